@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.22)
+project(glyd VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GLYD_CUDA "Build the CUDA back end where nvcc is found" ON)
+option(GLYD_TESTS "Build the tests" ON)
+option(GLYD_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(GLYD_WERROR "Treat warnings as errors" OFF)
+set(GLYD_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+
+include(cmake/Compiler.cmake)
+include(cmake/Cuda.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(kernels)
+add_subdirectory(graphs)
+add_subdirectory(core)
+if(GLYD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

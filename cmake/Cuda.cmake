@@ -1,0 +1,29 @@
+# Finds nvcc and sets GLYD_HAS_CUDA. Without it, the project builds for the CPU alone.
+set(GLYD_CUDA_ARCHITECTURES "80-real;86-real;89-real;90a-real;120-real;80-virtual"
+    CACHE STRING "GPU architectures to compile for")
+
+set(GLYD_HAS_CUDA OFF)
+if(GLYD_CUDA)
+  find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  if(CMAKE_CUDA_COMPILER)
+    set(GLYD_HAS_CUDA ON)
+  endif()
+endif()
+if(NOT GLYD_HAS_CUDA)
+  message(NOTICE "Glyd: building for the CPU only (no nvcc, or GLYD_CUDA is off)")
+  return()
+endif()
+
+set(CMAKE_CUDA_ARCHITECTURES ${GLYD_CUDA_ARCHITECTURES})
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+enable_language(CUDA)
+find_package(CUDAToolkit 13 REQUIRED)
+
+# A fused multiply-add rounds differently, and the compiler's choice could differ by layout.
+set(cuda_flags --expt-relaxed-constexpr --fmad=false -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+if(GLYD_WERROR)
+  list(APPEND cuda_flags --Werror=all-warnings)
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")

@@ -1,0 +1,1 @@
+glyd_library(glyd_step FOLDERS . LINKS glyd_support)

@@ -1,0 +1,57 @@
+// Everything that Glyd asks of the operating system beyond the standard library.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <utility>
+
+#include "kernels/support/status.h"
+
+namespace glyd {
+
+// A regular file, read at any offset from any thread. Errors name the file.
+class InputFile {
+ public:
+  static absl::StatusOr<InputFile> Open(const std::filesystem::path& path);
+
+  InputFile(InputFile&& other) noexcept
+      : path_(std::move(other.path_)),
+        descriptor_(std::exchange(other.descriptor_, -1)),
+        size_(other.size_) {}
+  InputFile& operator=(InputFile&&) = delete;
+  ~InputFile();
+
+  const std::filesystem::path& path() const { return path_; }
+  int64_t size() const { return size_; }
+
+  // Reads exactly `bytes`. It copies rather than maps, so a file that shrinks is an error, not a
+  // signal.
+  absl::Status Read(int64_t offset, int64_t bytes, void* out) const;
+
+ private:
+  InputFile(std::filesystem::path path, int descriptor)
+      : path_(std::move(path)), descriptor_(descriptor) {}
+
+  std::filesystem::path path_;
+  int descriptor_;
+  int64_t size_ = 0;
+};
+
+// A shared library that stays open for the life of the process.
+class SharedLibrary {
+ public:
+  static absl::StatusOr<SharedLibrary> Open(const char* name);
+
+  // Null where the library has no such symbol.
+  void* Find(const char* symbol) const;
+
+ private:
+  explicit SharedLibrary(void* handle) : handle_(handle) {}
+
+  void* handle_;
+};
+
+// The processors that this process may run on.
+int UsableProcessors();
+
+}  // namespace glyd
