@@ -1,0 +1,16 @@
+// From the name that a user gives to a model's folder.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "kernels/support/status.h"
+
+namespace glyd {
+
+// `name` is a folder, or else owner/name in the Hugging Face cache, which is the first of
+// $HF_HUB_CACHE, $HF_HOME/hub, $XDG_CACHE_HOME/huggingface/hub and ~/.cache/huggingface/hub whose
+// variable is set. Nothing is downloaded: kNotFound says how to.
+absl::StatusOr<std::filesystem::path> LocateModel(std::string_view name);
+
+}  // namespace glyd
