@@ -1,11 +1,106 @@
 #include "core/files/json_file.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/support/os.h"
 
 namespace glyd {
+namespace {
+
+// Builds a value from the parser's events. The library's own builder has no limit on depth, and
+// searches the whole of an object for each key that it adds.
+class JsonBuilder final : public Json::json_sax_t {
+ public:
+  explicit JsonBuilder(std::string_view text) : text_(text) {}
+
+  absl::StatusOr<Json> Build() && {
+    if (!Json::sax_parse(text_, this)) return absl::DataLossError(error_);
+    return std::move(values_.back());
+  }
+
+  bool null() override { return Add(nullptr); }
+  bool boolean(bool value) override { return Add(value); }
+  bool number_integer(int64_t value) override { return Add(value); }
+  bool number_unsigned(uint64_t value) override { return Add(value); }
+  bool number_float(double value, const std::string&) override { return Add(value); }
+  bool string(std::string& value) override { return Add(value); }
+  bool binary(Json::binary_t&) override { return false; }
+  bool start_array(size_t) override { return Open(); }
+  bool start_object(size_t) override { return Open(); }
+
+  bool key(std::string& name) override {
+    keys_.push_back(name);
+    return true;
+  }
+
+  bool end_array() override {
+    const auto first = values_.begin() + starts_.back();
+    return Close(Json::array_t(std::move_iterator(first), std::move_iterator(values_.end())));
+  }
+
+  // A repeated key keeps its first place and takes its last value, as in Python.
+  bool end_object() override {
+    const size_t count = values_.size() - starts_.back();
+    const size_t first_key = keys_.size() - count;
+    Json::object_t object;
+    object.reserve(count);
+    absl::flat_hash_map<std::string_view, Json*> places(count);
+    for (size_t i = 0; i < count; ++i) {
+      const std::string& name = keys_[first_key + i];
+      Json*& place = places[name];
+      if (place == nullptr) place = &object.emplace_back(name, nullptr).second;
+      *place = std::move(values_[starts_.back() + i]);
+    }
+    keys_.resize(first_key);
+    return Close(std::move(object));
+  }
+
+  bool parse_error(size_t position, const std::string&, const Json::exception& error) override {
+    const std::string_view before = text_.substr(0, position - 1);
+    error_ = absl::StrCat("not valid JSON at line ",
+                          std::count(before.begin(), before.end(), '\n') + 1, ", column ",
+                          before.size() - (before.rfind('\n') + 1) + 1, ": ", Reason(error.what()));
+    return false;
+  }
+
+ private:
+  // The library's message, less its prefix and its quotation, which may be long or not UTF-8.
+  static std::string Reason(std::string_view message) {
+    message = message.substr(0, std::min(message.find("; last read"), message.find(" parsing '")));
+    const size_t dash = message.find(" - ");
+    return std::string(message.substr(dash == message.npos ? message.find("] ") + 2 : dash + 3));
+  }
+
+  bool Add(Json value) {
+    values_.push_back(std::move(value));
+    return true;
+  }
+
+  bool Open() {
+    starts_.push_back(values_.size());
+    if (starts_.size() <= kMaxJsonDepth) return true;
+    error_ = absl::StrCat("JSON nested deeper than the limit of ", kMaxJsonDepth, " levels");
+    return false;
+  }
+
+  bool Close(Json container) {
+    values_.resize(starts_.back());
+    starts_.pop_back();
+    return Add(std::move(container));
+  }
+
+  std::string_view text_;
+  std::vector<Json> values_;       // the members so far of every open array and object
+  std::vector<std::string> keys_;  // and their keys
+  std::vector<size_t> starts_;     // where in `values_` each open one starts
+  std::string error_;
+};
+
+}  // namespace
 
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int64_t max_bytes) {
   GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
@@ -23,13 +118,7 @@ absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int6
   return text;
 }
 
-absl::StatusOr<Json> ParseJson(std::string_view text) {
-  try {
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
-    return absl::DataLossError(error.what());
-  }
-}
+absl::StatusOr<Json> ParseJson(std::string_view text) { return JsonBuilder(text).Build(); }
 
 absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path, int64_t max_bytes) {
   GLYD_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, max_bytes));

@@ -19,7 +19,8 @@ inline constexpr int kMaxJsonDepth = 128;
 // The whole file, less a byte-order mark. Errors name the file; a Git LFS pointer is one.
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int64_t max_bytes);
 
-// kDataLoss, with the line and column, for anything but JSON.
+// kDataLoss, with the line and column, for anything but JSON; also for JSON nested deeper than
+// kMaxJsonDepth. A leading byte-order mark is skipped.
 absl::StatusOr<Json> ParseJson(std::string_view text);
 
 // A file that holds one JSON object.
