@@ -3,3 +3,6 @@ include(GoogleTest)
 
 glyd_library(glyd_test_support FOLDERS support LINKS glyd_support GTest::gmock)
 
+target_link_libraries(glyd_test_support PRIVATE nlohmann_json::nlohmann_json)
+set_source_files_properties(support/reference_logits.cc PROPERTIES COMPILE_OPTIONS -O0
+  COMPILE_DEFINITIONS GLYD_REFERENCE_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/data/models")

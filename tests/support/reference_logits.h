@@ -21,8 +21,7 @@ struct ReferenceModel {
   // RelativeError of transformers' own logits in bf16.
   double bf16_error = 0;
 
-  // The float32 logits are recorded for these positions and token ids, position by position.
-  std::vector<int> positions;
+  // The float32 logits are recorded for these token ids, position by position.
   std::vector<int> columns;
   std::vector<float> logits;
 
