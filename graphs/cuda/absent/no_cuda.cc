@@ -1,0 +1,27 @@
+// The CUDA back end's door in a build without nvcc.
+#include "graphs/cuda/cuda_backend.h"
+
+namespace glyd {
+namespace {
+
+constexpr char kAdvice[] =
+    "this build of Glyd has no CUDA back end; install CUDA Toolkit 13 and build it again";
+
+}  // namespace
+
+CudaSurvey SurveyCuda() { return {.problem = CudaProblem::kNotBuilt, .advice = kAdvice}; }
+
+absl::StatusOr<int64_t> CublasLtVersion() { return absl::UnavailableError(kAdvice); }
+
+absl::StatusOr<int64_t> FreeCudaBytes(int) { return absl::UnavailableError(kAdvice); }
+
+absl::StatusOr<double> MeasureReadCeiling(int) { return absl::UnavailableError(kAdvice); }
+
+int64_t CudaWorkingBytes(const ModelSpec&, const ExecutorOptions&) { return 0; }
+
+absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec&, const WeightSource&,
+                                                           const ExecutorOptions&) {
+  return absl::UnavailableError(kAdvice);
+}
+
+}  // namespace glyd

@@ -1,0 +1,52 @@
+// The CUDA back end's door. It needs no CUDA header, and a build without nvcc has it too.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graphs/executor.h"
+#include "graphs/weight_source.h"
+
+namespace glyd {
+
+// Why there is no GPU to run on.
+enum class CudaProblem { kNone, kNotBuilt, kNoDriver, kOldDriver, kNoDevice, kUnsupportedDevice };
+
+struct CudaDeviceInfo {
+  int index = 0;
+  std::string name;
+  int capability = 0;  // 90 for 9.0
+  int multiprocessors = 0;
+  int64_t total_bytes = 0;
+  bool supported = false;
+  std::string path;  // the kernels that it gets, in words
+};
+
+struct CudaSurvey {
+  int driver_version = 0;  // the CUDA version that the driver supports: 13000 for 13.0
+  std::vector<CudaDeviceInfo> devices;
+  CudaProblem problem = CudaProblem::kNone;  // kNone where some device is supported
+  std::string advice;                        // the problem, and what to do about it
+};
+
+// Creates no context on any device.
+CudaSurvey SurveyCuda();
+
+// Opens cuBLASLt, which can take a second. kUnavailable says what is missing.
+absl::StatusOr<int64_t> CublasLtVersion();
+
+absl::StatusOr<int64_t> FreeCudaBytes(int device);
+
+// The bytes a second that a kernel which only reads can stream from the device's memory.
+absl::StatusOr<double> MeasureReadCeiling(int device);
+
+// What the executor allocates beside its weights and cache pages, at most.
+int64_t CudaWorkingBytes(const ModelSpec& spec, const ExecutorOptions& options);
+
+absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec,
+                                                           const WeightSource& source,
+                                                           const ExecutorOptions& options);
+
+}  // namespace glyd

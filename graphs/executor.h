@@ -1,0 +1,133 @@
+// What the engine asks of a device: hold a model's weights and cache pages, and run its step.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "graphs/model_spec.h"
+#include "kernels/layouts/layout.h"
+#include "kernels/support/bf16.h"
+#include "kernels/support/sampling.h"
+#include "kernels/support/status.h"
+
+namespace glyd {
+
+inline constexpr int kMaxRows = 64;  // in a decode step; and there are as many slots
+inline constexpr int kMaxChunk = 2048;
+inline constexpr int kMaxPending = 2;
+inline constexpr int kPagePositions = 64;
+
+enum class Matmul { kGlyd, kCublasLt };
+
+struct ExecutorOptions {
+  Layout layout = Layout::kTwelveBit;
+  Matmul matmul = Matmul::kGlyd;
+  bool graph = true;
+  int context = 0;  // the most positions that a slot holds; at least 1
+  int threads = 0;  // for the CPU's work; 0 for every usable processor
+  int device = 0;   // the CUDA device's index
+
+  // Matrices that go through cuBLASLt whatever `matmul` says, by name ("layers.3.down") or by the
+  // last part of it ("down"). An entry that names none is an error.
+  std::vector<std::string> fallback;
+  // Choose kernels as for this compute capability (80 for 8.0) where the device's is higher.
+  int max_capability = 0;
+  // The most that the executor may allocate on its device, cache pages included; 0 for no limit.
+  int64_t memory_budget = 0;
+  // Called on the loading thread with the bytes read and their total. A failure ends the load.
+  std::function<absl::Status(int64_t done, int64_t total)> progress;
+};
+
+struct ExecutorFacts {
+  std::string device_name;
+  int64_t weight_bytes = 0;
+  int64_t page_bytes = 0;
+  int64_t used_bytes = 0;  // all that is allocated on the device now, and the most it has been
+  int64_t peak_bytes = 0;
+  int64_t patches = 0;     // weights outside their row's exponent window
+  int plain_matrices = 0;  // stored as bf16 because packing would not shrink them
+  int fallbacks = 0;       // products of a decode step that go through cuBLASLt
+  int graphs = 0;          // built so far, one for each bucket of batch sizes
+  int graph_nodes = 0;     // in the last one replayed
+  int64_t graph_launches = 0;
+  int64_t kernel_launches = 0;  // outside graphs
+  int64_t allocations = 0;
+  int64_t device_nanoseconds = 0;  // spent in the decode steps collected so far
+  std::string no_graph_reason;     // why steps run launch by launch, if that was not asked for
+};
+
+// Keys and values of kPagePositions positions, for every layer.
+using PageId = int32_t;
+
+// In place of a token: the one last sampled for the slot, which the host need not know yet.
+inline constexpr int32_t kLastSampled = -1;
+
+// One token of a decode step. Rows of one slot stand together, at consecutive positions.
+struct Row {
+  int32_t slot;
+  int32_t position;
+  int32_t token;
+};
+
+// Consecutive tokens of one slot.
+struct PromptChunk {
+  int slot;
+  int position;
+  absl::Span<const int32_t> tokens;  // 1 to kMaxChunk
+  bool sample = false;               // sample after the last token, as a step of one row does
+  absl::Span<float> logits;          // if not empty, receives [tokens][vocabulary] at once
+  std::function<bool()> cancelled;   // if set, asked between layers; true gives kCancelled
+};
+
+// A slot is a sequence's seat on the device: its page table, its sampler and its last token.
+//
+// One thread at a time makes the calls, and they take effect in order, so a page or a slot may be
+// changed or freed while a step that uses it is pending. Arguments are copied, and are trusted:
+// ids, slots and positions are in range, and each position has its page. A failure of kInternal
+// means that the device is lost; after any other, the executor is as usable as before.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  virtual absl::StatusOr<PageId> AllocatePage() = 0;
+  virtual void FreePage(PageId page) = 0;
+  virtual absl::Status CopyPage(PageId from, PageId to) = 0;
+  // `values` is [layer][key, value][kv head][position][head_size]. Positions that were never
+  // written hold anything.
+  virtual absl::Status ReadPage(PageId page, absl::Span<Bf16> values) = 0;
+  virtual absl::Status WritePage(PageId page, absl::Span<const Bf16> values) = 0;
+
+  // Sets the slot's page table from entry `first` on.
+  virtual absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) = 0;
+  // Also clears the mask. Penalties see `history`, the tokens at positions 0 onwards, and every
+  // token that the slot reads later, up to the row's own position. `bias` names no token twice.
+  virtual absl::Status SetSampling(int slot, const Sampling& sampling,
+                                   absl::Span<const TokenBias> bias,
+                                   absl::Span<const int32_t> history) = 0;
+  // Bit t % 32 of word t / 32 allows token t. Empty allows all.
+  virtual absl::Status SetMask(int slot, absl::Span<const uint32_t> mask) = 0;
+
+  // These queue their work and may return before it ends. A decode step, and a chunk that samples,
+  // is pending until it is collected; at most kMaxPending are.
+  virtual absl::Status Prefill(const PromptChunk& chunk) = 0;
+  virtual absl::Status Decode(absl::Span<const Row> rows) = 0;
+
+  // Sleeps until the oldest pending work ends, and gives one result for each of its rows.
+  virtual absl::Status Collect(std::vector<Sampled>& results) = 0;
+  // The logits of a row of the last work that sampled, which no Prefill has followed.
+  virtual absl::Status ReadLogits(int row, absl::Span<float> logits) = 0;
+
+  virtual ExecutorFacts facts() const = 0;
+  // The step for one row, in Graphviz's DOT.
+  virtual absl::StatusOr<std::string> DrawStep() = 0;
+};
+
+// How many values ReadPage gives.
+inline size_t PageValues(const ModelSpec& spec) {
+  return size_t{2} * spec.layers * spec.kv_heads * kPagePositions * spec.head_size;
+}
+
+}  // namespace glyd

@@ -1,0 +1,41 @@
+// How a weight matrix is stored, and the tiles that every layout is cut into.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/support/bf16.h"
+
+namespace glyd {
+
+enum class Layout { kBf16, kTwelveBit };
+
+// A matrix is padded to whole tiles. A strip is a row of tiles.
+inline constexpr int kTileRows = 16;
+inline constexpr int kTileColumns = 64;
+
+// A strip's tiles fall into segments, some of them empty in a narrow matrix. A decode step on a GPU
+// sums each segment from zero and adds the eight sums as a balanced tree, so the bits are the same
+// however the segments are shared out.
+inline constexpr int kSegments = 8;
+
+struct MatrixShape {
+  int rows = 0;
+  int columns = 0;
+
+  GLYD_HOST_DEVICE int strips() const { return CeilDiv(rows, kTileRows); }
+  GLYD_HOST_DEVICE int tiles_per_strip() const { return CeilDiv(columns, kTileColumns); }
+  GLYD_HOST_DEVICE size_t tiles() const { return size_t(strips()) * tiles_per_strip(); }
+  GLYD_HOST_DEVICE int padded_rows() const { return strips() * kTileRows; }
+  GLYD_HOST_DEVICE int padded_columns() const { return tiles_per_strip() * kTileColumns; }
+  GLYD_HOST_DEVICE size_t bf16_bytes() const {
+    return tiles() * kTileRows * kTileColumns * sizeof(Bf16);
+  }
+
+  // The first tile of a segment; for kSegments, the end of the strip.
+  GLYD_HOST_DEVICE int SegmentStart(int segment) const {
+    return segment * tiles_per_strip() / kSegments;
+  }
+};
+
+}  // namespace glyd
