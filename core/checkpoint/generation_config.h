@@ -11,7 +11,7 @@ namespace glyd {
 
 struct GenerationDefaults {
   float temperature = 0;  // 0 is greedy
-  int top_k = 0;          // 0 keeps every token
+  int top_k = 0;  // 0 keeps every token; the filters are set even where greedy leaves them idle
   float top_p = 1;
   float min_p = 0;
   float repetition_penalty = 1;

@@ -1,0 +1,186 @@
+#include "core/checkpoint/checkpoint.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/checkpoint/config.h"
+#include "core/checkpoint/families.h"
+#include "core/checkpoint/json_field.h"
+#include "core/checkpoint/other_formats.h"
+#include "core/checkpoint/safetensors.h"
+#include "core/checkpoint/shards.h"
+
+namespace glyd {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Weight {
+  TensorInfo info;
+  const InputFile* file = nullptr;  // null until it is found
+  StoredTensor stored;
+};
+
+// By the name that the config implies.
+using Weights = absl::flat_hash_map<std::string, Weight>;
+
+// With tied embeddings too, a checkpoint may hold a head.
+Weights ExpectedWeights(ModelSpec spec) {
+  spec.tied_embeddings = false;
+  Weights weights;
+  for (const TensorInfo& info : ListTensors(spec)) {
+    weights[TensorName(info.role, info.layer)].info = info;
+  }
+  return weights;
+}
+
+std::vector<int64_t> ShapeOf(const TensorInfo& info) {
+  using enum Role;
+  for (const Role matrix : {kEmbedding, kHead, kQuery, kKey, kValue, kOutput, kGate, kUp, kDown}) {
+    if (info.role == matrix) return {info.rows, info.columns};
+  }
+  return {info.columns};
+}
+
+// Quantized checkpoints whose config does not say so.
+absl::Status RefuseQuantized(const StoredTensor& stored, bool expected) {
+  std::string format;
+  if (stored.name.ends_with(".qweight")) {
+    format = "AWQ or GPTQ";
+  } else if (expected && !IsReadableAsBf16(stored)) {
+    format = stored.dtype.starts_with("F8") ? "FP8" : Printable(stored.dtype);
+  } else {
+    return absl::OkStatus();
+  }
+  return absl::UnimplementedError(
+      absl::StrCat("is stored as ", format, ", which is not supported; ", kGetTheOriginal));
+}
+
+// Other heads (a reward model's, say) and old checkpoints' RoPE tables leave the logits alone.
+bool AffectsLogits(const std::string& name) {
+  return (name.starts_with("model.") || name.starts_with("lm_head.")) &&
+         !name.ends_with("rotary_emb.inv_freq");
+}
+
+absl::Status Place(const InputFile& file, const StoredTensor& stored, Weight& weight) {
+  if (weight.file != nullptr) {
+    return absl::DataLossError("is also stored in " + weight.file->path().string());
+  }
+  if (const std::vector<int64_t> shape = ShapeOf(weight.info); stored.shape != shape) {
+    return absl::DataLossError(absl::StrCat("has shape [", absl::StrJoin(stored.shape, ", "),
+                                            "], but config.json implies [",
+                                            absl::StrJoin(shape, ", "), "]"));
+  }
+  weight.file = &file;
+  weight.stored = stored;
+  return absl::OkStatus();
+}
+
+absl::Status PlaceShard(const InputFile& file, Weights& weights) {
+  GLYD_ASSIGN_OR_RETURN(const std::vector<StoredTensor> tensors, ReadSafetensorsHeader(file));
+  const auto about = [&](const StoredTensor& stored, const absl::Status& status) {
+    if (status.ok()) return status;
+    return absl::Status(status.code(), absl::StrCat(file.path().string(), ": ",
+                                                    Printable(stored.name), " ", status.message()));
+  };
+  // First, because a quantized tensor's scales would otherwise be refused as merely unexpected.
+  for (const StoredTensor& stored : tensors) {
+    GLYD_RETURN_IF_ERROR(about(stored, RefuseQuantized(stored, weights.contains(stored.name))));
+  }
+  for (const StoredTensor& stored : tensors) {
+    if (const auto weight = weights.find(stored.name); weight != weights.end()) {
+      GLYD_RETURN_IF_ERROR(about(stored, Place(file, stored, weight->second)));
+    } else if (AffectsLogits(stored.name)) {
+      return about(stored, absl::UnimplementedError("has no place in the model that config.json "
+                                                    "describes, which would be wrong without it"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> HaveSameValues(const Weight& a, const Weight& b, bool round) {
+  constexpr int64_t kChunk = 1 << 17;
+  std::vector<Bf16> left;
+  std::vector<Bf16> right;
+  for (int64_t first = 0; first < a.info.size() && left == right; first += kChunk) {
+    left.resize(std::min(kChunk, a.info.size() - first));
+    right.resize(left.size());
+    GLYD_RETURN_IF_ERROR(ReadAsBf16(*a.file, a.stored, first, absl::MakeSpan(left), round));
+    GLYD_RETURN_IF_ERROR(ReadAsBf16(*b.file, b.stored, first, absl::MakeSpan(right), round));
+  }
+  return left == right;
+}
+
+absl::Status CheckComplete(const fs::path& folder, const std::vector<InputFile>& files,
+                           const ModelSpec& spec, const Weights& weights) {
+  for (const TensorInfo& info : ListTensors(spec)) {
+    const std::string name = TensorName(info.role, info.layer);
+    if (weights.at(name).file != nullptr) continue;
+    return absl::DataLossError(absl::StrCat((files.size() == 1 ? files[0].path() : folder).string(),
+                                            ": has no ", name, ", which config.json implies"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+struct Checkpoint::Contents {
+  CheckpointOptions options;
+  ModelConfig config;
+  std::vector<InputFile> files;
+  Weights weights;
+};
+
+absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& folder,
+                                                             CheckpointOptions options) {
+  absl::StatusOr<ModelConfig> config = ReadModelConfig(folder / "config.json");
+  if (absl::IsNotFound(config.status())) GLYD_RETURN_IF_ERROR(RefuseOtherFormats(folder));
+  GLYD_RETURN_IF_ERROR(config.status());
+
+  auto contents = std::make_unique<Contents>(Contents{options, *std::move(config)});
+  ModelSpec& spec = contents->config.spec;
+  Weights& weights = contents->weights = ExpectedWeights(spec);
+  GLYD_ASSIGN_OR_RETURN(contents->files, OpenShards(folder));
+  for (const InputFile& file : contents->files) GLYD_RETURN_IF_ERROR(PlaceShard(file, weights));
+
+  // As in transformers, tied embeddings may be stored under either name, and two that differ are
+  // not tied after all.
+  Weight& embedding = weights.at(TensorName(Role::kEmbedding, -1));
+  Weight& head = weights.at(TensorName(Role::kHead, -1));
+  const bool both = embedding.file != nullptr && head.file != nullptr;
+  if (spec.tied_embeddings && !both) embedding = head = head.file != nullptr ? head : embedding;
+  GLYD_RETURN_IF_ERROR(CheckComplete(folder, contents->files, spec, weights));
+  if (spec.tied_embeddings && both) {
+    GLYD_ASSIGN_OR_RETURN(spec.tied_embeddings,
+                          HaveSameValues(embedding, head, options.round_to_bf16));
+  }
+  return std::unique_ptr<Checkpoint>(new Checkpoint(std::move(contents)));
+}
+
+Checkpoint::Checkpoint(std::unique_ptr<const Contents> contents) : contents_(std::move(contents)) {}
+
+Checkpoint::~Checkpoint() = default;
+
+const ModelSpec& Checkpoint::spec() const { return contents_->config.spec; }
+
+std::string_view Checkpoint::family() const { return contents_->config.family; }
+
+absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
+  const std::string name = TensorName(tensor.role, tensor.layer);
+  const auto found = contents_->weights.find(name);
+  if (found == contents_->weights.end()) {
+    return absl::InvalidArgumentError("the model has no " + name);
+  }
+  const Weight& weight = found->second;
+  if (first < 0 || first > weight.info.size() - std::ssize(out)) {
+    return absl::InvalidArgumentError(absl::StrCat(name, " has ", weight.info.size(),
+                                                   " values, not ", out.size(), " from ", first));
+  }
+  return ReadAsBf16(*weight.file, weight.stored, first, out, contents_->options.round_to_bf16);
+}
+
+}  // namespace glyd

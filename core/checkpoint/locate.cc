@@ -1,0 +1,87 @@
+#include "core/checkpoint/locate.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "core/checkpoint/other_formats.h"
+#include "core/files/json_file.h"
+
+namespace glyd {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+fs::path CacheFolder() {
+  constexpr std::pair<const char*, const char*> kPlaces[] = {
+      {"HF_HUB_CACHE", ""}, {"HF_HOME", "/hub"}, {"XDG_CACHE_HOME", "/huggingface/hub"}};
+  for (const auto& [variable, below] : kPlaces) {
+    std::string folder = Variable(variable);
+    // The Hub's client expands a tilde that no shell has.
+    if (folder.starts_with("~/")) folder.replace(0, 1, Variable("HOME"));
+    if (!folder.empty()) return folder + below;
+  }
+  return Variable("HOME") + "/.cache/huggingface/hub";
+}
+
+bool IsHubWord(std::string_view word) {
+  const auto allowed = [](char c) {
+    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
+  };
+  return !word.empty() && word[0] != '.' && std::all_of(word.begin(), word.end(), allowed);
+}
+
+bool IsHubName(std::string_view name) {
+  const size_t slash = name.find('/');
+  return slash != name.npos && IsHubWord(name.substr(0, slash)) &&
+         IsHubWord(name.substr(slash + 1));
+}
+
+absl::StatusOr<fs::path> FindInCache(const std::string& name) {
+  constexpr int64_t kMaxReferenceBytes = 256;
+  const fs::path cache = CacheFolder();
+  const fs::path repository = cache / ("models--" + absl::StrReplaceAll(name, {{"/", "--"}}));
+  absl::StatusOr<std::string> commit = ReadTextFile(repository / "refs/main", kMaxReferenceBytes);
+  if (commit.ok()) {
+    absl::StripAsciiWhitespace(&*commit);
+    const fs::path snapshot = repository / "snapshots" / *commit;
+    std::error_code ignored;
+    if (IsHubWord(*commit) && fs::is_directory(snapshot, ignored)) return snapshot;
+  } else if (!absl::IsNotFound(commit.status())) {
+    return commit.status();
+  }
+  return absl::NotFoundError(absl::StrCat(name, ": not a folder, and not in the cache at ",
+                                          cache.string(), "; run `hf download ", name, "`"));
+}
+
+}  // namespace
+
+absl::StatusOr<fs::path> LocateModel(std::string_view name) {
+  if (name.empty() || name.find('\0') != name.npos) {
+    return absl::InvalidArgumentError("a model's name must be a folder or owner/name");
+  }
+  const fs::path path = name;
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (fs::is_directory(status)) return path;
+  if (fs::exists(status)) {
+    GLYD_RETURN_IF_ERROR(RefuseOtherFormats(path));
+    return absl::InvalidArgumentError(path.string() + ": a file; give the folder of config.json");
+  }
+  if (IsHubName(name)) return FindInCache(path.string());
+  if (error == std::errc::permission_denied) {
+    return absl::PermissionDeniedError(path.string() + ": " + error.message());
+  }
+  return absl::NotFoundError(path.string() + ": no such folder, and not of the form owner/name");
+}
+
+}  // namespace glyd

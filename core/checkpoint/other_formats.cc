@@ -1,0 +1,62 @@
+#include "core/checkpoint/other_formats.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace glyd {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Format {
+  const char* prefix;
+  const char* suffix;
+  const char* name;
+};
+
+constexpr Format kFormats[] = {
+    {"", ".gguf", "a GGUF file"},
+    {"pytorch_model", ".bin", "a PyTorch .bin checkpoint"},
+    {"", ".pth", "a PyTorch .pth checkpoint"},
+    {"consolidated", ".safetensors", "a checkpoint in Mistral's own layout"},
+    {"adapter_model", "", "an adapter, without its base model"},
+    {"", ".onnx", "an ONNX model"},
+};
+
+// The folder's entries in order, or else the path itself.
+std::vector<fs::path> ListFiles(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {path};
+  std::vector<fs::path> files;
+  for (fs::directory_iterator entry(path, error), end; entry != end; entry.increment(error)) {
+    files.push_back(entry->path());
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+}  // namespace
+
+absl::Status RefuseOtherFormats(const fs::path& path) {
+  const std::vector<fs::path> files = ListFiles(path);
+  const auto find = [&](const char* prefix, const char* suffix) {
+    return std::find_if(files.begin(), files.end(), [&](const fs::path& file) {
+      const std::string name = file.filename().string();
+      return name.starts_with(prefix) && name.ends_with(suffix);
+    });
+  };
+  // Beside any part of the right format, the others are strays and the download is incomplete.
+  if (find("model", ".safetensors") != files.end()) return absl::OkStatus();
+  for (const Format& format : kFormats) {
+    const auto file = find(format.prefix, format.suffix);
+    if (file == files.end()) continue;
+    return absl::UnimplementedError(absl::StrCat(file->string(), ": ", format.name,
+                                                 ", which is not supported; ", kGetTheOriginal));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace glyd
