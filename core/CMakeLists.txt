@@ -2,3 +2,4 @@ glyd_library(glyd_files FOLDERS files LINKS glyd_support nlohmann_json::nlohmann
 glyd_library(glyd_checkpoint FOLDERS checkpoint LINKS glyd_files glyd_step)
 glyd_library(glyd_tokenizer FOLDERS text/tokenizer
   LINKS glyd_files absl::flat_hash_map absl::strings PkgConfig::pcre2 PkgConfig::utf8proc)
+glyd_library(glyd_templates FOLDERS text text/jinja LINKS glyd_files absl::time PkgConfig::utf8proc)

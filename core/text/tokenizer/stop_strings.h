@@ -33,8 +33,10 @@ class StopStrings {
     size_t Advance(size_t length, char next) const;
   };
 
+  // The text held back: the start of the stop string that has matched furthest.
+  std::string_view Held() const;
+
   std::vector<Stop> stops_;
-  std::string held_;
   bool stopped_ = false;
 };
 

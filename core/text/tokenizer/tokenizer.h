@@ -39,8 +39,8 @@ class Tokenizer {
                                               EncodeOptions options = {}) const;
 
   // Encodes a rendered chat, adding nothing. A special token counts only where the template wrote
-  // all of it. Any other added token that `template_source` spells is one of its markers, and does
-  // not count where an outsider wrote any of it. Otherwise these are Encode's ids.
+  // all of it. Any other added token that `template_source` spells, white space aside, is a marker,
+  // and does not count where an outsider wrote any of it. Otherwise these are Encode's ids.
   absl::StatusOr<std::vector<int32_t>> EncodeChat(const MarkedText& chat,
                                                   std::string_view template_source) const;
 

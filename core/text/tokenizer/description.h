@@ -1,0 +1,46 @@
+// What a tokenizer's JSON files say.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/files/json_file.h"
+#include "core/text/tokenizer/added_tokens.h"
+#include "core/text/tokenizer/bpe.h"
+#include "core/text/tokenizer/decoder.h"
+#include "core/text/tokenizer/normalizer.h"
+#include "core/text/tokenizer/pre_tokenizer.h"
+
+namespace glyd {
+
+// The stages that tokenizer.json builds out of components.
+struct Pipeline {
+  Normalizer normalizer;
+  PreTokenizer pre_tokenizer;
+  std::vector<int32_t> begin_ids;  // what the post-processor puts around a text
+  std::vector<int32_t> end_ids;
+  Decoder decoder;
+};
+
+struct TokenizerDescription {
+  Pipeline pipeline;
+  Bpe model;
+  std::vector<AddedToken> added_tokens;
+  Vocabulary added_places;  // each one's index in `added_tokens`, by content
+  int32_t size = 0;
+  std::optional<int32_t> end_of_text;
+};
+
+struct JsonText {
+  std::string name;  // for errors
+  std::string_view text;
+};
+
+// From tokenizer.json, tokenizer_config.json and special_tokens_map.json.
+absl::StatusOr<TokenizerDescription> ReadDescription(const JsonText& tokenizer,
+                                                     const JsonText& config,
+                                                     const JsonText& special_tokens);
+
+}  // namespace glyd

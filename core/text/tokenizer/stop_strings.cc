@@ -1,0 +1,53 @@
+#include "core/text/tokenizer/stop_strings.h"
+
+#include <algorithm>
+
+namespace glyd {
+
+size_t StopStrings::Stop::Advance(size_t length, char next) const {
+  while (length > 0 && text[length] != next) length = fallback[length];
+  return text[length] == next ? length + 1 : 0;
+}
+
+StopStrings::StopStrings(const std::vector<std::string>& stops) {
+  for (const std::string& text : stops) {
+    if (text.empty()) continue;
+    Stop& stop = stops_.emplace_back(Stop{text, {0, 0}});
+    for (size_t n = 1; n < text.size(); ++n) {
+      stop.fallback.push_back(stop.Advance(stop.fallback[n], text[n]));
+    }
+  }
+}
+
+std::string_view StopStrings::Held() const {
+  std::string_view held;
+  for (const Stop& stop : stops_) {
+    if (stop.matched > held.size()) held = {stop.text.data(), stop.matched};
+  }
+  return held;
+}
+
+std::string StopStrings::Push(std::string_view text) {
+  if (stopped_) return {};
+  const std::string_view held = Held();
+  size_t used = 0;
+  size_t completed = 0;
+  for (; used < text.size() && completed == 0; ++used) {
+    for (Stop& stop : stops_) {
+      stop.matched = stop.Advance(stop.matched, text[used]);
+      if (stop.matched == stop.text.size()) completed = std::max(completed, stop.matched);
+    }
+  }
+  stopped_ = completed > 0;
+  const size_t safe = held.size() + used - (stopped_ ? completed : Held().size());
+  std::string delivered(held.substr(0, safe));
+  return delivered.append(text.substr(0, safe - delivered.size()));
+}
+
+std::string StopStrings::Flush() {
+  std::string held(stopped_ ? "" : Held());
+  for (Stop& stop : stops_) stop.matched = 0;
+  return held;
+}
+
+}  // namespace glyd
