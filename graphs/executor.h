@@ -9,16 +9,14 @@
 #include "absl/types/span.h"
 #include "graphs/model_spec.h"
 #include "kernels/layouts/layout.h"
+#include "kernels/support/batch.h"
 #include "kernels/support/bf16.h"
 #include "kernels/support/sampling.h"
 #include "kernels/support/status.h"
 
 namespace glyd {
 
-inline constexpr int kMaxRows = 64;  // in a decode step; and there are as many slots
 inline constexpr int kMaxChunk = 2048;
-inline constexpr int kMaxPending = 2;
-inline constexpr int kPagePositions = 64;
 
 enum class Matmul { kGlyd, kCublasLt };
 
@@ -61,16 +59,6 @@ struct ExecutorFacts {
 
 // Keys and values of kPagePositions positions, for every layer.
 using PageId = int32_t;
-
-// In place of a token: the one last sampled for the slot, which the host need not know yet.
-inline constexpr int32_t kLastSampled = -1;
-
-// One token of a decode step. Rows of one slot stand together, at consecutive positions.
-struct Row {
-  int32_t slot;
-  int32_t position;
-  int32_t token;
-};
 
 // Consecutive tokens of one slot.
 struct PromptChunk {
