@@ -41,7 +41,7 @@ absl::Status ExplainLength(const InputFile& file, uint64_t length) {
   constexpr int64_t kMaxLfsPointerBytes = 1024;
   const absl::Status as_text = ReadTextFile(file.path(), kMaxLfsPointerBytes).status();
   if (absl::IsDataLoss(as_text)) return as_text;
-  if (length > static_cast<uint64_t>(file.size())) {
+  if (length == 0 || length > static_cast<uint64_t>(file.size())) {
     return Damaged(file, "not a safetensors file; download it again");
   }
   return absl::FailedPreconditionError(absl::StrCat(file.path().string(), ": a header of ", length,

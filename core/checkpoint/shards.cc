@@ -1,8 +1,10 @@
 #include "core/checkpoint/shards.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "core/checkpoint/json_field.h"
 #include "core/checkpoint/other_formats.h"
@@ -18,7 +20,8 @@ constexpr char kIndexFile[] = "model.safetensors.index.json";
 // Only the name is judged, not where it leads: the Hub's cache links every file out of its folder.
 bool StaysInFolder(const std::string& name) {
   constexpr size_t kLongestName = 255;
-  if (name.empty() || name.size() > kLongestName || name.find('\0') != name.npos) return false;
+  if (name.empty() || name.size() > kLongestName) return false;
+  if (std::any_of(name.begin(), name.end(), absl::ascii_iscntrl)) return false;
   const fs::path path = name;
   for (const fs::path& part : path) {
     if (part == "..") return false;

@@ -1,0 +1,138 @@
+"""Records what transformers makes of config.json files.
+
+    python tests/reference/record_configs.py
+
+It rewrites tests/data/models/configs.json. Each value is read from the model that transformers
+builds, so a key that it parses and then ignores is seen to be ignored.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+OUTPUT = Path(__file__).resolve().parents[1] / "data" / "models" / "configs.json"
+
+Settings = dict[str, Any]
+
+TRAINED = "original_max_position_embeddings"
+LLAMA3 = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, TRAINED: 8192}
+YARN = {"rope_type": "yarn", "factor": 4.0, TRAINED: 32768}
+ALTERNATING = ["sliding_attention", "full_attention"] * 2
+
+FOR_EVERY_FAMILY: list[Settings] = [
+    {},
+    {"num_hidden_layers": 2, "hidden_size": 1024, "num_attention_heads": 64},
+    {
+        "num_hidden_layers": 4,
+        "head_dim": 32,
+        "attention_bias": True,
+        "mlp_bias": True,
+        "tie_word_embeddings": True,
+        "sliding_window": 100,
+        "max_window_layers": 1,
+        "embedding_multiplier": 12,
+        "attention_multiplier": 0.25,
+        "residual_multiplier": 0.22,
+        "logits_scaling": 16.0,
+    },
+]
+
+WINDOWS: list[Settings] = [
+    {"model_type": "qwen2", "use_sliding_window": True, "num_hidden_layers": 30},
+    {"model_type": "qwen3", "use_sliding_window": True, "max_window_layers": 3},
+    {"model_type": "qwen3", "use_sliding_window": True, "layer_types": ALTERNATING},
+    {"model_type": "qwen2", "use_sliding_window": True, "sliding_window": None},
+    {"model_type": "qwen2", "num_attention_heads": 64, "num_key_value_heads": None},
+    {"model_type": "mistral", "sliding_window": None},
+    {"model_type": "mistral", "sliding_window": 7, "layer_types": ALTERNATING},
+]
+
+ROPES: list[Settings] = [
+    {"rope_theta": 1000000, "rope_scaling": None},
+    {"rope_theta": 5.0, "rope_parameters": {"rope_theta": 700.0}},
+    {"rope_theta": 700.0, "rope_parameters": {"rope_type": "linear", "factor": 2.5}},
+    {"rope_scaling": {"type": "linear", "factor": 3.0}},
+    {"rope_scaling": {"type": "yarn", "rope_type": "linear", "factor": 3.0}},
+    {"rope_theta": 5e5, "rope_scaling": {"rope_type": "llama3", **LLAMA3}},
+    {"rope_parameters": {"rope_type": "llama3", "rope_theta": 5e5, **LLAMA3}},
+    {"rope_theta": 1e6, "rope_scaling": YARN},
+    {"rope_scaling": {"type": "yarn", "factor": 3.0}},
+    {"rope_scaling": YARN, TRAINED: 512},
+    {"rope_scaling": {**YARN, "factor": None, TRAINED: 256}},
+    {"rope_scaling": {**YARN, "attention_factor": 0.8, "truncate": False}},
+    {"rope_scaling": {**YARN, "beta_fast": 8, "beta_slow": 2, "truncate": None}},
+    {"rope_scaling": {**YARN, "mscale": 0.7, "mscale_all_dim": 1.3}},
+    {"rope_scaling": {**YARN, "mscale": 0.7, "beta_fast": 0}},
+]
+
+CONFIGS: list[Settings] = [
+    *(
+        {"model_type": family, **settings}
+        for family in ("llama", "qwen3", "qwen2", "mistral", "granite")
+        for settings in FOR_EVERY_FAMILY
+    ),
+    *({"num_hidden_layers": 4, "head_dim": 8, **settings} for settings in WINDOWS),
+    *(
+        {"model_type": "llama", "num_hidden_layers": 1, "head_dim": 96, **settings}
+        for settings in ROPES
+    ),
+]
+
+
+def window(config: Any, attention: Any) -> int:
+    holder = config if config.model_type == "mistral" else attention
+    return getattr(holder, "sliding_window", None) or 0
+
+
+def describe(settings: Settings) -> Settings:
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "config.json").write_text(json.dumps(settings))
+        config = AutoConfig.from_pretrained(folder)
+    with torch.device("meta"):
+        whole = AutoModelForCausalLM.from_config(config)
+    model = whole.model
+    layer = model.layers[0]
+    attention = layer.self_attn
+    rotary = type(model.rotary_emb)(config)
+    granite = config.model_type == "granite"
+    return {
+        "config": settings,
+        "stated_context": config.max_position_embeddings,
+        "exact": {
+            "layers": len(model.layers),
+            "hidden": model.embed_tokens.embedding_dim,
+            "vocabulary": model.embed_tokens.num_embeddings,
+            "intermediate": layer.mlp.up_proj.out_features,
+            "heads": attention.q_proj.out_features // attention.head_dim,
+            "kv_heads": attention.k_proj.out_features // attention.head_dim,
+            "head_size": attention.head_dim,
+            "tied_embeddings": whole.lm_head.weight is model.embed_tokens.weight,
+            "qk_norm": hasattr(attention, "q_norm"),
+            "qkv_bias": attention.q_proj.bias is not None,
+            "output_bias": attention.o_proj.bias is not None,
+            "mlp_bias": layer.mlp.up_proj.bias is not None,
+            "windows": [window(config, each.self_attn) for each in model.layers],
+        },
+        "numbers": [
+            model.norm.variance_epsilon,
+            rotary.attention_scaling,
+            getattr(model, "embedding_multiplier", 1),
+            attention.scaling,
+            getattr(layer, "residual_multiplier", 1),
+            1 / config.logits_scaling if granite else 1,
+        ],
+        "frequencies": [float(f"{value:.9g}") for value in rotary.inv_freq.tolist()],
+    }
+
+
+def main() -> None:
+    lines = ",\n".join(json.dumps(describe(settings)) for settings in CONFIGS)
+    OUTPUT.write_text(f"[\n{lines}\n]\n")
+
+
+if __name__ == "__main__":
+    main()
