@@ -30,10 +30,13 @@ PCRE2_SPTR Units(std::string_view text) {
 // PCRE2's own limit starts afresh at each position, so it would let quadratic searches through.
 struct Allowance {
   int64_t steps;
+  size_t start = 0;  // of the latest attempt at a match
   size_t position = 0;
 
   static int Spend(pcre2_callout_block* block, void* data) {
     auto& allowance = *static_cast<Allowance*>(data);
+    if (block->start_match != allowance.start)
+      allowance.position = allowance.start = block->start_match;
     const auto moved = static_cast<int64_t>(block->current_position - allowance.position);
     allowance.steps -= 1 + std::abs(moved);
     allowance.position = block->current_position;
@@ -93,7 +96,7 @@ absl::Status RegexSearcher::ForEachMatch(const Regex& regex, std::string_view te
   }
   size_t last_end = std::string_view::npos;
   for (size_t from = 0;;) {
-    state_->allowance.position = from;
+    state_->allowance.position = state_->allowance.start = from;
     const int result = pcre2_match(regex.code_.get(), Units(text), text.size(), from,
                                    PCRE2_NO_UTF_CHECK, state_->match.get(), state_->context.get());
     if (result == PCRE2_ERROR_NOMATCH) return absl::OkStatus();

@@ -110,10 +110,12 @@ class Translator {
     if (Skip("(")) return OpenGroup();
     if (Skip(")")) {
       out_.append(CloseOptions(), ')');
-      absl::StrAppend(&out_, kCallout, ")");
+      out_ += ')';
       if (groups_.empty()) return absl::OkStatus();
       atom_ = groups_.back().start;
       groups_.pop_back();
+    } else if (Skip("|")) {
+      absl::StrAppend(&out_, "|", kCallout);
     } else {
       out_ += rest_[0] == '{' ? "\\" + Take() : Take();
     }

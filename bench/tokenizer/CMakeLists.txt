@@ -1,0 +1,2 @@
+add_executable(tokenizer_bench EXCLUDE_FROM_ALL tokenizer_bench.cc)
+target_link_libraries(tokenizer_bench PRIVATE glyd_tokenizer)
