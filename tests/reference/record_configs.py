@@ -6,6 +6,9 @@ It rewrites tests/data/models/configs.json. Each value is read from the model th
 builds, so a key that it parses and then ignores is seen to be ignored.
 """
 
+# Parts of transformers have no annotations.
+# mypy: allow-untyped-calls
+
 import json
 import tempfile
 from pathlib import Path

@@ -6,6 +6,9 @@ It rewrites tests/data/models, which tests/support/reference_logits.h reads: ref
 folder for each tiny model, and NAME.logits (little-endian float32, [positions][columns]).
 """
 
+# Parts of transformers have no annotations.
+# mypy: allow-untyped-calls
+
 import argparse
 import copy
 import json
