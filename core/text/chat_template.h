@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/time/clock.h"
 #include "core/text/marked_text.h"
 #include "kernels/support/status.h"
 
@@ -23,7 +24,9 @@ class ChatTemplate {
   // `variables_json` is a JSON object of template variables, `messages` among them;
   // `add_generation_prompt` is true unless it says otherwise. A malformed request, or one that the
   // template rejects, is kInvalidArgument; one that passes a limit is kFailedPrecondition.
-  absl::StatusOr<MarkedText> Render(std::string_view variables_json) const;
+  // `now` is the time that the template's strftime_now() shows, in the local zone.
+  absl::StatusOr<MarkedText> Render(std::string_view variables_json,
+                                    absl::Time now = absl::Now()) const;
 
   // The text of every template that the model has, in which a tokenizer finds their markers.
   const std::string& source() const;

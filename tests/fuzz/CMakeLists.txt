@@ -1,3 +1,4 @@
 glyd_fuzzer(fuzz_config LINKS glyd_checkpoint glyd_test_support)
 glyd_fuzzer(fuzz_safetensors LINKS glyd_checkpoint glyd_test_support)
 glyd_fuzzer(fuzz_tokenizer LINKS glyd_tokenizer)
+glyd_fuzzer(fuzz_template LINKS glyd_templates)

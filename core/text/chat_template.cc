@@ -1,0 +1,154 @@
+#include "core/text/chat_template.h"
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <vector>
+
+#include "core/files/json_file.h"
+#include "core/text/jinja/chat_variables.h"
+#include "core/text/jinja/template.h"
+
+namespace glyd {
+namespace {
+
+constexpr int64_t kMaxConfigBytes = 64 << 20;
+
+struct NamedSource {
+  std::string name;
+  std::string text;
+  std::string origin;  // for messages
+};
+
+struct ParsedTemplate {
+  jinja::Template jinja;
+  std::string origin;
+};
+
+// A link that leads nowhere counts, so that an unfinished download is reported, not passed over.
+bool IsPresent(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
+absl::StatusOr<Json> ReadOptionalObject(const std::filesystem::path& path) {
+  if (!IsPresent(path)) return Json::object();
+  return ReadJsonObject(path, kMaxConfigBytes);
+}
+
+// Null where `object` is not an object with such a string.
+const std::string* StringMember(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found == object.end() ? nullptr : found->get_ptr<const std::string*>();
+}
+
+absl::StatusOr<std::vector<NamedSource>> SourcesInFiles(const std::filesystem::path& folder) {
+  std::vector<NamedSource> sources;
+  for (const auto& [name, file] : {std::pair{"default", "chat_template.jinja"},
+                                   {"tool_use", "additional_chat_templates/tool_use.jinja"}}) {
+    if (!IsPresent(folder / file)) continue;
+    GLYD_ASSIGN_OR_RETURN(std::string text, ReadTextFile(folder / file, jinja::kMaxSourceBytes));
+    sources.push_back({name, std::move(text), (folder / file).string()});
+  }
+  return sources;
+}
+
+absl::StatusOr<std::vector<NamedSource>> SourcesInConfig(const Json& config,
+                                                         const std::string& file) {
+  const std::string origin = file + ": chat_template";
+  std::vector<NamedSource> sources;
+  const auto entry = config.find("chat_template");
+  if (entry == config.end() || entry->is_null()) return sources;
+  if (entry->is_string()) return std::vector<NamedSource>{{"default", *entry, origin}};
+  for (const auto& item : entry->items()) {
+    const bool keyed = entry->is_object();
+    const std::string* name = keyed ? &item.key() : StringMember(item.value(), "name");
+    const std::string* text =
+        keyed ? item.value().get_ptr<const std::string*>() : StringMember(item.value(), "template");
+    if (!name || !text) {
+      return absl::DataLossError(origin + " is neither a string nor a list of named templates");
+    }
+    sources.push_back({*name, *text, origin + " \"" + *name + "\""});
+  }
+  return sources;
+}
+
+// A token is written as its text, or as an object with that as its "content"; null unsets it.
+void AddSpecialTokens(const Json& object, jinja::SpecialTokens& tokens) {
+  for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
+    if (name == "extra_special_tokens" && value.is_object()) AddSpecialTokens(value, tokens);
+    if (!name.ends_with("_token")) continue;
+    const std::string* text =
+        value.is_string() ? value.get_ptr<const std::string*>() : StringMember(value, "content");
+    if (text) {
+      tokens[name] = *text;
+    } else {
+      tokens.erase(name);
+    }
+  }
+}
+
+}  // namespace
+
+struct ChatTemplate::Parts {
+  std::optional<ParsedTemplate> standard;
+  std::optional<ParsedTemplate> tool_use;
+  jinja::SpecialTokens special_tokens;
+  std::string source;
+};
+
+absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
+    const std::filesystem::path& folder) {
+  const std::filesystem::path config_file = folder / "tokenizer_config.json";
+  GLYD_ASSIGN_OR_RETURN(const Json config, ReadOptionalObject(config_file));
+  GLYD_ASSIGN_OR_RETURN(std::vector<NamedSource> sources, SourcesInFiles(folder));
+  if (sources.empty()) {
+    GLYD_ASSIGN_OR_RETURN(sources, SourcesInConfig(config, config_file.string()));
+  }
+
+  auto parts = std::make_unique<Parts>();
+  for (const NamedSource& source : sources) {
+    if (!parts->source.empty()) parts->source += '\n';
+    parts->source += source.text;
+    if (source.name != "default" && source.name != "tool_use") continue;
+    absl::StatusOr<jinja::Template> parsed = jinja::Template::Parse(source.text);
+    if (!parsed.ok()) return WithContext(parsed.status(), source.origin);
+    (source.name == "default" ? parts->standard : parts->tool_use) = {*std::move(parsed),
+                                                                      source.origin};
+  }
+  if (!parts->standard && !parts->tool_use) {
+    return absl::NotFoundError(
+        folder.string() +
+        ": no chat template in chat_template.jinja or tokenizer_config.json. This may be a base "
+        "model: use it for plain completion, or get its instruct version");
+  }
+
+  // transformers lets special_tokens_map.json override only a config that is too old to list its
+  // added tokens.
+  GLYD_ASSIGN_OR_RETURN(const Json map, ReadOptionalObject(folder / "special_tokens_map.json"));
+  const bool config_wins = config.contains("added_tokens_decoder");
+  AddSpecialTokens(config_wins ? map : config, parts->special_tokens);
+  AddSpecialTokens(config_wins ? config : map, parts->special_tokens);
+  return std::unique_ptr<ChatTemplate>(new ChatTemplate(std::move(parts)));
+}
+
+ChatTemplate::ChatTemplate(std::unique_ptr<const Parts> parts) : parts_(std::move(parts)) {}
+
+ChatTemplate::~ChatTemplate() = default;
+
+absl::StatusOr<MarkedText> ChatTemplate::Render(std::string_view variables_json,
+                                                absl::Time now) const {
+  const absl::StatusOr<jinja::Dict> variables =
+      jinja::ChatVariables(variables_json, parts_->special_tokens);
+  if (!variables.ok()) return WithContext(variables.status(), "chat request");
+  const bool for_tools = parts_->tool_use && variables->Find("tools")->given();
+  const std::optional<ParsedTemplate>& chosen = for_tools ? parts_->tool_use : parts_->standard;
+  if (!chosen) return absl::InvalidArgumentError("this model's only chat template needs \"tools\"");
+  absl::StatusOr<MarkedText> text =
+      chosen->jinja.Render(*variables, absl::ToTM(now, absl::LocalTimeZone()));
+  if (!text.ok()) return WithContext(text.status(), chosen->origin);
+  return text;
+}
+
+const std::string& ChatTemplate::source() const { return parts_->source; }
+
+}  // namespace glyd

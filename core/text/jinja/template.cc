@@ -1,0 +1,51 @@
+#include "core/text/jinja/template.h"
+
+#include "absl/strings/str_cat.h"
+#include "core/text/jinja/interpreter.h"
+#include "core/text/jinja/parser.h"
+
+namespace glyd::jinja {
+namespace {
+
+absl::Status ToStatus(const Error& error) {
+  switch (error.fault) {
+    case Fault::kSyntax:
+      return absl::DataLossError(error.message);
+    case Fault::kUnsupported:
+      return absl::UnimplementedError(error.message);
+    case Fault::kRejected:
+      return absl::InvalidArgumentError(error.message);
+    case Fault::kLimit:
+      return absl::FailedPreconditionError(error.message);
+  }
+  return absl::UnknownError(error.message);
+}
+
+}  // namespace
+
+absl::StatusOr<Template> Template::Parse(std::string_view source) {
+  if (source.size() > kMaxSourceBytes) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "a template of ", source.size(), " bytes is over the limit of ", kMaxSourceBytes));
+  }
+  try {
+    const Budget budget({});
+    auto syntax = std::make_shared<Syntax>();
+    jinja::Parse(source, *syntax);
+    return Template(std::move(syntax));
+  } catch (const Error& error) {
+    return ToStatus(error);
+  }
+}
+
+absl::StatusOr<MarkedText> Template::Render(const Dict& variables, const std::tm& now,
+                                            const Limits& limits) const {
+  try {
+    const Budget budget(limits);
+    return Interpret(syntax_->body, variables, now, limits.output_bytes).Marked();
+  } catch (const Error& error) {
+    return ToStatus(error);
+  }
+}
+
+}  // namespace glyd::jinja

@@ -1,0 +1,71 @@
+// Against what transformers renders, as tests/reference/record_templates.py records it.
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "core/files/json_file.h"
+#include "core/text/chat_template.h"
+#include "tests/support/testing.h"
+
+namespace glyd {
+namespace {
+
+const std::filesystem::path kRecords = "tests/data/templates";
+
+std::vector<Json> ReadRecords(const char* name) {
+  std::vector<Json> records;
+  std::ifstream file(kRecords / name);
+  for (std::string line; std::getline(file, line);) records.push_back(ParseJson(line).value());
+  EXPECT_FALSE(records.empty()) << name;
+  return records;
+}
+
+absl::StatusOr<MarkedText> Render(const std::string& source, const std::string& request) {
+  const ScratchFolder folder;
+  folder.Write("chat_template.jinja", source);
+  GLYD_ASSIGN_OR_RETURN(const auto chat, ChatTemplate::Load(folder.path()));
+  return chat->Render(
+      request, absl::FromCivil(absl::CivilSecond(2024, 7, 6, 9, 5, 3), absl::LocalTimeZone()));
+}
+
+uint64_t Fnv1a(std::string_view text) {
+  uint64_t state = 0xcbf29ce484222325;
+  for (const unsigned char byte : text) state = (state ^ byte) * 0x100000001b3;
+  return state;
+}
+
+TEST(TemplateReference, TheLanguageIsThatOfTransformers) {
+  const std::string request = ReadWholeFile(kRecords / "language_request.json");
+  for (const Json& record : ReadRecords("language.jsonl")) {
+    SCOPED_TRACE(record["template"].dump());
+    const absl::StatusOr<MarkedText> result = Render(record["template"], request);
+    if (record["output"].is_null()) {
+      EXPECT_THAT(result.status().ToString(), testing::HasSubstr("chat_template.jinja: line 1: "));
+    } else {
+      EXPECT_EQ(result.ok() ? result->text : result.status().ToString(),
+                record["output"].get<std::string>());
+    }
+  }
+}
+
+TEST(TemplateReference, PublishedTemplatesRenderAsInTransformers) {
+  TEST_DATA_OR_SKIP(data);
+  ASSERT_OK_AND_ASSIGN(Json own, ParseJson(ReadWholeFile(kRecords / "conversations.json")));
+  for (Json& request : own) request.update({{"bos_token", "<s>"}, {"eos_token", "</s>"}});
+  for (const Json& record : ReadRecords("published.jsonl")) {
+    SCOPED_TRACE(record.dump());
+    const std::string file = record["template"], name = record["request"];
+    std::string source = ReadWholeFile(data / file);
+    if (file.ends_with(".json")) source = ParseJson(source).value()["chat_template"];
+    const absl::StatusOr<MarkedText> result =
+        Render(source, own.contains(name) ? own[name].dump() : ReadWholeFile(data / name));
+    if (record["fnv1a"].is_null()) {
+      EXPECT_THAT(result, Fails(absl::StatusCode::kInvalidArgument, "line "));
+    } else {
+      ASSERT_OK(result);
+      EXPECT_EQ(Fnv1a(result->text), record["fnv1a"].get<uint64_t>()) << result->text;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace glyd
