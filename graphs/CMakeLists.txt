@@ -5,3 +5,5 @@ if(GLYD_HAS_CUDA)
 else()
   glyd_library(glyd_cuda_backend FOLDERS cuda/absent LINKS glyd_step)
 endif()
+
+glyd_library(glyd_cpu_backend FOLDERS cpu LINKS glyd_step glyd_cpu_kernels)

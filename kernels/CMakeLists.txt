@@ -2,3 +2,4 @@ glyd_library(glyd_support FOLDERS support
   LINKS absl::status absl::statusor absl::strings absl::str_format absl::span absl::synchronization
         absl::flat_hash_map absl::flat_hash_set absl::cleanup Threads::Threads ${CMAKE_DL_LIBS}
         glyd_mimalloc)
+glyd_library(glyd_cpu_kernels FOLDERS cpu LINKS glyd_support hwy::hwy)

@@ -1,0 +1,69 @@
+// A weight matrix in host memory, in either layout.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "kernels/cpu/memory_meter.h"
+#include "kernels/cpu/thread_pool.h"
+#include "kernels/layouts/twelve_bit.h"
+
+namespace glyd::cpu {
+
+// A bf16 tile is a 12-bit one with the high bytes written out in place of their codes, so that one
+// product serves both: a plane of low bytes, then a plane of high bytes.
+inline constexpr int kPlaneBytes = kTileRows * kTileColumns;
+static_assert(kPlaneBytes == twelve_bit::kCodesOffset);
+
+struct MatrixSource {
+  MatrixShape shape;
+  // Fills `out` with whole rows. Several threads call it at once.
+  absl::FunctionRef<absl::Status(int first_row, absl::Span<Bf16> out)> read;
+  // Called on the loading thread after each slab, with how many rows are stored. The count starts
+  // again for a matrix that turns out not to be worth packing.
+  absl::FunctionRef<absl::Status(int rows)> progress;
+};
+
+class Matrix {
+ public:
+  // Stores it as bf16 where that is asked for, or is no larger.
+  static absl::StatusOr<Matrix> Load(const MatrixSource& source, Layout layout, ThreadPool& pool,
+                                     MemoryMeter& memory);
+
+  MatrixShape shape() const { return shape_; }
+  Layout layout() const { return layout_; }
+  size_t patches() const { return patches_.size(); }
+  size_t bytes() const;
+
+  int tile_bytes() const {
+    return layout_ == Layout::kTwelveBit ? twelve_bit::kTileBytes : 2 * kPlaneBytes;
+  }
+  const uint8_t* strip(int index) const { return &tiles_[StripOffset(index)]; }
+
+  // For the 12-bit layout alone.
+  twelve_bit::View view() const {
+    return {tiles_.data(), bases_.data(), patch_starts_.data(), patches_.data()};
+  }
+  absl::Span<const twelve_bit::Patch> StripPatches(int index) const;
+
+  // The row as it was given, bit for bit; `out` has a value for each column.
+  void ReadRow(int row, absl::Span<float> out) const;
+
+ private:
+  class Loader;
+
+  Matrix(MatrixShape shape, Layout layout) : shape_(shape), layout_(layout) {}
+  size_t StripOffset(int index) const {
+    return size_t(index) * shape_.tiles_per_strip() * tile_bytes();
+  }
+
+  MatrixShape shape_;
+  Layout layout_;
+  HostBuffer<uint8_t> tiles_;
+  HostBuffer<uint8_t> bases_;
+  HostBuffer<uint32_t> patch_starts_;
+  HostBuffer<twelve_bit::Patch> patches_;
+};
+
+}  // namespace glyd::cpu

@@ -1,0 +1,54 @@
+// Counts the host buffers of one model, and holds them to a budget.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/support/host_buffer.h"
+
+namespace glyd::cpu {
+
+class MemoryMeter {
+ public:
+  explicit MemoryMeter(int64_t budget = 0) : budget_(budget) {}  // 0 for no limit
+
+  // Whether `bytes` more would fit.
+  absl::Status Check(int64_t bytes) const {
+    const int64_t needed = used_ + bytes;
+    if (budget_ == 0 || needed <= budget_) return absl::OkStatus();
+    const absl::Status status = absl::ResourceExhaustedError(absl::StrCat(
+        "past the memory budget: ", needed, " bytes are needed, and ", budget_, " are allowed"));
+    return WithFigure(WithFigure(status, "needed_bytes", needed), "available_bytes", budget_);
+  }
+
+  // Gives an empty `buffer` that many zeroed items.
+  template <class T>
+  absl::Status Allocate(HostBuffer<T>& buffer, size_t size) {
+    const auto bytes = static_cast<int64_t>(size * sizeof(T));
+    GLYD_RETURN_IF_ERROR(Check(bytes));
+    GLYD_ASSIGN_OR_RETURN(buffer, HostBuffer<T>::Allocate(size));
+    used_ += bytes;
+    peak_ = std::max(peak_, used_);
+    ++allocations_;
+    return absl::OkStatus();
+  }
+
+  template <class T>
+  void Free(HostBuffer<T>& buffer) {
+    used_ -= static_cast<int64_t>(buffer.bytes());
+    buffer = {};
+  }
+
+  int64_t used() const { return used_; }
+  int64_t peak() const { return peak_; }
+  int64_t allocations() const { return allocations_; }
+
+ private:
+  int64_t budget_;
+  int64_t used_ = 0;
+  int64_t peak_ = 0;
+  int64_t allocations_ = 0;
+};
+
+}  // namespace glyd::cpu

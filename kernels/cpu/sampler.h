@@ -1,0 +1,28 @@
+// Draws a token from one row of logits, as kernels/support/sampling.h lays down.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "kernels/support/sampling.h"
+
+namespace glyd::cpu {
+
+struct SamplerArgs {
+  absl::Span<const float> logits;
+  const Sampling& sampling;
+  int position;                        // of the token that was read
+  absl::Span<const int32_t> sequence;  // from position 0 to that one; negative where not known
+  absl::Span<const TokenBias> bias;
+  absl::Span<const uint32_t> mask;
+};
+
+// Room for one value of each token of the vocabulary.
+struct SamplerScratch {
+  float* scores;
+  uint32_t* integers;
+};
+
+Sampled Sample(const SamplerArgs& args, SamplerScratch scratch);
+
+}  // namespace glyd::cpu

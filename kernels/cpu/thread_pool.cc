@@ -1,0 +1,97 @@
+#include "kernels/cpu/thread_pool.h"
+
+#include <hwy/cache_control.h>
+
+#include <chrono>
+#include <new>
+#include <system_error>
+
+#include "absl/strings/str_cat.h"
+
+namespace glyd::cpu {
+
+void ThreadPool::Signal::Await(absl::FunctionRef<bool()> ready) {
+  // A step's operations follow one another faster than a sleeping thread wakes.
+  constexpr std::chrono::microseconds kPatience(100);
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (std::chrono::steady_clock::now() < deadline) {
+    if (ready()) return;
+    hwy::Pause();  // yielding would cost a whole time slice on a busy machine
+  }
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  changed_.wait(lock, ready);
+  --sleepers_;
+}
+
+void ThreadPool::Signal::Notify() {
+  if (sleepers_ == 0) return;
+  const std::lock_guard lock(mutex_);
+  changed_.notify_all();
+}
+
+absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::Start(int threads) {
+  std::unique_ptr<ThreadPool> pool(new ThreadPool);
+  try {
+    for (int thread = 1; thread < threads; ++thread) {
+      pool->workers_.emplace_back(&ThreadPool::Serve, pool.get());
+    }
+  } catch (const std::system_error& error) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot start ", threads, " threads: ", error.what()));
+  }
+  return pool;
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  work_.Notify();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+absl::Status ThreadPool::Run(int count, Task task) {
+  task_ = &task;
+  count_ = count;
+  if (count == 1) {
+    RunTask(0);
+  } else {
+    unfinished_ = count;
+    unclaimed_ = count;
+    work_.Notify();
+    TakeTasks();
+    finished_.Await([this] { return unfinished_ == 0; });
+  }
+  const absl::StatusCode failure = failure_.exchange(absl::StatusCode::kOk);
+  if (failure == absl::StatusCode::kOk) return absl::OkStatus();
+  return {failure, failure == absl::StatusCode::kResourceExhausted
+                       ? "out of host memory"
+                       : "an unexpected exception in a worker thread"};
+}
+
+void ThreadPool::Serve() {
+  while (!stopping_) {
+    TakeTasks();
+    work_.Await([this] { return unclaimed_ > 0 || stopping_; });
+  }
+}
+
+void ThreadPool::TakeTasks() {
+  for (int left = unclaimed_; left > 0;) {
+    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+    RunTask(count_ - left);
+    if (--unfinished_ == 0) finished_.Notify();
+    left = unclaimed_;
+  }
+}
+
+void ThreadPool::RunTask(int task) {
+  try {
+    (*task_)(task);
+  } catch (const std::bad_alloc&) {
+    failure_ = absl::StatusCode::kResourceExhausted;
+  } catch (...) {
+    failure_ = absl::StatusCode::kUnknown;
+  }
+}
+
+}  // namespace glyd::cpu

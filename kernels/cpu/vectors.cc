@@ -1,0 +1,128 @@
+#include "kernels/cpu/vectors.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "kernels/cpu/simd_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/vectors.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd_inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace glyd::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr float kLowest = -std::numeric_limits<float>::infinity();
+
+// The values from `at` on, with `padding` past their end.
+HWY_INLINE hn::Vec<Floats> LoadPadded(absl::Span<const float> values, size_t at, float padding) {
+  if (HWY_LIKELY(at + kLanes <= values.size())) return hn::LoadU(Floats(), values.data() + at);
+  float lanes[kLanes];
+  for (size_t i = 0; i < kLanes; ++i) lanes[i] = at + i < values.size() ? values[at + i] : padding;
+  return hn::LoadU(Floats(), lanes);
+}
+
+HWY_INLINE void StoreWithin(hn::Vec<Floats> vector, float* out, size_t at, size_t size) {
+  if (HWY_LIKELY(at + kLanes <= size)) return hn::StoreU(vector, Floats(), out + at);
+  float lanes[kLanes];
+  hn::StoreU(vector, Floats(), lanes);
+  std::copy_n(lanes, size - at, out + at);
+}
+
+}  // namespace
+
+const char* TargetName() { return hwy::TargetName(HWY_TARGET); }
+
+void Normalise(absl::Span<const float> values, const float* weights, float epsilon, float* out) {
+  const size_t size = values.size();
+  auto squares = hn::Zero(Floats());
+  for (size_t at = 0; at < size; at += kLanes) {
+    const auto value = LoadPadded(values, at, 0);
+    squares = hn::MulAdd(value, value, squares);
+  }
+  const float mean = SumOf(squares) / static_cast<float>(size);
+  const auto scale = hn::Set(Floats(), 1 / std::sqrt(mean + epsilon));
+  for (size_t at = 0; at < size; at += kLanes) {
+    const auto scaled = hn::Mul(LoadPadded(values, at, 0), scale);
+    StoreWithin(hn::Mul(scaled, LoadPadded({weights, size}, at, 0)), out, at, size);
+  }
+}
+
+void ReplaceNans(absl::Span<const float> values, float* out) {
+  const auto lowest = hn::Set(Floats(), kLowest);
+  for (size_t at = 0; at < values.size(); at += kLanes) {
+    const auto value = LoadPadded(values, at, 0);
+    StoreWithin(hn::IfThenElse(hn::Eq(value, value), value, lowest), out, at, values.size());
+  }
+}
+
+float FindMaximum(absl::Span<const float> values) {
+  auto tops = hn::Set(Floats(), kLowest);
+  for (size_t at = 0; at < values.size(); at += kLanes) {
+    tops = hn::Max(tops, LoadPadded(values, at, kLowest));
+  }
+  return MaxOf(tops);
+}
+
+double AddExps(absl::Span<const float> values, float most) {
+  // A float would drop the many small terms of a large vocabulary.
+  constexpr size_t kBlock = 1024;
+  double total = 0;
+  for (size_t first = 0; first < values.size(); first += kBlock) {
+    const absl::Span<const float> block = values.subspan(first, kBlock);
+    auto sums = hn::Zero(Floats());
+    for (size_t at = 0; at < block.size(); at += kLanes) {
+      const auto exps = ExpBelow(LoadPadded(block, at, kLowest), most);
+      sums = hn::Add(sums,
+                     hn::IfThenElseZero(
+                         hn::FirstN(Floats(), std::min<size_t>(block.size() - at, kLanes)), exps));
+    }
+    total += SumOf(sums);
+  }
+  return total;
+}
+
+}  // namespace glyd::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace glyd::cpu {
+
+HWY_EXPORT(TargetName);
+HWY_EXPORT(Normalise);
+HWY_EXPORT(ReplaceNans);
+HWY_EXPORT(FindMaximum);
+HWY_EXPORT(AddExps);
+
+const char* InstructionSet() { return HWY_DYNAMIC_DISPATCH(TargetName)(); }
+
+void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon, float* out) {
+  HWY_DYNAMIC_DISPATCH(Normalise)(values, weights, epsilon, out);
+}
+
+void Rotate(absl::Span<float> head, const float* turns) {
+  const size_t half = head.size() / 2;
+  for (size_t i = 0; i < half; ++i) {
+    const float x = head[i];
+    const float y = head[half + i];
+    head[i] = x * turns[i] - y * turns[half + i];
+    head[half + i] = y * turns[i] + x * turns[half + i];
+  }
+}
+
+void CopyWithoutNans(absl::Span<const float> values, float* out) {
+  HWY_DYNAMIC_DISPATCH(ReplaceNans)(values, out);
+}
+
+float Maximum(absl::Span<const float> values) { return HWY_DYNAMIC_DISPATCH(FindMaximum)(values); }
+
+double SumOfExps(absl::Span<const float> values, float most) {
+  return HWY_DYNAMIC_DISPATCH(AddExps)(values, most);
+}
+
+}  // namespace glyd::cpu
+#endif

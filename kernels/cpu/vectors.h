@@ -1,0 +1,25 @@
+// Operations on one token's vector.
+#pragma once
+
+#include "absl/types/span.h"
+
+namespace glyd::cpu {
+
+// The instruction set that the kernels use on this processor: "AVX2".
+const char* InstructionSet();
+
+// `out` may be `values`.
+void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon, float* out);
+
+// Turns dimensions i and i + size / 2. `turns` holds size / 2 cosines, then as many sines.
+void Rotate(absl::Span<float> head, const float* turns);
+
+// Copies the values, a NaN as minus infinity.
+void CopyWithoutNans(absl::Span<const float> values, float* out);
+
+// These two take values without NaNs.
+float Maximum(absl::Span<const float> values);
+// The sum of exp(value - most). A value that equals `most` gives 1, even an infinite one.
+double SumOfExps(absl::Span<const float> values, float most);
+
+}  // namespace glyd::cpu
