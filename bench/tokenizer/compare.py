@@ -1,4 +1,4 @@
-"""Times Glyd's tokenizer beside the tokenizers library, on one thread and the same texts.
+"""Times Glyd's tokenizer beside the tokenizers library, in processor time on one thread.
 
 cmake --build build --target tokenizer_bench
 python bench/tokenizer/compare.py build/tokenizer_bench FOLDER...
@@ -49,14 +49,14 @@ def time_glyd(program: Path, folder: Path, files: list[Path]) -> list[Timing]:
 
 
 def time_library(folder: Path, inputs: list[str]) -> list[Timing]:
-    start = time.perf_counter()
+    start = time.process_time()
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    timings = [(time.perf_counter() - start, tokenizer.get_vocab_size())]
+    timings = [(time.process_time() - start, tokenizer.get_vocab_size())]
     for text in inputs:
-        start = time.perf_counter()
+        start = time.process_time()
         # The library's fastest call, which keeps no offsets.
         (encoding,) = tokenizer.encode_batch_fast([text], add_special_tokens=False)
-        timings.append((time.perf_counter() - start, sum(encoding.ids)))
+        timings.append((time.process_time() - start, sum(encoding.ids)))
     return timings
 
 

@@ -1,6 +1,6 @@
 // Times one load of a tokenizer and one encoding of each file. compare.py reads the output.
-#include <chrono>
 #include <cstdio>
+#include <ctime>
 #include <string>
 
 #include "core/files/json_file.h"
@@ -10,19 +10,18 @@
 namespace glyd {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
+// Processor time, which other programs on the machine disturb less than they do the wall clock.
+double SecondsSince(std::clock_t start) {
+  return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
 }
 
 absl::Status Run(const char* folder, absl::Span<char* const> files) {
-  Clock::time_point start = Clock::now();
+  std::clock_t start = std::clock();
   GLYD_ASSIGN_OR_RETURN(const auto tokenizer, Tokenizer::Load(folder));
   std::printf("%f %d\n", SecondsSince(start), tokenizer->size());
   for (const char* file : files) {
     GLYD_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kMaxTextBytes));
-    start = Clock::now();
+    start = std::clock();
     GLYD_ASSIGN_OR_RETURN(const auto ids, tokenizer->Encode(text));
     const double seconds = SecondsSince(start);
     int64_t sum = 0;

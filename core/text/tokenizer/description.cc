@@ -174,7 +174,8 @@ class DescriptionReader {
     GLYD_RETURN_IF_ERROR(CheckLimit("added tokens", count + 1, kMaxAddedTokens));
     GLYD_RETURN_IF_ERROR(CheckLimit("bytes in a token", token.content.size(), kMaxAddedTokenBytes));
     const std::optional<int32_t> in_model = Find(out_.model.vocabulary(), token.content);
-    token.id = in_model ? *in_model : next_id_++;
+    token.id = in_model ? *in_model : next_id_;
+    next_id_ = std::max(next_id_, token.id + 1);
     out_.size = std::max(out_.size, token.id + 1);
     out_.added_places.emplace(token.content, count);
     out_.added_tokens.push_back(std::move(token));

@@ -17,6 +17,14 @@ absl::StatusOr<std::string> ReadOptionalObject(const std::filesystem::path& path
   return absl::IsNotFound(text.status()) ? "{}" : std::move(text);
 }
 
+absl::StatusOr<std::string> ReadTokenizerFile(const std::filesystem::path& path) {
+  absl::StatusOr<std::string> text = ReadTextFile(path, kMaxTokenizerFileBytes);
+  if (!absl::IsNotFound(text.status())) return text;
+  return absl::NotFoundError(absl::StrCat(
+      text.status().message(),
+      " (transformers' save_pretrained writes one from tokenizer.model or vocab.json)"));
+}
+
 // The Provenance flags of a text that has no authors, once it is known to be fit to encode.
 absl::StatusOr<std::string> FlagsOf(std::string_view text) {
   GLYD_RETURN_IF_ERROR(CheckLimit("bytes of text", text.size(), kMaxTextBytes));
@@ -119,8 +127,7 @@ absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Load(const std::filesystem
   const std::filesystem::path tokenizer_path = folder / "tokenizer.json";
   const std::filesystem::path config_path = folder / "tokenizer_config.json";
   const std::filesystem::path special_path = folder / "special_tokens_map.json";
-  GLYD_ASSIGN_OR_RETURN(const std::string tokenizer,
-                        ReadTextFile(tokenizer_path, kMaxTokenizerFileBytes));
+  GLYD_ASSIGN_OR_RETURN(const std::string tokenizer, ReadTokenizerFile(tokenizer_path));
   GLYD_ASSIGN_OR_RETURN(const std::string config, ReadOptionalObject(config_path));
   GLYD_ASSIGN_OR_RETURN(const std::string special, ReadOptionalObject(special_path));
   return Parts::Build({tokenizer_path.string(), tokenizer}, {config_path.string(), config},
