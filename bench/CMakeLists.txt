@@ -1,0 +1,1 @@
+glyd_library(glyd_synthetic FOLDERS synthetic LINKS glyd_checkpoint)

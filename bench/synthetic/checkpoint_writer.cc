@@ -1,0 +1,132 @@
+#include "bench/synthetic/checkpoint_writer.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "core/checkpoint/families.h"
+#include "core/files/json_file.h"
+#include "kernels/support/os.h"
+
+namespace glyd {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kValuesPerWrite = 1 << 20;
+constexpr int64_t kMaxConfigBytes = 1 << 24;
+
+using Shard = std::vector<TensorInfo>;
+
+int64_t Bytes(const TensorInfo& tensor) { return tensor.size() * int64_t{sizeof(Bf16)}; }
+
+std::vector<Shard> SplitIntoShards(const ModelSpec& spec, int64_t shard_bytes) {
+  std::vector<Shard> shards;
+  int64_t room = 0;
+  for (const TensorInfo& tensor : ListTensors(spec)) {
+    if (Bytes(tensor) > room) {
+      shards.emplace_back();
+      room = shard_bytes;
+    }
+    shards.back().push_back(tensor);
+    room -= Bytes(tensor);
+  }
+  return shards;
+}
+
+std::string ShardName(size_t index, size_t count) {
+  return absl::StrFormat("model-%05d-of-%05d.safetensors", index + 1, count);
+}
+
+std::string Header(const Shard& shard) {
+  std::string header = R"({"__metadata__":{"format":"pt"})";
+  int64_t offset = 0;
+  for (const TensorInfo& tensor : shard) {
+    absl::StrAppendFormat(&header,
+                          R"(,"%s":{"dtype":"BF16","shape":[%s%d],"data_offsets":[%d,%d]})",
+                          TensorName(tensor.role, tensor.layer),
+                          tensor.rows == 1 ? "" : absl::StrCat(tensor.rows, ","), tensor.columns,
+                          offset, offset + Bytes(tensor));
+    offset += Bytes(tensor);
+  }
+  header += '}';
+  header.resize(RoundUp(header.size(), size_t{8}), ' ');
+  return header;
+}
+
+std::string Index(const std::vector<Shard>& shards) {
+  std::vector<std::string> entries;
+  int64_t total = 0;
+  for (size_t index = 0; index < shards.size(); ++index) {
+    for (const TensorInfo& tensor : shards[index]) {
+      entries.push_back(absl::StrFormat(R"("%s":"%s")", TensorName(tensor.role, tensor.layer),
+                                        ShardName(index, shards.size())));
+      total += Bytes(tensor);
+    }
+  }
+  return absl::StrFormat(R"({"metadata":{"total_size":%d},"weight_map":{%s}})", total,
+                         absl::StrJoin(entries, ","));
+}
+
+absl::Status Close(std::ofstream& file, const fs::path& path) {
+  file.close();
+  if (file) return absl::OkStatus();
+  return absl::PermissionDeniedError(
+      absl::StrCat("cannot write ", path.string(), ": ", std::strerror(errno)));
+}
+
+absl::Status WriteText(const fs::path& path, const std::string& text) {
+  std::ofstream file(path, std::ios::binary);
+  file << text;
+  return Close(file, path);
+}
+
+absl::Status WriteShard(const fs::path& path, const Shard& shard, const WeightSource& source) {
+  std::ofstream file(path, std::ios::binary);
+  const std::string header = Header(shard);
+  const uint64_t header_bytes = header.size();
+  file.write(reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes) << header;
+  std::vector<Bf16> values;
+  for (const TensorInfo& tensor : shard) {
+    for (int64_t first = 0; file && first < tensor.size(); first += kValuesPerWrite) {
+      values.resize(std::min(kValuesPerWrite, tensor.size() - first));
+      GLYD_RETURN_IF_ERROR(source.Read(tensor, first, absl::MakeSpan(values)));
+      file.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(Bf16));
+    }
+  }
+  return Close(file, path);
+}
+
+}  // namespace
+
+absl::Status WriteCheckpoint(const fs::path& config_file, const ModelSpec& spec,
+                             const WeightSource& source, const fs::path& folder,
+                             int64_t shard_bytes) {
+  GLYD_ASSIGN_OR_RETURN(const std::string config, ReadTextFile(config_file, kMaxConfigBytes));
+  GLYD_RETURN_IF_ERROR(WriteText(folder / "config.json", config));
+  const std::vector<Shard> shards = SplitIntoShards(spec, shard_bytes);
+  GLYD_RETURN_IF_ERROR(WriteText(folder / "model.safetensors.index.json", Index(shards)));
+
+  std::vector<absl::Status> results(shards.size());
+  std::atomic<size_t> next = 0;
+  const auto write_shards = [&] {
+    for (size_t index = next++; index < shards.size(); index = next++) {
+      results[index] = WriteShard(folder / ShardName(index, shards.size()), shards[index], source);
+    }
+  };
+  std::vector<std::jthread> writers(UsableProcessors());
+  for (std::jthread& writer : writers) writer = std::jthread(write_shards);
+  writers.clear();
+  for (const absl::Status& result : results) GLYD_RETURN_IF_ERROR(result);
+  return absl::OkStatus();
+}
+
+}  // namespace glyd

@@ -1,0 +1,120 @@
+#include "bench/synthetic/synthetic_weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "bench/synthetic/checkpoint_writer.h"
+#include "core/checkpoint/checkpoint.h"
+#include "core/checkpoint/config.h"
+#include "tests/support/testing.h"
+
+namespace glyd {
+namespace {
+
+const ModelSpec kSpec = {.layers = 5,
+                         .hidden = 1024,
+                         .intermediate = 1023,
+                         .heads = 8,
+                         .kv_heads = 2,
+                         .head_size = 128,
+                         .vocabulary = 100};
+
+std::vector<Bf16> Values(const WeightSource& source, const TensorInfo& tensor) {
+  std::vector<Bf16> values(tensor.size());
+  EXPECT_OK(source.Read(tensor, 0, absl::MakeSpan(values)));
+  return values;
+}
+
+double MissRate(const SyntheticWeights& weights, Role role, int layer) {
+  return MeasureMissRate(weights, {Describe(kSpec, role, layer)}).value();
+}
+
+TEST(SyntheticWeights, AValueDependsOnSeedTensorAndIndexAlone) {
+  const SyntheticWeights weights(kSpec);
+  const TensorInfo tensor = Describe(kSpec, Role::kDown, 1);
+  const std::vector<Bf16> whole = Values(weights, tensor);
+  for (const int first : {0, 1, 1022, 1023, 70001}) {
+    std::vector<Bf16> part(2500);
+    ASSERT_OK(SyntheticWeights(kSpec).Read(tensor, first, absl::MakeSpan(part)));
+    EXPECT_TRUE(std::equal(part.begin(), part.end(), whole.begin() + first)) << first;
+  }
+  EXPECT_FALSE(whole == Values(weights, Describe(kSpec, Role::kDown, 2)));
+  EXPECT_FALSE(whole == Values(SyntheticWeights(kSpec, {.seed = 1}), tensor));
+
+  Bf16 past_the_end[2];
+  EXPECT_THAT(weights.Read(tensor, tensor.size() - 1, absl::MakeSpan(past_the_end)),
+              Fails(absl::StatusCode::kInvalidArgument, "outside"));
+}
+
+TEST(SyntheticWeights, HaveATrainedModelsSpread) {
+  const SyntheticWeights weights(kSpec);
+  const std::vector<Bf16> values = Values(weights, Describe(kSpec, Role::kQuery, 0));
+  const auto size = static_cast<double>(values.size());
+  std::vector<int> counts(256);
+  double sum = 0, squares = 0;
+  double entropy = 8;  // the sign and the mantissa, to which the exponent adds
+  for (const Bf16 value : values) {
+    ++counts[value >> 7 & 0xff];
+    sum += ToFloat(value);
+    squares += ToFloat(value) * ToFloat(value);
+  }
+  for (const int count : counts) entropy -= count ? count / size * std::log2(count / size) : 0;
+  EXPECT_NEAR(sum / size, 0, 1e-4);
+  EXPECT_NEAR(std::sqrt(squares / size), 0.02, 0.001);
+  EXPECT_NEAR(entropy, 10.55, 0.03);
+  for (const Bf16 value : Values(weights, Describe(kSpec, Role::kMlpNorm, 0))) {
+    EXPECT_NEAR(ToFloat(value), 1, 0.5);
+  }
+}
+
+TEST(SyntheticWeights, OnlyTheUntidyMlpsMissTheWindowOften) {
+  const SyntheticWeights weights(kSpec);
+  EXPECT_EQ(weights.UntidyTensors().size(), 9);
+  EXPECT_NEAR(MeasureMissRate(weights, weights.UntidyTensors()).value(), 0.0041, 0.0002);
+  EXPECT_NEAR(MissRate(weights, Role::kUp, 0), 0.0001, 0.00005);
+  EXPECT_NEAR(MissRate(weights, Role::kUp, 4), 0.0001, 0.00005);
+  EXPECT_NEAR(MissRate(weights, Role::kQuery, 2), 0.0001, 0.00005);
+
+  const SyntheticWeights chosen(kSpec, {.untidy_layers = {4}, .untidy_rate = kMaxUntidyRate});
+  EXPECT_NEAR(MissRate(chosen, Role::kUp, 4), kMaxUntidyRate, 0.001);
+  EXPECT_NEAR(MissRate(chosen, Role::kUp, 2), 0.0001, 0.00005);
+}
+
+TEST(SyntheticWeights, AnEighthOfTheRowsOrColumnsHoldsHalfOfTheMisses) {
+  const TensorInfo tensor = Describe(kSpec, Role::kGate, 2);
+  const std::vector<Bf16> values = Values(SyntheticWeights(kSpec), tensor);
+  std::vector<int> by_row(tensor.rows), by_column(tensor.columns);
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (std::abs(ToFloat(values[index])) > 2e-7) continue;
+    ++by_row[index / tensor.columns];
+    ++by_column[index % tensor.columns];
+  }
+  for (std::vector<int> misses : {by_row, by_column}) {
+    std::sort(misses.rbegin(), misses.rend());
+    EXPECT_GT(2 * std::reduce(misses.begin(), misses.begin() + std::ssize(misses) / 8),
+              std::reduce(misses.begin(), misses.end()));
+  }
+}
+
+TEST(WriteCheckpoint, GivesShardsThatLoadAsTheSameWeights) {
+  for (const char* model : {"qwen3", "llama_biases"}) {
+    const auto config = std::filesystem::path("tests/data/models") / model / "config.json";
+    ASSERT_OK_AND_ASSIGN(const ModelSpec spec, ReadModelSpec(config));
+    const SyntheticWeights weights(spec);
+    const ScratchFolder folder;
+    ASSERT_OK(WriteCheckpoint(config, spec, weights, folder.path(), /*shard_bytes=*/20000));
+    EXPECT_GT(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 4);
+
+    ASSERT_OK_AND_ASSIGN(const auto checkpoint, Checkpoint::Open(folder.path()));
+    for (const TensorInfo& tensor : ListTensors(spec)) {
+      EXPECT_TRUE(Values(*checkpoint, tensor) == Values(weights, tensor));
+    }
+    EXPECT_THAT(WriteCheckpoint(config, spec, weights, folder.path() / "absent"),
+                Fails(absl::StatusCode::kPermissionDenied, "absent/config.json"));
+  }
+}
+
+}  // namespace
+}  // namespace glyd
