@@ -18,7 +18,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 Json = dict[str, Any]
 
-WORDS = (
+SAMPLE = (
     "the The THE capital of France is it's IT'S we'll I'd 'ſ don't camelCase snake_case "
     "naïve Straße İstanbul ΣΟΦΟΣ привет мир 你好 世界 こんにちは カタカナー 한국어 مرحبا שלום "
     "नमस्ते สวัสดี Việt 1 42 2024 3.14159 ١٢٣ ½ ² Ⅷ ﬁ ㍿ Ａｂ Ⓐ 🦙 🇫🇷 ▁ ▁▁ Ġ "
@@ -26,7 +26,8 @@ WORDS = (
     "<s> </s> <|im_end|> <|endoftext|> <think> <L> <R> <LR> <N> <n> word wordy <s <| "
     "cafe\u0301 a\u0323\u0307 a\u0307\u0323 \u0338 \u1100\u1161\u11a8 가\u11a7 \u212b \u0958 "
     "👩\u200d💻 \u200b \u180e \ufeff \ufffd \x00 \x04 \x7f \xad"
-).split(" ")
+)
+WORDS = SAMPLE.split(" ")
 SPACES = ["", "", " ", " ", " ", " ", "  ", "    ", "\n", "\n\n", "\r\n", "\t", " \n"]
 RARE_SPACES = "\x0b\x1c\x85\xa0\u2003\u2028\u3000"
 # Blocks that have not changed since Unicode 9, the oldest version among the libraries.
@@ -317,12 +318,12 @@ def main() -> None:
     arguments = parser.parse_args()
 
     rng = random.Random(1)
-    texts = ["", " ", " ".join(WORDS)]
+    texts = ["", " ", SAMPLE]
     texts += [
         random_text(rng, rng.randint(1, 30))
         for _ in range(arguments.texts - len(texts))
     ]
-    families = []
+    families: list[Json] = []
     for pieces, variants in [(False, byte_level_variants()), (True, piece_variants())]:
         base = train(pieces)
         families.append({"base": base})
