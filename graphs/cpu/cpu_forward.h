@@ -10,8 +10,6 @@
 
 namespace glyd::cpu {
 
-static_assert(kCachePositions == kPagePositions);
-
 // A longer chunk goes in several batches, which changes no bit.
 inline constexpr int kMaxBatch = 256;
 static_assert(kMaxBatch >= kMaxRows);

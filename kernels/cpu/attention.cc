@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/types/span.h"
 #include "kernels/cpu/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -78,21 +79,21 @@ class RunningSoftmax {
   // Turns scores into weights, and rescales `output` where they raise the maximum.
   void Weigh(float* scores, float multiplier, int first, int end, absl::Span<float> output) {
     const Floats floats;
-    for (int i = 0; i < kCachePositions; ++i) scores[i] *= multiplier;
+    for (int i = 0; i < kPagePositions; ++i) scores[i] *= multiplier;
     std::fill(scores, scores + first, kLowest);
-    std::fill(scores + end, scores + kCachePositions, kLowest);
+    std::fill(scores + end, scores + kPagePositions, kLowest);
     auto tops = hn::Set(floats, most_);
-    for (int i = 0; i < kCachePositions; i += kLanes) {
+    for (int i = 0; i < kPagePositions; i += kLanes) {
       tops = hn::Max(tops, hn::Load(floats, scores + i));
     }
-    if (const float most = MaxOf(tops); most > most_) {
+    if (const float most = hn::GetLane(hn::MaxOfLanes(floats, tops)); most > most_) {
       const float shrink = std::exp(most_ - most);
       for (float& value : output) value *= shrink;
       total_ *= shrink;
       most_ = most;
     }
     auto totals = hn::Zero(floats);
-    for (int i = 0; i < kCachePositions; i += kLanes) {
+    for (int i = 0; i < kPagePositions; i += kLanes) {
       const auto weights = ExpBelow(hn::Load(floats, scores + i), most_);
       hn::Store(weights, floats, scores + i);
       totals = hn::Add(totals, weights);
@@ -114,18 +115,18 @@ void AttendToPages(const AttentionArgs& args) {
   const auto output = [&](int head) { return absl::MakeSpan(args.output + head * size, size); };
   RunningSoftmax softmax[kMaxAttentionHeads];
   std::fill_n(args.output, args.heads * size, 0.0f);
-  for (int index = args.first / kCachePositions; index * kCachePositions < args.end; ++index) {
+  for (int index = args.first / kPagePositions; index * kPagePositions < args.end; ++index) {
     const Bf16* page = args.pages[index];
-    const int first = std::max(args.first - index * kCachePositions, 0);
-    const int end = std::min(args.end - index * kCachePositions, kCachePositions);
-    HWY_ALIGN float scores[kMaxAttentionHeads * kCachePositions] = {};
-    MixRows({page + args.head.keys, size, kCachePositions, args.queries, size, scores}, args.heads);
+    const int first = std::max(args.first - index * kPagePositions, 0);
+    const int end = std::min(args.end - index * kPagePositions, kPagePositions);
+    HWY_ALIGN float scores[kMaxAttentionHeads * kPagePositions] = {};
+    MixRows({page + args.head.keys, size, kPagePositions, args.queries, size, scores}, args.heads);
     for (int head = 0; head < args.heads; ++head) {
-      softmax[head].Weigh(scores + head * kCachePositions, args.multiplier, first, end,
+      softmax[head].Weigh(scores + head * kPagePositions, args.multiplier, first, end,
                           output(head));
     }
     MixRows({page + args.head.values + first * size, end - first, size, scores + first,
-             kCachePositions, args.output},
+             kPagePositions, args.output},
             args.heads);
   }
   for (int head = 0; head < args.heads; ++head) {
@@ -146,9 +147,9 @@ void Attention(const AttentionArgs& args) { HWY_DYNAMIC_DISPATCH(AttendToPages)(
 
 void StoreInCache(Bf16* page, const CacheHead& head, int position, const float* key,
                   const float* value) {
-  const int place = position % kCachePositions;
+  const int place = position % kPagePositions;
   for (int i = 0; i < head.size; ++i) {
-    page[head.keys + i * kCachePositions + place] = ToBf16(key[i]);
+    page[head.keys + i * kPagePositions + place] = ToBf16(key[i]);
     page[head.values + place * head.size + i] = ToBf16(value[i]);
   }
 }

@@ -4,12 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/types/span.h"
+#include "kernels/support/batch.h"
 #include "kernels/support/bf16.h"
 
 namespace glyd::cpu {
 
-inline constexpr int kCachePositions = 64;  // in a page
 inline constexpr int kMaxAttentionHeads = 4;
 
 // Where one kv head of one layer lies in every page. Its keys are [head_size][position], so that a

@@ -32,10 +32,6 @@ HWY_INLINE float SumOf(hn::Vec<Floats> vector) {
   return hn::GetLane(hn::SumOfLanes(Floats(), vector));
 }
 
-HWY_INLINE float MaxOf(hn::Vec<Floats> vector) {
-  return hn::GetLane(hn::MaxOfLanes(Floats(), vector));
-}
-
 // exp(value - most), for values up to `most`. Either may be infinite.
 HWY_INLINE hn::Vec<Floats> ExpBelow(hn::Vec<Floats> values, float most) {
   const Floats floats;

@@ -65,7 +65,10 @@ float FindMaximum(absl::Span<const float> values) {
   for (size_t at = 0; at < values.size(); at += kLanes) {
     tops = hn::Max(tops, LoadPadded(values, at, kLowest));
   }
-  return MaxOf(tops);
+  // The portable MaxOfLanes never gives minus infinity.
+  float lanes[kLanes];
+  hn::StoreU(tops, Floats(), lanes);
+  return *std::max_element(lanes, lanes + kLanes);
 }
 
 double AddExps(absl::Span<const float> values, float most) {

@@ -1,0 +1,273 @@
+// The vectorised kernels against plain arithmetic in doubles, on each instruction set.
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <random>
+
+#include "kernels/cpu/attention.h"
+#include "kernels/cpu/product.h"
+#include "kernels/cpu/vectors.h"
+#include "tests/support/awkward_matrices.h"
+#include "tests/support/testing.h"
+
+namespace glyd::cpu {
+namespace {
+
+using Floats = std::vector<float>;
+
+Floats RandomFloats(size_t count, unsigned seed) {
+  std::mt19937 random(seed);
+  std::normal_distribution<float> normal;
+  Floats values(count);
+  for (float& value : values) value = normal(random);
+  return values;
+}
+
+bool SameBits(const float* a, const float* b, size_t count) {
+  return std::memcmp(a, b, count * sizeof(float)) == 0;
+}
+
+Matrix Load(const AwkwardMatrix& matrix, Layout layout, ThreadPool& pool) {
+  const auto read = [&](size_t first_row, absl::Span<Bf16> out) {
+    std::copy_n(&matrix.values[first_row * matrix.shape.columns], out.size(), out.data());
+    return absl::OkStatus();
+  };
+  MemoryMeter memory;
+  Matrix loaded =
+      Matrix::Load({matrix.shape, read, [](int) { return absl::OkStatus(); }}, layout, pool, memory)
+          .value();
+  EXPECT_EQ(memory.used(), loaded.bytes());
+  return loaded;
+}
+
+TEST(MatrixTest, KeepsEveryBit) {
+  const auto pool = ThreadPool::Start(3).value();
+  for (const AwkwardMatrix& awkward : AwkwardMatrices()) {
+    for (const Layout layout : {Layout::kTwelveBit, Layout::kBf16}) {
+      SCOPED_TRACE(awkward.name);
+      const Matrix matrix = Load(awkward, layout, *pool);
+      const MatrixShape shape = awkward.shape;
+      const bool packed = layout == Layout::kTwelveBit && awkward.packs;
+      EXPECT_EQ(matrix.layout(), packed ? Layout::kTwelveBit : Layout::kBf16);
+      EXPECT_EQ(matrix.bytes(),
+                packed ? twelve_bit::PackedBytes(shape, matrix.patches()) : shape.bf16_bytes());
+      Floats row(shape.columns);
+      const Bf16* expected = awkward.values.data();
+      for (int index = 0; index < shape.rows; ++index) {
+        matrix.ReadRow(index, absl::MakeSpan(row));
+        for (const float value : row) {
+          if (std::bit_cast<uint32_t>(value) != uint32_t{*expected++} << 16)
+            FAIL() << "row " << index;
+        }
+      }
+    }
+  }
+}
+
+class KernelTest : public testing::TestWithParam<int64_t> {
+ protected:
+  void SetUp() override {
+    if (GetParam() != HWY_EMU128 && (hwy::SupportedTargets() & GetParam()) == 0) {
+      GTEST_SKIP() << "this processor lacks " << hwy::TargetName(GetParam());
+    }
+    hwy::SetSupportedTargetsForTest(GetParam());
+    ASSERT_STREQ(InstructionSet(), hwy::TargetName(GetParam()));
+  }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+
+  // `output` is what the epilogue finds there.
+  Floats Product(ProductArgs args, Floats output = {}) const {
+    const MatrixShape shape = args.matrix.shape();
+    const size_t stride = shape.padded_columns();
+    Floats arranged(args.tokens * stride, NAN);
+    for (size_t token = 0; token < size_t(args.tokens); ++token) {
+      ArrangeInput({args.input + token * shape.columns, size_t(shape.columns)},
+                   &arranged[token * stride]);
+    }
+    output.resize(args.tokens * shape.rows / (args.epilogue == Epilogue::kGate ? 2 : 1), NAN);
+    args.input = arranged.data();
+    args.output = output.data();
+    EXPECT_OK(Multiply(args, *pool_));
+    return output;
+  }
+
+  const std::unique_ptr<ThreadPool> pool_ = ThreadPool::Start(2).value();
+};
+
+#if HWY_ARCH_X86
+constexpr int64_t kTargets[] = {HWY_AVX3, HWY_AVX2, HWY_EMU128};
+#elif HWY_ARCH_ARM_A64
+constexpr int64_t kTargets[] = {HWY_NEON};
+#else
+constexpr int64_t kTargets[] = {HWY_EMU128};
+#endif
+INSTANTIATE_TEST_SUITE_P(, KernelTest, testing::ValuesIn(kTargets),
+                         [](const auto& info) { return hwy::TargetName(info.param); });
+
+void ExpectProduct(const AwkwardMatrix& matrix, const float* input, const float* output) {
+  const Bf16* weight = matrix.values.data();
+  for (int row = 0; row < matrix.shape.rows; ++row) {
+    double sum = 0;
+    double size = 0;
+    for (int column = 0; column < matrix.shape.columns; ++column) {
+      const double term = double{ToFloat(*weight++)} * input[column];
+      sum += term;
+      size += std::abs(term);
+    }
+    ASSERT_NEAR(output[row], sum, 2e-6 * size + 1e-42) << "row " << row;
+  }
+}
+
+TEST_P(KernelTest, AProductIsRightAndTheSameInAnyLayoutOrCompany) {
+  constexpr int kTokens = 16 + 4 + 2 + 1;  // a block, and each size of group
+  for (const AwkwardMatrix& awkward : AwkwardMatrices()) {
+    if (!awkward.finite) continue;
+    SCOPED_TRACE(awkward.name);
+    const auto [rows, columns] = awkward.shape;
+    const Matrix packed = Load(awkward, Layout::kTwelveBit, *pool_);
+    const Matrix plain = Load(awkward, Layout::kBf16, *pool_);
+    const Floats input = RandomFloats(kTokens * columns, 1);
+    const Floats together = Product({packed, input.data(), kTokens});
+    ExpectProduct(awkward, input.data(), together.data());
+    for (int token = 0; token < kTokens; ++token) {
+      const Floats alone = Product({plain, &input[token * columns], 1});
+      ASSERT_TRUE(SameBits(alone.data(), &together[token * rows], rows)) << token;
+    }
+  }
+}
+
+TEST_P(KernelTest, AProductSeesEveryFiniteValueExactly) {
+  for (AwkwardMatrix& awkward : AwkwardMatrices()) {
+    if (awkward.name != "patterns_in_order" && awkward.name != "patterns_across_rows") continue;
+    // Zero times an infinity would spoil the whole row.
+    for (Bf16& value : awkward.values) value = std::isfinite(ToFloat(value)) ? value : 0;
+    const auto [rows, columns] = awkward.shape;
+    Floats identity(columns * columns);
+    for (int i = 0; i < columns; ++i) identity[i * columns + i] = 1;
+    const Floats output =
+        Product({Load(awkward, Layout::kTwelveBit, *pool_), identity.data(), columns});
+    for (int i = 0; i < rows * columns; ++i) {
+      ASSERT_EQ(output[i % columns * rows + i / columns], ToFloat(awkward.values[i]))
+          << awkward.name;
+    }
+  }
+}
+
+TEST_P(KernelTest, EpiloguesAddAndGate) {
+  constexpr int kRows = 38;
+  constexpr int kColumns = 70;
+  constexpr int kTokens = 3;
+  AwkwardMatrix weights{.shape = {kRows, kColumns}};
+  for (const float value : RandomFloats(kRows * kColumns, 2))
+    weights.values.push_back(ToBf16(value));
+  const Matrix matrix = Load(weights, Layout::kTwelveBit, *pool_);
+  const Floats input = RandomFloats(kTokens * kColumns, 3);
+  const Floats before = RandomFloats(kTokens * kRows, 4);
+  Floats bias = RandomFloats(kRows, 5);
+  bias[0] = -1e4;  // gates at which exp overflows and underflows
+  bias[2] = 1e4;
+
+  const Floats sums = Product({matrix, input.data(), kTokens});
+  const auto finish = [&](Epilogue epilogue) {
+    return Product({matrix, input.data(), kTokens, nullptr, epilogue, bias.data(), 0.5f}, before);
+  };
+  const auto value = [&](int i) { return 0.5f * (sums[i] + bias[i % kRows]); };
+  const Floats added = finish(Epilogue::kAdd);
+  for (int i = 0; i < kTokens * kRows; ++i) EXPECT_EQ(added[i], before[i] + value(i));
+  const Floats gated = finish(Epilogue::kGate);
+  for (int i = 0; i < kTokens * kRows / 2; ++i) {
+    const double gate = value(2 * i);
+    const double expected = gate / (1 + std::exp(-gate)) * value(2 * i + 1);
+    EXPECT_NEAR(gated[i], expected, 1e-6 * std::abs(expected) + 1e-30);
+  }
+}
+
+// One head's output, from keys and values that are [position][size].
+std::vector<double> PlainAttention(const AttentionArgs& args, const float* query,
+                                   const Floats& keys, const Floats& values) {
+  const int size = args.head.size;
+  std::vector<double> output(size);
+  double total = 0;
+  for (int at = args.first; at < args.end; ++at) {
+    double score = 0;
+    for (int i = 0; i < size; ++i) score += double{query[i]} * ToFloat(ToBf16(keys[at * size + i]));
+    const double weight = std::exp(score * args.multiplier);
+    total += weight;
+    for (int i = 0; i < size; ++i) output[i] += weight * ToFloat(ToBf16(values[at * size + i]));
+  }
+  for (double& value : output) value /= total;
+  return output;
+}
+
+TEST_P(KernelTest, AttentionSeesItsPositionsAndNoOthers) {
+  for (const int size : {2, 18, 64, 80, 256}) {
+    for (const auto& [first, end] : {std::pair{0, 1}, {0, 64}, {0, 65}, {70, 75}, {63, 300}}) {
+      SCOPED_TRACE(testing::Message() << "size " << size << ", " << first << " to " << end);
+      const CacheHead head{0, size_t{kPagePositions} * size, size};
+      std::vector<std::vector<Bf16>> cache(5, std::vector<Bf16>(2 * head.values, ToBf16(NAN)));
+      std::vector<Bf16*> pages;
+      for (std::vector<Bf16>& page : cache) pages.push_back(page.data());
+      const Floats keys = RandomFloats(end * size, 6);
+      const Floats values = RandomFloats(end * size, 7);
+      for (int at = first; at < end; ++at) {
+        StoreInCache(pages[at / kPagePositions], head, at, &keys[at * size], &values[at * size]);
+      }
+
+      const Floats queries = RandomFloats(kMaxAttentionHeads * size, 8);
+      Floats all(queries.size(), NAN);
+      AttentionArgs args{queries.data(),
+                         kMaxAttentionHeads,
+                         2 / std::sqrt(float(size)),
+                         pages.data(),
+                         head,
+                         first,
+                         end,
+                         all.data()};
+      Attention(args);
+      for (int index = 0; index < kMaxAttentionHeads; ++index) {
+        const std::vector<double> expected =
+            PlainAttention(args, &queries[index * size], keys, values);
+        for (int i = 0; i < size; ++i) ASSERT_NEAR(all[index * size + i], expected[i], 2e-5);
+      }
+      for (args.heads = 1; args.heads < kMaxAttentionHeads; ++args.heads) {
+        Floats fewer(args.heads * size, NAN);
+        args.output = fewer.data();
+        Attention(args);
+        EXPECT_TRUE(SameBits(fewer.data(), all.data(), fewer.size()));
+      }
+    }
+  }
+}
+
+TEST_P(KernelTest, VectorsOfAnyLengthAreNormedAndSummed) {
+  for (const size_t size : {1, 2, 15, 16, 17, 1025, 5000}) {
+    SCOPED_TRACE(size);
+    const Floats values = RandomFloats(size, 9);
+    const Floats weights = RandomFloats(size, 10);
+    const float most = *std::max_element(values.begin(), values.end());
+    double squares = 0;
+    double exps = 0;
+    for (const double value : values) {
+      squares += value * value;
+      exps += std::exp(value - most);
+    }
+    EXPECT_EQ(Maximum(values), most);
+    EXPECT_NEAR(SumOfExps(values, most), exps, 1e-6 * exps);
+
+    Floats out(size + 1, 7);
+    RmsNorm(values, weights.data(), 0.25f, out.data());
+    const double scale = 1 / std::sqrt(squares / static_cast<double>(size) + 0.25);
+    for (size_t i = 0; i < size; ++i) ASSERT_NEAR(out[i], values[i] * scale * weights[i], 1e-5);
+
+    CopyWithoutNans(Floats(size, NAN), out.data());
+    EXPECT_EQ(Maximum({out.data(), size}), -INFINITY);
+    EXPECT_EQ(SumOfExps({out.data(), size}, -INFINITY), size);
+    EXPECT_EQ(out.back(), 7);
+  }
+}
+
+}  // namespace
+}  // namespace glyd::cpu
