@@ -86,6 +86,10 @@ typedef struct glyd_error glyd_error;
  *   "memory_budget"   int    the most bytes allocated on the device, cache included; 0, the
  *                            default, for no limit. The cache grows as it is used.
  *   "round_to_bf16"   int    1 accepts float32 and float16 weights that need rounding; default 0
+ *   "draft"           text   lookup, or the name of a smaller model with the same tokenizer.
+ *                            Each step then also checks guesses at the tokens that follow,
+ *                            from the sequence's own text or from that model. Replies are the
+ *                            same, token for token. A draft model is outside "memory_budget".
  * It also uses the options' cancellation, and their progress and log callbacks. */
 GLYD_API glyd_error* GLYD_CALL glyd_model_load(const char* name, const glyd_options* options,
                                                glyd_model** model);
@@ -149,6 +153,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_
  *   "page_evictions"      int    times that a page has moved to host memory
  *   "running_streams"     int
  *   "waiting_streams"     int    those that wait for a place in the batch, or for cache
+ *   "guessed_tokens"      int    by "draft"
+ *   "accepted_tokens"     int    those of them that were right
  *   "patches"             int    weights outside their row's exponent window
  *   "plain_matrices"      int    stored as bf16, because packing would not shrink them
  *   "fallbacks"           int    products of a decode step that go through cuBLASLt

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <utility>
 
 #include "kernels/support/status.h"
@@ -37,6 +38,26 @@ class InputFile {
   int64_t size_ = 0;
 };
 
+// A file that takes the place of `path` only once it is whole and on the disk. Until then it has
+// another name, and is removed with this object. Only its owner may read it. Errors name `path`.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path) : path_(std::move(path)) {}
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  // Refuses to replace anything but a regular file.
+  absl::Status Open();
+  absl::Status Write(const void* bytes, size_t size);
+  absl::Status Commit();
+
+ private:
+  std::filesystem::path path_;
+  std::string temporary_;
+  int descriptor_ = -1;
+};
+
 // A shared library that stays open for the life of the process.
 class SharedLibrary {
  public:
@@ -53,5 +74,7 @@ class SharedLibrary {
 
 // The processors that this process may run on.
 int UsableProcessors();
+
+int ProcessId();
 
 }  // namespace glyd

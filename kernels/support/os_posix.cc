@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -54,6 +56,39 @@ absl::Status InputFile::Read(int64_t offset, int64_t bytes, void* out) const {
   return absl::OkStatus();
 }
 
+AtomicFile::~AtomicFile() {
+  if (descriptor_ < 0) return;
+  close(descriptor_);
+  unlink(temporary_.c_str());
+}
+
+absl::Status AtomicFile::Open() {
+  if (struct stat facts{}; stat(path_.c_str(), &facts) == 0 && !S_ISREG(facts.st_mode)) {
+    return absl::PermissionDeniedError(absl::StrCat(path_.string(), ": not a regular file"));
+  }
+  temporary_ = (path_.parent_path() / ".glyd-XXXXXX").string();
+  descriptor_ = mkostemp(temporary_.data(), O_CLOEXEC);
+  return descriptor_ < 0 ? FileError(path_, errno) : absl::OkStatus();
+}
+
+absl::Status AtomicFile::Write(const void* bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    const ssize_t put = write(descriptor_, static_cast<const char*>(bytes) + done, size - done);
+    if (put < 0 && errno == EINTR) continue;
+    if (put < 0) return FileError(path_, errno);
+    done += put;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AtomicFile::Commit() {
+  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) {
+    return FileError(path_, errno);
+  }
+  close(std::exchange(descriptor_, -1));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<SharedLibrary> SharedLibrary::Open(const char* name) {
   void* handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
   if (handle == nullptr) return absl::UnavailableError(dlerror());
@@ -61,6 +96,8 @@ absl::StatusOr<SharedLibrary> SharedLibrary::Open(const char* name) {
 }
 
 void* SharedLibrary::Find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+int ProcessId() { return getpid(); }
 
 int UsableProcessors() {
   cpu_set_t allowed;

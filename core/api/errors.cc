@@ -1,0 +1,101 @@
+// Statuses as error objects, and the checks that every function makes.
+#include <string>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "core/api/boundary.h"
+#include "core/text/tokenizer/unicode.h"
+
+namespace glyd {
+namespace {
+
+constexpr char kOutOfMemory[] = "out of host memory";
+
+// Stands in for an error that there is no memory to make. It is never freed.
+glyd_error* LastResort() {
+  alignas(glyd_error) static char storage[sizeof(glyd_error)];
+  static glyd_error* const error = new (storage) glyd_error{.code = GLYD_ERROR_MEMORY};
+  return error;
+}
+
+int32_t PublicCode(absl::StatusCode code) {
+  using Code = absl::StatusCode;
+  constexpr std::pair<Code, int32_t> kCodes[] = {
+      {Code::kInvalidArgument, GLYD_ERROR_ARGUMENT},
+      {Code::kNotFound, GLYD_ERROR_NOT_FOUND},
+      {Code::kDataLoss, GLYD_ERROR_DAMAGED},
+      {Code::kUnimplemented, GLYD_ERROR_UNSUPPORTED},
+      {Code::kPermissionDenied, GLYD_ERROR_FILE},
+      {Code::kResourceExhausted, GLYD_ERROR_MEMORY},
+      {Code::kOutOfRange, GLYD_ERROR_CONTEXT},
+      {Code::kFailedPrecondition, GLYD_ERROR_LIMIT},
+      {kBufferTooSmall, GLYD_ERROR_BUFFER},
+      {Code::kAborted, GLYD_ERROR_BUSY},
+      {Code::kCancelled, GLYD_ERROR_CANCELLED},
+      {Code::kUnavailable, GLYD_ERROR_UNAVAILABLE},
+      {kUnloaded, GLYD_ERROR_UNLOADED},
+      {Code::kInternal, GLYD_ERROR_DEVICE_LOST},
+  };
+  for (const auto& [ours, theirs] : kCodes) {
+    if (ours == code) return theirs;
+  }
+  return GLYD_ERROR_INTERNAL;
+}
+
+glyd_error* NewError(const absl::Status& status) {
+  auto error = std::make_unique<glyd_error>();
+  error->code = PublicCode(status.code());
+  // A message may quote a damaged file, or an argument that is not UTF-8.
+  std::string bytes(status.message());
+  MoveAsUtf8(bytes, /*last=*/true, error->message);
+  status.ForEachPayload([&](absl::string_view key, const absl::Cord& text) {
+    int64_t figure = 0;
+    if (absl::SimpleAtoi(std::string(text), &figure)) error->facts.AddInt(std::string(key), figure);
+  });
+  return error.release();
+}
+
+}  // namespace
+
+absl::Status Require(bool present, const char* name) {
+  return present ? absl::OkStatus() : absl::InvalidArgumentError(absl::StrCat(name, " is null"));
+}
+
+glyd_error* Answer(absl::FunctionRef<absl::Status()> body) noexcept {
+  const absl::Status status = Guarded(body);
+  if (status.ok()) return nullptr;
+  try {
+    return NewError(status);
+  } catch (...) {
+    return LastResort();
+  }
+}
+
+absl::StatusOr<bool> OfferBuffer(size_t size, const void* out, size_t capacity, size_t* count) {
+  GLYD_REQUIRE(count);
+  GLYD_REQUIRE_ARRAY(out, capacity);
+  *count = size;
+  if (out == nullptr || size <= capacity) return out != nullptr;
+  return WithFigure({kBufferTooSmall, absl::StrCat("the result has ", size,
+                                                   " items, and the buffer holds ", capacity)},
+                    "needed", static_cast<int64_t>(size));
+}
+
+}  // namespace glyd
+
+int32_t glyd_error_code(const glyd_error* error) { return error ? error->code : GLYD_OK; }
+
+const char* glyd_error_message(const glyd_error* error) {
+  if (error == nullptr) return "";
+  const bool is_bare = error->code == GLYD_ERROR_MEMORY && error->message.empty();
+  return is_bare ? glyd::kOutOfMemory : error->message.c_str();
+}
+
+const glyd_facts* glyd_error_facts(const glyd_error* error) {
+  return error ? &error->facts : nullptr;
+}
+
+void glyd_error_free(glyd_error* error) {
+  if (error != glyd::LastResort()) delete error;
+}

@@ -1,0 +1,15 @@
+// For programs that link the ABI's objects: a model whose weights come from no file.
+#pragma once
+
+#include "glyd.h"
+#include "graphs/model_spec.h"
+#include "graphs/weight_source.h"
+
+namespace glyd {
+
+// As glyd_model_load. The model has no tokenizer and no end tokens, and is greedy by default.
+// `source` is not used after this returns.
+glyd_error* LoadModelFromSource(const ModelSpec& spec, const WeightSource& source,
+                                const glyd_options* options, glyd_model** model);
+
+}  // namespace glyd

@@ -1,0 +1,156 @@
+// Loading, estimating and describing models.
+#include "core/api/boundary.h"
+#include "core/api/model_from_source.h"
+#include "core/api/option_table.h"
+#include "core/checkpoint/config.h"
+#include "core/checkpoint/locate.h"
+
+namespace glyd {
+namespace {
+
+template <class Loader>
+glyd_error* LoadWith(const glyd_options* options, glyd_model** model, Loader load) {
+  return AnswerWith(model, [&](glyd_model& made) -> absl::Status {
+    GLYD_ASSIGN_OR_RETURN(const LoadOptions* chosen, LoadOptionsOf(options));
+    GLYD_ASSIGN_OR_RETURN(made.model, load(*chosen));
+    return absl::OkStatus();
+  });
+}
+
+using Loaded = absl::StatusOr<std::shared_ptr<Model>>;
+
+void AddPlan(const ModelSpec& spec, const LoadPlan& plan, glyd_facts& facts) {
+  facts.AddText("device", plan.device.name());
+  facts.AddText("layout", LayoutName(plan.executor.layout));
+  facts.AddInt("context", plan.executor.context);
+  facts.AddInt("parameters", CountParameters(spec));
+}
+
+void AddWeights(const Model::Weights& weights, glyd_facts& facts) {
+  const DeviceChoice& device = weights.plan.device;
+  const bool chose_cpu = !device.gpu && device.problem == CudaProblem::kNone;
+  facts.AddText("family", weights.family);
+  AddPlan(weights.spec, weights.plan, facts);
+  facts.AddInt("cpu_reason", chose_cpu ? GLYD_CPU_REQUESTED : CpuReason(device.problem));
+  facts.AddText("advice", device.advice);
+  facts.AddText("matmul", MatmulName(weights.plan.executor.matmul));
+  facts.AddFloat("load_seconds", weights.load_seconds);
+}
+
+void AddEngine(const SchedulerFacts& engine, glyd_facts& facts) {
+  const ExecutorFacts& executor = engine.executor;
+  facts.AddText("device_name", executor.device_name);
+  facts.AddInt("weight_bytes", executor.weight_bytes);
+  facts.AddInt("used_bytes", executor.used_bytes);
+  facts.AddInt("peak_bytes", executor.peak_bytes);
+  facts.AddInt("allocations", executor.allocations);
+  facts.AddInt("page_bytes", executor.page_bytes);
+  facts.AddInt("device_pages", engine.pages.on_device);
+  facts.AddInt("host_pages", engine.pages.on_host);
+  facts.AddInt("page_evictions", engine.pages.evictions);
+  facts.AddInt("running_streams", engine.running);
+  facts.AddInt("waiting_streams", engine.waiting);
+  facts.AddInt("guessed_tokens", engine.guessed_tokens);
+  facts.AddInt("accepted_tokens", engine.accepted_tokens);
+  facts.AddInt("patches", executor.patches);
+  facts.AddInt("plain_matrices", executor.plain_matrices);
+  facts.AddInt("fallbacks", executor.fallbacks);
+  facts.AddInt("graphs", executor.graphs);
+  facts.AddInt("graph_nodes", executor.graph_nodes);
+  facts.AddInt("graph_launches", executor.graph_launches);
+  facts.AddInt("kernel_launches", executor.kernel_launches);
+  facts.AddInt("device_nanoseconds", executor.device_nanoseconds);
+  facts.AddText("no_graph_reason", executor.no_graph_reason);
+}
+
+absl::Status Describe(Model& model, glyd_facts& facts) {
+  facts.AddText("folder", model.folder().string());
+  facts.AddInt("vocabulary", model.vocabulary());
+  facts.AddInt("has_tokenizer", model.text().has_tokenizer());
+  facts.AddInt("has_chat_template", model.text().has_template());
+  if (!model.has_weights()) return absl::OkStatus();
+  AddWeights(model.weights(), facts);
+  const absl::Status asked = model.engine().Call([&](Scheduler& scheduler) {
+    AddEngine(scheduler.facts(), facts);
+    return absl::OkStatus();
+  });
+  return model.CheckUsable().ok() ? asked : absl::OkStatus();
+}
+
+absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& facts) {
+  GLYD_ASSIGN_OR_RETURN(const std::filesystem::path folder, LocateModel(name));
+  GLYD_ASSIGN_OR_RETURN(const ModelSpec spec, ReadModelSpec(folder / "config.json"));
+  GLYD_ASSIGN_OR_RETURN(const LoadPlan plan, PlanLoad(spec, options));
+  GLYD_ASSIGN_OR_RETURN(const MemoryEstimate memory, EstimateMemory(spec, plan));
+  AddPlan(spec, plan, facts);
+  facts.AddInt("weight_bytes", memory.weight_bytes);
+  facts.AddInt("working_bytes", memory.working_bytes);
+  facts.AddInt("cache_bytes", memory.cache_bytes);
+  facts.AddInt("total_bytes", memory.weight_bytes + memory.working_bytes + memory.cache_bytes);
+  if (memory.available_bytes) facts.AddInt("available_bytes", *memory.available_bytes);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+glyd_error* LoadModelFromSource(const ModelSpec& spec, const WeightSource& source,
+                                const glyd_options* options, glyd_model** model) {
+  return LoadWith(options, model, [&](const LoadOptions& chosen) {
+    return Model::FromSource(spec, source, chosen);
+  });
+}
+
+extern "C" {
+
+glyd_error* glyd_model_load(const char* name, const glyd_options* options, glyd_model** model) {
+  return LoadWith(options, model, [&](const LoadOptions& chosen) -> Loaded {
+    GLYD_REQUIRE(name);
+    return Model::Load(name, chosen);
+  });
+}
+
+glyd_error* glyd_model_load_tokenizer(const char* name, const glyd_options* options,
+                                      glyd_model** model) {
+  return LoadWith(options, model, [&](const LoadOptions& chosen) -> Loaded {
+    GLYD_REQUIRE(name);
+    return Model::LoadTokenizer(name, chosen);
+  });
+}
+
+glyd_error* glyd_model_estimate(const char* name, const glyd_options* options, glyd_facts** facts) {
+  return AnswerWith(facts, [&](glyd_facts& made) -> absl::Status {
+    GLYD_REQUIRE(name);
+    GLYD_ASSIGN_OR_RETURN(const LoadOptions* chosen, LoadOptionsOf(options));
+    return Estimate(name, *chosen, made);
+  });
+}
+
+glyd_error* glyd_model_facts(glyd_model* model, glyd_facts** facts) {
+  return AnswerWith(facts, [&](glyd_facts& made) {
+    GLYD_REQUIRE(model);
+    return Describe(*model->model, made);
+  });
+}
+
+glyd_error* glyd_model_draw(glyd_model* model, char* out, size_t capacity, size_t* count) {
+  return Answer([&] {
+    GLYD_REQUIRE(model);
+    GLYD_RETURN_IF_ERROR(model->model->CheckUsable());
+    return model->model->engine().Call([&](Scheduler& scheduler) -> absl::Status {
+      GLYD_ASSIGN_OR_RETURN(const std::string drawing, scheduler.executor().DrawStep());
+      return CopyOut(drawing, out, capacity, count);
+    });
+  });
+}
+
+void glyd_model_unload(glyd_model* model) {
+  if (model != nullptr) model->model->Unload();
+}
+
+void glyd_model_free(glyd_model* model) {
+  if (model != nullptr) model->model->log().Silence();
+  delete model;
+}
+
+}  // extern "C"
+}  // namespace glyd

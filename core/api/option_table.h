@@ -1,0 +1,49 @@
+// Every option's key, type and range, and where its value goes.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <variant>
+
+#include "absl/types/span.h"
+#include "core/api/handles.h"
+
+namespace glyd {
+
+struct IntOption {
+  int64_t least;
+  int64_t most;
+  void (*set)(glyd_options&, int64_t);
+};
+
+struct FloatOption {
+  double least;
+  double most;
+  void (*set)(glyd_options&, float);
+};
+
+struct TextOption {
+  absl::Status (*set)(glyd_options&, std::string_view);
+};
+
+struct ListOption {
+  std::vector<std::string>& (*list)(glyd_options&);
+};
+
+struct Option {
+  enum Sort { kLoad, kCall };
+
+  const char* key;
+  Sort sort;
+  std::variant<IntOption, FloatOption, TextOption, ListOption> kind;
+
+  // As glyd.h spells it.
+  const char* type() const;
+};
+
+absl::Span<const Option> AllOptions();
+
+const char* LayoutName(Layout layout);
+const char* MatmulName(Matmul matmul);
+
+}  // namespace glyd

@@ -1,0 +1,135 @@
+// Starting replies, and reading their pieces.
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "core/api/boundary.h"
+
+namespace glyd {
+namespace {
+
+static_assert(static_cast<int>(Finish::kNone) == GLYD_FINISH_NONE &&
+              static_cast<int>(Finish::kEnd) == GLYD_FINISH_END &&
+              static_cast<int>(Finish::kStop) == GLYD_FINISH_STOP &&
+              static_cast<int>(Finish::kMaxTokens) == GLYD_FINISH_MAX_TOKENS &&
+              static_cast<int>(Finish::kContext) == GLYD_FINISH_CONTEXT &&
+              static_cast<int>(Finish::kCancelled) == GLYD_FINISH_CANCELLED &&
+              static_cast<int>(Finish::kError) == GLYD_FINISH_ERROR);
+
+using Starter = absl::FunctionRef<absl::Status(Reply&, Sequence::Lease, const CallOptions&)>;
+
+glyd_error* StartReply(glyd_sequence* sequence, const glyd_options* options, glyd_stream** stream,
+                       Starter start) {
+  return AnswerWith(stream, [&](glyd_stream& made) -> absl::Status {
+    GLYD_REQUIRE(sequence);
+    GLYD_ASSIGN_OR_RETURN(const CallOptions* chosen, CallOptionsOf(options));
+    GLYD_ASSIGN_OR_RETURN(Sequence::Lease lease, Sequence::Borrow(sequence->sequence));
+    return start(made.reply, std::move(lease), *chosen);
+  });
+}
+
+absl::Status Exclusively(glyd_stream* stream, absl::FunctionRef<absl::Status()> call) {
+  GLYD_REQUIRE(stream);
+  if (stream->busy.exchange(true)) return absl::AbortedError("another call is using the stream");
+  const absl::Cleanup release = [stream] { stream->busy = false; };
+  return call();
+}
+
+absl::StatusOr<std::optional<Clock::time_point>> Deadline(int64_t timeout_ms) {
+  // The clock's arithmetic overflows at 292 years.
+  constexpr std::chrono::milliseconds kAsGoodAsForever = std::chrono::years(100);
+  if (timeout_ms == GLYD_FOREVER || timeout_ms > kAsGoodAsForever.count()) return std::nullopt;
+  if (timeout_ms >= 0) return Clock::now() + std::chrono::milliseconds(timeout_ms);
+  return absl::InvalidArgumentError(absl::StrCat("a timeout of ", timeout_ms, " ms is negative"));
+}
+
+}  // namespace
+
+extern "C" {
+
+glyd_error* glyd_chat(glyd_sequence* sequence, const char* request, const glyd_options* options,
+                      glyd_stream** stream) {
+  const auto start = [&](Reply& reply, Sequence::Lease lease, const CallOptions& chosen) {
+    GLYD_REQUIRE(request);
+    GLYD_ASSIGN_OR_RETURN(const auto tokens,
+                          lease->model().text().EncodeChat(request, chosen.text));
+    return reply.Start(std::move(lease), {.tokens = tokens, .is_chat = true}, chosen);
+  };
+  return StartReply(sequence, options, stream, start);
+}
+
+glyd_error* glyd_complete(glyd_sequence* sequence, const char* text, size_t length,
+                          const glyd_options* options, glyd_stream** stream) {
+  const auto start = [&](Reply& reply, Sequence::Lease lease, const CallOptions& chosen) {
+    GLYD_REQUIRE_ARRAY(text, length);
+    GLYD_ASSIGN_OR_RETURN(const auto tokens,
+                          lease->model().text().Encode({text, length}, chosen.text));
+    return reply.Start(std::move(lease), {.tokens = tokens}, chosen);
+  };
+  return StartReply(sequence, options, stream, start);
+}
+
+glyd_error* glyd_generate(glyd_sequence* sequence, const glyd_options* options,
+                          glyd_stream** stream) {
+  const auto start = [](Reply& reply, Sequence::Lease lease, const CallOptions& chosen) {
+    return reply.Start(std::move(lease), {}, chosen);
+  };
+  return StartReply(sequence, options, stream, start);
+}
+
+glyd_error* glyd_stream_next(glyd_stream* stream, int64_t timeout_ms, const glyd_piece** piece) {
+  return Answer([&] {
+    GLYD_REQUIRE(piece);
+    *piece = nullptr;
+    return Exclusively(stream, [&]() -> absl::Status {
+      GLYD_ASSIGN_OR_RETURN(const auto deadline, Deadline(timeout_ms));
+      GLYD_ASSIGN_OR_RETURN(stream->piece.piece, stream->reply.Next(deadline));
+      if (stream->piece.piece != nullptr) *piece = &stream->piece;
+      return absl::OkStatus();
+    });
+  });
+}
+
+int32_t glyd_stream_finish(const glyd_stream* stream) {
+  return stream ? static_cast<int32_t>(stream->reply.finish()) : GLYD_FINISH_NONE;
+}
+
+glyd_error* glyd_stream_facts(glyd_stream* stream, glyd_facts** facts) {
+  return AnswerWith(facts, [&](glyd_facts& made) {
+    return Exclusively(stream, [&] {
+      const ReplyFacts& reply = stream->reply.facts();
+      made.AddInt("prompt_tokens", reply.prompt_tokens);
+      made.AddInt("reused_tokens", reply.reused_tokens);
+      made.AddInt("reply_tokens", reply.reply_tokens);
+      made.AddInt("seed", reply.seed);
+      made.AddFloat("first_token_seconds", reply.first_token_seconds);
+      made.AddFloat("decode_seconds", reply.decode_seconds);
+      return absl::OkStatus();
+    });
+  });
+}
+
+void glyd_stream_free(glyd_stream* stream) { delete stream; }
+
+const char* glyd_piece_text(const glyd_piece* piece, size_t* length) {
+  if (length != nullptr) *length = piece ? piece->piece->text.size() : 0;
+  return piece ? piece->piece->text.c_str() : "";
+}
+
+int32_t glyd_piece_token(const glyd_piece* piece) { return piece ? piece->piece->chosen.token : 0; }
+
+int32_t glyd_piece_kind(const glyd_piece* /*piece*/) { return GLYD_PIECE_ANSWER; }
+
+float glyd_piece_log_probability(const glyd_piece* piece) {
+  return piece ? piece->piece->chosen.log_probability : 0;
+}
+
+size_t glyd_piece_alternatives(const glyd_piece* piece, const int32_t** tokens,
+                               const float** log_probabilities) {
+  if (tokens != nullptr) *tokens = piece ? piece->piece->alternative_tokens.data() : nullptr;
+  if (log_probabilities != nullptr) {
+    *log_probabilities = piece ? piece->piece->alternative_log_probabilities.data() : nullptr;
+  }
+  return piece ? piece->piece->alternatives : 0;
+}
+
+}  // extern "C"
+}  // namespace glyd

@@ -1,0 +1,49 @@
+#include "core/engine/device_choice.h"
+
+#include <charconv>
+
+#include "absl/strings/str_cat.h"
+
+namespace glyd {
+
+absl::StatusOr<DeviceRequest> ParseDevice(std::string_view text) {
+  if (text == "auto") return DeviceRequest{DeviceRequest::kAuto};
+  if (text == "cpu") return DeviceRequest{DeviceRequest::kCpu};
+  if (text == "cuda") return DeviceRequest{DeviceRequest::kCuda};
+  if (constexpr std::string_view kPrefix = "cuda:"; text.starts_with(kPrefix)) {
+    const char* end = text.data() + text.size();
+    int index = -1;
+    if (std::from_chars(text.data() + kPrefix.size(), end, index).ptr == end && index >= 0) {
+      return DeviceRequest{DeviceRequest::kCuda, index};
+    }
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("\"", std::string(text), "\" is not auto, cpu, cuda or cuda:N"));
+}
+
+std::string DeviceChoice::name() const { return gpu ? absl::StrCat("cuda:", *gpu) : "cpu"; }
+
+absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request) {
+  if (request.kind == DeviceRequest::kCpu) return DeviceChoice{};
+  return ChooseDevice(request, SurveyCuda());
+}
+
+absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const CudaSurvey& survey) {
+  if (survey.problem != CudaProblem::kNone) {
+    if (request.kind == DeviceRequest::kCuda) return absl::UnavailableError(survey.advice);
+    return DeviceChoice{.problem = survey.problem, .advice = survey.advice};
+  }
+  for (const CudaDeviceInfo& device : survey.devices) {
+    if (request.index.value_or(device.index) != device.index) continue;
+    if (device.supported) return DeviceChoice{.gpu = device.index};
+    if (request.index) {
+      return absl::UnavailableError(absl::StrCat(
+          "cuda:", device.index, " (", device.name, ") has compute capability ",
+          device.capability / 10, ".", device.capability % 10, ", which Glyd does not support"));
+    }
+  }
+  return absl::UnavailableError(absl::StrCat("there is no cuda:", request.index.value_or(0),
+                                             "; the number of GPUs is ", survey.devices.size()));
+}
+
+}  // namespace glyd

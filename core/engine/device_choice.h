@@ -1,0 +1,37 @@
+// From the device that a caller asks for to the one that a model gets.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "graphs/cuda/cuda_backend.h"
+#include "kernels/support/status.h"
+
+namespace glyd {
+
+struct DeviceRequest {
+  enum Kind { kAuto, kCpu, kCuda };
+
+  Kind kind = kAuto;
+  std::optional<int> index;
+};
+
+// "auto", "cpu", "cuda" or "cuda:N".
+absl::StatusOr<DeviceRequest> ParseDevice(std::string_view text);
+
+struct DeviceChoice {
+  std::optional<int> gpu;                    // none for the CPU
+  CudaProblem problem = CudaProblem::kNone;  // why the CPU stands in for a GPU
+  std::string advice;
+
+  std::string name() const;
+};
+
+// A request for the CPU leaves CUDA untouched.
+absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request);
+
+// The choice of a request that is not for the CPU, on the machine that `survey` describes.
+absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const CudaSurvey& survey);
+
+}  // namespace glyd

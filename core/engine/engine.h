@@ -1,0 +1,84 @@
+// The one thread that owns a model's device. Callers on any thread hand it work, which it takes up
+// in order, between steps.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "absl/functional/function_ref.h"
+#include "core/engine/job.h"
+#include "core/engine/log.h"
+#include "core/engine/scheduler.h"
+
+namespace glyd {
+
+class Engine {
+ public:
+  struct Task {
+    std::function<absl::Status(Scheduler&)> run;
+    // If set, receives the outcome, or the reason why `run` was not called. It must not throw.
+    std::function<void(const absl::Status&)> done;
+  };
+
+  // `log` outlives the engine.
+  Engine(std::unique_ptr<Executor> executor, SchedulerOptions options, Log& log);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  CacheId NewCache() { return ++last_cache_; }
+
+  absl::Status Submit(const std::shared_ptr<Job>& job);
+
+  // Runs `work` on the engine's thread, and waits for it.
+  absl::Status Call(absl::FunctionRef<absl::Status(Scheduler&)> work);
+
+  // Takes the tasks without allocating or waiting. It fails once the engine has closed.
+  absl::Status Post(std::list<Task>& tasks) noexcept;
+
+  // Fails all work, and returns when the executor has been destroyed.
+  void Unload() noexcept;
+
+  // Why the engine has closed, if it has.
+  absl::Status status() const;
+
+ private:
+  // Closes the engines that are left when the process exits, before CUDA is torn down under them.
+  class Registration {
+   public:
+    explicit Registration(Engine& engine);
+    ~Registration();
+
+   private:
+    static void CloseAll();
+
+    std::list<Engine*>::iterator place_;
+  };
+
+  void Loop() noexcept;
+  absl::Status Serve(std::list<Task>& tasks) noexcept;
+  void BeginClosing(const absl::Status& reason) noexcept;
+
+  Log& log_;
+  const absl::Status unloaded_;  // made in advance, so that unloading needs no memory
+  std::atomic<CacheId> last_cache_ = 0;
+  std::atomic<bool> closing_ = false;
+  std::unique_ptr<Scheduler> scheduler_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable has_finished_;  // a call, or the thread itself
+  std::list<Task> inbox_;
+  absl::Status status_;
+  bool closed_ = false;
+
+  Registration registration_;
+  std::thread thread_;
+};
+
+}  // namespace glyd

@@ -1,0 +1,28 @@
+// The standard library throws when memory runs out. Here that becomes a status like any other.
+#pragma once
+
+#include "absl/status/status.h"
+
+namespace glyd {
+
+// Two meanings beyond those of kernels/support/status.h, on codes that it leaves free.
+inline constexpr absl::StatusCode kUnloaded = absl::StatusCode::kDeadlineExceeded;
+inline constexpr absl::StatusCode kBufferTooSmall = absl::StatusCode::kAlreadyExists;
+
+// It has no message, because a message would need memory.
+inline absl::Status OutOfHostMemory() { return {absl::StatusCode::kResourceExhausted, ""}; }
+
+// The exception that is being handled.
+absl::Status CaughtException() noexcept;
+
+// What `work` returns, or what it throws.
+template <class Work>
+absl::Status Guarded(Work&& work) noexcept {
+  try {
+    return work();
+  } catch (...) {
+    return CaughtException();
+  }
+}
+
+}  // namespace glyd

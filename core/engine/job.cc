@@ -1,0 +1,67 @@
+#include "core/engine/job.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace glyd {
+
+bool Request::Ends(int32_t token) const {
+  return std::find(end_tokens.begin(), end_tokens.end(), token) != end_tokens.end();
+}
+
+Job::Job(Request request)
+    : request_(std::move(request)), watch_(request_.cancellation, [this] { Announce(); }) {}
+
+absl::StatusOr<std::optional<Draw>> Job::Next(std::optional<Clock::time_point> deadline) {
+  std::unique_lock lock(mutex_);
+  const auto has_news = [&] { return watch_.triggered() || !draws_.empty() || !failure_.ok(); };
+  if (!deadline) {
+    changed_.wait(lock, has_news);
+  } else if (!changed_.wait_until(lock, *deadline, has_news)) {
+    return std::nullopt;
+  }
+  if (watch_.triggered()) return Cancelled();
+  if (draws_.empty()) return failure_;
+  const Draw draw = draws_.front();
+  draws_.pop_front();
+  return draw;
+}
+
+void Job::Abandon() {
+  abandoned_ = true;
+  const std::lock_guard wait_for_last_use(caller_mutex_);
+}
+
+void Job::Push(const Sampled& sampled) {
+  {
+    const std::lock_guard lock(mutex_);
+    draws_.push_back({sampled, Clock::now()});
+  }
+  Announce();
+}
+
+void Job::Fail(absl::Status status) noexcept {
+  {
+    const std::lock_guard lock(mutex_);
+    failure_ = std::move(status);
+  }
+  Announce();
+}
+
+absl::Status Job::WriteLogits(absl::FunctionRef<absl::Status()> write) {
+  const std::lock_guard lock(caller_mutex_);
+  return stopped() ? Cancelled() : write();
+}
+
+void Job::Announce() {
+  // A cancellation is set outside the lock, and a reader may be between its check and its sleep.
+  mutex_.lock();
+  mutex_.unlock();
+  changed_.notify_all();
+
+  if (!request_.wake) return;
+  const std::lock_guard lock(caller_mutex_);
+  if (!abandoned_) request_.wake();
+}
+
+}  // namespace glyd

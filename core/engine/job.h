@@ -1,0 +1,92 @@
+// A piece of work for the engine's thread, and the queue through which its tokens come back.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "core/engine/cancellation.h"
+#include "kernels/support/sampling.h"
+#include "kernels/support/status.h"
+
+namespace glyd {
+
+using Clock = std::chrono::steady_clock;
+
+// Names a sequence's cache, which only the engine's thread touches.
+using CacheId = uint64_t;
+
+// Compute `tokens` from `cached` on, then draw tokens. All of it has been checked.
+struct Request {
+  CacheId cache = 0;
+  std::vector<int32_t> tokens;
+  int cached = 0;      // fewer than `tokens`
+  int max_tokens = 1;  // at least 1
+
+  Sampling sampling;
+  std::vector<TokenBias> bias;
+  std::vector<uint32_t> mask;
+  std::vector<int32_t> end_tokens;
+
+  // The caller's memory, for a request that draws one token. Either may be empty.
+  absl::Span<float> prompt_logits;  // after each token from `cached` on, all computed as a prompt
+  absl::Span<float> next_logits;    // after the last token
+
+  std::shared_ptr<Cancellation> cancellation;
+  std::function<void()> wake;
+
+  bool Ends(int32_t token) const;
+};
+
+struct Draw {
+  Sampled sampled;
+  Clock::time_point time;
+};
+
+class Job {
+ public:
+  explicit Job(Request request);
+
+  const Request& request() const { return request_; }
+
+  // The next token, or none if `deadline` passes first. After the last token that was drawn comes
+  // the job's failure, if it had one; a cancellation comes at once.
+  absl::StatusOr<std::optional<Draw>> Next(std::optional<Clock::time_point> deadline);
+
+  // Tells the engine to drop the job. Once this returns, the caller's memory and its wake-up
+  // callback are left alone.
+  void Abandon();
+
+  // For the engine's thread.
+  bool stopped() const { return abandoned_ || watch_.triggered(); }
+  void Push(const Sampled& sampled);
+  void Fail(absl::Status status) noexcept;
+  absl::Status WriteLogits(absl::FunctionRef<absl::Status()> write);
+
+  // Wakes the reader.
+  void Announce();
+
+ private:
+  const Request request_;
+  std::atomic<bool> abandoned_ = false;
+
+  std::mutex caller_mutex_;  // held while the caller's memory or callback is in use
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Draw> draws_;
+  absl::Status failure_;
+
+  Cancellation::Watch watch_;  // last, because it calls Announce
+};
+
+}  // namespace glyd

@@ -1,0 +1,66 @@
+// What a caller may choose. include/glyd.h describes each choice, and core/api checks its range.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/engine/cancellation.h"
+#include "core/engine/device_choice.h"
+#include "core/engine/log.h"
+#include "graphs/executor.h"
+
+namespace glyd {
+
+struct LoadOptions {
+  DeviceRequest device;
+  ExecutorOptions executor;  // a context of 0 is the model's own
+  int chunk = 0;
+  bool round_to_bf16 = false;
+  std::string draft;
+
+  std::shared_ptr<Cancellation> cancellation;
+  Log::Listener log;
+
+  // If set, the engine gets what this makes of the executor: a way to watch it, or to make it fail.
+  std::function<std::unique_ptr<Executor>(std::unique_ptr<Executor>)> wrap_executor;
+};
+
+struct TextOptions {
+  bool add_special = true;
+  bool parse_special = true;
+  bool trust_messages = false;
+  bool skip_special = true;
+};
+
+struct CallOptions {
+  TextOptions text;
+
+  std::optional<int64_t> max_tokens;
+  std::vector<std::string> stops;
+  bool ignore_end = false;
+
+  // Where these are unset, the model's own settings apply.
+  std::optional<float> temperature;
+  std::optional<int64_t> top_k;
+  std::optional<float> top_p;
+  std::optional<float> min_p;
+  std::optional<float> repetition_penalty;
+
+  float presence_penalty = 0;
+  float frequency_penalty = 0;
+  std::map<int32_t, float> bias;
+  std::optional<int64_t> seed;
+  int alternatives = 0;
+  bool reuse = true;
+  bool save_cache = true;
+
+  std::shared_ptr<Cancellation> cancellation;
+  std::function<void()> wake;
+};
+
+}  // namespace glyd

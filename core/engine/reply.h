@@ -1,0 +1,76 @@
+// A stream's reader side: it turns the engine's tokens into pieces of text, on the reader's thread.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/engine/sequence.h"
+#include "core/text/tokenizer/stop_strings.h"
+#include "core/text/tokenizer/stream_decoder.h"
+
+namespace glyd {
+
+enum class Finish { kNone, kEnd, kStop, kMaxTokens, kContext, kCancelled, kError };
+
+struct Piece {
+  RankedToken chosen{};
+  std::string text;
+  int alternatives = 0;
+  std::array<int32_t, kMaxAlternatives> alternative_tokens{};
+  std::array<float, kMaxAlternatives> alternative_log_probabilities{};
+};
+
+struct ReplyFacts {
+  int prompt_tokens = 0;
+  int reused_tokens = 0;
+  int reply_tokens = 0;
+  int64_t seed = 0;
+  double first_token_seconds = 0;
+  double decode_seconds = 0;
+};
+
+// One thread at a time uses it, except that any may ask for finish().
+class Reply {
+ public:
+  struct Prompt {
+    std::optional<absl::Span<const int32_t>> tokens;  // none for what the sequence holds
+    bool is_chat = false;  // the reply is a text of its own, not the rest of the prompt's
+  };
+
+  ~Reply();
+
+  // Called once, first. The lease ends when the reply finishes.
+  absl::Status Start(Sequence::Lease sequence, const Prompt& prompt, const CallOptions& options);
+
+  // Null if `deadline` passes first, or if the reply is over.
+  absl::StatusOr<const Piece*> Next(std::optional<Clock::time_point> deadline);
+
+  Finish finish() const { return finish_; }
+  const ReplyFacts& facts() const { return facts_; }
+
+ private:
+  // The reason to finish after this piece, if there is one.
+  Finish MakePiece(const Draw& draw);
+  void End(Finish finish);
+
+  std::shared_ptr<Model> model_;
+  Sequence::Lease sequence_;
+  std::shared_ptr<Job> job_;
+  Finish at_limit_ = Finish::kMaxTokens;
+
+  std::optional<StreamDecoder> decoder_;
+  std::optional<StopStrings> stops_;
+  bool skip_special_ = true;
+
+  Piece piece_;
+  std::atomic<Finish> finish_ = Finish::kNone;
+  absl::Status failure_;
+  Clock::time_point start_;
+  ReplyFacts facts_;
+};
+
+}  // namespace glyd

@@ -1,0 +1,237 @@
+#include "core/engine/saved_sequence.h"
+
+#define XXH_INLINE_ALL  // for a state that needs no allocation
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/support/os.h"
+
+namespace glyd {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::array<char, 8> kMagic = {'G', 'L', 'Y', 'D', 'S', 'E', 'Q', '\0'};
+constexpr uint32_t kVersion = 1;
+constexpr uint32_t kBf16Cache = 1;
+
+struct Header {
+  std::array<char, 8> magic = kMagic;
+  uint32_t version = kVersion;
+  uint32_t cache_encoding = kBf16Cache;
+  uint64_t fingerprint = 0;
+  uint32_t tokens = 0;
+  uint32_t cached = 0;
+  uint32_t reply_start = 0;
+  uint32_t position_bytes = 0;
+};
+static_assert(sizeof(Header) == 40);
+
+class Checksum {
+ public:
+  Checksum() { XXH3_64bits_reset(&state_); }
+  void Add(const void* bytes, size_t size) { XXH3_64bits_update(&state_, bytes, size); }
+
+  // Of what was added since the last call.
+  uint64_t Take() {
+    const uint64_t sum = XXH3_64bits_digest(&state_);
+    XXH3_64bits_reset(&state_);
+    return sum;
+  }
+
+ private:
+  XXH3_state_t state_{};
+};
+
+// A file is two sections, each followed by its checksum.
+class Writer {
+ public:
+  explicit Writer(AtomicFile& file) : file_(file) {}
+
+  absl::Status Write(const void* bytes, size_t size) {
+    checksum_.Add(bytes, size);
+    return file_.Write(bytes, size);
+  }
+  absl::Status EndSection() {
+    const uint64_t sum = checksum_.Take();
+    return file_.Write(&sum, sizeof sum);
+  }
+
+ private:
+  AtomicFile& file_;
+  Checksum checksum_;
+};
+
+class Reader {
+ public:
+  explicit Reader(const InputFile& file) : file_(file) {}
+
+  absl::Status Read(void* bytes, size_t size) {
+    GLYD_RETURN_IF_ERROR(file_.Read(offset_, static_cast<int64_t>(size), bytes));
+    offset_ += static_cast<int64_t>(size);
+    checksum_.Add(bytes, size);
+    return absl::OkStatus();
+  }
+  absl::Status EndSection(const char* name) {
+    const uint64_t actual = checksum_.Take();
+    uint64_t stated = 0;
+    GLYD_RETURN_IF_ERROR(Read(&stated, sizeof stated));
+    checksum_.Take();
+    if (stated == actual) return absl::OkStatus();
+    return Named(absl::DataLossError(absl::StrCat("the checksum of its ", name, " is wrong")));
+  }
+
+  absl::Status Named(const absl::Status& status) const {
+    return WithContext(status, file_.path().string());
+  }
+
+ private:
+  const InputFile& file_;
+  int64_t offset_ = 0;
+  Checksum checksum_;
+};
+
+size_t PositionValues(const ModelSpec& spec) { return PageValues(spec) / kPagePositions; }
+
+// A page is [head][position][value], where `head` runs over layers, keys and values too. A file is
+// [position][head][value]. `copy` gets the two places of each head's values.
+template <class Copy>
+void ForEachHead(const ModelSpec& spec, size_t positions, Copy copy) {
+  const size_t size = spec.head_size;
+  const size_t heads = PositionValues(spec) / size;
+  for (size_t position = 0; position < positions; ++position) {
+    for (size_t head = 0; head < heads; ++head) {
+      copy((head * kPagePositions + position) * size, (position * heads + head) * size);
+    }
+  }
+}
+
+size_t PositionsInPage(const Header& header, size_t page) {
+  return std::min<size_t>(kPagePositions, header.cached - page * kPagePositions);
+}
+
+absl::Status WriteCache(Sequence& sequence, const Header& header, const CallOptions& options,
+                        Writer& writer) {
+  const ModelSpec& spec = sequence.model().weights().spec;
+  GLYD_ASSIGN_OR_RETURN(const auto page, HostBuffer<Bf16>::Allocate(PageValues(spec)));
+  GLYD_ASSIGN_OR_RETURN(const auto saved, HostBuffer<Bf16>::Allocate(PageValues(spec)));
+  for (size_t index = 0; index < PagesFor(static_cast<int>(header.cached)); ++index) {
+    GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
+    GLYD_RETURN_IF_ERROR(sequence.ReadPage(index, page.span()));
+    const size_t positions = PositionsInPage(header, index);
+    ForEachHead(spec, positions, [&](size_t in_page, size_t in_file) {
+      std::copy_n(&page[in_page], spec.head_size, &saved[in_file]);
+    });
+    GLYD_RETURN_IF_ERROR(writer.Write(saved.data(), positions * header.position_bytes));
+  }
+  return writer.EndSection();
+}
+
+absl::StatusOr<std::vector<HostBuffer<Bf16>>> ReadCache(const ModelSpec& spec, const Header& header,
+                                                        const CallOptions& options,
+                                                        Reader& reader) {
+  GLYD_ASSIGN_OR_RETURN(const auto saved, HostBuffer<Bf16>::Allocate(PageValues(spec)));
+  std::vector<HostBuffer<Bf16>> pages(PagesFor(static_cast<int>(header.cached)));
+  for (size_t index = 0; index < pages.size(); ++index) {
+    GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
+    GLYD_ASSIGN_OR_RETURN(pages[index], HostBuffer<Bf16>::Allocate(PageValues(spec)));
+    const size_t positions = PositionsInPage(header, index);
+    GLYD_RETURN_IF_ERROR(reader.Read(saved.data(), positions * header.position_bytes));
+    ForEachHead(spec, positions, [&](size_t in_page, size_t in_file) {
+      std::copy_n(&saved[in_file], spec.head_size, &pages[index][in_page]);
+    });
+  }
+  GLYD_RETURN_IF_ERROR(reader.EndSection("cache"));
+  return pages;
+}
+
+// All that can be checked before the checksum, so that no size is trusted unchecked.
+absl::Status CheckHeader(const Header& header, int64_t file_bytes) {
+  if (header.magic != kMagic) return absl::DataLossError("not a saved sequence");
+  if (header.version != kVersion) {
+    return absl::UnimplementedError(absl::StrCat("its format is version ", header.version,
+                                                 ", and this Glyd reads version ", kVersion));
+  }
+  if (header.tokens > kMaxContext || header.cached > header.tokens ||
+      header.reply_start > header.tokens) {
+    return absl::DataLossError("the counts in its header are impossible");
+  }
+  const uint64_t expected = sizeof header + header.tokens * sizeof(int32_t) +
+                            uint64_t{header.cached} * header.position_bytes + 2 * sizeof(uint64_t);
+  if (expected == static_cast<uint64_t>(file_bytes)) return absl::OkStatus();
+  return absl::DataLossError(
+      absl::StrCat("it has ", file_bytes, " bytes, and its header describes ", expected));
+}
+
+absl::Status CheckAgainstModel(const Header& header, absl::Span<const int32_t> tokens,
+                               const Model& model) {
+  if (header.fingerprint != model.weights().fingerprint) {
+    return absl::InvalidArgumentError("it was saved from another model");
+  }
+  GLYD_RETURN_IF_ERROR(model.CheckLength(tokens.size()));
+  const absl::Status known = model.CheckTokens(tokens);
+  return known.ok() ? known : absl::DataLossError(known.message());
+}
+
+}  // namespace
+
+absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
+                          const CallOptions& options) {
+  const Model::Weights& weights = sequence.model().weights();
+  const Sequence::Contents& contents = sequence.contents();
+  const Header header{
+      .fingerprint = weights.fingerprint,
+      .tokens = static_cast<uint32_t>(contents.tokens.size()),
+      .cached = static_cast<uint32_t>(options.save_cache ? contents.cached : 0),
+      .reply_start = static_cast<uint32_t>(contents.reply_start),
+      .position_bytes = static_cast<uint32_t>(PositionValues(weights.spec) * sizeof(Bf16))};
+
+  AtomicFile file(path);
+  GLYD_RETURN_IF_ERROR(file.Open());
+  Writer writer(file);
+  GLYD_RETURN_IF_ERROR(writer.Write(&header, sizeof header));
+  GLYD_RETURN_IF_ERROR(writer.Write(contents.tokens.data(), header.tokens * sizeof(int32_t)));
+  GLYD_RETURN_IF_ERROR(writer.EndSection());
+  GLYD_RETURN_IF_ERROR(WriteCache(sequence, header, options, writer));
+  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
+  return file.Commit();
+}
+
+absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(std::shared_ptr<Model> model,
+                                                          const std::filesystem::path& path,
+                                                          const CallOptions& options) {
+  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
+  GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Sequence> sequence, Sequence::New(model));
+  GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  Reader reader(file);
+  Header header;
+  GLYD_RETURN_IF_ERROR(reader.Read(&header, sizeof header));
+  GLYD_RETURN_IF_ERROR(reader.Named(CheckHeader(header, file.size())));
+
+  Sequence::Contents contents{.tokens = std::vector<int32_t>(header.tokens),
+                              .reply_start = static_cast<int>(header.reply_start)};
+  GLYD_RETURN_IF_ERROR(reader.Read(contents.tokens.data(), header.tokens * sizeof(int32_t)));
+  GLYD_RETURN_IF_ERROR(reader.EndSection("tokens"));
+  GLYD_RETURN_IF_ERROR(reader.Named(CheckAgainstModel(header, contents.tokens, *model)));
+
+  const ModelSpec& spec = model->weights().spec;
+  std::vector<HostBuffer<Bf16>> pages;
+  if (header.cache_encoding == kBf16Cache &&
+      header.position_bytes == PositionValues(spec) * sizeof(Bf16)) {
+    GLYD_ASSIGN_OR_RETURN(pages, ReadCache(spec, header, options, reader));
+    contents.cached = static_cast<int>(header.cached);
+  } else {
+    model->log().Write(LogLevel::kInfo, path.string() +
+                                            ": its cache is in an unknown encoding, "
+                                            "and will be computed again");
+  }
+  GLYD_RETURN_IF_ERROR(sequence->Restore(std::move(contents), std::move(pages)));
+  return sequence;
+}
+
+}  // namespace glyd

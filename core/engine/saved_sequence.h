@@ -1,0 +1,19 @@
+// A sequence as a file, in the format of docs/saved-sequences.md.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "core/engine/sequence.h"
+
+namespace glyd {
+
+absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
+                          const CallOptions& options);
+
+// The cache waits in host memory until the sequence is used.
+absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(std::shared_ptr<Model> model,
+                                                          const std::filesystem::path& path,
+                                                          const CallOptions& options);
+
+}  // namespace glyd
