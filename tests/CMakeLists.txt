@@ -17,3 +17,5 @@ glyd_test(executor_test FOLDERS graphs LINKS glyd_cpu_backend glyd_cuda_backend 
 if(GLYD_HAS_CUDA)
   glyd_test(cuda_kernel_test FOLDERS kernels/cuda LINKS glyd_cuda_backend glyd_cpu_backend CUDA::cublasLt)
 endif()
+add_subdirectory(abi)
+add_subdirectory(${PROJECT_SOURCE_DIR}/bindings/c examples)

@@ -1,0 +1,19 @@
+# A C99 program that knows nothing of Glyd but glyd.h and libglyd.so.
+function(glyd_c_program name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE glyd_shared)
+  target_compile_options(${name} PRIVATE -pedantic)
+  set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
+glyd_c_program(host_allocator host_allocator.c)
+target_link_libraries(host_allocator PRIVATE ${CMAKE_DL_LIBS})
+add_test(NAME abi.host_allocator COMMAND host_allocator ${PROJECT_SOURCE_DIR}/tests/data/chat_model)
+
+foreach(check header library baseline baseline_notices_changes)
+  add_test(NAME abi.${check} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND bash tests/abi/check.sh ${check} $<TARGET_FILE:glyd_shared>)
+  set_tests_properties(abi.${check} PROPERTIES
+    ENVIRONMENT "CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER}")
+endforeach()
