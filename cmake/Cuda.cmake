@@ -15,11 +15,15 @@ if(NOT GLYD_HAS_CUDA)
 endif()
 
 set(CMAKE_CUDA_ARCHITECTURES ${GLYD_CUDA_ARCHITECTURES})
-set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
 find_package(CUDAToolkit 13 REQUIRED)
+
+# CMake before 3.25.2 does not know nvcc's flag for C++20.
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA17_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA17_EXTENSION_COMPILE_OPTION -std=c++20)
 
 # A fused multiply-add rounds differently, and the compiler's choice could differ by layout.
 set(cuda_flags --expt-relaxed-constexpr --fmad=false -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)

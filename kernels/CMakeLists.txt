@@ -3,3 +3,8 @@ glyd_library(glyd_support FOLDERS support
         absl::flat_hash_map absl::flat_hash_set absl::cleanup Threads::Threads ${CMAKE_DL_LIBS}
         glyd_mimalloc)
 glyd_library(glyd_cpu_kernels FOLDERS cpu LINKS glyd_support hwy::hwy)
+
+if(GLYD_HAS_CUDA)
+  # cuBLASLt is opened at run time and the driver by the runtime, so neither is linked.
+  glyd_library(glyd_cuda_kernels FOLDERS cuda cublaslt LINKS glyd_support CUDA::cudart_static)
+endif()

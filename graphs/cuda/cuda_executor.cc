@@ -1,0 +1,146 @@
+// Puts the CUDA back end's parts together, and makes the GPU current around every call to them.
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "graphs/cuda/cuda_backend.h"
+#include "graphs/cuda/slot_store.h"
+#include "graphs/cuda/step_runner.h"
+#include "graphs/draw_step.h"
+
+namespace glyd {
+namespace {
+
+using cuda::ScopedDevice;
+
+struct Parts {
+  Parts(std::unique_ptr<cuda::Device> opened, ModelSpec model, int context)
+      : device(std::move(opened)),
+        spec(std::move(model)),
+        step(PlanStep(spec)),
+        slots(*device, spec, context, workspace),
+        launcher(*device, spec, step, weights, workspace),
+        runner(*device, spec, step, workspace, launcher) {}
+
+  // Queued steps still write to the workspace's host memory.
+  ~Parts() { cudaStreamSynchronize(device->stream()); }
+
+  const std::unique_ptr<cuda::Device> device;
+  const ModelSpec spec;
+  const Step step;
+  cuda::DeviceWeights weights;
+  cuda::Workspace workspace;
+  cuda::SlotStore slots;
+  cuda::StepLauncher launcher;
+  cuda::StepRunner runner;
+};
+
+class CudaExecutor final : public Executor {
+ public:
+  explicit CudaExecutor(int index) : index_(index) {}
+  ~CudaExecutor() override { Enter().parts.reset(); }
+
+  absl::Status Load(const ModelSpec& spec, const WeightSource& source,
+                    const ExecutorOptions& options, std::string device_name) {
+    const ScopedDevice current(index_);
+    GLYD_RETURN_IF_ERROR(current.status());
+    GLYD_ASSIGN_OR_RETURN(
+        auto opened, cuda::Device::Open(index_, options.max_capability, options.memory_budget));
+    Parts& parts = parts_.emplace(std::move(opened), spec, options.context);
+    GLYD_RETURN_IF_ERROR(parts.launcher.Configure(options));
+    GLYD_RETURN_IF_ERROR(parts.workspace.Allocate(*parts.device, spec, options.context));
+    GLYD_RETURN_IF_ERROR(parts.weights.Load(*parts.device, parts.step, source, options));
+    GLYD_RETURN_IF_ERROR(parts.runner.Start(options.graph));
+    device_name_ = std::move(device_name);
+    for (const cuda::Matrix& matrix : parts.weights.matrices()) {
+      patches_ += static_cast<int64_t>(matrix.patches());
+      plain_matrices_ += matrix.view().layout != options.layout;
+    }
+    return parts.device->Wait();
+  }
+
+  absl::StatusOr<PageId> AllocatePage() override { return Enter()->slots.AllocatePage(); }
+  void FreePage(PageId page) override { Enter()->slots.FreePage(page); }
+  absl::Status CopyPage(PageId from, PageId to) override {
+    return Enter()->slots.CopyPage(from, to);
+  }
+  absl::Status ReadPage(PageId page, absl::Span<Bf16> values) override {
+    return Enter()->slots.ReadPage(page, values);
+  }
+  absl::Status WritePage(PageId page, absl::Span<const Bf16> values) override {
+    return Enter()->slots.WritePage(page, values);
+  }
+  absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) override {
+    return Enter()->slots.SetPages(slot, first, pages);
+  }
+  absl::Status SetSampling(int slot, const Sampling& sampling, absl::Span<const TokenBias> bias,
+                           absl::Span<const int32_t> history) override {
+    return Enter()->slots.SetSampling(slot, sampling, bias, history);
+  }
+  absl::Status SetMask(int slot, absl::Span<const uint32_t> mask) override {
+    return Enter()->slots.SetMask(slot, mask);
+  }
+  absl::Status Prefill(const PromptChunk& chunk) override { return Enter()->runner.Prefill(chunk); }
+  absl::Status Decode(absl::Span<const Row> rows) override { return Enter()->runner.Decode(rows); }
+  absl::Status Collect(std::vector<Sampled>& results) override {
+    return Enter()->runner.Collect(results);
+  }
+  absl::Status ReadLogits(int row, absl::Span<float> logits) override {
+    return Enter()->runner.ReadLogits(row, logits);
+  }
+
+  ExecutorFacts facts() const override {
+    ExecutorFacts facts = parts_->runner.facts();
+    facts.device_name = device_name_;
+    facts.weight_bytes = parts_->weights.bytes();
+    facts.page_bytes = static_cast<int64_t>(parts_->slots.page_values() * sizeof(Bf16));
+    facts.used_bytes = parts_->device->used_bytes();
+    facts.peak_bytes = parts_->device->peak_bytes();
+    facts.allocations = parts_->device->allocations();
+    facts.patches = patches_;
+    facts.plain_matrices = plain_matrices_;
+    facts.fallbacks = parts_->launcher.fallbacks();
+    return facts;
+  }
+
+  absl::StatusOr<std::string> DrawStep() override { return DrawOperations(parts_->step); }
+
+ private:
+  // The parts, with the GPU current until the end of the statement.
+  struct Entered {
+    Parts* operator->() const { return &*parts; }
+
+    ScopedDevice current;
+    std::optional<Parts>& parts;
+  };
+  Entered Enter() { return {ScopedDevice(index_), parts_}; }
+
+  const int index_;
+  std::optional<Parts> parts_;
+  std::string device_name_;
+  int64_t patches_ = 0;
+  int plain_matrices_ = 0;
+};
+
+}  // namespace
+
+int64_t CudaWorkingBytes(const ModelSpec& spec, const ExecutorOptions& options) {
+  return cuda::Workspace::Bytes(spec, options.context) +
+         cuda::StepLauncher::ScratchBytes(PlanStep(spec), options);
+}
+
+absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec,
+                                                           const WeightSource& source,
+                                                           const ExecutorOptions& options) {
+  const CudaSurvey survey = SurveyCuda();
+  if (survey.problem != CudaProblem::kNone) return absl::UnavailableError(survey.advice);
+  for (const CudaDeviceInfo& device : survey.devices) {
+    if (device.index != options.device || !device.supported) continue;
+    auto executor = std::make_unique<CudaExecutor>(device.index);
+    GLYD_RETURN_IF_ERROR(executor->Load(spec, source, options, device.name));
+    return executor;
+  }
+  return absl::UnavailableError(
+      absl::StrCat("there is no supported GPU at index ", options.device, "; run `glyd doctor`"));
+}
+
+}  // namespace glyd

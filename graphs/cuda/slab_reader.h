@@ -1,0 +1,59 @@
+// Reads a model's matrices into pinned memory a slab at a time, on several threads, ahead of the
+// thread that sends them to the device.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "graphs/step.h"
+#include "kernels/cuda/runtime.h"
+
+namespace glyd::cuda {
+
+// Whole strips of one matrix, or its last rows.
+struct Slab {
+  const Weights* matrix;
+  int first_row;
+  int rows;
+
+  size_t values() const { return size_t(rows) * matrix->shape.columns; }
+};
+
+std::vector<Slab> CutIntoSlabs(absl::Span<const Weights> matrices);
+
+class SlabReader {
+ public:
+  SlabReader(const WeightSource& source, std::vector<Slab> slabs);
+  ~SlabReader();
+
+  const std::vector<Slab>& slabs() const { return slabs_; }
+  size_t largest_slab() const { return largest_slab_; }
+
+  absl::Status Start(int threads);
+
+  // The values of each slab in turn. Asking for one gives up the one before it.
+  absl::StatusOr<const Bf16*> Next();
+
+ private:
+  void ReadAhead();
+  Bf16* BufferFor(size_t slab) const;
+
+  const WeightSource& source_;
+  const std::vector<Slab> slabs_;
+  size_t largest_slab_ = 0;
+  size_t buffers_ = 0;
+  PinnedBytes memory_;
+  std::vector<std::thread> threads_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<std::optional<absl::Status>> outcomes_;
+  size_t claimed_ = 0;
+  size_t asked_ = 0;
+  bool stopping_ = false;
+};
+
+}  // namespace glyd::cuda

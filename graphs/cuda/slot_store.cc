@@ -1,0 +1,76 @@
+#include "graphs/cuda/slot_store.h"
+
+namespace glyd::cuda {
+
+absl::StatusOr<PageId> SlotStore::AllocatePage() {
+  if (free_ids_.empty()) {
+    // FreePage must not need memory.
+    free_ids_.reserve(RoundUp<size_t>(pages_.size() + 1, 1024));
+    pages_.emplace_back();
+    free_ids_.push_back(static_cast<PageId>(pages_.size()) - 1);
+  }
+  const PageId page = free_ids_.back();
+  GLYD_RETURN_IF_ERROR(device_.Allocate(pages_[page], page_values()));
+  free_ids_.pop_back();
+  return page;
+}
+
+void SlotStore::FreePage(PageId page) {
+  pages_[page].reset();
+  free_ids_.push_back(page);
+}
+
+absl::Status SlotStore::CopyPage(PageId from, PageId to) {
+  return device_.Copy(pages_[to].get(), pages_[from].get(), page_values());
+}
+
+absl::Status SlotStore::ReadPage(PageId page, absl::Span<Bf16> values) {
+  const HeadShape heads = HeadsOf(spec_);
+  // A copy to ordinary memory would spin while it waits.
+  GLYD_RETURN_IF_ERROR(device_.Wait());
+  return device_.CopyRows(values.data(), heads.size, pages_[page].get(), heads.stride(), heads.size,
+                          values.size() / heads.size);
+}
+
+absl::Status SlotStore::WritePage(PageId page, absl::Span<const Bf16> values) {
+  const HeadShape heads = HeadsOf(spec_);
+  GLYD_CUDA(cudaMemsetAsync(pages_[page].get(), 0, page_values() * sizeof(Bf16), device_.stream()));
+  return device_.CopyRows(pages_[page].get(), heads.stride(), values.data(), heads.size, heads.size,
+                          values.size() / heads.size);
+}
+
+absl::Status SlotStore::SetPages(int slot, int first, absl::Span<const PageId> pages) {
+  std::vector<Bf16*> addresses;
+  for (const PageId page : pages) addresses.push_back(pages_[page].get());
+  return device_.Copy(workspace_.page_tables[slot] + first, addresses.data(), addresses.size());
+}
+
+absl::Status SlotStore::SetSampling(int slot, const Sampling& sampling,
+                                    absl::Span<const TokenBias> bias,
+                                    absl::Span<const int32_t> history) {
+  SamplerArrays arrays;
+  GLYD_RETURN_IF_ERROR(device_.AllocateCopy(arrays.bias, bias));
+  if (sampling.penalises()) {
+    GLYD_RETURN_IF_ERROR(device_.AllocateZeros(arrays.history, context_));
+    GLYD_RETURN_IF_ERROR(device_.Copy(arrays.history.get(), history.data(), history.size()));
+  }
+  const SlotSampler sampler{.sampling = sampling,
+                            .bias_count = static_cast<int>(bias.size()),
+                            .bias = arrays.bias.get(),
+                            .history = arrays.history.get()};
+  GLYD_RETURN_IF_ERROR(device_.Copy(&workspace_.slots->samplers[slot], &sampler, 1));
+  samplers_[slot] = std::move(arrays);
+  return absl::OkStatus();
+}
+
+absl::Status SlotStore::SetMask(int slot, absl::Span<const uint32_t> mask) {
+  DeviceArray<uint32_t>& words = samplers_[slot].mask;
+  if (!words && !mask.empty()) {
+    GLYD_RETURN_IF_ERROR(device_.Allocate(words, CeilDiv(spec_.vocabulary, 32)));
+  }
+  GLYD_RETURN_IF_ERROR(device_.Copy(words.get(), mask.data(), mask.size()));
+  const uint32_t* const address = mask.empty() ? nullptr : words.get();
+  return device_.Copy(&workspace_.slots->samplers[slot].mask, &address, 1);
+}
+
+}  // namespace glyd::cuda

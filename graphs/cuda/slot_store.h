@@ -1,0 +1,48 @@
+// The cache's pages, and what each slot keeps on the device: its page table and its sampler.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "graphs/cuda/workspace.h"
+#include "graphs/executor.h"
+
+namespace glyd::cuda {
+
+// Each call is Executor's of the same name.
+class SlotStore {
+ public:
+  SlotStore(Device& device, const ModelSpec& spec, int context, const Workspace& workspace)
+      : device_(device), spec_(spec), context_(context), workspace_(workspace) {}
+
+  size_t page_values() const { return spec_.layers * HeadsOf(spec_).layer_values(); }
+
+  absl::StatusOr<PageId> AllocatePage();
+  void FreePage(PageId page);
+  absl::Status CopyPage(PageId from, PageId to);
+  absl::Status ReadPage(PageId page, absl::Span<Bf16> values);
+  absl::Status WritePage(PageId page, absl::Span<const Bf16> values);
+
+  absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages);
+  absl::Status SetSampling(int slot, const Sampling& sampling, absl::Span<const TokenBias> bias,
+                           absl::Span<const int32_t> history);
+  absl::Status SetMask(int slot, absl::Span<const uint32_t> mask);
+
+ private:
+  // Most samplers need none of these.
+  struct SamplerArrays {
+    DeviceArray<TokenBias> bias;
+    DeviceArray<int32_t> history;
+    DeviceArray<uint32_t> mask;
+  };
+
+  Device& device_;
+  const ModelSpec& spec_;
+  const int context_;
+  const Workspace& workspace_;
+  std::vector<DeviceArray<Bf16>> pages_;
+  std::vector<PageId> free_ids_;
+  std::array<SamplerArrays, kMaxRows> samplers_;
+};
+
+}  // namespace glyd::cuda

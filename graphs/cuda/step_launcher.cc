@@ -1,0 +1,154 @@
+#include "graphs/cuda/step_launcher.h"
+
+#include "absl/strings/str_cat.h"
+#include "kernels/cuda/embed.h"
+
+namespace glyd::cuda {
+namespace {
+
+// Without wgmma, unpacking for cuBLASLt pays from about here.
+constexpr int kLongPrompt = 256;
+
+std::vector<MatrixShape> ShapesOf(const Step& step) {
+  std::vector<MatrixShape> shapes;
+  for (const Weights& matrix : step.matrices) shapes.push_back(matrix.shape);
+  return shapes;
+}
+
+std::vector<WeightsId> MultipliedMatrices(const Step& step) {
+  std::vector<WeightsId> ids = {step.head.matrix};
+  for (const Operation& operation : step.body) {
+    if (const auto* product = std::get_if<Product>(&operation)) ids.push_back(product->matrix);
+  }
+  return ids;
+}
+
+}  // namespace
+
+int64_t StepLauncher::ScratchBytes(const Step& step, const ExecutorOptions& options) {
+  return static_cast<int64_t>(ExactProduct::ScratchBytes(ShapesOf(step), MaxTokens(options.context),
+                                                         options.layout != Layout::kBf16));
+}
+
+absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
+  max_tokens_ = MaxTokens(options.context);
+  packed_ = options.layout != Layout::kBf16;
+  falls_back_.assign(step_.matrices.size(), options.matmul == Matmul::kCublasLt);
+  const std::vector<WeightsId> multiplied = MultipliedMatrices(step_);
+  for (const std::string& wanted : options.fallback) {
+    bool found = false;
+    for (const WeightsId id : multiplied) {
+      const std::string name = id == step_.head.matrix ? "head" : step_.matrices[id].name;
+      if (name == wanted || name.ends_with("." + wanted)) found = falls_back_[id] = true;
+    }
+    if (!found) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("fallback: no matrix is called \"", wanted,
+                       "\"; there are qkv, output, gate_up, down (as in layers.0.down) and head"));
+    }
+  }
+  for (const WeightsId id : multiplied) fallbacks_ += falls_back_[id];
+  return fallbacks_ > 0 ? OpenExact() : absl::OkStatus();
+}
+
+absl::Status StepLauncher::OpenExact() {
+  if (exact_) return absl::OkStatus();
+  GLYD_ASSIGN_OR_RETURN(exact_,
+                        ExactProduct::Create(device_, ShapesOf(step_), max_tokens_, packed_));
+  return absl::OkStatus();
+}
+
+absl::Status StepLauncher::Launch(Queue& queue, const Operation& operation, const Pass& pass) {
+  return std::visit([&](const auto& one) { return LaunchOne(queue, one, pass); }, operation);
+}
+
+absl::Status StepLauncher::LaunchHead(Queue& queue, int first, int tokens) {
+  return LaunchOne(queue, step_.head, {.tokens = tokens}, first);
+}
+
+absl::Status StepLauncher::LaunchSampler(Queue& queue, Row* rows, int tokens) {
+  return Sample(queue, {.rows = rows,
+                        .tokens = tokens,
+                        .vocabulary = spec_.vocabulary,
+                        .logits = workspace_.logits,
+                        .slots = workspace_.slots,
+                        .results = workspace_.results(),
+                        .scores = workspace_.scores,
+                        .summaries = workspace_.summaries,
+                        .tallies = workspace_.tallies});
+}
+
+absl::Status StepLauncher::LaunchOne(Queue& queue, const Embed& embed, const Pass& pass) {
+  return EmbedTokens(queue, {.rows = pass.rows,
+                             .tokens = pass.tokens,
+                             .slots = workspace_.slots,
+                             .table = weights_.matrix(embed.table),
+                             .epilogue = EpilogueInto(Buffer::kResidual, spec_.hidden,
+                                                      embed.multiplier, embed.next_norm),
+                             .rope_frequencies = workspace_.rope_frequencies,
+                             .rope_scale = spec_.rope_scale,
+                             .turns = workspace_.turns});
+}
+
+absl::Status StepLauncher::LaunchOne(Queue& queue, const Attend& attend, const Pass& pass) {
+  const AttentionArgs args{.rows = pass.rows,
+                           .tokens = pass.tokens,
+                           .shape = HeadsOf(spec_),
+                           .layer = attend.layer,
+                           .window = attend.window,
+                           .multiplier = spec_.attention_multiplier,
+                           .qkv = workspace_.qkv,
+                           .turns = workspace_.turns,
+                           .query_norm = weights_.vector(attend.query_norm),
+                           .key_norm = weights_.vector(attend.key_norm),
+                           .epsilon = spec_.norm_epsilon,
+                           .page_tables = workspace_.page_tables,
+                           .out = workspace_.attended,
+                           .parts = workspace_.parts,
+                           .arrivals = workspace_.arrivals,
+                           .queries = workspace_.queries.data};
+  return pass.prompt ? AttendInPrompt(queue, args) : AttendInStep(queue, args);
+}
+
+absl::Status StepLauncher::LaunchOne(Queue& queue, const Product& product, const Pass& pass,
+                                     int first) {
+  ProductArgs args{.matrix = weights_.matrix(product.matrix), .tokens = pass.tokens};
+  args.epilogue =
+      EpilogueInto(product.output, args.matrix.shape.rows, product.multiplier, product.next_norm);
+  args.epilogue.bias = weights_.vector(product.bias);
+  if (product.input == Buffer::kResidual) {
+    args.input = workspace_.normed.From(first);
+    args.epilogue.norm = {workspace_.squares.From(first), static_cast<float>(spec_.hidden),
+                          spec_.norm_epsilon};
+  } else {
+    args.input = product.input == Buffer::kGated ? workspace_.gated : workspace_.attended;
+  }
+
+  const bool faster_exact =
+      pass.tokens > kLongPrompt && !queue.capabilities().wgmma && OpenCublasLt().ok();
+  if (!falls_back_[product.matrix] && !faster_exact) {
+    return Multiply(queue, args, workspace_.product_scratch);
+  }
+  GLYD_RETURN_IF_ERROR(OpenExact());
+  return exact_->Multiply(queue, args);
+}
+
+Epilogue StepLauncher::EpilogueInto(Buffer output, int rows, float multiplier,
+                                    WeightsId next_norm) const {
+  Epilogue epilogue{.rows = rows, .multiplier = multiplier};
+  if (output == Buffer::kResidual) {
+    epilogue.kind = Epilogue::kResidual;
+    epilogue.values = workspace_.residual;
+    epilogue.next = workspace_.normed;
+    epilogue.next_norm = weights_.vector(next_norm);
+    epilogue.next_squares = workspace_.squares;
+  } else if (output == Buffer::kGated) {
+    epilogue.kind = Epilogue::kGate;
+    epilogue.next = workspace_.gated;
+  } else {
+    epilogue.values = output == Buffer::kQkv ? workspace_.qkv : workspace_.logits;
+  }
+  return epilogue;
+}
+
+}  // namespace glyd::cuda

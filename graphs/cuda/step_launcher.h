@@ -1,0 +1,58 @@
+// Turns a step's operations into launches, the same ones for a graph and for the stream.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "graphs/cuda/device_weights.h"
+#include "graphs/cuda/workspace.h"
+#include "kernels/cublaslt/exact_product.h"
+
+namespace glyd::cuda {
+
+// The tokens that go through the operations together.
+struct Pass {
+  Row* rows;  // on the device
+  int tokens;
+  bool prompt;
+};
+
+class StepLauncher {
+ public:
+  StepLauncher(Device& device, const ModelSpec& spec, const Step& step,
+               const DeviceWeights& weights, const Workspace& workspace)
+      : device_(device), spec_(spec), step_(step), weights_(weights), workspace_(workspace) {}
+
+  // What it may allocate for cuBLASLt.
+  static int64_t ScratchBytes(const Step& step, const ExecutorOptions& options);
+
+  // Settles which products go through cuBLASLt.
+  absl::Status Configure(const ExecutorOptions& options);
+  int fallbacks() const { return fallbacks_; }
+
+  absl::Status Launch(Queue& queue, const Operation& operation, const Pass& pass);
+  // The logits of the pass's tokens from `first` on, into the workspace's first rows.
+  absl::Status LaunchHead(Queue& queue, int first, int tokens);
+  absl::Status LaunchSampler(Queue& queue, Row* rows, int tokens);
+
+ private:
+  absl::Status LaunchOne(Queue& queue, const Embed& embed, const Pass& pass);
+  absl::Status LaunchOne(Queue& queue, const Attend& attend, const Pass& pass);
+  absl::Status LaunchOne(Queue& queue, const Product& product, const Pass& pass, int first = 0);
+  Epilogue EpilogueInto(Buffer output, int rows, float multiplier, WeightsId next_norm) const;
+  absl::Status OpenExact();
+
+  Device& device_;
+  const ModelSpec& spec_;
+  const Step& step_;
+  const DeviceWeights& weights_;
+  const Workspace& workspace_;
+
+  std::vector<bool> falls_back_;  // for each matrix
+  int fallbacks_ = 0;
+  int max_tokens_ = 0;
+  bool packed_ = false;
+  std::unique_ptr<ExactProduct> exact_;
+};
+
+}  // namespace glyd::cuda

@@ -1,0 +1,161 @@
+#include "graphs/cuda/step_runner.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace glyd::cuda {
+namespace {
+
+// A chunk of more tokens is queued only this many layers ahead of the device, so that cancelling
+// finds little to wait for.
+constexpr size_t kUnpacedTokens = 256;
+constexpr int kLayersPerPace = 4;
+
+}  // namespace
+
+absl::Status StepRunner::Start(bool use_graphs) {
+  use_graphs_ = use_graphs;
+  rows_on_device_.reserve(kMaxRows);
+  for (Pending& pending : pending_) {
+    GLYD_ASSIGN_OR_RETURN(pending.ended, NewEvent());
+  }
+  for (Event& event : layer_ends_) {
+    GLYD_ASSIGN_OR_RETURN(event, NewEvent());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StepRunner::Prefill(const PromptChunk& chunk) {
+  const auto tokens = static_cast<int>(chunk.tokens.size());
+  std::vector<Row> rows(tokens);
+  for (int i = 0; i < tokens; ++i) rows[i] = {chunk.slot, chunk.position + i, chunk.tokens[i]};
+  GLYD_RETURN_IF_ERROR(device_.Copy(workspace_.prompt_rows, rows.data(), rows.size()));
+  GLYD_RETURN_IF_ERROR(RunPromptBody(chunk));
+
+  const size_t vocabulary = spec_.vocabulary;
+  for (int first = 0; !chunk.logits.empty() && first < tokens; first += kMaxRows) {
+    const int count = std::min(tokens - first, kMaxRows);
+    Queue queue(device_);
+    GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, first, count));
+    facts_.kernel_launches += queue.launches();
+    GLYD_RETURN_IF_ERROR(
+        ReadLogits(0, chunk.logits.subspan(first * vocabulary, count * vocabulary)));
+  }
+  if (!chunk.sample) return absl::OkStatus();
+  Queue queue(device_);
+  GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, tokens - 1, 1));
+  GLYD_RETURN_IF_ERROR(launcher_.LaunchSampler(queue, workspace_.prompt_rows + tokens - 1, 1));
+  facts_.kernel_launches += queue.launches();
+  return MarkPending(1, false);
+}
+
+absl::Status StepRunner::RunPromptBody(const PromptChunk& chunk) {
+  const Pass pass{workspace_.prompt_rows, static_cast<int>(chunk.tokens.size()), true};
+  Queue queue(device_);
+  for (const Operation& operation : step_.body) {
+    const auto* attend = std::get_if<Attend>(&operation);
+    if (attend != nullptr && chunk.cancelled) {
+      if (chunk.tokens.size() > kUnpacedTokens && attend->layer % kLayersPerPace == 0) {
+        const int pace = attend->layer / kLayersPerPace;
+        GLYD_CUDA(cudaEventRecord(layer_ends_[pace % 2].get(), device_.stream()));
+        GLYD_CUDA(cudaEventSynchronize(layer_ends_[(pace + 1) % 2].get()));
+      }
+      if (chunk.cancelled()) return absl::CancelledError("cancelled");
+    }
+    GLYD_RETURN_IF_ERROR(launcher_.Launch(queue, operation, pass));
+  }
+  facts_.kernel_launches += queue.launches();
+  return absl::OkStatus();
+}
+
+absl::Status StepRunner::Decode(absl::Span<const Row> rows) {
+  const int bucket = std::bit_width(rows.size() - 1);
+  const int tokens = 1 << bucket;
+  size_t splits = 0;
+  for (const Row& row : rows) splits += row.position / kSplitPositions + 1;
+  GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, HeadsOf(spec_), splits));
+
+  Replay& replay = replays_[bucket];
+  if (use_graphs_ && !replay.graph) {
+    const absl::Status built = BuildGraph(replay, tokens);
+    if (absl::IsAborted(built)) {
+      use_graphs_ = false;
+      facts_.no_graph_reason = std::string(built.message());
+    } else {
+      GLYD_RETURN_IF_ERROR(built);
+    }
+  }
+  GLYD_RETURN_IF_ERROR(SendRows(rows, tokens));
+  if (use_graphs_) {
+    GLYD_CUDA(cudaGraphLaunch(replay.graph.get(), device_.stream()));
+    ++facts_.graph_launches;
+    facts_.graph_nodes = replay.nodes;
+  } else {
+    Queue queue(device_);
+    GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens));
+    facts_.kernel_launches += queue.launches();
+  }
+  // As the sampler does on the device.
+  for (size_t i = 0; i < rows.size(); ++i) {
+    rows_on_device_[i] = {rows[i].slot, rows[i].position + 1, kLastSampled};
+  }
+  return MarkPending(static_cast<int>(rows.size()), true);
+}
+
+// Nothing is sent for a step that only goes on from the last.
+absl::Status StepRunner::SendRows(absl::Span<const Row> rows, int bucket_rows) {
+  std::array<Row, kMaxRows> filled;
+  std::fill(std::copy(rows.begin(), rows.end(), filled.begin()), filled.end(), Row{kNoSlot, 0, 0});
+  const auto wanted = absl::MakeConstSpan(filled).first(bucket_rows);
+  if (wanted == rows_on_device_) return absl::OkStatus();
+  rows_on_device_.assign(wanted.begin(), wanted.end());
+  return device_.Copy(workspace_.step_rows, wanted.data(), wanted.size());
+}
+
+absl::Status StepRunner::LaunchStep(Queue& queue, int tokens) {
+  for (const Operation& operation : step_.body) {
+    GLYD_RETURN_IF_ERROR(launcher_.Launch(queue, operation, {workspace_.step_rows, tokens, false}));
+  }
+  GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, 0, tokens));
+  return launcher_.LaunchSampler(queue, workspace_.step_rows, tokens);
+}
+
+absl::Status StepRunner::BuildGraph(Replay& replay, int tokens) {
+  GLYD_ASSIGN_OR_RETURN(const Graph graph, NewGraph());
+  Queue queue(device_, graph.get());
+  GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens));
+  cudaGraphExec_t instance = nullptr;
+  GLYD_CUDA(cudaGraphInstantiate(&instance, graph.get()));
+  replay = {GraphExec(instance), queue.launches()};
+  ++facts_.graphs;
+  return absl::OkStatus();
+}
+
+absl::Status StepRunner::MarkPending(int rows, bool decode) {
+  Pending& pending = pending_[queued_++ % kMaxPending];
+  pending.rows = rows;
+  pending.decode = decode;
+  GLYD_CUDA(cudaEventRecord(pending.ended.get(), device_.stream()));
+  return absl::OkStatus();
+}
+
+absl::Status StepRunner::Collect(std::vector<Sampled>& results) {
+  const int turn = static_cast<int>(collected_ % kMaxPending);
+  const Pending& pending = pending_[turn];
+  GLYD_CUDA(cudaEventSynchronize(pending.ended.get()));
+  const StepResults& written = workspace_.results()[turn];
+  results.assign(written.rows, written.rows + pending.rows);
+  if (pending.decode) facts_.device_nanoseconds += static_cast<int64_t>(written.nanoseconds);
+  ++collected_;
+  return absl::OkStatus();
+}
+
+absl::Status StepRunner::ReadLogits(int row, absl::Span<float> logits) {
+  // A copy to ordinary memory would spin while it waits.
+  GLYD_RETURN_IF_ERROR(device_.Wait());
+  const size_t width = spec_.vocabulary;
+  return device_.CopyRows(logits.data(), width, workspace_.logits[row], workspace_.logits.stride,
+                          width, logits.size() / width);
+}
+
+}  // namespace glyd::cuda

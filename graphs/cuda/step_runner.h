@@ -1,0 +1,67 @@
+// Runs prompts launch by launch, and decode steps as graphs, and collects what they sample.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "graphs/cuda/step_launcher.h"
+
+namespace glyd::cuda {
+
+// Each call is Executor's of the same name.
+class StepRunner {
+ public:
+  StepRunner(Device& device, const ModelSpec& spec, const Step& step, Workspace& workspace,
+             StepLauncher& launcher)
+      : device_(device), spec_(spec), step_(step), workspace_(workspace), launcher_(launcher) {}
+
+  absl::Status Start(bool use_graphs);
+
+  absl::Status Prefill(const PromptChunk& chunk);
+  absl::Status Decode(absl::Span<const Row> rows);
+  absl::Status Collect(std::vector<Sampled>& results);
+  absl::Status ReadLogits(int row, absl::Span<float> logits);
+
+  // The counts of graphs, launches and time.
+  const ExecutorFacts& facts() const { return facts_; }
+
+ private:
+  // A batch is filled up to a power of two, and each has its graph.
+  static constexpr int kBuckets = 7;
+  static_assert(1 << (kBuckets - 1) == kMaxRows);
+
+  struct Replay {
+    GraphExec graph;
+    int nodes = 0;
+  };
+
+  struct Pending {
+    Event ended;
+    int rows = 0;
+    bool decode = false;
+  };
+
+  absl::Status RunPromptBody(const PromptChunk& chunk);
+  absl::Status SendRows(absl::Span<const Row> rows, int bucket_rows);
+  absl::Status LaunchStep(Queue& queue, int tokens);
+  absl::Status BuildGraph(Replay& replay, int tokens);
+  absl::Status MarkPending(int rows, bool decode);
+
+  Device& device_;
+  const ModelSpec& spec_;
+  const Step& step_;
+  Workspace& workspace_;
+  StepLauncher& launcher_;
+
+  bool use_graphs_ = false;
+  std::array<Replay, kBuckets> replays_;
+  std::vector<Row> rows_on_device_;  // once the queued steps have moved them on
+  std::array<Pending, kMaxPending> pending_;
+  std::array<Event, 2> layer_ends_;
+  uint32_t queued_ = 0;
+  uint32_t collected_ = 0;
+  ExecutorFacts facts_;
+};
+
+}  // namespace glyd::cuda

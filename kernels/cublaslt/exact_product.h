@@ -1,0 +1,51 @@
+// A product with the bits of plain bf16 weights through cuBLASLt: unpack a slab of rows to scratch,
+// multiply into float32, and apply the epilogue.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "absl/container/flat_hash_map.h"
+#include "kernels/cublaslt/library.h"
+#include "kernels/cuda/product.h"
+
+namespace glyd::cuda {
+
+class ExactProduct {
+ public:
+  static constexpr size_t kWorkspaceBytes = 32 << 20;
+
+  // How many rows go to cuBLASLt at a time. The layout has no say in it.
+  static int SlabRows(MatrixShape shape, int tokens);
+
+  // What Create() allocates, at most.
+  static size_t ScratchBytes(absl::Span<const MatrixShape> shapes, int max_tokens, bool packed);
+
+  // For products with matrices of these shapes, which are `packed` or all bf16.
+  static absl::StatusOr<std::unique_ptr<ExactProduct>> Create(Device& device,
+                                                              absl::Span<const MatrixShape> shapes,
+                                                              int max_tokens, bool packed);
+  ~ExactProduct();
+
+  absl::Status Multiply(Queue& queue, const ProductArgs& args);
+
+ private:
+  struct Plan {
+    cublasLtMatrixLayoutOpaque_t weights, input, sums;
+    cublasLtMatmulAlgo_t algorithm;
+  };
+
+  explicit ExactProduct(const CublasLtLibrary& library) : library_(library) {}
+  absl::StatusOr<Plan> PlanFor(MatrixShape slab, int tokens, int input_stride);
+
+  const CublasLtLibrary& library_;
+  cublasLtHandle_t handle_ = nullptr;
+  cublasLtMatmulDescOpaque_t operation_{};
+  cublasLtMatmulPreferenceOpaque_t preference_{};
+  absl::flat_hash_map<std::array<int, 4>, Plan> plans_;
+  DeviceArray<uint8_t> workspace_;
+  DeviceArray<Bf16> unpacked_;
+  DeviceArray<float> sums_;
+};
+
+}  // namespace glyd::cuda

@@ -1,0 +1,28 @@
+// cuBLASLt, opened when first needed: it is half a gigabyte, and most models never call it.
+#pragma once
+
+#include <cublasLt.h>
+
+#include "kernels/support/status.h"
+
+namespace glyd::cuda {
+
+#define GLYD_CUBLASLT_FUNCTIONS(X)                                                      \
+  X(cublasLtCreate)                                                                     \
+  X(cublasLtDestroy) X(cublasLtGetVersion) X(cublasLtGetStatusString) X(cublasLtMatmul) \
+      X(cublasLtMatmulAlgoGetHeuristic) X(cublasLtMatmulDescInit_internal)              \
+          X(cublasLtMatmulDescSetAttribute) X(cublasLtMatmulPreferenceInit_internal)    \
+              X(cublasLtMatmulPreferenceSetAttribute) X(cublasLtMatrixLayoutInit_internal)
+
+struct CublasLtLibrary {
+#define GLYD_DECLARE(name) decltype(&::name) name;
+  GLYD_CUBLASLT_FUNCTIONS(GLYD_DECLARE)
+#undef GLYD_DECLARE
+
+  absl::Status Check(cublasStatus_t status) const;
+};
+
+// kUnavailable says what is missing.
+absl::StatusOr<const CublasLtLibrary*> OpenCublasLt();
+
+}  // namespace glyd::cuda

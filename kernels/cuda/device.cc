@@ -1,0 +1,114 @@
+#include "kernels/cuda/device.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace glyd::cuda {
+namespace {
+
+// Freed memory beyond this goes back to the desktop.
+constexpr uint64_t kKeptBytes = 64 << 20;
+
+absl::Status OutOfMemory(int64_t needed, int64_t available, const char* where) {
+  absl::Status status = absl::ResourceExhaustedError(absl::StrCat(
+      "out of GPU memory: ", needed, " more bytes are needed, and ", available, " are ", where));
+  return WithFigure(WithFigure(status, "needed_bytes", needed), "free_bytes", available);
+}
+
+}  // namespace
+
+void ReturnToPool::operator()(void* memory) const {
+  cudaFreeAsync(memory, device->stream());
+  device->used_bytes_ -= static_cast<int64_t>(bytes);
+}
+
+absl::StatusOr<std::unique_ptr<Device>> Device::Open(int index, int max_capability,
+                                                     int64_t budget) {
+  std::unique_ptr<Device> device(new Device);
+  device->budget_ = budget;
+  Capabilities& can = device->capabilities_;
+  GLYD_CUDA(cudaDeviceGetAttribute(&can.multiprocessors, cudaDevAttrMultiProcessorCount, index));
+  GLYD_CUDA(cudaDeviceGetAttribute(&device->shared_bytes_, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                                   index));
+
+  // A new GPU may be running old PTX, so the loaded code decides, not the GPU.
+  cudaFuncAttributes code{};
+  if (const cudaError_t error = cudaFuncGetAttributes(&code, AnyKernel()); error != cudaSuccess) {
+    return absl::UnavailableError(ToStatus(error, "the GPU cannot load Glyd's kernels").message());
+  }
+  const int capability =
+      max_capability > 0 ? std::min(code.ptxVersion, max_capability) : code.ptxVersion;
+  can.dependent_launch = capability >= 90;
+  can.wgmma = capability == 90 && code.ptxVersion == 90;
+
+  GLYD_ASSIGN_OR_RETURN(device->stream_, NewStream());
+  GLYD_ASSIGN_OR_RETURN(device->idle_, NewEvent());
+  const cudaMemPoolProps properties{.allocType = cudaMemAllocationTypePinned,
+                                    .location = {cudaMemLocationTypeDevice, index}};
+  cudaMemPool_t pool = nullptr;
+  GLYD_CUDA(cudaMemPoolCreate(&pool, &properties));
+  device->pool_.reset(pool);
+  uint64_t kept = kKeptBytes;
+  GLYD_CUDA(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept));
+  return device;
+}
+
+Device::~Device() {
+  if (stream_) cudaStreamSynchronize(stream());
+}
+
+absl::StatusOr<void*> Device::AllocateBytes(size_t bytes) {
+  const auto needed = static_cast<int64_t>(bytes);
+  if (needed == 0) return nullptr;
+  if (budget_ > 0 && used_bytes_ + needed > budget_) {
+    return OutOfMemory(needed, budget_ - used_bytes_, "left in the memory budget");
+  }
+  void* memory = nullptr;
+  const absl::Status status = ToStatus(
+      cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream()), "cudaMallocFromPoolAsync");
+  if (absl::IsResourceExhausted(status)) {
+    size_t free = 0;
+    size_t total = 0;
+    GLYD_CUDA(cudaMemGetInfo(&free, &total));
+    return OutOfMemory(needed, static_cast<int64_t>(free), "free");
+  }
+  GLYD_RETURN_IF_ERROR(status);
+  ++allocations_;
+  used_bytes_ += needed;
+  peak_bytes_ = std::max(peak_bytes_, used_bytes_);
+  return memory;
+}
+
+absl::Status Device::CopyByteRows(void* to, size_t to_stride, const void* from, size_t from_stride,
+                                  size_t width, size_t rows) {
+  if (width == 0 || rows == 0) return absl::OkStatus();
+  if (to_stride == width && from_stride == width) {
+    GLYD_CUDA(cudaMemcpyAsync(to, from, width * rows, cudaMemcpyDefault, stream()));
+  } else {
+    GLYD_CUDA(cudaMemcpy2DAsync(to, to_stride, from, from_stride, width, rows, cudaMemcpyDefault,
+                                stream()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Device::Wait() {
+  GLYD_CUDA(cudaEventRecord(idle_.get(), stream()));
+  GLYD_CUDA(cudaEventSynchronize(idle_.get()));
+  return absl::OkStatus();
+}
+
+absl::Status Device::Prepare(const void* kernel) {
+  if (prepared_.contains(kernel)) return absl::OkStatus();
+  cudaFuncAttributes code{};
+  GLYD_CUDA(cudaFuncGetAttributes(&code, kernel));
+  GLYD_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 shared_bytes_ - static_cast<int>(code.sharedSizeBytes)));
+  // Kernels share a multiprocessor only while they agree on how its memory is divided.
+  GLYD_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                                 cudaSharedmemCarveoutMaxShared));
+  prepared_.insert(kernel);
+  return absl::OkStatus();
+}
+
+}  // namespace glyd::cuda

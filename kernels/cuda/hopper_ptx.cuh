@@ -1,0 +1,160 @@
+// One named wrapper for each instruction that only sm_90a has.
+#pragma once
+
+#include <cuda.h>
+
+#include "kernels/cuda/ptx.cuh"
+
+namespace glyd::cuda {
+
+// A barrier in shared memory. A phase ends when its arrivals, and the bytes expected, are all in.
+class Barrier {
+ public:
+  __device__ void Initialise(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals)
+                 : "memory");
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  }
+
+  __device__ void Arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
+  }
+
+  // Arrives at this barrier's twin in a block of the cluster.
+  __device__ void ArriveIn(int block) {
+    asm volatile(
+        "{ .reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
+        "  mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(address()),
+        "r"(block)
+        : "memory");
+  }
+
+  __device__ void ArriveExpecting(int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
+                 "r"(bytes)
+                 : "memory");
+  }
+
+  __device__ void Await(int parity) {
+    asm volatile(
+        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
+        "  @!done bra again; }" ::"r"(address()),
+        "r"(parity)
+        : "memory");
+  }
+
+  __device__ uint32_t address() const { return SharedAddress(&state_); }
+
+ private:
+  uint64_t state_;
+};
+
+__device__ inline void SyncCluster() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
+// An L2 policy for bytes that are read once, so that they do not push out the activations.
+__device__ inline uint64_t EvictFirst() {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
+__device__ inline uint64_t EvictNormally() {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
+// Copies the map's box at (x, y), with zeros for what lies outside, and tells `barrier`.
+__device__ inline void CopyBox(void* to, const CUtensorMap& map, int x, int y, Barrier& barrier,
+                               uint64_t policy) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+      "[%0], [%1, {%2, %3}], [%4], %5;" ::"r"(SharedAddress(to)),
+      "l"(&map), "r"(x), "r"(y), "r"(barrier.address()), "l"(policy)
+      : "memory");
+}
+
+// The same, to both blocks of a cluster of two.
+__device__ inline void CopyBoxToPair(void* to, const CUtensorMap& map, int x, int y,
+                                     Barrier& barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(SharedAddress(to)),
+      "l"(&map), "r"(x), "r"(y), "r"(barrier.address()), "h"(uint16_t{3})
+      : "memory");
+}
+
+template <int kRegisters>
+__device__ inline void ShrinkRegisters() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+
+template <int kRegisters>
+__device__ inline void GrowRegisters() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+
+// Names rows of 128 swizzled bytes, in groups of eight that stand 1,024 bytes apart.
+__device__ inline uint64_t SwizzledRowsDescriptor(const void* first) {
+  return (SharedAddress(first) >> 4 & 0x3fff) | uint64_t{1} << 16 | uint64_t{1024 / 16} << 32 |
+         uint64_t{1} << 62;
+}
+
+__device__ inline void BeginWgmma() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void CommitWgmma() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+template <int kPending = 0>
+__device__ inline void AwaitWgmma() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+}
+
+// Keeps the compiler from moving work on these registers into a run of wgmma, which ptxas would
+// then serialise.
+template <int kCount>
+__device__ inline void Settle(float (&values)[kCount]) {
+#pragma unroll
+  for (float& value : values) asm volatile("" : "+f"(value)::"memory");
+}
+template <int kCount>
+__device__ inline void Settle(uint32_t (&operands)[kCount][4]) {
+#pragma unroll
+  for (int i = 0; i < kCount * 4; ++i) asm volatile("" : "+r"(operands[i / 4][i % 4])::"memory");
+}
+
+// PTX wants every accumulator named, so these macros spell the lists out.
+// clang-format off
+#define GLYD_NAMES_8 "%0,%1,%2,%3,%4,%5,%6,%7"
+#define GLYD_TEN(t) ",%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9"
+#define GLYD_NAMES_16 GLYD_NAMES_8 ",%8,%9,%10,%11,%12,%13,%14,%15"
+#define GLYD_NAMES_32 GLYD_NAMES_16 ",%16,%17,%18,%19" GLYD_TEN(2) ",%30,%31"
+#define GLYD_NAMES_64 GLYD_NAMES_32 ",%32,%33,%34,%35,%36,%37,%38,%39" GLYD_TEN(4) GLYD_TEN(5) ",%60,%61,%62,%63"
+#define GLYD_NAMES_128 GLYD_NAMES_64 ",%64,%65,%66,%67,%68,%69" GLYD_TEN(7) GLYD_TEN(8) GLYD_TEN(9) \
+    GLYD_TEN(10) GLYD_TEN(11) ",%120,%121,%122,%123,%124,%125,%126,%127"
+#define GLYD_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define GLYD_SUMS_8(i) GLYD_SUMS_4(i), GLYD_SUMS_4(i + 4)
+#define GLYD_SUMS_16(i) GLYD_SUMS_8(i), GLYD_SUMS_8(i + 8)
+#define GLYD_SUMS_32(i) GLYD_SUMS_16(i), GLYD_SUMS_16(i + 16)
+#define GLYD_SUMS_64(i) GLYD_SUMS_32(i), GLYD_SUMS_32(i + 32)
+#define GLYD_SUMS_128(i) GLYD_SUMS_64(i), GLYD_SUMS_64(i + 64)
+
+// sums (64 x n) += a (64 x 16, in registers as for Mma) . b (16 x n, in shared memory as n rows;
+// or, where kTransposed, as 16 rows).
+#define GLYD_DEFINE_WGMMA(n, count, inputs, transposed)                                      \
+  template <bool kTransposed = false>                                                        \
+  __device__ inline void Wgmma(float (&sums)[count], const uint32_t (&a)[4], uint64_t b) {   \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.bf16.bf16 {"                \
+                 GLYD_NAMES_##count "}, " inputs ", 1, 1, 1, " transposed ";"                \
+                 : GLYD_SUMS_##count(0)                                                      \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{kTransposed})); \
+  }
+GLYD_DEFINE_WGMMA(16, 8, "{%8,%9,%10,%11}, %12", "%13")
+GLYD_DEFINE_WGMMA(32, 16, "{%16,%17,%18,%19}, %20", "%21")
+GLYD_DEFINE_WGMMA(64, 32, "{%32,%33,%34,%35}, %36", "%37")
+GLYD_DEFINE_WGMMA(128, 64, "{%64,%65,%66,%67}, %68", "%69")
+GLYD_DEFINE_WGMMA(256, 128, "{%128,%129,%130,%131}, %132", "%133")
+// clang-format on
+
+}  // namespace glyd::cuda

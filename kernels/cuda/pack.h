@@ -1,0 +1,24 @@
+// The kernels that pack a slab of rows into the 12-bit layout.
+#pragma once
+
+#include "kernels/cuda/queue.h"
+#include "kernels/layouts/twelve_bit.h"
+
+namespace glyd::cuda {
+
+// Each pointer is to the slab's own part of the matrix.
+struct PackArgs {
+  const Bf16* rows;  // not padded
+  MatrixShape shape;
+  uint8_t* tiles;
+  uint8_t* bases;
+  uint32_t* patch_starts;  // the first entry is already set
+  twelve_bit::Patch* patches;
+};
+
+// Writes all but the patches, whose number then stands in the last patch start.
+absl::Status PackTiles(Queue& queue, const PackArgs& args);
+
+absl::Status PackPatches(Queue& queue, const PackArgs& args);
+
+}  // namespace glyd::cuda

@@ -1,0 +1,119 @@
+// One named wrapper for each PTX instruction that every supported GPU has, or can do without.
+#pragma once
+
+#include <cstdint>
+
+namespace glyd::cuda {
+
+inline constexpr int kLanes = 32;
+inline constexpr unsigned kAllLanes = 0xffffffff;
+
+__device__ inline int Lane() { return threadIdx.x % kLanes; }
+// The shuffle tells the compiler that the whole warp has the same value.
+__device__ inline int Warp() { return __shfl_sync(kAllLanes, threadIdx.x / kLanes, 0); }
+
+__device__ inline void LetNextKernelStart() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// What they wrote is then read with __ldcg or an asynchronous copy, which skip the L1 cache.
+__device__ inline void AwaitEarlierKernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// For a kernel that has nothing to do ahead of time.
+__device__ inline void TakeTurn() {
+  LetNextKernelStart();
+  AwaitEarlierKernels();
+}
+
+__device__ inline uint64_t Nanoseconds() {
+  uint64_t time;
+  asm volatile("mov.u64 %0, %globaltimer;" : "=l"(time));
+  return time;
+}
+
+__device__ inline uint32_t SharedAddress(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+__device__ inline void PrefetchToL2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// Copies 16 bytes to shared memory. It takes no cache hint: with one, ptxas 13.0 can emit an
+// illegal instruction.
+__device__ inline void CopyAsync(void* to, const void* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(SharedAddress(to)), "l"(from)
+               : "memory");
+}
+
+__device__ inline void CopyOrZeroAsync(void* to, const void* from, bool present) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress(to)), "l"(from),
+               "r"(present ? 16 : 0)
+               : "memory");
+}
+
+__device__ inline void CommitCopies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for all of this thread's groups of copies but the newest kPending.
+template <int kPending>
+__device__ inline void AwaitCopies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+}
+
+// Where 16-byte piece `piece` of a row stands, so that eight rows' pieces fall in different banks.
+// For rows of 128 bytes it is the tensor copy engine's 128-byte swizzle.
+template <int kRowBytes = 128>
+__device__ inline int Swizzled(int row, int piece) {
+  return row * kRowBytes + (piece ^ (row & 7)) * 16;
+}
+
+// Four 8x8 matrices of 16-bit values; lane 8m + r gives the address of row r of matrix m.
+__device__ inline void LoadMatrices(uint32_t (&out)[4], const void* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])
+               : "r"(SharedAddress(row))
+               : "memory");
+}
+
+__device__ inline void LoadMatricesTransposed(uint32_t (&out)[4], const void* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])
+               : "r"(SharedAddress(row))
+               : "memory");
+}
+
+__device__ inline uint32_t Transpose(uint32_t matrix) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(matrix));
+  return matrix;
+}
+
+// sums (16x8) += a (16x16) . b (16x8). Lane 4g + q holds rows g and g + 8 of columns 2q and 2q + 1.
+__device__ inline void Mma(float* sums, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+      "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+__device__ inline uint32_t ToBf16Pair(float low, float high) {
+  uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+__device__ inline uint16_t ToDeviceBf16(float value) {
+  return static_cast<uint16_t>(ToBf16Pair(value, 0));
+}
+
+__device__ inline float Exp2(float power) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
+  return power;
+}
+
+}  // namespace glyd::cuda

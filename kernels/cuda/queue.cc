@@ -1,0 +1,63 @@
+#include "kernels/cuda/queue.h"
+
+#include <utility>
+
+namespace glyd::cuda {
+
+absl::Status Queue::LaunchUntyped(void* kernel, const LaunchShape& shape, void* args) {
+  GLYD_RETURN_IF_ERROR(device_.Prepare(kernel));
+  const bool overlap = std::exchange(after_own_kernel_, true) && capabilities().dependent_launch;
+  const auto shared_bytes = static_cast<unsigned>(shape.shared_bytes);
+  ++launches_;
+  if (graph_ != nullptr) {
+    cudaGraphNodeParams node{cudaGraphNodeTypeKernel};
+    node.kernel.func = kernel;
+    node.kernel.gridDim = shape.grid;
+    node.kernel.blockDim = dim3(shape.threads);
+    node.kernel.sharedMemBytes = shared_bytes;
+    node.kernel.kernelParams = &args;
+    return AddNode(node, overlap);
+  }
+  cudaLaunchAttribute attribute{cudaLaunchAttributeProgrammaticStreamSerialization};
+  attribute.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{shape.grid,       dim3(shape.threads), shared_bytes,
+                                  device_.stream(), &attribute,          overlap ? 1U : 0U};
+  GLYD_CUDA(cudaLaunchKernelExC(&config, kernel, &args));
+  return absl::OkStatus();
+}
+
+absl::Status Queue::Call(const std::function<absl::Status(cudaStream_t)>& launch) {
+  after_own_kernel_ = false;
+  ++launches_;
+  if (graph_ == nullptr) return launch(device_.stream());
+
+  constexpr int kAttempts = 4;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    GLYD_CUDA(cudaStreamBeginCapture(device_.stream(), cudaStreamCaptureModeThreadLocal));
+    const absl::Status launched = launch(device_.stream());
+    cudaGraph_t captured = nullptr;
+    const cudaError_t ended = cudaStreamEndCapture(device_.stream(), &captured);
+    const Graph child(captured);
+    if (ended != cudaSuccess) {
+      cudaGetLastError();
+      continue;
+    }
+    GLYD_RETURN_IF_ERROR(launched);
+    cudaGraphNodeParams node{cudaGraphNodeTypeGraph};
+    node.graph.graph = captured;
+    return AddNode(node, false);
+  }
+  return absl::AbortedError(
+      "another thread kept synchronising the device while cuBLASLt's launches were captured");
+}
+
+absl::Status Queue::AddNode(cudaGraphNodeParams& node, bool overlap) {
+  const cudaGraphEdgeData early{.from_port = cudaGraphKernelNodePortProgrammatic,
+                                .type = cudaGraphDependencyTypeProgrammatic};
+  const cudaGraphNode_t previous = last_node_;
+  GLYD_CUDA(cudaGraphAddNode(&last_node_, graph_, previous ? &previous : nullptr,
+                             overlap ? &early : nullptr, previous ? 1 : 0, &node));
+  return absl::OkStatus();
+}
+
+}  // namespace glyd::cuda

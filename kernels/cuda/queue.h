@@ -1,0 +1,48 @@
+// A chain of launches, which goes either to the device's stream or into a graph.
+#pragma once
+
+#include <functional>
+
+#include "kernels/cuda/device.h"
+
+namespace glyd::cuda {
+
+struct LaunchShape {
+  dim3 grid;
+  int threads;
+  int shared_bytes = 0;
+};
+
+// Where the device allows it, each kernel but the first may start before the one ahead has ended.
+// So a kernel calls AwaitEarlierKernels() before it writes anything, or reads what a kernel of the
+// same chain writes.
+class Queue {
+ public:
+  // Launches become nodes of `graph` directly, because a stream capture is voided when any thread
+  // of the host program synchronises the device.
+  explicit Queue(Device& device, cudaGraph_t graph = nullptr) : device_(device), graph_(graph) {}
+
+  const Capabilities& capabilities() const { return device_.capabilities(); }
+  int launches() const { return launches_; }
+
+  template <class Args>
+  absl::Status Launch(void (*kernel)(Args), const LaunchShape& shape, const Args& args) {
+    return LaunchUntyped(reinterpret_cast<void*>(kernel), shape, const_cast<Args*>(&args));
+  }
+
+  // Adds what another library launches on the stream. For a graph that takes a capture, and
+  // kAborted means that the host program kept voiding it.
+  absl::Status Call(const std::function<absl::Status(cudaStream_t)>& launch);
+
+ private:
+  absl::Status LaunchUntyped(void* kernel, const LaunchShape& shape, void* args);
+  absl::Status AddNode(cudaGraphNodeParams& node, bool overlap);
+
+  Device& device_;
+  cudaGraph_t graph_;
+  cudaGraphNode_t last_node_ = nullptr;
+  bool after_own_kernel_ = false;
+  int launches_ = 0;
+};
+
+}  // namespace glyd::cuda
