@@ -47,9 +47,9 @@ int32_t CpuReason(CudaProblem problem) {
 
 extern "C" {
 
-const char* glyd_version(void) { return GLYD_VERSION_TEXT; }
+GLYD_API const char* glyd_version(void) { return GLYD_VERSION_TEXT; }
 
-glyd_error* glyd_system_facts(glyd_facts** facts) {
+GLYD_API glyd_error* glyd_system_facts(glyd_facts** facts) {
   return AnswerWith(facts, [](glyd_facts& made) {
     const CudaSurvey survey = SurveyCuda();
     made.AddInt("driver_version", survey.driver_version);
@@ -64,7 +64,7 @@ glyd_error* glyd_system_facts(glyd_facts** facts) {
   });
 }
 
-glyd_error* glyd_device_count(size_t* count) {
+GLYD_API glyd_error* glyd_device_count(size_t* count) {
   return Answer([&] {
     GLYD_REQUIRE(count);
     *count = SurveyCuda().devices.size() + 1;
@@ -72,7 +72,7 @@ glyd_error* glyd_device_count(size_t* count) {
   });
 }
 
-glyd_error* glyd_device_facts(size_t index, glyd_facts** facts) {
+GLYD_API glyd_error* glyd_device_facts(size_t index, glyd_facts** facts) {
   return AnswerWith(facts, [&](glyd_facts& made) {
     const std::vector<CudaDeviceInfo> gpus = SurveyCuda().devices;
     if (index > gpus.size()) {

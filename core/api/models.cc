@@ -102,22 +102,24 @@ glyd_error* LoadModelFromSource(const ModelSpec& spec, const WeightSource& sourc
 
 extern "C" {
 
-glyd_error* glyd_model_load(const char* name, const glyd_options* options, glyd_model** model) {
+GLYD_API glyd_error* glyd_model_load(const char* name, const glyd_options* options,
+                                     glyd_model** model) {
   return LoadWith(options, model, [&](const LoadOptions& chosen) -> Loaded {
     GLYD_REQUIRE(name);
     return Model::Load(name, chosen);
   });
 }
 
-glyd_error* glyd_model_load_tokenizer(const char* name, const glyd_options* options,
-                                      glyd_model** model) {
+GLYD_API glyd_error* glyd_model_load_tokenizer(const char* name, const glyd_options* options,
+                                               glyd_model** model) {
   return LoadWith(options, model, [&](const LoadOptions& chosen) -> Loaded {
     GLYD_REQUIRE(name);
     return Model::LoadTokenizer(name, chosen);
   });
 }
 
-glyd_error* glyd_model_estimate(const char* name, const glyd_options* options, glyd_facts** facts) {
+GLYD_API glyd_error* glyd_model_estimate(const char* name, const glyd_options* options,
+                                         glyd_facts** facts) {
   return AnswerWith(facts, [&](glyd_facts& made) -> absl::Status {
     GLYD_REQUIRE(name);
     GLYD_ASSIGN_OR_RETURN(const LoadOptions* chosen, LoadOptionsOf(options));
@@ -125,14 +127,14 @@ glyd_error* glyd_model_estimate(const char* name, const glyd_options* options, g
   });
 }
 
-glyd_error* glyd_model_facts(glyd_model* model, glyd_facts** facts) {
+GLYD_API glyd_error* glyd_model_facts(glyd_model* model, glyd_facts** facts) {
   return AnswerWith(facts, [&](glyd_facts& made) {
     GLYD_REQUIRE(model);
     return Describe(*model->model, made);
   });
 }
 
-glyd_error* glyd_model_draw(glyd_model* model, char* out, size_t capacity, size_t* count) {
+GLYD_API glyd_error* glyd_model_draw(glyd_model* model, char* out, size_t capacity, size_t* count) {
   return Answer([&] {
     GLYD_REQUIRE(model);
     GLYD_RETURN_IF_ERROR(model->model->CheckUsable());
@@ -143,11 +145,11 @@ glyd_error* glyd_model_draw(glyd_model* model, char* out, size_t capacity, size_
   });
 }
 
-void glyd_model_unload(glyd_model* model) {
+GLYD_API void glyd_model_unload(glyd_model* model) {
   if (model != nullptr) model->model->Unload();
 }
 
-void glyd_model_free(glyd_model* model) {
+GLYD_API void glyd_model_free(glyd_model* model) {
   if (model != nullptr) model->model->log().Silence();
   delete model;
 }

@@ -83,29 +83,30 @@ absl::StatusOr<const CallOptions*> CallOptionsOf(const glyd_options* options) {
 
 extern "C" {
 
-glyd_error* glyd_options_new(glyd_options** options) {
+GLYD_API glyd_error* glyd_options_new(glyd_options** options) {
   return AnswerWith(options, [](glyd_options&) { return absl::OkStatus(); });
 }
 
-void glyd_options_free(glyd_options* options) { delete options; }
+GLYD_API void glyd_options_free(glyd_options* options) { delete options; }
 
-glyd_error* glyd_options_set_int(glyd_options* options, const char* key, int64_t value) {
+GLYD_API glyd_error* glyd_options_set_int(glyd_options* options, const char* key, int64_t value) {
   return SetNumber<IntOption>(options, key, value);
 }
 
-glyd_error* glyd_options_set_float(glyd_options* options, const char* key, double value) {
+GLYD_API glyd_error* glyd_options_set_float(glyd_options* options, const char* key, double value) {
   return SetNumber<FloatOption>(options, key, value);
 }
 
-glyd_error* glyd_options_set_text(glyd_options* options, const char* key, const char* value) {
+GLYD_API glyd_error* glyd_options_set_text(glyd_options* options, const char* key,
+                                           const char* value) {
   return Set<TextOption>(options, key, [&](const TextOption& option) {
     GLYD_REQUIRE(value);
     return option.set(*options, value);
   });
 }
 
-glyd_error* glyd_options_add_text(glyd_options* options, const char* key, const char* text,
-                                  size_t length) {
+GLYD_API glyd_error* glyd_options_add_text(glyd_options* options, const char* key, const char* text,
+                                           size_t length) {
   return Set<ListOption>(options, key, [&](const ListOption& option) {
     GLYD_REQUIRE(text);
     if (length == 0) return absl::InvalidArgumentError("an entry is empty");
@@ -117,7 +118,7 @@ glyd_error* glyd_options_add_text(glyd_options* options, const char* key, const 
   });
 }
 
-glyd_error* glyd_options_set_bias(glyd_options* options, int32_t token, double bias) {
+GLYD_API glyd_error* glyd_options_set_bias(glyd_options* options, int32_t token, double bias) {
   return Answer([&] {
     GLYD_REQUIRE(options);
     GLYD_RETURN_IF_ERROR(WithContext(CheckRange(token, 0, kMaxVocabulary - 1), "a bias's token"));
@@ -130,15 +131,15 @@ glyd_error* glyd_options_set_bias(glyd_options* options, int32_t token, double b
   });
 }
 
-glyd_error* glyd_options_set_cancel(glyd_options* options, glyd_cancel* cancel) {
+GLYD_API glyd_error* glyd_options_set_cancel(glyd_options* options, glyd_cancel* cancel) {
   return Change(options, [&] {
     options->load.cancellation = options->call.cancellation =
         cancel ? cancel->cancellation : nullptr;
   });
 }
 
-glyd_error* glyd_options_on_progress(glyd_options* options, glyd_progress_callback callback,
-                                     void* context) {
+GLYD_API glyd_error* glyd_options_on_progress(glyd_options* options,
+                                              glyd_progress_callback callback, void* context) {
   return Change(options, [&] {
     options->load.executor.progress = [=](int64_t done, int64_t total) {
       if (callback != nullptr) callback(context, done, total);
@@ -147,7 +148,8 @@ glyd_error* glyd_options_on_progress(glyd_options* options, glyd_progress_callba
   });
 }
 
-glyd_error* glyd_options_on_log(glyd_options* options, glyd_log_callback callback, void* context) {
+GLYD_API glyd_error* glyd_options_on_log(glyd_options* options, glyd_log_callback callback,
+                                         void* context) {
   return Change(options, [&] {
     options->load.log = [=](LogLevel level, const std::string& line) {
       if (callback != nullptr) callback(context, static_cast<int32_t>(level), line.c_str());
@@ -155,8 +157,8 @@ glyd_error* glyd_options_on_log(glyd_options* options, glyd_log_callback callbac
   });
 }
 
-glyd_error* glyd_options_on_wake(glyd_options* options, glyd_wake_callback callback,
-                                 void* context) {
+GLYD_API glyd_error* glyd_options_on_wake(glyd_options* options, glyd_wake_callback callback,
+                                          void* context) {
   return Change(options, [&] {
     options->call.wake = [=] {
       if (callback != nullptr) callback(context);
@@ -164,18 +166,18 @@ glyd_error* glyd_options_on_wake(glyd_options* options, glyd_wake_callback callb
   });
 }
 
-glyd_error* glyd_cancel_new(glyd_cancel** cancel) {
+GLYD_API glyd_error* glyd_cancel_new(glyd_cancel** cancel) {
   return AnswerWith(cancel, [](glyd_cancel& made) {
     made.cancellation = std::make_shared<Cancellation>();
     return absl::OkStatus();
   });
 }
 
-void glyd_cancel_trigger(glyd_cancel* cancel) {
+GLYD_API void glyd_cancel_trigger(glyd_cancel* cancel) {
   if (cancel != nullptr) cancel->cancellation->Trigger();
 }
 
-void glyd_cancel_free(glyd_cancel* cancel) { delete cancel; }
+GLYD_API void glyd_cancel_free(glyd_cancel* cancel) { delete cancel; }
 
 }  // extern "C"
 }  // namespace glyd

@@ -32,7 +32,7 @@ absl::Status CheckInput(glyd_model* model, const int32_t* tokens, size_t count) 
 
 extern "C" {
 
-glyd_error* glyd_sequence_new(glyd_model* model, glyd_sequence** sequence) {
+GLYD_API glyd_error* glyd_sequence_new(glyd_model* model, glyd_sequence** sequence) {
   return AnswerWith(sequence, [&](glyd_sequence& made) -> absl::Status {
     GLYD_REQUIRE(model);
     GLYD_ASSIGN_OR_RETURN(made.sequence, Sequence::New(model->model));
@@ -40,40 +40,42 @@ glyd_error* glyd_sequence_new(glyd_model* model, glyd_sequence** sequence) {
   });
 }
 
-void glyd_sequence_free(glyd_sequence* sequence) { delete sequence; }
+GLYD_API void glyd_sequence_free(glyd_sequence* sequence) { delete sequence; }
 
-glyd_error* glyd_sequence_set(glyd_sequence* sequence, const int32_t* tokens, size_t count) {
+GLYD_API glyd_error* glyd_sequence_set(glyd_sequence* sequence, const int32_t* tokens,
+                                       size_t count) {
   return Use(sequence, nullptr, [&](Sequence& held, const CallOptions&) {
     GLYD_REQUIRE_ARRAY(tokens, count);
     return held.Set({tokens, count});
   });
 }
 
-glyd_error* glyd_sequence_append(glyd_sequence* sequence, const int32_t* tokens, size_t count) {
+GLYD_API glyd_error* glyd_sequence_append(glyd_sequence* sequence, const int32_t* tokens,
+                                          size_t count) {
   return Use(sequence, nullptr, [&](Sequence& held, const CallOptions&) {
     GLYD_REQUIRE_ARRAY(tokens, count);
     return held.Append({tokens, count});
   });
 }
 
-glyd_error* glyd_sequence_rewind(glyd_sequence* sequence, size_t count) {
+GLYD_API glyd_error* glyd_sequence_rewind(glyd_sequence* sequence, size_t count) {
   return Use(sequence, nullptr,
              [&](Sequence& held, const CallOptions&) { return held.Rewind(count); });
 }
 
-glyd_error* glyd_sequence_tokens(glyd_sequence* sequence, int32_t* out, size_t capacity,
-                                 size_t* count) {
+GLYD_API glyd_error* glyd_sequence_tokens(glyd_sequence* sequence, int32_t* out, size_t capacity,
+                                          size_t* count) {
   return Use(sequence, nullptr, [&](Sequence& held, const CallOptions&) {
     return CopyOut(held.contents().tokens, out, capacity, count);
   });
 }
 
-glyd_error* glyd_sequence_compute(glyd_sequence* sequence, const glyd_options* options) {
+GLYD_API glyd_error* glyd_sequence_compute(glyd_sequence* sequence, const glyd_options* options) {
   return Use(sequence, options,
              [](Sequence& held, const CallOptions& chosen) { return held.Compute(chosen); });
 }
 
-glyd_error* glyd_sequence_fork(glyd_sequence* sequence, glyd_sequence** fork) {
+GLYD_API glyd_error* glyd_sequence_fork(glyd_sequence* sequence, glyd_sequence** fork) {
   return AnswerWith(fork, [&](glyd_sequence& made) {
     return WithLease(sequence, nullptr, [&](Sequence& held, const CallOptions&) -> absl::Status {
       GLYD_ASSIGN_OR_RETURN(made.sequence, held.Fork());
@@ -82,16 +84,16 @@ glyd_error* glyd_sequence_fork(glyd_sequence* sequence, glyd_sequence** fork) {
   });
 }
 
-glyd_error* glyd_sequence_save(glyd_sequence* sequence, const char* path,
-                               const glyd_options* options) {
+GLYD_API glyd_error* glyd_sequence_save(glyd_sequence* sequence, const char* path,
+                                        const glyd_options* options) {
   return Use(sequence, options, [&](Sequence& held, const CallOptions& chosen) {
     GLYD_REQUIRE(path);
     return SaveSequence(held, path, chosen);
   });
 }
 
-glyd_error* glyd_sequence_restore(glyd_model* model, const char* path, const glyd_options* options,
-                                  glyd_sequence** sequence) {
+GLYD_API glyd_error* glyd_sequence_restore(glyd_model* model, const char* path,
+                                           const glyd_options* options, glyd_sequence** sequence) {
   return AnswerWith(sequence, [&](glyd_sequence& made) -> absl::Status {
     GLYD_REQUIRE(model);
     GLYD_REQUIRE(path);
@@ -101,8 +103,8 @@ glyd_error* glyd_sequence_restore(glyd_model* model, const char* path, const gly
   });
 }
 
-glyd_error* glyd_sequence_logits(glyd_sequence* sequence, const glyd_options* options, float* out,
-                                 size_t capacity, size_t* count) {
+GLYD_API glyd_error* glyd_sequence_logits(glyd_sequence* sequence, const glyd_options* options,
+                                          float* out, size_t capacity, size_t* count) {
   return Use(sequence, options, [&](Sequence& held, const CallOptions& chosen) -> absl::Status {
     const size_t size = held.model().vocabulary();
     GLYD_ASSIGN_OR_RETURN(const bool wanted, OfferBuffer(size, out, capacity, count));
@@ -110,8 +112,9 @@ glyd_error* glyd_sequence_logits(glyd_sequence* sequence, const glyd_options* op
   });
 }
 
-glyd_error* glyd_sequence_sample(glyd_sequence* sequence, const uint32_t* mask, size_t mask_words,
-                                 const glyd_options* options, int32_t* token) {
+GLYD_API glyd_error* glyd_sequence_sample(glyd_sequence* sequence, const uint32_t* mask,
+                                          size_t mask_words, const glyd_options* options,
+                                          int32_t* token) {
   return Use(sequence, options, [&](Sequence& held, const CallOptions& chosen) -> absl::Status {
     GLYD_REQUIRE_ARRAY(mask, mask_words);
     GLYD_REQUIRE(token);
@@ -120,9 +123,9 @@ glyd_error* glyd_sequence_sample(glyd_sequence* sequence, const uint32_t* mask, 
   });
 }
 
-glyd_error* glyd_logits(glyd_model* model, const int32_t* tokens, size_t token_count,
-                        size_t prompt_count, const glyd_options* options, float* out,
-                        size_t capacity, size_t* count) {
+GLYD_API glyd_error* glyd_logits(glyd_model* model, const int32_t* tokens, size_t token_count,
+                                 size_t prompt_count, const glyd_options* options, float* out,
+                                 size_t capacity, size_t* count) {
   return Answer([&]() -> absl::Status {
     GLYD_RETURN_IF_ERROR(CheckInput(model, tokens, token_count));
     if (prompt_count > token_count) {
@@ -137,8 +140,9 @@ glyd_error* glyd_logits(glyd_model* model, const int32_t* tokens, size_t token_c
   });
 }
 
-glyd_error* glyd_score(glyd_model* model, const int32_t* tokens, size_t token_count,
-                       const glyd_options* options, float* out, size_t capacity, size_t* count) {
+GLYD_API glyd_error* glyd_score(glyd_model* model, const int32_t* tokens, size_t token_count,
+                                const glyd_options* options, float* out, size_t capacity,
+                                size_t* count) {
   return Answer([&]() -> absl::Status {
     GLYD_RETURN_IF_ERROR(CheckInput(model, tokens, token_count));
     if (token_count == 0) return absl::InvalidArgumentError("there are no tokens to score");

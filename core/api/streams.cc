@@ -45,8 +45,8 @@ absl::StatusOr<std::optional<Clock::time_point>> Deadline(int64_t timeout_ms) {
 
 extern "C" {
 
-glyd_error* glyd_chat(glyd_sequence* sequence, const char* request, const glyd_options* options,
-                      glyd_stream** stream) {
+GLYD_API glyd_error* glyd_chat(glyd_sequence* sequence, const char* request,
+                               const glyd_options* options, glyd_stream** stream) {
   const auto start = [&](Reply& reply, Sequence::Lease lease, const CallOptions& chosen) {
     GLYD_REQUIRE(request);
     GLYD_ASSIGN_OR_RETURN(const auto tokens,
@@ -56,8 +56,8 @@ glyd_error* glyd_chat(glyd_sequence* sequence, const char* request, const glyd_o
   return StartReply(sequence, options, stream, start);
 }
 
-glyd_error* glyd_complete(glyd_sequence* sequence, const char* text, size_t length,
-                          const glyd_options* options, glyd_stream** stream) {
+GLYD_API glyd_error* glyd_complete(glyd_sequence* sequence, const char* text, size_t length,
+                                   const glyd_options* options, glyd_stream** stream) {
   const auto start = [&](Reply& reply, Sequence::Lease lease, const CallOptions& chosen) {
     GLYD_REQUIRE_ARRAY(text, length);
     GLYD_ASSIGN_OR_RETURN(const auto tokens,
@@ -67,15 +67,16 @@ glyd_error* glyd_complete(glyd_sequence* sequence, const char* text, size_t leng
   return StartReply(sequence, options, stream, start);
 }
 
-glyd_error* glyd_generate(glyd_sequence* sequence, const glyd_options* options,
-                          glyd_stream** stream) {
+GLYD_API glyd_error* glyd_generate(glyd_sequence* sequence, const glyd_options* options,
+                                   glyd_stream** stream) {
   const auto start = [](Reply& reply, Sequence::Lease lease, const CallOptions& chosen) {
     return reply.Start(std::move(lease), {}, chosen);
   };
   return StartReply(sequence, options, stream, start);
 }
 
-glyd_error* glyd_stream_next(glyd_stream* stream, int64_t timeout_ms, const glyd_piece** piece) {
+GLYD_API glyd_error* glyd_stream_next(glyd_stream* stream, int64_t timeout_ms,
+                                      const glyd_piece** piece) {
   return Answer([&] {
     GLYD_REQUIRE(piece);
     *piece = nullptr;
@@ -88,11 +89,11 @@ glyd_error* glyd_stream_next(glyd_stream* stream, int64_t timeout_ms, const glyd
   });
 }
 
-int32_t glyd_stream_finish(const glyd_stream* stream) {
+GLYD_API int32_t glyd_stream_finish(const glyd_stream* stream) {
   return stream ? static_cast<int32_t>(stream->reply.finish()) : GLYD_FINISH_NONE;
 }
 
-glyd_error* glyd_stream_facts(glyd_stream* stream, glyd_facts** facts) {
+GLYD_API glyd_error* glyd_stream_facts(glyd_stream* stream, glyd_facts** facts) {
   return AnswerWith(facts, [&](glyd_facts& made) {
     return Exclusively(stream, [&] {
       const ReplyFacts& reply = stream->reply.facts();
@@ -107,23 +108,25 @@ glyd_error* glyd_stream_facts(glyd_stream* stream, glyd_facts** facts) {
   });
 }
 
-void glyd_stream_free(glyd_stream* stream) { delete stream; }
+GLYD_API void glyd_stream_free(glyd_stream* stream) { delete stream; }
 
-const char* glyd_piece_text(const glyd_piece* piece, size_t* length) {
+GLYD_API const char* glyd_piece_text(const glyd_piece* piece, size_t* length) {
   if (length != nullptr) *length = piece ? piece->piece->text.size() : 0;
   return piece ? piece->piece->text.c_str() : "";
 }
 
-int32_t glyd_piece_token(const glyd_piece* piece) { return piece ? piece->piece->chosen.token : 0; }
+GLYD_API int32_t glyd_piece_token(const glyd_piece* piece) {
+  return piece ? piece->piece->chosen.token : 0;
+}
 
-int32_t glyd_piece_kind(const glyd_piece* /*piece*/) { return GLYD_PIECE_ANSWER; }
+GLYD_API int32_t glyd_piece_kind(const glyd_piece* /*piece*/) { return GLYD_PIECE_ANSWER; }
 
-float glyd_piece_log_probability(const glyd_piece* piece) {
+GLYD_API float glyd_piece_log_probability(const glyd_piece* piece) {
   return piece ? piece->piece->chosen.log_probability : 0;
 }
 
-size_t glyd_piece_alternatives(const glyd_piece* piece, const int32_t** tokens,
-                               const float** log_probabilities) {
+GLYD_API size_t glyd_piece_alternatives(const glyd_piece* piece, const int32_t** tokens,
+                                        const float** log_probabilities) {
   if (tokens != nullptr) *tokens = piece ? piece->piece->alternative_tokens.data() : nullptr;
   if (log_probabilities != nullptr) {
     *log_probabilities = piece ? piece->piece->alternative_log_probabilities.data() : nullptr;

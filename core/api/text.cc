@@ -17,9 +17,9 @@ glyd_error* UseText(glyd_model* model, const glyd_options* options,
 
 extern "C" {
 
-glyd_error* glyd_tokenize(glyd_model* model, const char* text, size_t length,
-                          const glyd_options* options, int32_t* out, size_t capacity,
-                          size_t* count) {
+GLYD_API glyd_error* glyd_tokenize(glyd_model* model, const char* text, size_t length,
+                                   const glyd_options* options, int32_t* out, size_t capacity,
+                                   size_t* count) {
   return UseText(model, options, [&](const ModelText& parts, const TextOptions& chosen) {
     GLYD_REQUIRE_ARRAY(text, length);
     GLYD_ASSIGN_OR_RETURN(const auto tokens, parts.Encode({text, length}, chosen));
@@ -27,9 +27,9 @@ glyd_error* glyd_tokenize(glyd_model* model, const char* text, size_t length,
   });
 }
 
-glyd_error* glyd_detokenize(glyd_model* model, const int32_t* tokens, size_t token_count,
-                            const glyd_options* options, char* out, size_t capacity,
-                            size_t* count) {
+GLYD_API glyd_error* glyd_detokenize(glyd_model* model, const int32_t* tokens, size_t token_count,
+                                     const glyd_options* options, char* out, size_t capacity,
+                                     size_t* count) {
   return UseText(model, options, [&](const ModelText& parts, const TextOptions& chosen) {
     GLYD_REQUIRE_ARRAY(tokens, token_count);
     GLYD_ASSIGN_OR_RETURN(const Tokenizer* tokenizer, parts.tokenizer());
@@ -39,8 +39,8 @@ glyd_error* glyd_detokenize(glyd_model* model, const int32_t* tokens, size_t tok
   });
 }
 
-glyd_error* glyd_token_bytes(glyd_model* model, int32_t token, char* out, size_t capacity,
-                             size_t* count) {
+GLYD_API glyd_error* glyd_token_bytes(glyd_model* model, int32_t token, char* out, size_t capacity,
+                                      size_t* count) {
   return UseText(model, nullptr, [&](const ModelText& parts, const TextOptions&) {
     GLYD_ASSIGN_OR_RETURN(const Tokenizer* tokenizer, parts.tokenizer());
     GLYD_RETURN_IF_ERROR(model->model->CheckTokens({&token, 1}));
@@ -48,8 +48,9 @@ glyd_error* glyd_token_bytes(glyd_model* model, int32_t token, char* out, size_t
   });
 }
 
-glyd_error* glyd_chat_render(glyd_model* model, const char* request, const glyd_options* options,
-                             char* out, size_t capacity, size_t* count) {
+GLYD_API glyd_error* glyd_chat_render(glyd_model* model, const char* request,
+                                      const glyd_options* options, char* out, size_t capacity,
+                                      size_t* count) {
   return UseText(model, options, [&](const ModelText& parts, const TextOptions&) {
     GLYD_REQUIRE(request);
     GLYD_ASSIGN_OR_RETURN(const MarkedText chat, parts.RenderChat(request));
@@ -57,8 +58,9 @@ glyd_error* glyd_chat_render(glyd_model* model, const char* request, const glyd_
   });
 }
 
-glyd_error* glyd_chat_tokenize(glyd_model* model, const char* request, const glyd_options* options,
-                               int32_t* out, size_t capacity, size_t* count) {
+GLYD_API glyd_error* glyd_chat_tokenize(glyd_model* model, const char* request,
+                                        const glyd_options* options, int32_t* out, size_t capacity,
+                                        size_t* count) {
   return UseText(model, options, [&](const ModelText& parts, const TextOptions& chosen) {
     GLYD_REQUIRE(request);
     GLYD_ASSIGN_OR_RETURN(const auto tokens, parts.EncodeChat(request, chosen));
