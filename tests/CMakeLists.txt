@@ -21,3 +21,7 @@ add_subdirectory(abi)
 add_subdirectory(${PROJECT_SOURCE_DIR}/bindings/c examples)
 glyd_test(api_test FOLDERS core/api core/engine LINKS glyd_api)
 target_link_options(api_test PRIVATE LINKER:--wrap=mi_calloc_aligned,--wrap=mi_free)
+
+glyd_test(command_test FOLDERS tools
+  LINKS glyd_cpu_backend glyd_cuda_backend nlohmann_json::nlohmann_json util)
+add_dependencies(command_test glyd glyd-bench)

@@ -1,0 +1,41 @@
+// The model that is measured, with its own weights or synthetic ones, and the device that runs it.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "bench/engine/plan.h"
+#include "bench/synthetic/synthetic_weights.h"
+#include "tools/client/handles.h"
+
+namespace glyd::bench {
+
+// Throws a status from inside the library as the ABI would report it.
+void Require(const absl::Status& status);
+
+template <class T>
+T Require(absl::StatusOr<T> result) {
+  Require(result.status());
+  return *std::move(result);
+}
+
+struct Subject {
+  explicit Subject(const Plan& plan);
+
+  cli::Model Load(const cli::Settings& settings) const;
+
+  // What a decode step must read: the matrices, less an embedding table of its own, and the cache.
+  double StepBytes(int64_t weight_bytes, int sequences, int context) const;
+
+  // The measured share of the untidy matrices' weights that miss the exponent window.
+  double UntidyMissRate() const;
+
+  std::filesystem::path config_file;
+  ModelSpec spec;
+  std::optional<SyntheticWeights> synthetic;
+  cli::Facts device;
+  std::optional<int> gpu;  // its index
+};
+
+}  // namespace glyd::bench

@@ -1,0 +1,94 @@
+#include "tools/client/console.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+namespace glyd::cli {
+namespace {
+
+// Whoever read stdout has gone, as `head` does, and needs no message.
+struct ReaderLeft {};
+
+class ProgressBar {
+ public:
+  explicit ProgressBar(glyd_options* options) {
+    if (isatty(STDERR_FILENO)) Check(glyd_options_on_progress(options, Draw, this));
+  }
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() {
+    if (percent_ >= 0) std::fputs("\r\033[K", stderr);
+  }
+
+ private:
+  static void Draw(void* context, int64_t done, int64_t total) {
+    constexpr int kWidth = 25;
+    int& drawn = static_cast<ProgressBar*>(context)->percent_;
+    const int percent = total > 0 ? static_cast<int>(100 * done / total) : 0;
+    if (percent == drawn) return;
+    drawn = percent;
+    std::fprintf(stderr, "\rLoading [%-*s] %3d%% of %.2f GB", kWidth,
+                 std::string(percent * kWidth / 100, '#').c_str(), percent,
+                 static_cast<double>(total) / 1e9);
+  }
+
+  int percent_ = -1;
+};
+
+}  // namespace
+
+int RunProgram(const std::function<int()>& body) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return body();
+  } catch (const ReaderLeft&) {
+    return kExitFailure;
+  } catch (const Failure& failure) {
+    Note(std::string("glyd: ") + failure.what());
+    return failure.code() == GLYD_ERROR_ARGUMENT ? kExitWrongCall : kExitFailure;
+  } catch (const std::bad_alloc&) {
+    std::fputs("glyd: out of memory\n", stderr);
+    return kExitFailure;
+  } catch (const std::exception& exception) {
+    Note(std::string("glyd: ") + exception.what());
+    return kExitFailure;
+  }
+}
+
+void Print(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EPIPE) {
+      throw ReaderLeft();
+    } else if (errno != EINTR) {
+      ThrowSystemError("cannot write the output");
+    }
+  }
+}
+
+void Note(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
+
+void ThrowSystemError(const std::string& action) {
+  throw Failure(GLYD_ERROR_FILE, action + ": " + std::strerror(errno));
+}
+
+Model LoadWithProgress(const Settings& settings, const Loader& load) {
+  const Options options = MakeOptions(settings);
+  ProgressBar bar(options.get());
+  return Make<Model>(load, options.get());
+}
+
+Model LoadModel(const std::string& name, const Settings& settings) {
+  Model model = LoadWithProgress(settings, std::bind_front(glyd_model_load, name.c_str()));
+  const std::string advice = TextFact(Make<Facts>(glyd_model_facts, model.get()), "advice");
+  if (!advice.empty()) Note("glyd: running on the CPU: " + advice);
+  return model;
+}
+
+}  // namespace glyd::cli

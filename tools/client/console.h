@@ -1,0 +1,34 @@
+// How a program speaks: results on stdout, all else on stderr, and an exit status.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "tools/client/handles.h"
+
+namespace glyd::cli {
+
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitWrongCall = 2;
+
+// Runs a program's body, and turns what it throws into a message and an exit status.
+int RunProgram(const std::function<int()>& body);
+
+// Writes to stdout at once, or throws.
+void Print(std::string_view text);
+
+// A line on stderr.
+void Note(const std::string& line);
+
+// Throws errno as a failure of `action`, such as "cannot read a.txt".
+[[noreturn]] void ThrowSystemError(const std::string& action);
+
+// Calls `load` with the settings as options, under a progress bar if stderr is a terminal.
+using Loader = std::function<glyd_error*(const glyd_options*, glyd_model**)>;
+Model LoadWithProgress(const Settings& settings, const Loader& load);
+
+// The same for a model by name. It says so when the model falls back to the CPU.
+Model LoadModel(const std::string& name, const Settings& settings);
+
+}  // namespace glyd::cli

@@ -1,0 +1,93 @@
+// Flags that set the library's options. The library judges their values, so no range is kept here.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "tools/client/console.h"
+#include "tools/client/handles.h"
+
+namespace glyd::cli {
+
+// "--top-p" sets "top_p".
+inline std::string KeyOf(const std::string& flag) {
+  std::string key = flag.substr(2);
+  std::replace(key.begin(), key.end(), '-', '_');
+  return key;
+}
+
+// T is one of Setting's types. A list's flag is given once for each entry.
+template <class T>
+void AddSetting(CLI::App& app, Settings& settings, const std::string& flag, const char* value_name,
+                const char* help) {
+  constexpr bool kList = std::is_same_v<T, std::vector<std::string>>;
+  const auto store = [&settings, flag](const CLI::results_t& words) {
+    T value{};
+    if constexpr (kList) {
+      value = words;
+    } else if constexpr (std::is_same_v<T, int64_t>) {
+      if (!absl::SimpleAtoi(words[0], &value)) return false;
+    } else if constexpr (std::is_same_v<T, double>) {
+      if (!absl::SimpleAtod(words[0], &value)) return false;
+    } else {
+      value = words[0];
+    }
+    try {
+      MakeOptions({{KeyOf(flag), value}});
+    } catch (const Failure& failure) {
+      throw CLI::ValidationError(flag, failure.what());
+    }
+    settings[KeyOf(flag)] = value;
+    return true;
+  };
+  app.add_option(flag, CLI::callback_t(store), help)
+      ->type_name(value_name)
+      ->multi_option_policy(kList ? CLI::MultiOptionPolicy::TakeAll
+                                  : CLI::MultiOptionPolicy::TakeLast);
+}
+
+inline void AddLoadFlags(CLI::App& app, Settings& load) {
+  app.option_defaults()->group("Loading");
+  AddSetting<std::string>(app, load, "--device", "DEVICE", "auto, cpu, cuda or cuda:N");
+  AddSetting<std::string>(app, load, "--layout", "LAYOUT", "auto, bf16 or 12bit");
+  AddSetting<std::string>(app, load, "--matmul", "KERNELS", "glyd, or cublaslt for its exact bits");
+  app.add_flag_callback(
+      "--no-graph", [&load] { load["graph"] = 0; }, "Run each step launch by launch");
+  AddSetting<int64_t>(app, load, "--threads", "N", "Threads for the CPU's work");
+  AddSetting<int64_t>(app, load, "--context", "N", "The most tokens in a sequence");
+  AddSetting<int64_t>(app, load, "--memory-budget", "BYTES", "The most memory on the device");
+  AddSetting<std::vector<std::string>>(app, load, "--fallback", "MATRIX",
+                                       "Send layers.3.down, or every down, through cuBLASLt");
+  AddSetting<int64_t>(app, load, "--max-capability", "N",
+                      "Choose kernels as for this GPU: 80 for 8.0");
+  app.add_flag_callback(
+      "--round-to-bf16", [&load] { load["round_to_bf16"] = 1; },
+      "Accept float32 and float16 weights that need rounding");
+  app.option_defaults()->group("Options");
+}
+
+// The exit status, if the call was wrong or asked only for help.
+inline std::optional<int> Parse(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+    return std::nullopt;
+  } catch (const CLI::Success& request) {
+    std::ostringstream help;
+    app.exit(request, help);
+    Print(help.str());
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    Note(std::string("glyd: ") + error.what() + "\nRun with --help for the commands and flags.");
+    return kExitWrongCall;
+  }
+}
+
+}  // namespace glyd::cli

@@ -1,0 +1,62 @@
+#include "tools/client/json_text.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_join.h"
+
+namespace glyd::cli {
+namespace {
+
+using Json = nlohmann::json;
+
+// A path need not be UTF-8.
+std::string Quote(std::string_view text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+JsonObject::JsonObject(const Facts& facts) {
+  int32_t type = 0;
+  for (size_t index = 0; const char* key = glyd_facts_key(facts.get(), index, &type); ++index) {
+    if (type == GLYD_TYPE_INT) Int(key, IntFact(facts, key));
+    if (type == GLYD_TYPE_FLOAT) Float(key, FloatFact(facts, key));
+    if (type == GLYD_TYPE_TEXT) Text(key, TextFact(facts, key));
+  }
+}
+
+JsonObject& JsonObject::Text(std::string_view key, std::string_view value) {
+  return Add(key, Quote(value));
+}
+
+JsonObject& JsonObject::Int(std::string_view key, int64_t value) {
+  return Add(key, std::to_string(value));
+}
+
+JsonObject& JsonObject::Float(std::string_view key, double value) {
+  return Add(key, Json(value).dump());
+}
+
+JsonObject& JsonObject::Bool(std::string_view key, bool value) {
+  return Add(key, value ? "true" : "false");
+}
+
+JsonObject& JsonObject::Ints(std::string_view key, const Tokens& values) {
+  return Add(key, "[" + absl::StrJoin(values, ",") + "]");
+}
+
+JsonObject& JsonObject::Object(std::string_view key, const JsonObject& value) {
+  return Add(key, value.str());
+}
+
+JsonObject& JsonObject::Objects(std::string_view key, const std::vector<JsonObject>& values) {
+  const auto append = [](std::string* out, const JsonObject& value) { *out += value.str(); };
+  return Add(key, "[" + absl::StrJoin(values, ",", append) + "]");
+}
+
+JsonObject& JsonObject::Add(std::string_view key, const std::string& json) {
+  members_ += (members_.empty() ? "" : ",") + Quote(key) + ":" + json;
+  return *this;
+}
+
+}  // namespace glyd::cli

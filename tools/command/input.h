@@ -1,0 +1,24 @@
+// The text that users give, in files and at the terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace glyd::cli {
+
+// Throws, naming `source`, unless `text` is UTF-8.
+void RequireUtf8(std::string_view text, const std::string& source);
+
+// The text less a leading byte-order mark, which tells the encoding and is no part of it.
+std::string WithoutByteOrderMark(std::string text);
+
+// A UTF-8 file, less its byte-order mark. "-" is standard input.
+std::string ReadText(const std::string& path);
+
+// The same, whatever editor saved it: CRLF becomes LF, and the last line loses its ending.
+std::string ReadProse(const std::string& path);
+
+// Throws a failure of the file's contents, which is not a wrong call.
+[[noreturn]] void RefuseFile(const std::string& path, const std::string& cause);
+
+}  // namespace glyd::cli

@@ -1,0 +1,132 @@
+// The `glyd` command's flags.
+#include <unistd.h>
+
+#include <filesystem>
+#include <limits>
+#include <string_view>
+
+#include "tools/client/flags.h"
+#include "tools/command/commands.h"
+
+namespace glyd::cli {
+namespace {
+
+constexpr int kMost = std::numeric_limits<int>::max();
+
+CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, Call& call,
+                     void (*command)(const Call&)) {
+  CLI::App& added = *app.add_subcommand(name, help);
+  added.add_flag("--json", call.json, "Print the result as JSON");
+  return *added.callback([&call, command] { command(call); });
+}
+
+void AddModel(CLI::App& command, Call& call) {
+  command.add_option("MODEL", call.model, "A folder, or owner/name in the Hugging Face cache")
+      ->required();
+}
+
+// CLI11 would take an empty word for an absent one.
+CLI::Option* AddText(CLI::App& command, const char* name, std::optional<std::string>& text,
+                     const char* help) {
+  return command.add_option_function<std::string>(
+      name, [&text](const std::string& word) { text = word; }, help);
+}
+
+CLI::Option* AddFile(CLI::App& command, Call& call, const char* help) {
+  return AddText(command, "--file", call.file, help)->type_name("FILE");
+}
+
+void AddRun(CLI::App& app, Call& call) {
+  CLI::App& run = AddCommand(app, "run", "Give one reply, or hold a conversation", call, Run);
+  AddModel(run, call);
+  CLI::Option* prompt = AddText(run, "PROMPT", call.prompt, "Without it, a conversation starts");
+  AddFile(run, call, "Read the prompt from a file; - is standard input")->excludes(prompt);
+  CLI::Option* raw = run.add_flag("--raw", call.raw, "Continue the text, with no chat template");
+  AddText(run, "--system", call.system, "The system message")->excludes(raw);
+  run.add_flag("--no-think", call.no_think, "Ask a reasoning model to answer at once")
+      ->excludes(raw);
+  AddSetting<int64_t>(run, call.reply, "--max-tokens", "N", "The longest reply");
+  AddSetting<std::vector<std::string>>(run, call.reply, "--stop", "TEXT",
+                                       "End the reply before this text; may be repeated");
+  AddSetting<double>(run, call.reply, "--temperature", "X", "0 takes the likeliest token");
+  AddSetting<int64_t>(run, call.reply, "--top-k", "N", "Keep the N likeliest tokens; 0 for all");
+  AddSetting<double>(run, call.reply, "--top-p", "X", "Keep the likeliest tokens that add up to X");
+  AddSetting<double>(run, call.reply, "--min-p", "X", "Drop tokens under X times the likeliest");
+  AddSetting<double>(run, call.reply, "--repetition-penalty", "X", "1 is none");
+  AddSetting<int64_t>(run, call.reply, "--seed", "N", "The same seed repeats a reply");
+  AddSetting<std::string>(run, call.load, "--draft", "lookup|MODEL",
+                          "Guess tokens ahead; the reply stays the same");
+  AddLoadFlags(run, call.load);
+}
+
+void AddTokenize(CLI::App& app, Call& call) {
+  CLI::App& tokenize = AddCommand(app, "tokenize", "Print a file's token ids", call, Tokenize);
+  AddModel(tokenize, call);
+  AddFile(tokenize, call, "UTF-8 text; - is standard input")->required();
+  CLI::Option* chat = tokenize.add_flag(
+      "--chat", call.chat, "The file is a JSON object of template variables, such as messages");
+  tokenize
+      .add_flag("--trust-messages", call.trust_messages,
+                "Let the messages' text become control tokens, as transformers does")
+      ->needs(chat);
+}
+
+void AddLogits(CLI::App& app, Call& call) {
+  CLI::App& logits = AddCommand(app, "logits", "Write every position's logits", call, Logits);
+  AddModel(logits, call);
+  logits.add_option("--tokens", call.tokens, "Token ids")->type_name("1,2,3")->required();
+  logits.add_option("--output", call.output, "Receives float32 [tokens][vocabulary]")
+      ->type_name("FILE.npy")
+      ->required();
+  logits
+      .add_option("--prefill", call.prefill,
+                  "Compute this many as a prompt, and the rest as decode steps; by default all")
+      ->check(CLI::Range(0, kMost).description(""));
+  AddLoadFlags(logits, call.load);
+}
+
+void AddPerplexity(CLI::App& app, Call& call) {
+  CLI::App& perplexity =
+      AddCommand(app, "perplexity", "Score how well the model predicts a text", call, Perplexity);
+  AddModel(perplexity, call);
+  AddFile(perplexity, call, "UTF-8 text; - is standard input")->required();
+  perplexity.add_option("--window", call.window, "Score the text in pieces of this many tokens")
+      ->check(CLI::Range(2, kMost).description(""))
+      ->capture_default_str();
+  AddLoadFlags(perplexity, call.load);
+}
+
+// The benchmark reaches inside the library, so it is a program of its own, beside this one.
+[[noreturn]] void StartBenchmark(char** arguments) {
+  std::string program =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "glyd-bench";
+  arguments[0] = program.data();
+  execv(program.c_str(), arguments);
+  ThrowSystemError("cannot start " + program);
+}
+
+int Main(int argc, char** argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "bench") StartBenchmark(argv + 1);
+
+  CLI::App app("Runs language models from losslessly packed weights.", "glyd");
+  app.set_version_flag("--version", glyd_version());
+  app.require_subcommand(0, 1);
+  Call call;
+  AddRun(app, call);
+  AddTokenize(app, call);
+  AddLogits(app, call);
+  AddPerplexity(app, call);
+  app.add_subcommand("bench", "Measure a model's speed beside its baselines");
+  AddCommand(app, "doctor", "Show the driver, the devices and what they can do", call, Doctor);
+  if (const std::optional<int> status = Parse(app, argc, argv)) return *status;
+  if (!app.get_subcommands().empty()) return 0;
+  Note(app.help());
+  return kExitWrongCall;
+}
+
+}  // namespace
+}  // namespace glyd::cli
+
+int main(int argc, char** argv) {
+  return glyd::cli::RunProgram([&] { return glyd::cli::Main(argc, argv); });
+}
