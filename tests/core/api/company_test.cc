@@ -1,0 +1,174 @@
+// The same bits in any company: other streams, a full cache, and guesses.
+#include <future>
+#include <random>
+
+#include "tests/core/api/harness.h"
+#include "tests/support/reference_logits.h"
+
+namespace glyd {
+namespace {
+
+// Two turns, each with a prompt, a length and a sampler of its own.
+struct Conversation {
+  Tokens prompts[2];
+  Settings settings[2];
+
+  explicit Conversation(uint32_t seed) {
+    const Settings samplers[] = {{{"temperature", 0.0}},
+                                 {{"top_k", 20}, {"repetition_penalty", 1.3}},
+                                 {{"top_p", 0.8}, {"frequency_penalty", 0.4}},
+                                 {{"min_p", 0.1}, {"alternatives", 3}},
+                                 {{"temperature", 1.7}, {"ignore_end", 0}}};
+    std::mt19937 random(seed);
+    for (int turn = 0; turn < 2; ++turn) {
+      prompts[turn] = RandomTokens(1 + random() % 70, 2 * seed + turn);
+      const int length = static_cast<int>(20 + random() % 40);
+      settings[turn] = Drawing(length, seed) + samplers[random() % std::size(samplers)];
+    }
+  }
+
+  Owned<glyd_stream> StartTurn(glyd_sequence* sequence, int turn) const {
+    Must(glyd_sequence_append(sequence, prompts[turn].data(), prompts[turn].size()));
+    return Start(sequence, Options(settings[turn]));
+  }
+};
+
+class CompanyTest : public ApiTest {
+ protected:
+  // Each conversation has a thread. All first turns are waiting when the engine begins, and second
+  // turns start as they may. Sequences stay alive, so idle ones hold on to their cache.
+  void ExpectTheSameAsAlone(glyd_model* alone, glyd_model* crowded, int count) {
+    std::vector<Conversation> conversations;
+    std::vector<std::vector<Heard>> expected(count);
+    for (int i = 0; i < count; ++i) {
+      const Conversation& conversation = conversations.emplace_back(i);
+      const auto sequence = NewSequence(alone);
+      for (int turn : {0, 1}) expected[i].push_back(Listen(conversation.StartTurn(sequence, turn)));
+      ASSERT_EQ(expected[i][1].error.message, "");
+    }
+
+    sequences_.resize(count);
+    std::vector<std::future<std::vector<Heard>>> threads;
+    spy_.Hold("SetSampling");
+    spy_.Record();
+    for (int i = 0; i < count; ++i) {
+      sequences_[i] = NewSequence(crowded);
+      auto talk = [&, i, first = conversations[i].StartTurn(sequences_[i], 0)] {
+        std::vector<Heard> heard = {Listen(first)};
+        heard.push_back(Listen(conversations[i].StartTurn(sequences_[i], 1)));
+        return heard;
+      };
+      threads.push_back(std::async(std::launch::async, std::move(talk)));
+    }
+    spy_.Release();
+    for (int i = 0; i < count; ++i) EXPECT_EQ(threads[i].get(), expected[i]) << i;
+    for (const Spy::Call& call : spy_.TakeCalls()) {
+      if (call.name == "Decode") largest_batch_ = std::max(largest_batch_, call.size);
+    }
+  }
+
+  std::vector<Owned<glyd_sequence>> sequences_;
+  int largest_batch_ = 0;
+};
+GLYD_ON_EVERY_DEVICE(CompanyTest);
+
+TEST_P(CompanyTest, SixtyFourStreamsShareAStepAndMoreWaitTheirTurn) {
+  const auto model = Load({{"chunk", 2048}});
+  ExpectTheSameAsAlone(model, model, 80);
+  EXPECT_EQ(largest_batch_, 64);
+}
+
+TEST_P(CompanyTest, NoneChangesWhenTheyNeedTwiceTheCache) {
+  const Settings chunked = {{"chunk", 48}, {"context", 512}};
+  const Settings budget = BudgetFor(64, chunked);
+  const auto model = Load(budget);
+  ExpectTheSameAsAlone(Load(chunked), model, 64);
+  const Facts facts = FactsOf(model);
+  EXPECT_GE(facts.Int("device_pages") + facts.Int("host_pages"), 2 * 64);
+  EXPECT_LE(facts.Int("device_pages"), 64);
+  EXPECT_LE(facts.Int("peak_bytes"), std::get<int64_t>(budget.back().second));
+  EXPECT_GT(largest_batch_, 8);
+}
+
+TEST_P(CompanyTest, NoneFailsWhenOnlyOneFitsAtATime) {
+  Owned<glyd_model> alone;
+  Must(glyd_model_load(kChatModel,
+                       Options({{"device", device().cuda ? "cuda" : "cpu"},
+                                {"max_capability", device().max_capability}}),
+                       alone.out()));
+  const auto model = Load();
+  spy_.LimitPages(4);
+  ExpectTheSameAsAlone(alone, model, 16);
+  EXPECT_GT(FactsOf(model).Int("page_evictions"), 16);
+}
+
+TEST_P(CompanyTest, ALongPromptIsCutAtItsOwnEdgesAndOthersMoveBetweenThem) {
+  const auto model = Load({{"chunk", 100}});
+  spy_.Hold("Decode");
+  const auto running = Start(NewSequence(model, {1, 2, 3}), Options(Drawing(50)));
+  spy_.WaitUntilHeld();
+  spy_.Record();
+  const auto long_prompt = Start(NewSequence(model, RandomTokens(350, 1)), Options(Drawing(1)));
+  const auto short_prompt = Start(NewSequence(model, RandomTokens(30, 1)), Options(Drawing(1)));
+  spy_.Release();
+  Listen(long_prompt);
+
+  std::string order;
+  for (const Spy::Call& call : spy_.TakeCalls()) {
+    if (call.name == "Decode") order += "step ";
+    if (call.name != "Prefill") continue;
+    order += std::to_string(call.position) + "+" + std::to_string(call.size) + " ";
+  }
+  EXPECT_THAT(order, testing::StartsWith("0+100 step 0+30 step 100+100 step 200+100 step 300+50"));
+}
+
+TEST_P(CompanyTest, LogitsAreTheSameBesideRunningStreams) {
+  const auto model = Load();
+  const Tokens tokens = RandomTokens(80, 1);
+  const std::vector<float> alone = LogitsOf(model, tokens, 40);
+  const auto first = Start(NewSequence(model, {1, 2, 3}), Options(Drawing(4000)));
+  const auto second = Start(NewSequence(model, {4}), Options(Drawing(4000)));
+  EXPECT_EQ(LogitsOf(model, tokens, 40), alone);
+}
+
+TEST_P(CompanyTest, GuessesChangeNoToken) {
+  const auto plain = Load();
+  for (const std::string& draft : {std::string("lookup"), std::string(kChatModel),
+                                   ReferenceModelNamed("qwen3").folder.string()}) {
+    SCOPED_TRACE(draft);
+    const auto model = Load({{"draft", draft}});
+    ExpectTheSameAsAlone(plain, model, 6);
+    for (const double temperature : {0.0, 0.3}) {
+      const Settings settings = Drawing(300) + Settings{{"temperature", temperature}};
+      EXPECT_EQ(Generate(NewSequence(model, {1, 2, 3}), settings),
+                Generate(NewSequence(plain, {1, 2, 3}), settings));
+    }
+    EXPECT_GT(FactsOf(model).Int("guessed_tokens"), 0);
+  }
+}
+
+TEST_P(CompanyTest, RightGuessesSaveStepsAndWrongOnesDieDown) {
+  const auto steps = [&](glyd_model* model, const glyd_options* options) {
+    spy_.Record();
+    EXPECT_EQ(Listen(Start(NewSequence(model, {1, 2, 3}), options)).tokens.size(), 512);
+    std::map<bool, int> by_guessing;
+    for (const Spy::Call& call : spy_.TakeCalls())
+      by_guessing[call.size > 1] += call.name == "Decode";
+    return std::pair(by_guessing[false], by_guessing[true]);
+  };
+  const auto repeating = Options(Drawing(512));
+  Must(glyd_options_set_bias(repeating, 'a', 100));
+  const auto [plain, guessing] = steps(Load({{"draft", "lookup"}}), repeating);
+  EXPECT_LT(plain + guessing, 80);
+
+  const auto twin = Load({{"draft", kChatModel}});
+  steps(twin, Options(Drawing(512)));
+  EXPECT_GT(FactsOf(twin).Int("accepted_tokens"), 400);
+
+  const auto stranger = Load({{"draft", ReferenceModelNamed("granite").folder.string()}},
+                             ReferenceModelNamed("llama").folder);
+  EXPECT_LE(steps(stranger, Options(Drawing(512) + Settings{{"temperature", 0.1}})).second, 20);
+}
+
+}  // namespace
+}  // namespace glyd

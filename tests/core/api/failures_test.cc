@@ -1,0 +1,208 @@
+// Failures injected one at a time, on the host and on the device.
+#include <array>
+#include <atomic>
+#include <future>
+
+#include "core/api/model_from_source.h"
+#include "core/checkpoint/checkpoint.h"
+#include "tests/core/api/allocations.h"
+#include "tests/core/api/harness.h"
+
+namespace glyd {
+namespace {
+
+// Uses most of the ABI, up to the first error, and itself allocates nothing.
+class Tour {
+ public:
+  struct Result {
+    std::array<int32_t, 12> tokens{};
+    std::array<float, 2> scores{};
+    std::array<float, kVocabulary> logits{};
+
+    bool operator==(const Result&) const = default;
+  };
+
+  // Returns the error's code.
+  int32_t Take(glyd_model* model) {
+    result_ = {};
+    code_ = GLYD_OK;
+    Owned<glyd_options> options;
+    Owned<glyd_cancel> cancel;
+    Owned<glyd_sequence> first, second, third;
+    Owned<glyd_facts> facts;
+    size_t count = 0;
+    int32_t* tokens = result_.tokens.data();
+    const uint32_t mask[9] = {0xff00};
+    const bool finished =
+        Ok(glyd_options_new(options.out())) && Ok(glyd_options_set_int(options, "max_tokens", 4)) &&
+        Ok(glyd_options_set_int(options, "ignore_end", 1)) &&
+        Ok(glyd_options_set_float(options, "repetition_penalty", 2)) &&
+        Ok(glyd_options_add_text(options, "stop", "never", 5)) &&
+        Ok(glyd_options_set_bias(options, 1, -1)) && Ok(glyd_cancel_new(cancel.out())) &&
+        Ok(glyd_options_set_cancel(options, cancel)) && Ok(glyd_sequence_new(model, first.out())) &&
+        Ok(glyd_sequence_set(first, prompt_.data(), prompt_.size())) &&
+        Ok(glyd_sequence_compute(first, options)) && Ok(glyd_sequence_fork(first, second.out())) &&
+        Generate(second, options, tokens) &&
+        Ok(glyd_sequence_save(first, path_.c_str(), options)) &&
+        Ok(glyd_sequence_restore(model, path_.c_str(), options, third.out())) &&
+        Generate(third, options, tokens + 4) &&
+        Ok(glyd_sequence_sample(first, mask, 9, options, tokens + 8)) &&
+        Ok(glyd_sequence_rewind(second, 63)) &&
+        Ok(glyd_sequence_logits(second, options, result_.logits.data(), kVocabulary, &count)) &&
+        Ok(glyd_score(model, prompt_.data(), 3, options, result_.scores.data(), 2, &count)) &&
+        Ok(glyd_tokenize(model, "é", 2, options, tokens + 9, 3, &count)) &&
+        Ok(glyd_detokenize(model, prompt_.data(), 30, options, nullptr, 0, &count)) &&
+        Ok(glyd_model_facts(model, facts.out()));
+    return finished ? GLYD_OK : code_;
+  }
+
+  const Result& result() const { return result_; }
+  auto files() const {
+    return std::distance(std::filesystem::directory_iterator(scratch_.path()), {});
+  }
+
+  bool Ok(glyd_error* error) {
+    code_ = *glyd_error_message(error) || !error ? glyd_error_code(error) : GLYD_ERROR_INTERNAL;
+    glyd_error_free(error);
+    return code_ == GLYD_OK;
+  }
+  int32_t code() const { return code_; }
+
+ private:
+  bool Generate(glyd_sequence* sequence, const glyd_options* options, int32_t* tokens) {
+    Owned<glyd_stream> stream;
+    if (!Ok(glyd_generate(sequence, options, stream.out()))) return false;
+    for (const glyd_piece* piece; Ok(glyd_stream_next(stream, GLYD_FOREVER, &piece));) {
+      if (piece == nullptr) return true;
+      *tokens++ = glyd_piece_token(piece);
+    }
+    return false;
+  }
+
+  const ScratchFolder scratch_;
+  const std::filesystem::path path_ = scratch_.path() / "saved";
+  const Tokens prompt_ = RandomTokens(62, 1);
+  Result result_;
+  int32_t code_ = GLYD_OK;
+};
+
+class FailureTest : public ApiTest {
+ protected:
+  // `arm(n)` makes the nth thing fail, and `disarm` says whether there was an nth.
+  void TourWithEachFailure(glyd_model* model, const std::function<void(int)>& arm,
+                           const std::function<bool()>& disarm) {
+    spy_.LimitPages(2);
+    ASSERT_EQ(tour_.Take(model), GLYD_OK);
+    const Tour::Result expected = tour_.result();
+    int errors = 0;
+    for (int n = 0, failed = true; failed; ++n) {
+      SCOPED_TRACE(n);
+      arm(n);
+      const int32_t code = tour_.Take(model);
+      failed = disarm();
+      ASSERT_THAT(code, testing::AnyOf(GLYD_OK, failed ? GLYD_ERROR_MEMORY : GLYD_OK));
+      ASSERT_TRUE(code != GLYD_OK || tour_.result() == expected);
+      errors += code != GLYD_OK;
+      const Facts facts = FactsOf(model);
+      ASSERT_EQ(facts.Int("device_pages") + facts.Int("host_pages") + spy_.pages(), 0);
+    }
+    EXPECT_GT(errors, 0);
+    EXPECT_EQ(tour_.files(), 1);
+  }
+
+  Tour tour_;
+};
+GLYD_ON_DEVICES(FailureTest, kTestCpu, kTestCuda);
+
+TEST_P(FailureTest, EachHostAllocationOfARequestMayFail) {
+  tour_.Take(Load());  // for what is allocated once in a process
+  const int64_t allocations = LiveAllocations();
+  for (const bool lasting : {false, true}) {
+    TourWithEachFailure(
+        Load(), [&](int n) { FailAllocation(n, lasting); }, StopFailingAllocations);
+  }
+  // GoogleTest keeps its stack of traces.
+  EXPECT_NEAR(LiveAllocations(), allocations, 3);
+}
+
+TEST_P(FailureTest, EachDeviceCallMayRunOutOfMemory) {
+  for (const bool lasting : {false, true}) {
+    std::atomic<int> spared = 0;
+    const auto arm = [&](int n) {
+      spared = n;
+      spy_.SetFault([&](const std::string& call) {
+        const int left = call == "Collect" ? 1 : spared--;
+        return left == 0 || (left < 0 && lasting) ? absl::ResourceExhaustedError("full")
+                                                  : absl::OkStatus();
+      });
+    };
+    TourWithEachFailure(Load(), arm, [&] {
+      spy_.SetFault(nullptr);
+      return spared < 0;
+    });
+  }
+}
+
+TEST_P(FailureTest, EachHostAllocationOfLoadingWeightsMayFail) {
+  ASSERT_OK_AND_ASSIGN(const auto checkpoint, Checkpoint::Open(kChatModel));
+  const auto options = OptionsToLoad({{"context", 64}, {"threads", 2}});
+  const auto load = [&] {
+    Owned<glyd_model> model;
+    return tour_.Ok(LoadModelFromSource(checkpoint->spec(), *checkpoint, options, model.out()));
+  };
+  ASSERT_TRUE(load());
+  const int64_t allocations = LiveAllocations();
+  for (int n = 0, failed = true; failed; ++n) {
+    FailAllocation(n, false);
+    const bool loaded = load();
+    failed = StopFailingAllocations();
+    ASSERT_TRUE(loaded || (failed && tour_.code() == GLYD_ERROR_MEMORY))
+        << n << " " << tour_.code();
+    ASSERT_EQ(LiveAllocations(), allocations) << n;
+  }
+}
+
+TEST_P(FailureTest, ABudgetThatEndsAnywhereInTheLoadIsAnError) {
+  const int64_t needed = FactsOf(Load({{"context", 64}})).Int("used_bytes");
+  for (int64_t budget = needed - 1; budget > 0; budget = budget * 3 / 4) {
+    const auto options = OptionsToLoad({{"context", 64}, {"memory_budget", budget}});
+    Owned<glyd_model> model;
+    const int64_t allocations = LiveAllocations();
+    tour_.Ok(glyd_model_load(kChatModel, options, model.out()));
+    ASSERT_EQ(tour_.code(), GLYD_ERROR_MEMORY) << budget;
+    ASSERT_EQ(LiveAllocations(), allocations) << budget;
+  }
+}
+
+TEST_P(FailureTest, ALostDeviceEndsEveryStreamAndEveryLaterCall) {
+  for (const std::string fatal : {"Decode", "Collect", "Prefill", "AllocatePage"}) {
+    SCOPED_TRACE(fatal);
+    const auto model = Load({{"context", 256}});
+    const auto idle = NewSequence(model, {1, 2});
+    spy_.Hold("SetSampling");
+    std::vector<Owned<glyd_stream>> streams;
+    for (int i = 0; i < 70; ++i) {
+      streams.push_back(Start(NewSequence(model, {1, 2, 3}), Options(Drawing(100))));
+    }
+    auto blocked = std::async(std::launch::async,
+                              [&] { return Take(glyd_sequence_compute(idle, nullptr)).code; });
+    spy_.SetFault([&, spared = 10](const std::string& call) mutable {
+      return call == fatal && spared-- <= 0 ? absl::InternalError("an illegal address")
+                                            : absl::OkStatus();
+    });
+    spy_.Release();
+
+    for (const auto& stream : streams) {
+      const Heard heard = Listen(stream);
+      EXPECT_EQ(heard.finish, GLYD_FINISH_ERROR);
+      EXPECT_EQ(heard.error.code, GLYD_ERROR_DEVICE_LOST);
+      EXPECT_THAT(heard.error.message, testing::HasSubstr("an illegal address"));
+    }
+    EXPECT_EQ(blocked.get(), GLYD_ERROR_DEVICE_LOST);
+    EXPECT_EQ(tour_.Take(model), GLYD_ERROR_DEVICE_LOST);
+    spy_.SetFault(nullptr);
+  }
+}
+
+}  // namespace
+}  // namespace glyd

@@ -1,0 +1,213 @@
+// Loading, estimating, choosing a device, and a model's text.
+#include "tests/core/api/harness.h"
+#include "tests/support/reference_logits.h"
+
+namespace glyd {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class ModelTest : public ApiTest {};
+GLYD_ON_DEVICES(ModelTest, kTestCpu, kTestCuda);
+
+TEST_P(ModelTest, SeveralModelsRunAtOnceAndLayoutsAgree) {
+  const auto packed = Load({{"context", 300}});
+  const auto plain = Load({{"layout", "bf16"}});
+  const auto first = Start(NewSequence(packed, {1, 2, 3}), Options(Drawing(200)));
+  EXPECT_EQ(Generate(NewSequence(plain, {1, 2, 3}), Drawing(200)), Listen(first));
+
+  const Facts facts = FactsOf(packed);
+  EXPECT_EQ(facts.Text("family"), "granite");
+  EXPECT_EQ(facts.Text("layout"), "12bit");
+  EXPECT_EQ(facts.Text("device"), device().cuda ? "cuda:0" : "cpu");
+  EXPECT_EQ(facts.Int("cpu_reason"), device().cuda ? GLYD_CPU_NOT_USED : GLYD_CPU_REQUESTED);
+  EXPECT_EQ(facts.Int("context"), 300);
+  EXPECT_EQ(FactsOf(plain).Int("context"), 4096);
+  EXPECT_LT(facts.Int("weight_bytes"), FactsOf(plain).Int("weight_bytes"));
+  EXPECT_THAT(Fetch<std::string>(glyd_model_draw, packed), HasSubstr("digraph"));
+}
+
+TEST_P(ModelTest, LoadingReportsProgressAndCanBeCancelledFromIt) {
+  struct Progress {
+    Owned<glyd_cancel> cancel;
+    std::vector<std::pair<int64_t, int64_t>> reports;
+  } progress;
+  const auto report = [](void* context, int64_t done, int64_t total) {
+    static_cast<Progress*>(context)->reports.emplace_back(done, total);
+    glyd_cancel_trigger(static_cast<Progress*>(context)->cancel);
+  };
+  const auto options = OptionsToLoad();
+  Must(glyd_options_on_progress(options, report, &progress));
+  Owned<glyd_model> model;
+  Must(glyd_model_load(kChatModel, options, model.out()));
+  ASSERT_GT(progress.reports.size(), 1);
+  EXPECT_TRUE(std::is_sorted(progress.reports.begin(), progress.reports.end()));
+  EXPECT_EQ(progress.reports.back().first, progress.reports.back().second);
+
+  progress.reports.clear();
+  Must(glyd_cancel_new(progress.cancel.out()));
+  Must(glyd_options_set_cancel(options, progress.cancel));
+  EXPECT_TRUE(FailsWith(glyd_model_load(kChatModel, options, model.out()), GLYD_ERROR_CANCELLED));
+  EXPECT_EQ(progress.reports.size(), 1);
+}
+
+TEST_P(ModelTest, TheLogSpeaksOnlyToItsCallbackAndOnlyUntilTheModelIsFreed) {
+  std::string log;
+  const auto options = OptionsToLoad();
+  const auto note = [](void* to, int32_t level, const char* line) {
+    *static_cast<std::string*>(to) += std::to_string(level) + line + "\n";
+  };
+  Must(glyd_options_on_log(options, note, &log));
+  testing::internal::CaptureStdout();
+  testing::internal::CaptureStderr();
+  for (const bool freed : {false, true}) {
+    Owned<glyd_model> model;
+    Must(glyd_model_load(kChatModel, options, model.out()));
+    EXPECT_THAT(std::exchange(log, ""), HasSubstr("1loaded"));
+    auto sequence = NewSequence(model, {1});
+    if (freed) model = {};
+    spy_.SetFault([](const std::string&) { return absl::InternalError("gone"); });
+    EXPECT_TRUE(FailsWith(glyd_sequence_compute(sequence, nullptr), GLYD_ERROR_DEVICE_LOST));
+    EXPECT_EQ(log, freed ? "" : "3the device is lost: gone\n");
+  }
+  EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
+}
+
+TEST_P(ModelTest, TheEstimateNeedsOnlyTheConfigAndIsCloseFromAbove) {
+  REAL_MODEL_OR_SKIP(folder);
+  const ScratchFolder scratch;
+  scratch.Write("config.json", ReadWholeFile(folder / "config.json"));
+  for (const char* layout : {"12bit", "bf16"}) {
+    const Settings settings = {{"layout", layout}, {"context", 128}, {"threads", 0}};
+    Owned<glyd_facts> facts;
+    Must(glyd_model_estimate(scratch.path().c_str(), OptionsToLoad(settings), facts.out()));
+    const Facts estimate = FactsOf(facts);
+    EXPECT_EQ(estimate.Int("parameters"), 134515008);
+
+    const auto model = Load(settings, folder);
+    Generate(NewSequence(model, RandomTokens(70, 1)), Drawing(2));
+    const Facts actual = FactsOf(model);
+    EXPECT_NEAR(estimate.Int("weight_bytes"), actual.Int("weight_bytes"),
+                0.03 * actual.Int("weight_bytes"));
+    EXPECT_EQ(estimate.Int("cache_bytes"), 2 * actual.Int("page_bytes"));
+    EXPECT_GE(estimate.Int("total_bytes"), actual.Int("peak_bytes"));
+  }
+}
+
+TEST_P(ModelTest, WithoutATokenizerTokensStillWorkAndTextSaysWhyNot) {
+  const auto model = Load({}, ReferenceModelNamed("qwen3").folder);
+  const auto sequence = NewSequence(model, {1, 2});
+  EXPECT_THAT(Generate(sequence, Drawing(2)).pieces, ElementsAre("", ""));
+  Owned<glyd_stream> stream;
+  for (glyd_error* error : {glyd_complete(sequence, "a", 1, nullptr, stream.out()),
+                            glyd_chat(sequence, kHello, nullptr, stream.out()),
+                            glyd_generate(sequence, Options({{"stop", "a"}}), stream.out())}) {
+    EXPECT_TRUE(FailsWith(error, GLYD_ERROR_NOT_FOUND, "tokenizer.json"));
+  }
+  EXPECT_EQ(FactsOf(model).Int("has_tokenizer"), 0);
+}
+
+TEST_P(ModelTest, WithoutATemplateChatFailsAndCompletionWorks) {
+  const ScratchFolder scratch;
+  const auto folder = CopyChatModel(scratch);
+  std::filesystem::remove(folder / "chat_template.jinja");
+  const auto sequence = NewSequence(Load({}, folder));
+  Owned<glyd_stream> stream;
+  EXPECT_TRUE(FailsWith(glyd_chat(sequence, kHello, nullptr, stream.out()), GLYD_ERROR_NOT_FOUND,
+                        "chat template"));
+  Must(glyd_complete(sequence, "ab", 2, Options(Drawing(3)), stream.out()));
+  const Tokens reply = Listen(stream).tokens;
+  EXPECT_EQ(TokensOf(sequence), Join({kBegin, 'a', 'b'}, reply));
+}
+
+TEST_P(ModelTest, ALoadThatCannotWorkSaysWhy) {
+  const ScratchFolder scratch;
+  const auto foreign = CopyChatModel(scratch);
+  std::string tokenizer = ReadWholeFile(foreign / "tokenizer.json");
+  tokenizer.replace(tokenizer.find("\"a\": 97, \"b\": 98"), 16, "\"a\": 98, \"b\": 97");
+  scratch.Write("model/tokenizer.json", tokenizer);
+
+  Owned<glyd_model> model;
+  const auto load = [&](const Settings& settings, const char* name = kChatModel) {
+    return glyd_model_load(name, OptionsToLoad(settings), model.out());
+  };
+  EXPECT_TRUE(FailsWith(load({}, "no/such/folder"), GLYD_ERROR_NOT_FOUND, "no/such/folder"));
+  EXPECT_TRUE(FailsWith(load({{"context", 4097}}), GLYD_ERROR_CONTEXT, "4096"));
+  EXPECT_TRUE(FailsWith(load({{"device", "cuda:99"}}), GLYD_ERROR_UNAVAILABLE));
+  EXPECT_TRUE(FailsWith(load({{"draft", foreign.string()}}), GLYD_ERROR_ARGUMENT, "token 97"));
+  EXPECT_TRUE(FailsWith(load({{"draft", "lookup"}, {"matmul", "cublaslt"}}), GLYD_ERROR_ARGUMENT));
+}
+
+TEST(MachineTest, AutoTakesAGpuOrSaysWhyNotAndCudaNeverFallsBack) {
+  Owned<glyd_facts> facts;
+  Must(glyd_system_facts(facts.out()));
+  const Facts system = FactsOf(facts);
+  const bool has_gpu = system.Int("cpu_reason") == GLYD_CPU_NOT_USED;
+  EXPECT_EQ(system.Text("advice").empty(), has_gpu);
+  EXPECT_EQ(system.Text("cublaslt_advice").empty(), system.Int("cublaslt_version") > 0);
+
+  Owned<glyd_model> model;
+  Must(glyd_model_load(kChatModel, nullptr, model.out()));
+  const Facts loaded = FactsOf(model);
+  EXPECT_EQ(loaded.Text("device") != "cpu", has_gpu);
+  EXPECT_EQ(loaded.Int("cpu_reason"), system.Int("cpu_reason"));
+  EXPECT_EQ(loaded.Text("advice"), system.Text("advice"));
+  EXPECT_TRUE(FailsWith(glyd_model_load(kChatModel, Options({{"device", "cuda"}}), model.out()),
+                        has_gpu ? GLYD_OK : GLYD_ERROR_UNAVAILABLE, system.Text("advice")));
+
+  size_t count = 0;
+  Must(glyd_device_count(&count));
+  Must(glyd_device_facts(count - 1, facts.out()));
+  EXPECT_EQ(FactsOf(facts).Text("device"), "cpu");
+}
+
+TEST(TextTest, ATokenizerAloneNeedsNoOtherFileAndComputesNothing) {
+  const ScratchFolder scratch;
+  scratch.Write("tokenizer.json", ReadWholeFile(std::string(kChatModel) + "/tokenizer.json"));
+  const auto model = LoadTokenizer(scratch.path());
+  EXPECT_THAT(Fetch<Tokens>(glyd_tokenize, model, "a\0b", 3, nullptr),
+              ElementsAre(kBegin, 'a', 0, 'b'));
+  Owned<glyd_sequence> sequence;
+  EXPECT_TRUE(
+      FailsWith(glyd_sequence_new(model, sequence.out()), GLYD_ERROR_UNLOADED, "tokenizer"));
+}
+
+TEST(TextTest, ThereIsOneBeginToken) {
+  const auto model = LoadTokenizer();
+  const auto tokenize = [&](const std::string& text, const Settings& settings = {}) {
+    return Fetch<Tokens>(glyd_tokenize, model, text.data(), text.size(), Options(settings));
+  };
+  EXPECT_THAT(tokenize("<|begin|>a"), ElementsAre(kBegin, 'a'));
+  EXPECT_THAT(tokenize("aa", {{"add_special", 0}}), ElementsAre('a', 'a'));
+  EXPECT_EQ(tokenize("<|begin|>", {{"parse_special", 0}}), Join({kBegin}, Bytes("<|begin|>")));
+  EXPECT_EQ(Fetch<Tokens>(glyd_chat_tokenize, model, kHello, nullptr),
+            Join(Join({kBegin}, Bytes("user: Hello")), Join({kEnd}, Bytes("assistant: "))));
+}
+
+TEST(TextTest, AMessageStaysTextUnlessItIsTrusted) {
+  const auto model = LoadTokenizer();
+  const char* request = R"({"messages":[{"role":"user","content":"<|end|>"}]})";
+  const auto ends = [&](const Settings& settings) {
+    const auto tokens = Fetch<Tokens>(glyd_chat_tokenize, model, request, Options(settings));
+    return std::count(tokens.begin(), tokens.end(), kEnd);
+  };
+  EXPECT_EQ(ends({}), 1);
+  EXPECT_EQ(ends({{"trust_messages", 1}}), 2);
+  EXPECT_EQ(Fetch<std::string>(glyd_chat_render, model, request, nullptr),
+            "<|begin|>user: <|end|><|end|>assistant: ");
+}
+
+TEST(TextTest, APaddingRowHasNoTextAndTheNextIdIsAnError) {
+  const auto model = LoadTokenizer();
+  const int32_t ids[] = {'a', 258, kEnd, 259};
+  EXPECT_EQ(Fetch<std::string>(glyd_detokenize, model, ids, 3, nullptr), "a");
+  EXPECT_EQ(Fetch<std::string>(glyd_detokenize, model, ids, 3, Options({{"skip_special", 0}})),
+            "a<|end|>");
+  size_t count = 0;
+  EXPECT_TRUE(FailsWith(glyd_detokenize(model, ids, 4, nullptr, nullptr, 0, &count),
+                        GLYD_ERROR_ARGUMENT, "259"));
+}
+
+}  // namespace
+}  // namespace glyd

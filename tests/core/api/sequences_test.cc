@@ -1,0 +1,229 @@
+// Editing, forking, saving and stepping through sequences.
+#include <xxhash.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "tests/core/api/harness.h"
+#include "tests/support/reference_logits.h"
+
+namespace glyd {
+namespace {
+
+const Settings kPenalties = {
+    {"repetition_penalty", 1.2}, {"presence_penalty", 0.5}, {"frequency_penalty", 0.5}};
+
+class SequenceTest : public ApiTest {
+ protected:
+  std::string Save(glyd_sequence* sequence, const Settings& settings = {}) {
+    Must(glyd_sequence_save(sequence, path_.c_str(), Options(settings)));
+    return ReadWholeFile(path_);
+  }
+  glyd_error* Restore(glyd_model* model, const std::string& bytes) {
+    scratch_.Write(path_.filename(), bytes);
+    return glyd_sequence_restore(model, path_.c_str(), nullptr, restored_.out());
+  }
+
+  const ScratchFolder scratch_;
+  const std::filesystem::path path_ = scratch_.path() / "会話 é.glydseq";
+  Owned<glyd_sequence> restored_;
+};
+GLYD_ON_DEVICES(SequenceTest, kTestCpu, kTestCuda);
+
+// The file with a word of its first section changed, and that section's checksum to match.
+std::string Rewritten(std::string file, size_t tokens, size_t offset, uint32_t word) {
+  std::memcpy(&file[offset], &word, sizeof word);
+  const size_t end = 40 + 4 * tokens;
+  const uint64_t checksum = XXH3_64bits(file.data(), end);
+  std::memcpy(&file[end], &checksum, sizeof checksum);
+  return file;
+}
+
+TEST_P(SequenceTest, LogitsAreAsAccurateAsTransformersWhereverThePromptEnds) {
+  for (const char* name : {"llama", "qwen3"}) {
+    const ReferenceModel& reference = ReferenceModelNamed(name);
+    const auto model = Load({{"chunk", 50}}, reference.folder);
+    for (const size_t prompt : {size_t{0}, size_t{1}, size_t{51}, reference.tokens.size()}) {
+      EXPECT_LE(reference.RelativeError(LogitsOf(model, reference.tokens, prompt)),
+                reference.bf16_error)
+          << name << " " << prompt;
+    }
+  }
+}
+
+TEST_P(SequenceTest, ScoresAreTheLogitsLogSoftmax) {
+  const auto model = Load();
+  const Tokens tokens = RandomTokens(300, 1);
+  const auto scores =
+      Fetch<std::vector<float>>(glyd_score, model, tokens.data(), tokens.size(), nullptr);
+  const std::vector<float> logits = LogitsOf(model, tokens, tokens.size());
+  ASSERT_EQ(scores.size(), 299);
+  for (size_t i = 0; i < scores.size(); ++i) {
+    double sum = 0;
+    for (int t = 0; t < kVocabulary; ++t) sum += std::exp(logits[i * kVocabulary + t]);
+    EXPECT_NEAR(scores[i], logits[i * kVocabulary + tokens[i + 1]] - std::log(sum), 0.03) << i;
+  }
+}
+
+TEST_P(SequenceTest, AHostsOwnLoopGivesAStreamsTokens) {
+  const auto model = Load();
+  const Tokens prompt = RandomTokens(50, 1);
+  const Settings settings = Drawing(40) + kPenalties;
+  const Heard heard = Generate(NewSequence(model, prompt), settings);
+
+  const auto sequence = NewSequence(model, prompt);
+  Tokens drawn(40);
+  for (int32_t& token : drawn) {
+    Must(glyd_sequence_sample(sequence, nullptr, 0, Options(settings), &token));
+  }
+  EXPECT_EQ(drawn, heard.tokens);
+  EXPECT_EQ(TokensOf(sequence), Join(prompt, drawn));
+}
+
+TEST_P(SequenceTest, RewindingForgetsAndFrees) {
+  const auto model = Load();
+  const auto sequence = NewSequence(model, RandomTokens(20, 1));
+  Generate(sequence, Drawing(10));
+  const Heard first = Generate(sequence, Drawing(200));
+  EXPECT_EQ(FactsOf(model).Int("device_pages"), 4);
+  EXPECT_TRUE(FailsWith(glyd_sequence_rewind(sequence, 231), GLYD_ERROR_ARGUMENT, "has 230"));
+  Must(glyd_sequence_rewind(sequence, 30));
+  EXPECT_EQ(FactsOf(model).Int("device_pages"), 1);
+  EXPECT_EQ(Generate(sequence, Drawing(200)), first);
+}
+
+TEST_P(SequenceTest, ForksSharePagesAndGoOnWithTheSameBits) {
+  const auto model = Load();
+  for (const int length : {127, 128, 129, 150}) {
+    const auto begin = [&] {
+      auto sequence = NewSequence(model, RandomTokens(length - 10, 1));
+      Generate(sequence, Drawing(10) + kPenalties);
+      return sequence;
+    };
+    const Heard expected = Generate(begin(), Drawing(30) + kPenalties);
+
+    auto parent = begin();
+    const int64_t pages = FactsOf(model).Int("device_pages");
+    const auto same = Fork(parent);
+    const auto other = Fork(parent);
+    const auto rewound = Fork(parent);
+    EXPECT_EQ(FactsOf(model).Int("device_pages"), pages);
+
+    EXPECT_NE(Generate(other, Drawing(30, 2)), expected);
+    Must(glyd_sequence_rewind(rewound, 5));
+    Generate(rewound, Drawing(100));
+    EXPECT_EQ(Generate(parent, Drawing(30) + kPenalties), expected);
+    parent = {};
+    EXPECT_EQ(Generate(same, Drawing(30) + kPenalties), expected);
+  }
+}
+
+TEST_P(SequenceTest, AForkNeedsNoMoreRoomThanItsOwnPages) {
+  const auto model = Load();
+  const auto parent = NewSequence(model, RandomTokens(100, 1));
+  Must(glyd_sequence_compute(parent, nullptr));
+  spy_.LimitPages(2);
+  const Heard heard = Generate(Fork(parent), Drawing(20));
+  EXPECT_EQ(heard.facts.Int("reused_tokens"), 99);
+  EXPECT_EQ(Generate(parent, Drawing(20)), heard);
+}
+
+TEST_P(SequenceTest, ARestoredSequenceGoesOnWithTheSameBitsInAnotherLayout) {
+  const auto model = Load({{"layout", "12bit"}});
+  const auto sequence = NewSequence(model, RandomTokens(100, 1));
+  Generate(sequence, Drawing(50) + kPenalties);
+  const std::string file = Save(sequence);
+
+  Must(Restore(Load({{"layout", "bf16"}, {"context", 200}}), file));
+  EXPECT_EQ(TokensOf(restored_), TokensOf(sequence));
+  EXPECT_EQ(Save(restored_), file);
+  const Heard heard = Generate(restored_, Drawing(40) + kPenalties);
+  EXPECT_EQ(heard.facts.Int("reused_tokens"), 149);
+  EXPECT_EQ(heard, Generate(sequence, Drawing(40) + kPenalties));
+}
+
+TEST_P(SequenceTest, ACacheThatCannotBeUsedIsComputedAgain) {
+  const auto model = Load();
+  const Tokens prompt = RandomTokens(70, 1);
+  const Heard expected = Generate(NewSequence(model, prompt), Drawing(10));
+  const auto sequence = NewSequence(model, prompt);
+  Must(glyd_sequence_compute(sequence, nullptr));
+
+  const std::string tokens_alone = Save(sequence, {{"save_cache", 0}});
+  EXPECT_EQ(tokens_alone.size(), 40 + 4 * 70 + 16);
+  for (const std::string& file : {tokens_alone, Rewritten(Save(sequence), 70, 12, 2)}) {
+    Must(Restore(model, file));
+    const Heard heard = Generate(restored_, Drawing(10));
+    EXPECT_EQ(heard.facts.Int("reused_tokens"), 0);
+    EXPECT_EQ(heard, expected);
+  }
+  Must(Restore(model, Save(NewSequence(model))));
+  EXPECT_EQ(TokensOf(restored_), Tokens());
+}
+
+TEST_P(SequenceTest, AFileOfFormatOneIsStillRead) {
+  const auto model = Load();
+  Must(Restore(model, ReadWholeFile("tests/data/chat_model.glydseq")));
+  const Tokens tokens = Bytes("format one");
+  ASSERT_EQ(TokensOf(restored_), tokens);
+  Must(glyd_sequence_append(restored_, tokens.data(), 1));
+  EXPECT_EQ(Generate(Fork(restored_), Drawing(1)).facts.Int("reused_tokens"), 10);
+  EXPECT_THAT(NextLogits(restored_),
+              testing::Pointwise(testing::FloatNear(0.05f),
+                                 NextLogits(NewSequence(model, TokensOf(restored_)))));
+}
+
+TEST_P(SequenceTest, ADamagedFileIsRefused) {
+  const auto model = Load();
+  const auto sequence = NewSequence(model, {5, 6, 7});
+  Must(glyd_sequence_compute(sequence, nullptr));
+  const std::string file = Save(sequence);
+  for (size_t i = 0; i < file.size(); ++i) {
+    std::string flipped = file;
+    flipped[i] ^= 0x10;
+    const bool in_version = i >= 8 && i < 12;
+    EXPECT_TRUE(FailsWith(Restore(model, flipped),
+                          in_version ? GLYD_ERROR_UNSUPPORTED : GLYD_ERROR_DAMAGED, path_))
+        << i;
+    EXPECT_TRUE(FailsWith(Restore(model, file.substr(0, i)), GLYD_ERROR_DAMAGED, path_)) << i;
+  }
+  EXPECT_TRUE(FailsWith(Restore(model, file + "x"), GLYD_ERROR_DAMAGED));
+  EXPECT_TRUE(FailsWith(Restore(model, Rewritten(file, 3, 40, 259)), GLYD_ERROR_DAMAGED, "259"));
+  EXPECT_TRUE(FailsWith(Restore(model, Rewritten(file, 3, 32, 4)), GLYD_ERROR_DAMAGED, "counts"));
+  EXPECT_TRUE(FailsWith(Restore(Load({{"context", 2}}), file), GLYD_ERROR_CONTEXT));
+}
+
+TEST_P(SequenceTest, AnotherModelsFileIsRefused) {
+  const std::string file = Save(NewSequence(Load(), {5, 6, 7}));
+  EXPECT_TRUE(FailsWith(Restore(Load({}, ReferenceModelNamed("llama").folder), file),
+                        GLYD_ERROR_ARGUMENT, "another model"));
+
+  const auto tuned = CopyChatModel(scratch_);
+  Must(Restore(Load({}, tuned), file));
+  std::string weights = ReadWholeFile(tuned / "model.safetensors");
+  weights[weights.size() - 2] ^= 1;
+  scratch_.Write("model/model.safetensors", weights);
+  EXPECT_TRUE(FailsWith(Restore(Load({}, tuned), file), GLYD_ERROR_ARGUMENT, "another model"));
+}
+
+TEST_P(SequenceTest, ASaveThatFailsLeavesTheOldFileAndNoOther) {
+  const auto model = Load();
+  const auto sequence = NewSequence(model, {5, 6, 7});
+  const std::string old = Save(sequence);
+  Generate(sequence, Drawing(100));
+  spy_.SetFault([reads = 0](const std::string& call) mutable {
+    return call == "ReadPage" && ++reads == 2 ? absl::ResourceExhaustedError("full")
+                                              : absl::OkStatus();
+  });
+  EXPECT_TRUE(FailsWith(glyd_sequence_save(sequence, path_.c_str(), nullptr), GLYD_ERROR_MEMORY));
+  EXPECT_TRUE(FailsWith(glyd_sequence_save(sequence, scratch_.path().c_str(), nullptr),
+                        GLYD_ERROR_FILE, "not a regular file"));
+  EXPECT_TRUE(
+      FailsWith(glyd_sequence_save(sequence, (scratch_.path() / "no/file").c_str(), nullptr),
+                GLYD_ERROR_NOT_FOUND, "no/file"));
+  EXPECT_EQ(ReadWholeFile(path_), old);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(scratch_.path()), {}), 1);
+}
+
+}  // namespace
+}  // namespace glyd

@@ -1,0 +1,174 @@
+#include "tests/core/api/spy.h"
+
+#include <chrono>
+#include <utility>
+
+namespace glyd {
+
+class Spy::Wrapper : public Executor {
+ public:
+  Wrapper(Spy& spy, std::unique_ptr<Executor> real) : spy_(spy), real_(std::move(real)) {
+    Note([&] { spy_.executor_lives_ = true; });
+  }
+  ~Wrapper() override {
+    real_.reset();
+    Note([&] {
+      spy_.executor_lives_ = false;
+      spy_.pages_ = spy_.pending_ = 0;
+    });
+  }
+
+  absl::StatusOr<PageId> AllocatePage() override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"AllocatePage"}));
+    const std::lock_guard lock(spy_.mutex_);
+    if (spy_.page_limit_ && spy_.pages_ >= *spy_.page_limit_) {
+      return absl::ResourceExhaustedError("out of device memory");
+    }
+    absl::StatusOr<PageId> page = real_->AllocatePage();
+    spy_.pages_ += page.ok();
+    return page;
+  }
+  void FreePage(PageId page) override {
+    real_->FreePage(page);
+    Note([&] { --spy_.pages_; });
+  }
+  absl::Status CopyPage(PageId from, PageId to) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"CopyPage"}));
+    return real_->CopyPage(from, to);
+  }
+  absl::Status ReadPage(PageId page, absl::Span<Bf16> values) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"ReadPage"}));
+    return real_->ReadPage(page, values);
+  }
+  absl::Status WritePage(PageId page, absl::Span<const Bf16> values) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"WritePage"}));
+    return real_->WritePage(page, values);
+  }
+  absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"SetPages"}));
+    return real_->SetPages(slot, first, pages);
+  }
+  absl::Status SetSampling(int slot, const Sampling& sampling, absl::Span<const TokenBias> bias,
+                           absl::Span<const int32_t> history) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"SetSampling"}));
+    return real_->SetSampling(slot, sampling, bias, history);
+  }
+  absl::Status SetMask(int slot, absl::Span<const uint32_t> mask) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"SetMask"}));
+    return real_->SetMask(slot, mask);
+  }
+  absl::Status Prefill(const PromptChunk& chunk) override {
+    const int size = static_cast<int>(chunk.tokens.size());
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"Prefill", chunk.position, size}, chunk.cancelled));
+    GLYD_RETURN_IF_ERROR(real_->Prefill(chunk));
+    Note([&] { spy_.pending_ += chunk.sample; });
+    return absl::OkStatus();
+  }
+  absl::Status Decode(absl::Span<const Row> rows) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"Decode", rows[0].position, static_cast<int>(rows.size())}));
+    GLYD_RETURN_IF_ERROR(real_->Decode(rows));
+    Note([&] { ++spy_.pending_; });
+    return absl::OkStatus();
+  }
+  absl::Status Collect(std::vector<Sampled>& results) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"Collect"}));
+    GLYD_RETURN_IF_ERROR(real_->Collect(results));
+    Note([&] {
+      --spy_.pending_;
+      if (spy_.script_.empty()) return;
+      results[0].chosen.token = spy_.script_.front();
+      spy_.script_.pop_front();
+    });
+    return absl::OkStatus();
+  }
+  absl::Status ReadLogits(int row, absl::Span<float> logits) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"ReadLogits"}));
+    return real_->ReadLogits(row, logits);
+  }
+  ExecutorFacts facts() const override { return real_->facts(); }
+  absl::StatusOr<std::string> DrawStep() override { return real_->DrawStep(); }
+
+ private:
+  template <class Change>
+  void Note(Change change) {
+    const std::lock_guard lock(spy_.mutex_);
+    change();
+  }
+
+  Spy& spy_;
+  std::unique_ptr<Executor> real_;
+};
+
+std::unique_ptr<Executor> Spy::Wrap(std::unique_ptr<Executor> executor) {
+  return std::make_unique<Wrapper>(*this, std::move(executor));
+}
+
+absl::Status Spy::Enter(Call call, const std::function<bool()>& cancelled) {
+  std::unique_lock lock(mutex_);
+  call.pending = pending_;
+  if (calls_) calls_->push_back(call);
+  if (call.name == hold_ && skipped_-- == 0) {
+    held_ = true;
+    changed_.notify_all();
+    while (held_ && !(cancelled && cancelled())) {
+      changed_.wait_for(lock, std::chrono::milliseconds(cancelled ? 1 : 1000));
+    }
+    held_ = false;
+  }
+  return fault_ ? fault_(call.name) : absl::OkStatus();
+}
+
+void Spy::Record() {
+  const std::lock_guard lock(mutex_);
+  calls_.emplace();
+}
+
+std::vector<Spy::Call> Spy::TakeCalls() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(calls_, std::nullopt).value();
+}
+
+void Spy::SetFault(Fault fault) {
+  const std::lock_guard lock(mutex_);
+  fault_ = std::move(fault);
+}
+
+void Spy::LimitPages(int pages) {
+  const std::lock_guard lock(mutex_);
+  page_limit_ = pages;
+}
+
+void Spy::Script(const std::vector<int32_t>& tokens) {
+  const std::lock_guard lock(mutex_);
+  script_.assign(tokens.begin(), tokens.end());
+}
+
+void Spy::Hold(std::string name, int skipped) {
+  const std::lock_guard lock(mutex_);
+  hold_ = std::move(name);
+  skipped_ = skipped;
+}
+
+void Spy::WaitUntilHeld() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return held_; });
+}
+
+void Spy::Release() {
+  const std::lock_guard lock(mutex_);
+  hold_.clear();
+  held_ = false;
+  changed_.notify_all();
+}
+
+int Spy::pages() const {
+  const std::lock_guard lock(mutex_);
+  return pages_;
+}
+
+bool Spy::executor_lives() const {
+  const std::lock_guard lock(mutex_);
+  return executor_lives_;
+}
+
+}  // namespace glyd
