@@ -7,7 +7,6 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/product.cc"
-#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd_inl.h"
@@ -94,11 +93,12 @@ HWY_INLINE void AccumulateRows(const Run& run, int first_row, const float* input
   }
   const uint8_t* low = run.low.bytes + first_row * kTileColumns;
   const uint8_t* high = run.high.bytes + first_row * kTileColumns;
-  // The next run is fetched in order, a share with each group of rows.
+  // The next run is fetched in order, a share with each group of rows. It goes to the second-level
+  // cache, which can have more misses under way than the first.
   const int share = run.low.stride / (kTileRows / kRows);
   const uint8_t* ahead = run.low.bytes + run.tiles * (run.low.stride + first_row / kRows * share);
   for (int tile = 0; tile < run.tiles; ++tile) {
-    for (int line = 0; line < share; line += 64) hwy::Prefetch(ahead + line);
+    for (int line = 0; line < share; line += 64) __builtin_prefetch(ahead + line, 0, 2);
     for (int place = 0; place < kTileColumns; place += kVectorBytes) {
       GLYD_UNROLL
       for (int row = 0; row < kRows; ++row) {
