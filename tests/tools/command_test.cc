@@ -179,8 +179,8 @@ TEST(Run, StopsAtAnyOfItsStopStrings) {
 TEST(Run, ReadsAPromptFileWhateverEditorSavedIt) {
   const Json expected = GlydJson(kShortRun + "$'one\\ntwo'")["prompt_tokens"];
   const ScratchFolder folder;
-  for (const std::string& saved :
-       {"one\ntwo" + std::string(), kBom + "one\ntwo\n", std::string("one\r\ntwo\r\n")}) {
+  for (const std::string& saved : {"one\ntwo" + std::string(), kBom + "one\ntwo\n",
+                                   std::string("one\r\ntwo\r\n\r\n"), std::string("one\rtwo\r")}) {
     const std::string file = Quoted(folder.Write("模型 é.txt", saved));
     EXPECT_EQ(GlydJson(kShortRun + "--file " + file)["prompt_tokens"], expected);
   }

@@ -49,8 +49,8 @@ std::string ReadText(const std::string& path) {
 }
 
 std::string ReadProse(const std::string& path) {
-  std::string text = absl::StrReplaceAll(ReadText(path), {{"\r\n", "\n"}});
-  if (text.ends_with('\n')) text.pop_back();
+  std::string text = absl::StrReplaceAll(ReadText(path), {{"\r\n", "\n"}, {"\r", "\n"}});
+  while (text.ends_with('\n')) text.pop_back();
   return text;
 }
 

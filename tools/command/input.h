@@ -15,7 +15,7 @@ std::string WithoutByteOrderMark(std::string text);
 // A UTF-8 file, less its byte-order mark. "-" is standard input.
 std::string ReadText(const std::string& path);
 
-// The same, whatever editor saved it: CRLF becomes LF, and the last line loses its ending.
+// The same, whatever editor saved it: lines end in LF, and the line endings at its end are dropped.
 std::string ReadProse(const std::string& path);
 
 // Throws a failure of the file's contents, which is not a wrong call.
