@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from jinja2 import TemplateError
 from tokenizers import Tokenizer, models
 from transformers import PreTrainedTokenizerFast
 
@@ -37,7 +38,14 @@ def render(template: str, request: dict[str, Any]) -> str | None:
                     messages, chat_template=template, tokenize=False, **variables
                 )
             )
-        except Exception:  # A template can make Python raise nearly anything.
+        except (
+            TemplateError,
+            ArithmeticError,
+            LookupError,
+            SyntaxError,
+            TypeError,
+            ValueError,
+        ):
             return None
 
 
