@@ -49,7 +49,10 @@ void Engine::Registration::CloseAll() {
   const auto deadline = Clock::now() + std::chrono::seconds(5);
   for (Engine* engine : registry.engines) {
     std::unique_lock engine_lock(engine->mutex_);
-    engine->has_finished_.wait_until(engine_lock, deadline, [&] { return engine->closed_; });
+    if (engine->has_finished_.wait_until(engine_lock, deadline, [&] { return engine->closed_; })) {
+      engine_lock.unlock();
+      engine->Unload();
+    }
   }
 }
 
@@ -60,10 +63,7 @@ Engine::Engine(std::unique_ptr<Executor> executor, SchedulerOptions options, Log
       registration_(*this),
       thread_(&Engine::Loop, this) {}
 
-Engine::~Engine() {
-  BeginClosing(unloaded_);
-  thread_.join();
-}
+Engine::~Engine() { Unload(); }
 
 absl::Status Engine::Submit(const std::shared_ptr<Job>& job) {
   std::list<Task> task;
@@ -103,8 +103,7 @@ absl::Status Engine::Post(std::list<Task>& tasks) noexcept {
 
 void Engine::Unload() noexcept {
   BeginClosing(unloaded_);
-  std::unique_lock lock(mutex_);
-  has_finished_.wait(lock, [&] { return closed_; });
+  std::call_once(joined_, [this] { thread_.join(); });
 }
 
 absl::Status Engine::status() const {

@@ -77,6 +77,7 @@ class Engine {
   absl::Status status_;
   bool closed_ = false;
 
+  std::once_flag joined_;
   Registration registration_;
   std::thread thread_;
 };

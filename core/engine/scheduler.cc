@@ -62,9 +62,10 @@ absl::Status Scheduler::Advance() {
 absl::Status Scheduler::Recover(const absl::Status& failure) {
   const bool shortage = absl::IsResourceExhausted(failure);
   if (shortage && pending_count_ > 0) return Drain();
-  if (shortage && pool_.has_idle_page()) {
-    absl::Status shrunk = Guarded([&] { return pool_.Shrink(); });
-    if (shrunk.ok() || absl::IsInternal(shrunk)) return shrunk;
+  if (shortage && (stale_slots_.any() || pool_.has_idle_page())) {
+    absl::Status freed =
+        Guarded([&] { return stale_slots_.any() ? ClearStaleSlots() : pool_.Shrink(); });
+    if (freed.ok() || absl::IsInternal(freed)) return freed;
   }
   if (shortage && seated_.size() > 1) {
     Unseat(std::prev(seated_.end()));
@@ -75,6 +76,14 @@ absl::Status Scheduler::Recover(const absl::Status& failure) {
     End(*serving_, failure);
   } else {
     while (!seated_.empty()) End(seated_.begin(), failure);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Scheduler::ClearStaleSlots() {
+  for (int slot = 0; slot < kMaxRows; ++slot) {
+    if (stale_slots_[slot]) GLYD_RETURN_IF_ERROR(executor_->SetSampling(slot, {}, {}, {}));
+    stale_slots_[slot] = false;
   }
   return absl::OkStatus();
 }
@@ -123,6 +132,7 @@ absl::Status Scheduler::Seat() {
 
 void Scheduler::Unseat(RunRef run) noexcept {
   pool_.Release(run->entry->cache, run->computed);
+  stale_slots_[*run->slot] = true;
   free_slots_.push_back(*std::exchange(run->slot, std::nullopt));
   run->has_sampling = false;
   run->mapped_pages = 0;
@@ -160,6 +170,7 @@ absl::Status Scheduler::Equip(RunRef run, int end) {
                                                 {run->tokens.data(), history}));
     if (!request.mask.empty()) GLYD_RETURN_IF_ERROR(executor_->SetMask(*run->slot, request.mask));
     run->has_sampling = true;
+    stale_slots_[*run->slot] = false;
   }
   return absl::OkStatus();
 }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <bitset>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -108,6 +109,7 @@ class Scheduler {
 
   absl::Status Advance();
   absl::Status Recover(const absl::Status& failure);
+  absl::Status ClearStaleSlots();
   absl::Status ExplainShortage(const Run& run, const absl::Status& failure) const;
 
   absl::Status Seat();
@@ -134,7 +136,8 @@ class Scheduler {
   std::list<Run> seated_;  // both are oldest first, and every seated run is older than these
   std::list<Run> waiting_;
   std::vector<int> free_slots_;
-  bool crowded_ = false;  // nobody is seated until somebody has left
+  std::bitset<kMaxRows> stale_slots_;  // their last run's sampler may still hold device memory
+  bool crowded_ = false;               // nobody is seated until somebody has left
   uint64_t turns_ = 0;
   std::optional<RunRef> serving_;  // the run to blame for a failure; none blames the whole step
 

@@ -102,6 +102,24 @@ TEST_P(CompanyTest, NoneFailsWhenOnlyOneFitsAtATime) {
   EXPECT_GT(FactsOf(model).Int("page_evictions"), 16);
 }
 
+TEST_P(CompanyTest, StreamsThatHaveEndedTakeNoRoomFromTheNext) {
+  const auto model = Load(BudgetFor(40));
+  const auto longest = [&] {
+    return Listen(Start(NewSequence(model, RandomTokens(2000, 1)), Options(Drawing(2000))));
+  };
+  const Heard before = longest();
+  ASSERT_EQ(before.error.code, GLYD_ERROR_MEMORY);
+  {
+    const auto options = Options(Drawing(20) + Settings{{"repetition_penalty", 1.5}});
+    std::vector<Owned<glyd_stream>> others;
+    spy_.Hold("SetSampling");
+    for (int i = 0; i < 8; ++i) others.push_back(Start(NewSequence(model, {1, 2}), options));
+    spy_.Release();
+    for (const auto& other : others) ASSERT_EQ(Listen(other).tokens.size(), 20);
+  }
+  EXPECT_EQ(longest(), before);
+}
+
 TEST_P(CompanyTest, ALongPromptIsCutAtItsOwnEdgesAndOthersMoveBetweenThem) {
   const auto model = Load({{"chunk", 100}});
   spy_.Hold("Decode");

@@ -164,8 +164,8 @@ TEST_P(HostTest, AnIdleModelAndAWaitingReaderUseNoProcessor) {
 }
 
 TEST_P(HostTest, APromptOverTheContextAndAFullDeviceAreDistinctErrors) {
-  const Settings budget = BudgetFor(2, {{"context", 256}});
-  const auto model = Load(budget);
+  const auto model = Load({{"context", 256}});
+  spy_.LimitPages(2);
   const auto sequence = NewSequence(model, {1, 2, 3});
   Owned<glyd_stream> stream;
   const std::string text(256, 'a');
@@ -186,6 +186,7 @@ TEST_P(HostTest, APromptOverTheContextAndAFullDeviceAreDistinctErrors) {
 
   Must(glyd_sequence_rewind(sequence, 100));
   const Heard outgrown = Listen(Start(sequence, Options(Drawing(100))));
+  spy_.LimitPages(100);
   EXPECT_EQ(outgrown.error.code, GLYD_ERROR_MEMORY);
   EXPECT_EQ(outgrown, Generate(NewSequence(Load(), Join({kBegin}, Tokens(99, 'a'))), Drawing(29)));
 }
