@@ -37,7 +37,7 @@ absl::StatusOr<uint64_t> Fingerprint(const ModelSpec& spec, const WeightSource& 
           source.Read(tensor, first, absl::MakeSpan(values).subspan(sample * count, count)));
     }
     fingerprint += XXH3_64bits_withSeed(values.data(), kSamples * count * sizeof(Bf16),
-                                        static_cast<uint64_t>(tensor.layer + 1));
+                                        int64_t{tensor.layer} + 1);
   }
   return fingerprint;
 }
