@@ -68,7 +68,7 @@ void SlabReader::ReadAhead() {
     try {
       status = ReadRows(source_, *slab.matrix, slab.first_row, {BufferFor(index), slab.values()});
     } catch (const std::bad_alloc&) {
-      status = absl::Status(absl::StatusCode::kResourceExhausted, "");
+      status = out_of_memory_;
     }
     lock.lock();
     outcomes_[index] = std::move(status);

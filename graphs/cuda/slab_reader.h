@@ -47,6 +47,8 @@ class SlabReader {
   size_t buffers_ = 0;
   PinnedBytes memory_;
   std::vector<std::thread> threads_;
+  // Made ahead, since a message needs memory.
+  const absl::Status out_of_memory_ = absl::ResourceExhaustedError("out of host memory");
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -13,7 +13,7 @@ constexpr uint64_t kKeptBytes = 64 << 20;
 absl::Status OutOfMemory(int64_t needed, int64_t available, const char* where) {
   absl::Status status = absl::ResourceExhaustedError(absl::StrCat(
       "out of GPU memory: ", needed, " more bytes are needed, and ", available, " are ", where));
-  return WithFigure(WithFigure(status, "needed_bytes", needed), "free_bytes", available);
+  return WithFigure(WithFigure(status, "needed_bytes", needed), "available_bytes", available);
 }
 
 }  // namespace
@@ -41,6 +41,12 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(int index, int max_capabili
       max_capability > 0 ? std::min(code.ptxVersion, max_capability) : code.ptxVersion;
   can.dependent_launch = capability >= 90;
   can.wgmma = capability == 90 && code.ptxVersion == 90;
+
+  if (can.dependent_launch) {
+    constexpr int kReservedPerBlock = 1024;
+    can.step_shared_bytes =
+        std::max(kPortableSharedBytes, (device->shared_bytes_ - kReservedPerBlock) / 2);
+  }
 
   GLYD_ASSIGN_OR_RETURN(device->stream_, NewStream());
   GLYD_ASSIGN_OR_RETURN(device->idle_, NewEvent());

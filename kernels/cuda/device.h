@@ -20,6 +20,9 @@ struct Capabilities {
   int multiprocessors = 0;
   bool dependent_launch = false;  // a kernel may start before the one ahead of it ends
   bool wgmma = false;
+  // What a decode step's block takes: half a multiprocessor's where that is more than the portable
+  // amount, so that one kernel can move in beside another.
+  int step_shared_bytes = kPortableSharedBytes;
 };
 
 class Device;

@@ -46,11 +46,6 @@ class QuadFinisher {
     if (epilogue.kind == Epilogue::kResidual) next_norm_ = LoadQuad(epilogue.next_norm + row);
   }
 
-  __device__ static void Prefetch(const Epilogue& epilogue, int row) {
-    if (epilogue.bias != nullptr) PrefetchToL2(epilogue.bias + row);
-    if (epilogue.kind == Epilogue::kResidual) PrefetchToL2(epilogue.next_norm + row);
-  }
-
   __device__ float4 LoadResidual(const Epilogue& epilogue, int token) const {
     return epilogue.kind == Epilogue::kResidual ? LoadQuad(epilogue.values[token] + row_)
                                                 : float4{};

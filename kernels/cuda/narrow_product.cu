@@ -1,10 +1,9 @@
 // The product for up to eight tokens, whose time is all in reading the weights.
 //
-// Each warp streams its segment of strip after strip through a ring in shared memory. The grid
-// takes half of each multiprocessor, so the next kernel moves in beside it and fills its own rings
-// early: memory stays busy while one kernel hands over to the next.
-#include <algorithm>
-
+// Each multiprocessor has one block, with an even share of the strips. A warp streams its segment
+// of them, a pair of strips at a time, through a ring in shared memory. The block takes half of the
+// multiprocessor, so the next kernel moves in beside it and fills its own rings early: memory stays
+// busy while one kernel hands over to the next.
 #include "kernels/cuda/epilogue.cuh"
 #include "kernels/cuda/product_kernels.h"
 #include "kernels/cuda/tiles.cuh"
@@ -15,74 +14,150 @@ namespace {
 constexpr int kThreads = kSegments * kLanes;
 constexpr int kInputRowBytes = kTileColumns * sizeof(Bf16);
 
-// Shared memory: each warp's ring of stages, then two sets of each warp's sums, then the scales.
+// Shared memory: each warp's ring of stages, then its sums for each strip, then the scales. A stage
+// is a tile of each strip, then a tile of input.
 template <class Tiles, int kDepth>
 struct SharedPlan {
   int tokens;
 
-  __host__ __device__ int stage_bytes() const { return Tiles::kBytes + tokens * kInputRowBytes; }
-  __host__ __device__ int rings_bytes() const { return kSegments * kDepth * stage_bytes(); }
-  __host__ __device__ int warp_sums() const { return tokens * kTurnStride; }
+  __host__ __device__ int stage_bytes() const {
+    return 2 * Tiles::kBytes + tokens * kInputRowBytes;
+  }
+  __host__ __device__ int ring_bytes() const { return kDepth * stage_bytes(); }
+  __host__ __device__ int strip_sums() const { return tokens * kTurnStride; }
   __host__ __device__ int bytes() const {
-    return rings_bytes() + (2 * kSegments * warp_sums() + kMaxNarrowTokens) * sizeof(float);
+    return kSegments * ring_bytes() +
+           (2 * kSegments * strip_sums() + kMaxNarrowTokens) * sizeof(float);
   }
 };
 
-// Walks a warp's tiles: its segment of each of the block's strips.
-struct Cursor {
-  __device__ Cursor(const MatrixShape& shape, int segment)
-      : first_tile(shape.SegmentStart(segment)),
-        end_tile(shape.SegmentStart(segment + 1)),
-        strip(first_tile < end_tile ? blockIdx.x : shape.strips()),
-        tile(first_tile) {}
+// A warp's part of the matrix.
+struct Share {
+  __device__ Share(const MatrixShape& shape, int segment)
+      : first_strip(blockIdx.x * shape.strips() / gridDim.x),
+        end_strip((blockIdx.x + 1) * shape.strips() / gridDim.x),
+        first_tile(shape.SegmentStart(segment)),
+        end_tile(shape.SegmentStart(segment + 1)) {}
+
+  int first_strip, end_strip, first_tile, end_tile;
+};
+
+// Walks a warp's share ahead of the arithmetic, and asks for each stage.
+template <class Tiles>
+class Fetcher {
+ public:
+  __device__ Fetcher(const ProductArgs& args, const Share& share)
+      : args_(args),
+        share_(share),
+        strip_(share.first_tile < share.end_tile ? share.first_strip : share.end_strip) {
+    StartPair();
+  }
+
+  __device__ void FetchWeights(uint8_t* stage) const {
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      if (strip_ + i < share_.end_strip) {
+        Tiles::Fetch(args_.matrix, weights_[i], stage + i * Tiles::kBytes);
+      }
+    }
+  }
+
+  __device__ void FetchInput(uint8_t* stage) const {
+#pragma unroll
+    for (int first = 0; first < kMaxNarrowTokens; first += 4) {
+      const int token = first + Lane() / 8;
+      if (token < args_.tokens && strip_ < share_.end_strip) {
+        CopyAsync(stage + 2 * Tiles::kBytes + Swizzled(token, Lane() % 8),
+                  input_ + first * args_.input.stride);
+      }
+    }
+  }
 
   __device__ void Advance() {
-    if (++tile < end_tile) return;
-    tile = first_tile;
-    strip += gridDim.x;
+    weights_[0] += Tiles::kTileStride;
+    weights_[1] += Tiles::kTileStride;
+    input_ += kTileColumns;
+    if (--tiles_left_ != 0) return;
+    strip_ += 2;
+    StartPair();
   }
 
-  int first_tile, end_tile, strip, tile;
+ private:
+  __device__ void StartPair() {
+    tiles_left_ = share_.end_tile - share_.first_tile;
+    weights_[0] = Tiles::Locate(args_.matrix, strip_, share_.first_tile);
+    weights_[1] = Tiles::Locate(args_.matrix, strip_ + 1, share_.first_tile);
+    input_ = args_.input[Lane() / 8] + share_.first_tile * kTileColumns + Lane() % 8 * 8;
+  }
+
+  const ProductArgs& args_;
+  const Share& share_;
+  int strip_, tiles_left_;
+  const uint8_t* weights_[2];
+  const Bf16* input_;
 };
 
-__device__ void CopyInputAsync(const ProductArgs& args, int tile, uint8_t* to) {
-  const int piece = Lane() % 8;
+// Multiplies one stage. `refill` is called as soon as the stage's bytes are in registers.
+template <class Tiles, class Refill>
+__device__ void MultiplyStage(Tiles (&tiles)[2], int tile, uint8_t* stage, int tokens,
+                              float (&sums)[2][4], Refill refill) {
+  // Columns past the last token repeat it, and are dropped.
+  const int row = min(Lane() % 8, tokens - 1);
+  uint32_t input[2][4];
+  typename Tiles::Loaded loaded[2];
 #pragma unroll
-  for (int i = 0; i < kMaxNarrowTokens / 4; ++i) {
-    const int token = 4 * i + Lane() / 8;
-    if (token >= args.tokens) break;
-    CopyAsync(to + Swizzled(token, piece), args.input[token] + tile * kTileColumns + piece * 8);
+  for (int i = 0; i < 2; ++i) {
+    LoadMatrices(input[i], stage + 2 * Tiles::kBytes + Swizzled(row, Lane() / 8 + 4 * i));
+    loaded[i] = tiles[i].Load(stage + i * Tiles::kBytes);
+  }
+#pragma unroll
+  for (int i = 0; i < 2; ++i) tiles[i].Patch(tile, stage + i * Tiles::kBytes, loaded[i]);
+  __syncwarp();
+  refill();
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    TileOperands weights;
+    Tiles::Assemble(loaded[i], weights);
+#pragma unroll
+    for (int step = 0; step < kStepsPerTile; ++step) {
+      Mma(sums[i], weights[step], input[step / 2][step % 2 * 2], input[step / 2][step % 2 * 2 + 1]);
+    }
   }
 }
 
 template <class Tiles, int kDepth>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, 2)
     NarrowProduct(const __grid_constant__ ProductArgs args) {
   extern __shared__ __align__(128) uint8_t shared[];
   const MatrixView& matrix = args.matrix;
   const SharedPlan<Tiles, kDepth> plan{args.tokens};
-  const int strips = matrix.shape.strips();
   const int segment = Warp();
-  uint8_t* ring = shared + segment * kDepth * plan.stage_bytes();
-  auto* warp_sums = reinterpret_cast<float*>(shared + plan.rings_bytes());
-  float* scales = warp_sums + 2 * kSegments * plan.warp_sums();
+  const Share share(matrix.shape, segment);
+  uint8_t* const ring = shared + segment * plan.ring_bytes();
+  auto* const all_sums = reinterpret_cast<float*>(shared + kSegments * plan.ring_bytes());
+  const auto sums_of = [&](int strip, int part) {
+    return all_sums + (strip * kSegments + part) * plan.strip_sums();
+  };
+  float* const scales = sums_of(2, 0);
+  // An odd last strip is paired with whatever its stage holds, which has no patches.
+  const auto load_side = [&](int strip) {
+    const bool present = strip < share.end_strip;
+    return Tiles::LoadSide(matrix, present ? strip : 0, segment, segment + present);
+  };
 
   // Weights depend on no kernel, so they are asked for ahead of the input.
   LetNextKernelStart();
-  Cursor ahead(matrix.shape, segment);
-  Cursor early = ahead;
-  for (int stage = 0; stage < kDepth && early.strip < strips; ++stage, early.Advance()) {
-    Tiles::Fetch(matrix, early.strip, early.tile, ring + stage * plan.stage_bytes());
-  }
-  const auto load_side = [&](int strip) {
-    return Tiles::LoadSide(matrix, min(strip, strips - 1), segment, segment + 1);
-  };
-  Tiles tiles(matrix, load_side(blockIdx.x));
+  const typename Tiles::Side sides[2] = {load_side(share.first_strip),
+                                         load_side(share.first_strip + 1)};
+  Fetcher<Tiles> early(args, share);
+  for (int i = 0; i < kDepth; ++i, early.Advance())
+    early.FetchWeights(ring + i * plan.stage_bytes());
+  if (segment == 0) Tiles::PrefetchSides(matrix, share.first_strip, share.end_strip);
+  Tiles tiles[2] = {{matrix, sides[0]}, {matrix, sides[1]}};
   AwaitEarlierKernels();
-  for (int stage = 0; stage < kDepth; ++stage, ahead.Advance()) {
-    if (ahead.strip < strips) {
-      CopyInputAsync(args, ahead.tile, ring + stage * plan.stage_bytes() + Tiles::kBytes);
-    }
+  Fetcher<Tiles> ahead(args, share);
+  for (int i = 0; i < kDepth; ++i, ahead.Advance()) {
+    ahead.FetchInput(ring + i * plan.stage_bytes());
     CommitCopies();
   }
   if (segment < args.tokens) {
@@ -90,67 +165,59 @@ __global__ void __launch_bounds__(kThreads, 4)
     if (Lane() == 0) scales[segment] = scale;
   }
 
-  // Columns past the last token repeat it, and are dropped.
-  const int input_row = min(Lane() % 8, args.tokens - 1);
-  const int own_token = Lane() / 4;
-  int stage = 0;
-  for (int strip = blockIdx.x, turn = 0; strip < strips; strip += gridDim.x, ++turn) {
-    const auto next_side = load_side(strip + gridDim.x);
-    const bool finishes = segment == (kSegments - 1 - turn % kSegments) && own_token < args.tokens;
-    if (finishes) QuadFinisher::Prefetch(args.epilogue, strip * kTileRows);
-
-    float sums[4] = {};
-    for (int tile = ahead.first_tile; tile < ahead.end_tile; ++tile, ahead.Advance()) {
-      uint8_t* staged = ring + stage * plan.stage_bytes();
-      stage = stage + 1 == kDepth ? 0 : stage + 1;
-      AwaitCopies<kDepth - 1>();
-      __syncwarp();
-      uint32_t input[2][4];
-      LoadMatrices(input[0], staged + Tiles::kBytes + Swizzled(input_row, Lane() / 8));
-      LoadMatrices(input[1], staged + Tiles::kBytes + Swizzled(input_row, Lane() / 8 + 4));
-      TileOperands weights;
-      tiles.Read(tile, staged, staged, weights);
-      __syncwarp();
-      if (ahead.strip < strips) {
-        Tiles::Fetch(matrix, ahead.strip, ahead.tile, staged);
-        CopyInputAsync(args, ahead.tile, staged + Tiles::kBytes);
-      }
-      CommitCopies();
-#pragma unroll
-      for (int step = 0; step < kStepsPerTile; ++step) {
-        Mma(sums, weights[step], input[step / 2][step % 2 * 2], input[step / 2][step % 2 * 2 + 1]);
-      }
-    }
-    tiles = Tiles(matrix, next_side);
-
+  uint8_t* stage = ring;
+  for (int strip = share.first_strip; strip < share.end_strip; strip += 2) {
+    const typename Tiles::Side next_sides[2] = {load_side(strip + 2), load_side(strip + 3)};
+    // The last two warps finish a strip each.
+    const int finished = kSegments - 1 - segment;
+    const int token = Lane() / 4;
+    const bool finishes = finished < min(share.end_strip - strip, 2) && token < args.tokens;
     QuadFinisher finisher;
     float4 residual;
     if (finishes) {
-      finisher = QuadFinisher(args.epilogue, strip * kTileRows + Lane() % 4 * 4);
-      residual = finisher.LoadResidual(args.epilogue, own_token);
+      finisher = QuadFinisher(args.epilogue, (strip + finished) * kTileRows + Lane() % 4 * 4);
+      residual = finisher.LoadResidual(args.epilogue, token);
     }
-    float* set = warp_sums + turn % 2 * kSegments * plan.warp_sums();
-    StoreTurned(set + segment * plan.warp_sums(), sums, args.tokens);
+
+    float sums[2][4] = {};
+    for (int tile = share.first_tile; tile < share.end_tile; ++tile) {
+      AwaitCopies<kDepth - 1>();
+      __syncwarp();
+      MultiplyStage(tiles, tile, stage, args.tokens, sums, [&] {
+        ahead.FetchWeights(stage);
+        ahead.FetchInput(stage);
+        CommitCopies();
+      });
+      ahead.Advance();
+      stage += plan.stage_bytes();
+      if (stage == ring + plan.ring_bytes()) stage = ring;
+    }
+
+    if (strip != share.first_strip) __syncthreads();
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      tiles[i] = Tiles(matrix, next_sides[i]);
+      StoreTurned(sums_of(i, segment), sums[i], args.tokens);
+    }
     __syncthreads();
     if (finishes) {
-      const float4 total =
-          SumTree([&](int part) { return LoadTurned(set + part * plan.warp_sums()); });
-      finisher.Finish(args.epilogue, own_token, total, scales[own_token], residual);
+      const float4 total = SumTree([&](int part) { return LoadTurned(sums_of(finished, part)); });
+      finisher.Finish(args.epilogue, token, total, scales[token], residual);
     }
   }
 }
 
 template <class Tiles, int kDepth>
 absl::Status LaunchDeepest(Queue& queue, const ProductArgs& args) {
-  // A quarter of a multiprocessor that has dependent launch; half of the smallest that has not.
-  const int room = queue.capabilities().dependent_launch ? 56 : 49 * 1024;
-  const int bytes = SharedPlan<Tiles, kDepth>{args.tokens}.bytes();
+  const Capabilities& can = queue.capabilities();
   if constexpr (kDepth > 2) {
-    if (bytes > room) return LaunchDeepest<Tiles, kDepth - 1>(queue, args);
+    if (SharedPlan<Tiles, kDepth>{args.tokens}.bytes() > can.step_shared_bytes) {
+      return LaunchDeepest<Tiles, kDepth - 1>(queue, args);
+    }
   }
-  int blocks = 2 * queue.capabilities().multiprocessors;
-  if (0) blocks = std::min(blocks, args.matrix.shape.strips());
-  return queue.Launch(NarrowProduct<Tiles, kDepth>, {dim3(blocks), kThreads, bytes}, args);
+  // It asks for all of its half, so that no multiprocessor ends up with more than its one block.
+  return queue.Launch(NarrowProduct<Tiles, kDepth>,
+                      {dim3(can.multiprocessors), kThreads, can.step_shared_bytes}, args);
 }
 
 }  // namespace

@@ -10,22 +10,37 @@
 namespace glyd::cuda {
 namespace {
 
-int ChooseTileTokens(int tokens, const Capabilities& can) {
-  const auto whole = static_cast<int>(std::bit_ceil(static_cast<unsigned>(tokens)));
-  return std::clamp(whole, 16, can.wgmma ? 256 : kMaxRows);
+// A rough time in nanoseconds, fitted to an H100. Only the order of the candidates matters: it
+// weighs multiprocessors left idle against the cost of adding planes up.
+int64_t EstimateTime(const WideArgs& args, const Capabilities& can) {
+  const MatrixShape& shape = args.product.matrix.shape;
+  const int jobs = args.token_tiles() * args.row_tiles() * args.planes;
+  const int64_t per_tile = args.tile_strips * (36 + args.tile_tokens * 9 / 32);
+  const int64_t per_job = (CeilDiv(shape.tiles_per_strip(), args.planes) + 4) * per_tile;
+  const int64_t sums = int64_t{args.planes} * args.product.tokens * shape.rows;
+  return CeilDiv(jobs, can.multiprocessors) * per_job + (args.planes > 1 ? 3000 + sums / 500 : 0);
 }
 
-// Splits the columns until most multiprocessors have a block.
-int ChoosePlanes(const WideArgs& args, const Capabilities& can) {
-  const MatrixShape& shape = args.product.matrix.shape;
-  const size_t plane = size_t(args.product.tokens) * shape.padded_rows();
-  const int blocks = args.token_tiles() * args.row_tiles();
-  int planes = 1;
-  while (planes < kSegments && blocks * planes * 100 < can.multiprocessors * 70 &&
-         2 * planes <= shape.tiles_per_strip() && 2 * planes * plane <= ProductScratch::kSums) {
-    planes *= 2;
+WideArgs ChooseWide(const ProductArgs& args, const Capabilities& can) {
+  struct Tile {
+    int tokens, strips;
+  };
+  constexpr Tile kPromptTiles[] = {{128, kWideStrips}, {128, kTallStrips}, {256, kWideStrips}};
+  const auto whole = static_cast<int>(std::bit_ceil(static_cast<unsigned>(args.tokens)));
+  const Tile step_tile{std::clamp(whole, 16, kMaxRows), can.wgmma ? kTallStrips : kWideStrips};
+  const auto tiles = can.wgmma && args.tokens > kMaxRows ? absl::MakeConstSpan(kPromptTiles)
+                                                         : absl::MakeConstSpan(&step_tile, 1);
+
+  const size_t plane = size_t(args.tokens) * args.matrix.shape.padded_rows();
+  WideArgs best{args, tiles[0].tokens, tiles[0].strips, 1};
+  for (const Tile& tile : tiles) {
+    for (int planes = 1; planes <= kSegments; planes *= 2) {
+      if (planes > 1 && planes * plane > ProductScratch::kSums) break;
+      const WideArgs candidate{args, tile.tokens, tile.strips, planes};
+      if (EstimateTime(candidate, can) < EstimateTime(best, can)) best = candidate;
+    }
   }
-  return planes;
+  return best;
 }
 
 }  // namespace
@@ -35,8 +50,7 @@ absl::Status Multiply(Queue& queue, const ProductArgs& args, const ProductScratc
 
   const Capabilities& can = queue.capabilities();
   const auto multiply = can.wgmma ? MultiplyWideWithWgmma : MultiplyWide;
-  WideArgs wide{.product = args, .tile_tokens = ChooseTileTokens(args.tokens, can)};
-  wide.planes = ChoosePlanes(wide, can);
+  WideArgs wide = ChooseWide(args, can);
   if (wide.planes == 1) {
     if (args.epilogue.norm.squares.data != nullptr) {
       GLYD_RETURN_IF_ERROR(

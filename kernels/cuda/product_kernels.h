@@ -9,18 +9,22 @@ namespace glyd::cuda {
 inline constexpr int kMaxNarrowTokens = 8;
 absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& args);
 
-// For more: a block has eight strips, whose warps share a tile of the input.
+// For more: a block has several strips, whose warps share a tile of the input.
 inline constexpr int kWideStrips = 8;
+inline constexpr int kTallStrips = 12;
 
 struct WideArgs {
   ProductArgs product;
-  int tile_tokens;      // 16, 32 or 64; with wgmma also 128 or 256, which sum straight through
+  // Without wgmma, 16, 32 or 64 tokens by kWideStrips. With it, 16 to 128 by kTallStrips, or 128 or
+  // 256 by kWideStrips. A tile of more than kMaxRows tokens sums straight through its segments.
+  int tile_tokens;
+  int tile_strips;
   int planes;           // how many blocks share a strip's segments; each stores its own plane
   const float* scales;  // the input norm's, or null
 
   GLYD_HOST_DEVICE int token_tiles() const { return CeilDiv(product.tokens, tile_tokens); }
   GLYD_HOST_DEVICE int row_tiles() const {
-    return CeilDiv(product.matrix.shape.strips(), kWideStrips);
+    return CeilDiv(product.matrix.shape.strips(), tile_strips);
   }
 };
 absl::Status MultiplyWide(Queue& queue, const WideArgs& args);

@@ -35,16 +35,15 @@ __global__ void __launch_bounds__(256) PreparePrompt(const __grid_constant__ Att
 
 // Rows from `present` on, and dimensions from `width` on, become zeros.
 template <int kSize, int kRows>
-__device__ void CopyRowsAsync(uint8_t* to, const Bf16* from, size_t stride, int width,
-                              int present) {
+__device__ void CopyRowsAsync(uint8_t* to, const Bf16* from, int stride, int width, int present) {
   constexpr int kPieces = kSize / 8;
   const int piece = threadIdx.x % kPieces;
 #pragma unroll
   for (int first = 0; first < kRows; first += kThreads / kPieces) {
     const int row = first + threadIdx.x / kPieces;
     const bool wanted = row < present && piece * 8 < width;
-    CopyOrZeroAsync(to + Swizzled<kSize * 2>(row, piece),
-                    wanted ? from + row * stride + piece * 8 : from, wanted);
+    CopyOrZeroAsync(to + Swizzled<kSize * 2>(row, piece), from + (row * stride + piece * 8),
+                    wanted);
   }
   CommitCopies();
 }

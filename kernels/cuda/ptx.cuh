@@ -45,8 +45,7 @@ __device__ inline void PrefetchToL2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-// Copies 16 bytes to shared memory. It takes no cache hint: with one, ptxas 13.0 can emit an
-// illegal instruction.
+// Each of these copies 16 bytes to shared memory.
 __device__ inline void CopyAsync(void* to, const void* from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(SharedAddress(to)), "l"(from)
                : "memory");
@@ -55,6 +54,22 @@ __device__ inline void CopyAsync(void* to, const void* from) {
 __device__ inline void CopyOrZeroAsync(void* to, const void* from, bool present) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress(to)), "l"(from),
                "r"(present ? 16 : 0)
+               : "memory");
+}
+
+// An L2 policy for bytes that are read once, so that they do not push out activations and code.
+__device__ inline uint64_t EvictFirst() {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
+// Given a cache hint and an address with a warp-uniform term, ptxas 13.0 emits an illegal
+// instruction. threadIdx.y is always 0, and hides that term from it.
+__device__ inline void CopyOnceAsync(void* to, const void* from, bool present = true) {
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(
+                   SharedAddress(to) ^ threadIdx.y),
+               "l"(from), "r"(present ? 16 : 0), "l"(EvictFirst())
                : "memory");
 }
 

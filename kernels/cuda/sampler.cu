@@ -1,5 +1,7 @@
 // Nothing is sorted. Top-k and top-p each find their cut in the tokens' integer distances, a digit
 // a kernel, from histograms whose integer sums do not depend on the order of adding.
+#include <algorithm>
+
 #include "kernels/cuda/reduce.cuh"
 #include "kernels/cuda/sampler.h"
 
@@ -19,7 +21,9 @@ __device__ float RankedScore(Ranking ranking) {
   return __uint_as_float(bits ^ (bits >> 31 ? 0x80000000 : 0xffffffff));
 }
 
-__device__ int OwnToken(int i) { return blockIdx.x * kSliceTokens + i * kThreads + threadIdx.x; }
+__device__ int OwnToken(int i, int slice = blockIdx.x) {
+  return slice * kSliceTokens + i * kThreads + threadIdx.x;
+}
 
 // NaN, and what lies past the vocabulary, count as minus infinity.
 __device__ float LoadScore(const SamplerArgs& args, const float* scores, int token) {
@@ -105,15 +109,23 @@ struct OwnRow {
 
   __device__ bool present() const { return row.slot != kNoSlot; }
 
-  // kTooFar for a token that an earlier cut has dropped.
-  __device__ void LoadDistances(const SamplerArgs& args, uint32_t (&distances)[kPerThread]) const {
+  // Calls `visit(token, distance)` for each of this thread's tokens that no cut has dropped.
+  template <class Visit>
+  __device__ void ForEachKept(const SamplerArgs& args, Visit visit) const {
     const float best = RankedScore(__ldcg(&tally.best));
-    const uint32_t limit = kTooFar - __ldcg(&tally.cut);
+    const uint32_t limit = min(kTooFar - __ldcg(&tally.cut), kTooFar - 1);
+    for (int slice = blockIdx.x; slice < args.summaries.stride; slice += gridDim.x) {
+      float scores[kPerThread];
 #pragma unroll
-    for (int i = 0; i < kPerThread; ++i) {
-      const float score = LoadScore(args, args.scores[blockIdx.y], OwnToken(i));
-      distances[i] = Distance(score, best, slot.sampling.temperature);
-      if (distances[i] > limit || OwnToken(i) >= args.vocabulary) distances[i] = kTooFar;
+      for (int i = 0; i < kPerThread; ++i) {
+        scores[i] = LoadScore(args, args.scores[blockIdx.y], OwnToken(i, slice));
+      }
+#pragma unroll
+      for (int i = 0; i < kPerThread; ++i) {
+        const int token = OwnToken(i, slice);
+        const uint32_t distance = Distance(scores[i], best, slot.sampling.temperature);
+        if (distance <= limit && token < args.vocabulary) visit(token, distance);
+      }
     }
   }
 
@@ -181,6 +193,14 @@ __device__ void ChooseDigit(const CutArgs& args, const OwnRow& own, uint32_t pre
   }
 }
 
+// Shared memory adds 32 bits atomically by itself, but 64 only by trying until it succeeds.
+__device__ void AddInHalves(unsigned long long* sum, uint64_t value) {
+  auto* halves = reinterpret_cast<uint32_t*>(sum);
+  const auto low = static_cast<uint32_t>(value);
+  const uint32_t high = static_cast<uint32_t>(value >> 32) + (atomicAdd(halves, low) + low < low);
+  if (high != 0) atomicAdd(halves + 1, high);
+}
+
 __global__ void __launch_bounds__(kThreads) Cut(const __grid_constant__ CutArgs args) {
   __shared__ unsigned long long histogram[kDigitValues];
   const OwnRow own(args.sampler);
@@ -188,16 +208,13 @@ __global__ void __launch_bounds__(kThreads) Cut(const __grid_constant__ CutArgs 
   if (sampling.temperature == 0 || (args.by_mass ? sampling.top_p >= 1 : sampling.top_k == 0))
     return;
   const uint32_t prefix = __ldcg(&own.tally.prefix);
-  uint32_t distances[kPerThread];
-  own.LoadDistances(args.sampler, distances);
   for (int i = threadIdx.x; i < kDigitValues; i += kThreads) histogram[i] = 0;
   __syncthreads();
-#pragma unroll
-  for (const uint32_t distance : distances) {
-    if (distance == kTooFar || distance >> args.shift >> kDigitBits != prefix) continue;
-    atomicAdd(&histogram[(distance >> args.shift) % kDigitValues],
-              args.by_mass ? Mass(distance) : 1);
-  }
+  own.ForEachKept(args.sampler, [&](int, uint32_t distance) {
+    if (distance >> args.shift >> kDigitBits != prefix) return;
+    AddInHalves(&histogram[(distance >> args.shift) % kDigitValues],
+                args.by_mass ? Mass(distance) : 1);
+  });
   __syncthreads();
   for (int i = threadIdx.x; i < kDigitValues; i += kThreads) {
     if (histogram[i] != 0) atomicAdd(&own.tally.histogram[i], histogram[i]);
@@ -207,7 +224,7 @@ __global__ void __launch_bounds__(kThreads) Cut(const __grid_constant__ CutArgs 
 
 __device__ void Report(const SamplerArgs& args, int alternatives, int token, Sampled& out) {
   const SliceSummary* summaries = args.summaries[blockIdx.y];
-  const int slices = gridDim.x;
+  const int slices = args.summaries.stride;
   const float logit = LoadScore(args, args.logits[blockIdx.y], token);
   float highest = -INFINITY;
   for (int i = threadIdx.x; i < slices; i += kThreads)
@@ -240,16 +257,12 @@ __global__ void __launch_bounds__(kThreads) Draw(const __grid_constant__ Sampler
   const Sampling& sampling = own.slot.sampling;
   const bool greedy = sampling.temperature == 0;
   if (!greedy) {
-    uint32_t distances[kPerThread];
-    own.LoadDistances(args, distances);
-    const uint32_t limit = min(MinPDistance(sampling.min_p), kTooFar - 1);
+    const uint32_t limit = MinPDistance(sampling.min_p);
     Ranking drawn = 0;
-#pragma unroll
-    for (int i = 0; i < kPerThread; ++i) {
-      if (distances[i] > limit) continue;
-      const float score = NoisyScore(distances[i], sampling.seed, own.row.position, OwnToken(i));
-      drawn = max(drawn, Rank(score, OwnToken(i)));
-    }
+    own.ForEachKept(args, [&](int token, uint32_t distance) {
+      if (distance > limit) return;
+      drawn = max(drawn, Rank(NoisyScore(distance, sampling.seed, own.row.position, token), token));
+    });
     drawn = ReduceBlock<kThreads>(drawn, Greater{});
     if (threadIdx.x == 0) atomicMax(&own.tally.drawn, drawn);
   }
@@ -272,8 +285,11 @@ __global__ void __launch_bounds__(kThreads) Draw(const __grid_constant__ Sampler
 }  // namespace
 
 absl::Status Sample(Queue& queue, const SamplerArgs& args) {
-  const LaunchShape shape{dim3(args.summaries.stride, args.tokens), kThreads};
-  GLYD_RETURN_IF_ERROR(queue.Launch(Score, shape, args));
+  const int slices = args.summaries.stride;
+  GLYD_RETURN_IF_ERROR(queue.Launch(Score, {dim3(slices, args.tokens), kThreads}, args));
+  // No more blocks than run at once: most of these kernels find that they have nothing to do.
+  const int blocks = std::clamp(4 * queue.capabilities().multiprocessors / args.tokens, 1, slices);
+  const LaunchShape shape{dim3(blocks, args.tokens), kThreads};
   for (const bool by_mass : {false, true}) {
     for (int shift = kFirstShift; shift >= 0; shift -= kDigitBits) {
       GLYD_RETURN_IF_ERROR(queue.Launch(Cut, shape, CutArgs{args, by_mass, shift}));

@@ -6,7 +6,7 @@
 
 namespace glyd::cuda {
 
-// A block takes a slice of one row's vocabulary.
+// A block takes a slice of one row's vocabulary at a time.
 inline constexpr int kSliceTokens = 2048;
 inline constexpr int kDigitValues = 2048;
 

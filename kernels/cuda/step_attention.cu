@@ -1,115 +1,159 @@
 // Attention in a decode step: a fixed grid that finds its work from the positions in device memory.
 //
 // A job is one split of the cache for one team of query heads, so a key or value is read once for
-// the whole team. Tensor cores take 16 positions as rows and the team as columns, straight from
-// device memory. Of the blocks that share a team's splits, the last to finish joins them.
+// the whole team. Each warp takes 16 positions at a time as a tensor core's rows, with the team as
+// its columns. Of the blocks that share a team's splits, the last to finish joins them.
 #include "kernels/cuda/heads.cuh"
 
 namespace glyd::cuda {
 namespace {
 
-constexpr int kWarps = 8;
-constexpr int kThreads = kWarps * kLanes;
+template <int kSize>
+constexpr int kWarps = kSize <= 128 ? 8 : 4;
+template <int kSize>
+constexpr int kThreads = kWarps<kSize>* kLanes;
+
 constexpr int kSplitPages = kSplitPositions / kPagePositions;
 
 struct Job {
   int token, kv_head, first_head, heads;
-  int team, splits, first_part, own_part;
-  int first, last;  // positions
+  int team, splits;
+  int index, first_index;      // its own, and that of its team's first split
+  int first, first_new, last;  // positions; this step adds those from `first_new` on
 };
 
-// Lists the jobs by row, then team, then split.
-class JobList {
- public:
-  __device__ JobList(const AttentionArgs& args, const Row* rows) : args_(args), rows_(rows) {}
+__device__ int CountSplits(const AttentionArgs& args, const Row& row) {
+  if (row.slot == kNoSlot) return 0;
+  return row.position / kSplitPositions - FirstSeen(args, row.position) / kSplitPositions + 1;
+}
 
-  // False past the last job. `index` only ever grows.
-  __device__ bool Find(int index, Job& job) {
-    const HeadShape& shape = args_.shape;
-    for (; token_ < args_.tokens && rows_[token_].slot != kNoSlot; ++token_) {
-      const int position = rows_[token_].position;
-      const int first_seen = FirstSeen(args_, position);
-      job.splits = position / kSplitPositions - first_seen / kSplitPositions + 1;
-      if (index >= before_ + job.splits * shape.teams()) {
-        before_ += job.splits * shape.teams();
-        continue;
-      }
-      job.token = token_;
-      job.team = (index - before_) / job.splits;
-      job.first_part = before_ + job.team * job.splits;
-      job.own_part = index;
-      job.kv_head = job.team / shape.teams_per_group();
-      const int in_group = job.team % shape.teams_per_group() * kHeadsPerTeam;
-      job.first_head = job.kv_head * shape.group() + in_group;
-      job.heads = min(shape.group() - in_group, kHeadsPerTeam);
-      const int start = (first_seen / kSplitPositions + index - job.first_part) * kSplitPositions;
-      job.first = max(start, first_seen);
-      job.last = min(start + kSplitPositions - 1, position);
-      return true;
+// The jobs, by row, then split, then team: so a row's teams end together, and different blocks join
+// them.
+struct JobList {
+  // One warp calls it.
+  __device__ void Load(const AttentionArgs& args) {
+#pragma unroll
+    for (int token = Lane(); token < kMaxRows; token += kLanes) {
+      rows[token] = token < args.tokens ? args.rows[token] : Row{kNoSlot};
     }
-    return false;
+    int before = 0;
+#pragma unroll
+    for (int token = Lane(); token < kMaxRows; token += kLanes) {
+      const int end = before + ScanLanes(CountSplits(args, rows[token]) * args.shape.teams());
+      ends[token] = end;
+      before = __shfl_sync(kAllLanes, end, kLanes - 1);
+    }
   }
 
- private:
-  const AttentionArgs& args_;
-  const Row* rows_;
-  int token_ = 0;
-  int before_ = 0;
+  // False past the last job.
+  __device__ bool Find(const AttentionArgs& args, int index, Job& job) const {
+    static_assert(kMaxRows == 2 * kLanes);
+    job.token = __popc(__ballot_sync(kAllLanes, ends[Lane()] <= index)) +
+                __popc(__ballot_sync(kAllLanes, ends[kLanes + Lane()] <= index));
+    if (job.token == kMaxRows) return false;
+    const HeadShape& shape = args.shape;
+    const Row& row = rows[job.token];
+    const int before = job.token == 0 ? 0 : ends[job.token - 1];
+    const int split = (index - before) / shape.teams();
+    job.index = index;
+    job.team = (index - before) % shape.teams();
+    job.splits = CountSplits(args, row);
+    job.first_index = before + job.team;
+
+    job.kv_head = job.team / shape.teams_per_group();
+    const int in_group = job.team % shape.teams_per_group() * kHeadsPerTeam;
+    job.first_head = job.kv_head * shape.group() + in_group;
+    job.heads = min(shape.group() - in_group, kHeadsPerTeam);
+
+    const int first_seen = FirstSeen(args, row.position);
+    const int start = (first_seen / kSplitPositions + split) * kSplitPositions;
+    job.first = max(start, first_seen);
+    job.last = min(start + kSplitPositions - 1, row.position);
+    int earliest = job.token;
+    while (earliest > 0 && rows[earliest - 1].slot == row.slot) --earliest;
+    job.first_new = max(rows[earliest].position, job.first);
+    return true;
+  }
+
+  Row rows[kMaxRows];
+  int ends[kMaxRows];
 };
 
 template <int kSize>
 struct Shared {
-  Row rows[kMaxRows];
-  Bf16* pages[kSplitPages];
-  alignas(16) Bf16 queries[kHeadsPerTeam][kSize];
-  float2 tallies[kWarps][kHeadsPerTeam];  // the highest score and the total weight
+  static constexpr int kRowBytes = kSize * sizeof(Bf16);
+
+  union OfWarp {
+    uint8_t staged[2][16 * kRowBytes];  // keys, values
+    float sums[kHeadsPerTeam][kSize + 4];
+  };
 
   __device__ Bf16* page(int position) const {
     return pages[position / kPagePositions % kSplitPages];
   }
+
+  OfWarp warps[kWarps<kSize>];
+  Bf16 queries[kHeadsPerTeam][kSize + 8];
+  float2 tallies[kWarps<kSize>][kHeadsPerTeam];  // the highest score and the total weight
+  Bf16* pages[kSplitPages];
+  JobList jobs;
 };
 
-// Each warp's weighted sums, in dynamic shared memory.
-template <int kSize>
-__device__ float* WarpSums(const AttentionArgs& args, int warp, int head) {
-  extern __shared__ __align__(16) float warp_sums[];
-  return warp_sums + (warp * args.shape.team_size() + head) * (kSize + 4);
-}
+enum Half { kKeys, kValues };
 
-// Finds the split's pages, and starts its first positions on their way from memory.
+__device__ int FirstGroup(const Job& job) { return job.first / 16 * 16 + Warp() * 16; }
+
+// Starts 16 positions on their way to the warp, with zeros for what the job does not see.
 template <int kSize>
-__device__ void OpenSplit(const AttentionArgs& args, const Job& job, Shared<kSize>& shared,
-                          int kPrefetched) {
-  const int page = job.first / kPagePositions + threadIdx.x;
-  if (page <= job.last / kPagePositions) {
-    shared.pages[page % kSplitPages] = args.page_tables[shared.rows[job.token].slot][page];
-  }
-  __syncthreads();
-  for (int position = job.first + threadIdx.x;
-       position <= min(job.last, job.first + kPrefetched - 1); position += kThreads) {
-    const Bf16* key = shared.page(position) + KeyOffset(args, job.kv_head, position);
-    for (int i = 0; i < args.shape.stride(); i += 64) {
-      PrefetchToL2(key + i);
-      PrefetchToL2(key + args.shape.values_offset() + i);
+__device__ void Fetch(const AttentionArgs& args, const Job& job, Shared<kSize>& shared, int start,
+                      Half half) {
+  constexpr int kPieces = kSize / 8;
+  if (start <= job.last) {
+    const int stride = args.shape.stride();
+    const int piece = Lane() % kPieces;
+    const Bf16* from = shared.page(start) + KeyOffset(args, job.kv_head, start) +
+                       half * args.shape.values_offset() + min(piece * 8, stride - 8);
+    uint8_t* to = shared.warps[threadIdx.x / kLanes].staged[half];
+#pragma unroll
+    for (int first = 0; first < 16; first += kLanes / kPieces) {
+      const int row = first + Lane() / kPieces;
+      CopyOnceAsync(to + Swizzled<kSize * 2>(row, piece), from + row * stride,
+                    start + row >= job.first && start + row <= job.last && piece * 8 < stride);
     }
   }
+  CommitCopies();
+}
+
+// Each lane holds one of the split's pages, in the place that Shared::pages has for it.
+__device__ Bf16* LoadPage(const AttentionArgs& args, const Job& job, const Row* rows) {
+  const int page = job.first / kSplitPositions * kSplitPages + Lane() % kSplitPages;
+  return page <= job.last / kPagePositions ? args.page_tables[rows[job.token].slot][page] : nullptr;
+}
+
+// Brings the warp's first group into L2, so that memory stays busy while the job before it ends.
+__device__ void PrefetchFirstGroup(const AttentionArgs& args, const Job& job,
+                                   const Bf16* own_page) {
+  const int position = FirstGroup(job) + Lane() / 2;
+  const auto* page = reinterpret_cast<const Bf16*>(__shfl_sync(
+      kAllLanes, reinterpret_cast<uintptr_t>(own_page), position / kPagePositions % kSplitPages));
+  if (position > job.last) return;
+  const Bf16* row =
+      page + KeyOffset(args, job.kv_head, position) + Lane() % 2 * args.shape.values_offset();
+  for (int i = 0; i < args.shape.stride(); i += 64) PrefetchToL2(row + i);
 }
 
 // Readies the team's queries, and adds this step's keys and values that fall in the split. Another
 // block may be storing the same ones, but none need wait for another.
 template <int kSize>
 __device__ void PrepareHeads(const AttentionArgs& args, const Job& job, Shared<kSize>& shared) {
-  const Row& own = shared.rows[job.token];
-  int earlier = 0;
-  while (earlier < job.token && shared.rows[job.token - earlier - 1].slot == own.slot) ++earlier;
-  const int first_new = max(own.position - earlier, job.first);
-  const int tasks = job.heads + 2 * max(job.last - first_new + 1, 0);
-  for (int task = Warp(); task < tasks; task += kWarps) {
+  const Row& own = shared.jobs.rows[job.token];
+  const int tasks = job.heads + 2 * max(job.last - job.first_new + 1, 0);
+  for (int task = Warp(); task < tasks; task += kWarps<kSize>) {
     int token = job.token;
     int head = job.first_head + task;
     Bf16* out = shared.queries[task % kHeadsPerTeam];
     if (const int added = task - job.heads; added >= 0) {
-      const int position = first_new + added / 2;
+      const int position = job.first_new + added / 2;
       token -= own.position - position;
       head = args.shape.heads + added % 2 * args.shape.kv_heads + job.kv_head;
       out = shared.page(position) + CacheOffset(args, head, position);
@@ -119,43 +163,36 @@ __device__ void PrepareHeads(const AttentionArgs& args, const Job& job, Shared<k
   __syncthreads();
 }
 
-// Lane 4g + q tallies heads 2q and 2q + 1. The order of a head's dimensions means nothing to a dot
-// product, so each lane takes them 16 bytes at a time, and queries follow suit.
+// Lane 4g + q tallies heads 2q and 2q + 1. The warp's first group is already on its way.
 template <int kSize>
 __device__ void AttendToSplit(const AttentionArgs& args, const Job& job, Shared<kSize>& shared) {
+  constexpr int kStride = kWarps<kSize> * 16;
   const int g = Lane() / 4;
-  const int q = Lane() % 4;
   const int warp = Warp();
-  const int stride = args.shape.stride();
+  auto& own = shared.warps[warp];
+  uint32_t query[kSize / 32][4];
+#pragma unroll
+  for (int i = 0; i < kSize / 32; ++i) {
+    LoadMatrices(query[i], &shared.queries[Lane() % 8][i * 32 + Lane() / 8 * 8]);
+  }
   float sums[kSize / 16][4] = {};
   float highest[2] = {-INFINITY, -INFINITY};
   float weight[2] = {};
 
-  for (int start = job.first / 16 * 16 + warp * 16; start <= job.last; start += kWarps * 16) {
-    const Bf16* keys = shared.page(start) + KeyOffset(args, job.kv_head, start);
+  for (int start = FirstGroup(job); start <= job.last; start += kStride) {
     const auto seen = [&](int row) { return start + row >= job.first && start + row <= job.last; };
-    const auto load = [&](const Bf16* rows, int row, int dimension) {
-      return seen(row) && dimension < stride
-                 ? __ldcg(reinterpret_cast<const uint4*>(rows + row * stride + dimension))
-                 : uint4{};
-    };
-    uint4 key[kSize / 32][2], value[kSize / 64][4];
-#pragma unroll
-    for (int i = 0; i < kSize / 16; ++i)
-      key[i / 2][i % 2] = load(keys, g + i % 2 * 8, i / 2 * 32 + 8 * q);
-#pragma unroll
-    for (int i = 0; i < kSize / 16; ++i) {
-      value[i / 4][i % 4] = load(keys + args.shape.values_offset(), 2 * q + i % 2 + i % 4 / 2 * 8,
-                                 i / 4 * 64 + 8 * g);
-    }
-
+    AwaitCopies<1>();
+    __syncwarp();
     float scores[4] = {};
 #pragma unroll
-    for (int i = 0; i < kSize / 32; ++i) {
-      const uint4 query = *reinterpret_cast<const uint4*>(&shared.queries[g][i * 32 + 8 * q]);
-      Mma(scores, {key[i][0].x, key[i][1].x, key[i][0].y, key[i][1].y}, query.x, query.y);
-      Mma(scores, {key[i][0].z, key[i][1].z, key[i][0].w, key[i][1].w}, query.z, query.w);
+    for (int i = 0; i < kSize / 16; ++i) {
+      uint32_t key[4];
+      LoadMatrices(key, own.staged[kKeys] + Swizzled<kSize * 2>(Lane() % 16, 2 * i + Lane() / 16));
+      Mma(scores, key, query[i / 2][i % 2 * 2], query[i / 2][i % 2 * 2 + 1]);
     }
+    __syncwarp();
+    Fetch(args, job, shared, start + kStride, kKeys);
+
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       scores[i] = seen(g + i / 2 * 8) ? scores[i] * (args.multiplier * kLog2E) : -INFINITY;
@@ -173,31 +210,29 @@ __device__ void AttendToSplit(const AttentionArgs& args, const Job& job, Shared<
       for (auto& sum : sums) sum[head] *= fade, sum[head + 2] *= fade;
     }
 
-    // A word of values holds two dimensions: the even one is row g, the odd one row g + 8.
     const uint32_t early = Transpose(ToBf16Pair(scores[0], scores[1]));
     const uint32_t late = Transpose(ToBf16Pair(scores[2], scores[3]));
+    AwaitCopies<1>();
+    __syncwarp();
 #pragma unroll
     for (int i = 0; i < kSize / 16; ++i) {
-      const auto word = [&](int row) { return (&value[i / 4][row].x)[i % 4]; };
-      Mma(sums[i],
-          {__byte_perm(word(0), word(1), 0x5410), __byte_perm(word(0), word(1), 0x7632),
-           __byte_perm(word(2), word(3), 0x5410), __byte_perm(word(2), word(3), 0x7632)},
-          early, late);
+      uint32_t value[4];
+      LoadMatricesTransposed(
+          value, own.staged[kValues] +
+                     Swizzled<kSize * 2>(Lane() % 8 + Lane() / 16 * 8, 2 * i + Lane() / 8 % 2));
+      Mma(sums[i], value, early, late);
     }
+    __syncwarp();
+    Fetch(args, job, shared, start + kStride, kValues);
   }
 
 #pragma unroll
-  for (int own = 0; own < 2; ++own) {
-    const int head = 2 * q + own;
-    const float total = ReduceLanes<4>(weight[own], Plus{});
-    if (head >= job.heads) continue;
-    if (g == 0) shared.tallies[warp][head] = {highest[own], total};
+  for (int odd = 0; odd < 2; ++odd) {
+    const int head = Lane() % 4 * 2 + odd;
+    const float total = ReduceLanes<4>(weight[odd], Plus{});
+    if (g == 0) shared.tallies[warp][head] = {highest[odd], total};
 #pragma unroll
-    for (int i = 0; i < kSize / 16; i += 2) {
-      *reinterpret_cast<float4*>(WarpSums<kSize>(args, warp, head) + i / 4 * 64 + 8 * g +
-                                 i % 4 * 2) = {sums[i][own], sums[i][own + 2], sums[i + 1][own],
-                                               sums[i + 1][own + 2]};
-    }
+    for (int i = 0; i < kSize / 8; ++i) own.sums[head][8 * i + g] = sums[i / 2][i % 2 * 2 + odd];
   }
 }
 
@@ -205,7 +240,7 @@ __device__ float* Part(const AttentionArgs& args, float* parts, int part, int he
   return parts + (size_t(part) * args.shape.team_size() + head) * args.shape.part_floats();
 }
 
-// Each warp gathers every eighth split, and leaves what AttendToSplit would.
+// Each warp gathers its share of the splits, and leaves what AttendToSplit would.
 template <int kSize>
 __device__ void GatherSplits(const AttentionArgs& args, const Job& job, float* parts,
                              Shared<kSize>& shared) {
@@ -217,8 +252,8 @@ __device__ void GatherSplits(const AttentionArgs& args, const Job& job, float* p
     float4 sums[kSize / 32] = {};
     float2 tally = {-INFINITY, 0};
 #pragma unroll kBatch
-    for (int split = warp; split < job.splits; split += kWarps) {
-      const float* part = Part(args, parts, job.first_part + split, head);
+    for (int split = warp; split < job.splits; split += kWarps<kSize>) {
+      const float* part = Part(args, parts, job.first_index + split * args.shape.teams(), head);
       const float2 other = __ldcg(reinterpret_cast<const float2*>(part + stride));
       const float top = fmaxf(tally.x, other.x);
       const float fade = Exp2(tally.x - top);
@@ -235,7 +270,7 @@ __device__ void GatherSplits(const AttentionArgs& args, const Job& job, float* p
     if (Lane() % 8 == 0) shared.tallies[warp][head] = tally;
 #pragma unroll
     for (int i = 0; i < kSize / 32; ++i) {
-      reinterpret_cast<float4*>(WarpSums<kSize>(args, warp, head))[i * 8 + Lane() % 8] = sums[i];
+      reinterpret_cast<float4*>(shared.warps[warp].sums[head])[i * 8 + Lane() % 8] = sums[i];
     }
   }
 }
@@ -245,20 +280,20 @@ template <int kSize>
 __device__ void JoinWarps(const AttentionArgs& args, const Job& job, float* parts,
                           const Shared<kSize>& shared) {
   __syncthreads();
-  for (int index = threadIdx.x * 2; index < job.heads * kSize; index += kThreads * 2) {
+  for (int index = threadIdx.x * 2; index < job.heads * kSize; index += kThreads<kSize> * 2) {
     const int head = index / kSize;
     const int dimension = index % kSize;
     if (dimension >= args.shape.size) continue;
     float2 tally = {-INFINITY, 0};
     float2 sum = {};
 #pragma unroll
-    for (int warp = 0; warp < kWarps; ++warp)
+    for (int warp = 0; warp < kWarps<kSize>; ++warp)
       tally.x = fmaxf(tally.x, shared.tallies[warp][head].x);
 #pragma unroll
-    for (int warp = 0; warp < kWarps; ++warp) {
+    for (int warp = 0; warp < kWarps<kSize>; ++warp) {
       const float share = Exp2(shared.tallies[warp][head].x - tally.x);
       const float2 own =
-          *reinterpret_cast<const float2*>(WarpSums<kSize>(args, warp, head) + dimension);
+          *reinterpret_cast<const float2*>(shared.warps[warp].sums[head] + dimension);
       tally.y = fmaf(shared.tallies[warp][head].y, share, tally.y);
       sum = {fmaf(own.x, share, sum.x), fmaf(own.y, share, sum.y)};
     }
@@ -266,39 +301,48 @@ __device__ void JoinWarps(const AttentionArgs& args, const Job& job, float* part
       Bf16* out = args.out[job.token] + (job.first_head + head) * args.shape.size + dimension;
       *reinterpret_cast<uint32_t*>(out) = ToBf16Pair(sum.x / tally.y, sum.y / tally.y);
     } else {
-      float* part = Part(args, parts, job.own_part, head);
+      float* part = Part(args, parts, job.index, head);
       *reinterpret_cast<float2*>(part + dimension) = sum;
       if (dimension == 0) *reinterpret_cast<float2*>(part + args.shape.stride()) = tally;
     }
   }
 }
 
-struct Tuned {
-  AttentionArgs args;
-  int prefetched;
-};
-
 template <int kSize>
-__global__ void __launch_bounds__(kThreads, kSize <= 128 ? 2 : 1)
-    StepAttention(const __grid_constant__ Tuned tuned) {
-  const AttentionArgs& args = tuned.args;
-  __shared__ Shared<kSize> shared;
+__global__ void __launch_bounds__(kThreads<kSize>, 2)
+    StepAttention(const __grid_constant__ AttentionArgs args) {
+  extern __shared__ __align__(128) uint8_t bytes[];
+  auto& shared = *reinterpret_cast<Shared<kSize>*>(bytes);
   LetNextKernelStart();
-  // Rows and page tables change only between steps, so a first job can be opened early.
-  if (threadIdx.x < args.tokens) shared.rows[threadIdx.x] = args.rows[threadIdx.x];
-  for (int i = threadIdx.x; i < kHeadsPerTeam * kSize; i += kThreads) {
+  // Rows, page tables and older positions change only between steps, so a first job starts early.
+  if (threadIdx.x < kLanes) shared.jobs.Load(args);
+  for (int i = threadIdx.x; i < kHeadsPerTeam * kSize; i += kThreads<kSize>) {
     shared.queries[i / kSize][i % kSize] = 0;
   }
   float* parts = *args.parts;
   __syncthreads();
 
-  JobList jobs(args, shared.rows);
-  Job job;
-  for (int index = blockIdx.x; jobs.Find(index, job); index += gridDim.x) {
-    OpenSplit(args, job, shared, tuned.prefetched);
+  Job next;
+  bool more = shared.jobs.Find(args, blockIdx.x, next);
+  Bf16* next_page = more ? LoadPage(args, next, shared.jobs.rows) : nullptr;
+  while (more) {
+    const Job job = next;
+    if (threadIdx.x < kSplitPages) shared.pages[threadIdx.x] = next_page;
+    __syncthreads();
+    const int start = FirstGroup(job);
+    const auto fetch_first = [&] {
+      Fetch(args, job, shared, start, kKeys);
+      Fetch(args, job, shared, start, kValues);
+    };
+    const bool all_old = start + 16 <= job.first_new;
+    if (all_old) fetch_first();
+    more = shared.jobs.Find(args, job.index + gridDim.x, next);
+    if (more) next_page = LoadPage(args, next, shared.jobs.rows);
     AwaitEarlierKernels();
     PrepareHeads(args, job, shared);
+    if (!all_old) fetch_first();
     AttendToSplit(args, job, shared);
+    if (more) PrefetchFirstGroup(args, next, next_page);
     if (job.splits > 1) {
       JoinWarps(args, job, parts, shared);
       if (!ArriveLast(args.arrivals + job.token * args.shape.teams() + job.team, job.splits))
@@ -314,11 +358,13 @@ __global__ void __launch_bounds__(kThreads, kSize <= 128 ? 2 : 1)
 
 absl::Status AttendInStep(Queue& queue, const AttentionArgs& args) {
   return WithHeadSize(args.shape, [&]<int kSize> {
+    static_assert(sizeof(Shared<kSize>) <= kPortableSharedBytes);
     // One block a multiprocessor leaves room for the next product to fetch its weights.
     const int multiprocessors = queue.capabilities().multiprocessors;
-    const int blocks = multiprocessors * args.tokens * args.shape.teams() > multiprocessors ? 2 : 1;
-    const int bytes = kWarps * args.shape.team_size() * (kSize + 4) * sizeof(float);
-    return queue.Launch(StepAttention<kSize>, {dim3(blocks), kThreads, bytes}, Tuned{args, 256});
+    const int each = args.tokens * args.shape.teams() > multiprocessors ? 2 : 1;
+    return queue.Launch(StepAttention<kSize>,
+                        {dim3(each * multiprocessors), kThreads<kSize>, sizeof(Shared<kSize>)},
+                        args);
   });
 }
 

@@ -12,34 +12,53 @@ inline constexpr int kStepsPerTile = kTileColumns / 16;
 // A lane's share of a tile: the A operands of four 16x16 products.
 using TileOperands = uint32_t[kStepsPerTile][4];
 
-// Shared memory that a warp lends to Read(). It may be the tile's own.
+// Shared memory that a warp lends to Patch(). It may be the tile's own.
 inline constexpr int kTileScratchBytes = kTileRows * kTileColumns;
 
 class Bf16Tiles {
  public:
   static constexpr int kBytes = kTileRows * kTileColumns * sizeof(Bf16);
+  static constexpr bool kPacked = false;
 
   struct Side {};
   __device__ static Side LoadSide(const MatrixView&, int, int, int) { return {}; }
+  __device__ static void PrefetchSides(const MatrixView&, int, int) {}
 
-  __device__ static void Fetch(const MatrixView& matrix, int strip, int tile, uint8_t* to) {
-    const size_t stride = matrix.shape.padded_columns();
-    const int piece = Lane() % 8;
-    const Bf16* from = matrix.plain + strip * kTileRows * stride + tile * kTileColumns + piece * 8;
+  // Where this lane's share of a tile starts. The strip's next tile is kTileStride further on.
+  static constexpr int kTileStride = kTileColumns * sizeof(Bf16);
+  __device__ static const uint8_t* Locate(const MatrixView& matrix, int strip, int tile) {
+    const size_t row = strip * kTileRows + Lane() / 8;
+    return reinterpret_cast<const uint8_t*>(matrix.plain + row * matrix.shape.padded_columns() +
+                                            tile * kTileColumns + Lane() % 8 * 8);
+  }
+
+  __device__ static void Fetch(const MatrixView& matrix, const uint8_t* from, uint8_t* to) {
+    const uint32_t row_bytes = matrix.shape.padded_columns() * sizeof(Bf16);
 #pragma unroll
-    for (int i = 0; i < kTileRows / 4; ++i) {
-      const int row = 4 * i + Lane() / 8;
-      CopyAsync(to + Swizzled(row, piece), from + row * stride);
+    for (int row = 0; row < kTileRows; row += 4) {
+      CopyOnceAsync(to + Swizzled(row + Lane() / 8, Lane() % 8), from + row * row_bytes);
     }
   }
 
   __device__ Bf16Tiles(const MatrixView&, Side) {}
 
-  __device__ void Read(int, const uint8_t* bytes, uint8_t*, TileOperands& operands) {
+  struct Loaded {
+    TileOperands operands;
+  };
+
+  __device__ Loaded Load(const uint8_t* bytes) const {
+    Loaded tile;
 #pragma unroll
     for (int step = 0; step < kStepsPerTile; ++step) {
-      LoadMatrices(operands[step], bytes + Swizzled(Lane() % 16, 2 * step + Lane() / 16));
+      LoadMatrices(tile.operands[step], bytes + Swizzled(Lane() % 16, 2 * step + Lane() / 16));
     }
+    return tile;
+  }
+
+  __device__ void Patch(int, uint8_t*, Loaded&) {}
+
+  __device__ static void Assemble(const Loaded& tile, TileOperands& operands) {
+    memcpy(operands, tile.operands, sizeof operands);
   }
 };
 
@@ -47,6 +66,7 @@ class Bf16Tiles {
 class TwelveBitTiles {
  public:
   static constexpr int kBytes = twelve_bit::kTileBytes;
+  static constexpr bool kPacked = true;
 
   // What a run needs beside its tiles. It can be asked for well ahead.
   struct Side {
@@ -60,11 +80,31 @@ class TwelveBitTiles {
             __ldg(starts + end_segment)};
   }
 
-  __device__ static void Fetch(const MatrixView& matrix, int strip, int tile, uint8_t* to) {
-    const uint8_t* from = matrix.packed.tiles + Lane() * 16 +
-                          (size_t(strip) * matrix.shape.tiles_per_strip() + tile) * kBytes;
+  // A warp brings these strips' bases and patches into L2.
+  __device__ static void PrefetchSides(const MatrixView& matrix, int first_strip, int end_strip) {
+    constexpr int kLinePatches = 128 / sizeof(twelve_bit::Patch);
+    const twelve_bit::View& packed = matrix.packed;
+    for (int strip = first_strip + Lane(); strip < end_strip; strip += kLanes) {
+      PrefetchToL2(packed.bases + strip * kTileRows);
+      PrefetchToL2(packed.patch_starts + strip * kSegments);
+    }
+    const uint32_t end = __ldg(packed.patch_starts + end_strip * kSegments);
+    for (uint32_t i = __ldg(packed.patch_starts + first_strip * kSegments) + Lane() * kLinePatches;
+         i < end; i += kLanes * kLinePatches) {
+      PrefetchToL2(packed.patches + i);
+    }
+  }
+
+  static constexpr int kTileStride = kBytes;
+  __device__ static const uint8_t* Locate(const MatrixView& matrix, int strip, int tile) {
+    return matrix.packed.tiles + (size_t(strip) * matrix.shape.tiles_per_strip() + tile) * kBytes +
+           Lane() * 16;
+  }
+
+  __device__ static void Fetch(const MatrixView&, const uint8_t* from, uint8_t* to) {
 #pragma unroll
-    for (int at = 0; at < kBytes; at += kLanes * 16) CopyAsync(to + Lane() * 16 + at, from + at);
+    for (int at = 0; at < kBytes; at += kLanes * 16)
+      CopyOnceAsync(to + Lane() * 16 + at, from + at);
   }
 
   __device__ TwelveBitTiles(const MatrixView& matrix, const Side& side)
@@ -77,49 +117,35 @@ class TwelveBitTiles {
     next_patch_ = ReadPatch();
   }
 
-  __device__ void Read(int tile, const uint8_t* bytes, uint8_t* scratch, TileOperands& operands) {
-    const uint4* own = reinterpret_cast<const uint4*>(bytes) + Lane();
-    const Words upper_low(own[0]), lower_low(own[kLanes]), codes(own[2 * kLanes]);
-    Words upper_high, lower_high;
-#pragma unroll
-    for (int step = 0; step < kStepsPerTile; ++step) {
-      upper_high.at[step] = twelve_bit::UpperRowHighBytes(codes.at[step], upper_bases_);
-      lower_high.at[step] = twelve_bit::LowerRowHighBytes(codes.at[step], lower_bases_);
-    }
-    if (__any_sync(kAllLanes, twelve_bit::PatchTile(patch_) == tile)) {
-      ApplyPatches(tile, scratch, upper_high, lower_high);
-    }
-#pragma unroll
-    for (int step = 0; step < kStepsPerTile; ++step) {
-      operands[step][0] = __byte_perm(upper_low.at[step], upper_high.at[step], 0x5140);
-      operands[step][1] = __byte_perm(lower_low.at[step], lower_high.at[step], 0x5140);
-      operands[step][2] = __byte_perm(upper_low.at[step], upper_high.at[step], 0x7362);
-      operands[step][3] = __byte_perm(lower_low.at[step], lower_high.at[step], 0x7362);
-    }
-  }
-
- private:
   struct Words {
     Words() = default;
     __device__ explicit Words(uint4 words) : at{words.x, words.y, words.z, words.w} {}
     uint32_t at[kStepsPerTile];
   };
+  struct Loaded {
+    Words upper_low, lower_low, upper_high, lower_high;
+  };
 
-  // Each lane takes every 32nd patch, and holds one in reserve so as not to wait for memory.
-  __device__ twelve_bit::Patch ReadPatch() {
-    const twelve_bit::Patch patch =
-        unread_ < end_ ? __ldg(patches_ + unread_) : twelve_bit::kNoPatch;
-    unread_ += kLanes;
-    return patch;
+  __device__ Loaded Load(const uint8_t* bytes) const {
+    const uint4* own = reinterpret_cast<const uint4*>(bytes) + Lane();
+    Loaded tile{Words(own[0]), Words(own[kLanes])};
+    const Words codes(own[2 * kLanes]);
+#pragma unroll
+    for (int step = 0; step < kStepsPerTile; ++step) {
+      tile.upper_high.at[step] = twelve_bit::UpperRowHighBytes(codes.at[step], upper_bases_);
+      tile.lower_high.at[step] = twelve_bit::LowerRowHighBytes(codes.at[step], lower_bases_);
+    }
+    return tile;
   }
 
   // The lanes scatter their patches over a tile of zeros, and each takes its own places from it. So
   // 32 patches cost what one does.
-  __device__ void ApplyPatches(int tile, uint8_t* scratch, Words& upper_high, Words& lower_high) {
+  __device__ void Patch(int index, uint8_t* scratch, Loaded& tile) {
+    if (!__any_sync(kAllLanes, twelve_bit::PatchTile(patch_) == index)) return;
     uint4* own = reinterpret_cast<uint4*>(scratch) + Lane();
     own[0] = own[kLanes] = {};
     __syncwarp();
-    while (twelve_bit::PatchTile(patch_) == tile) {
+    while (twelve_bit::PatchTile(patch_) == index) {
       scratch[twelve_bit::PatchIndex(patch_)] = twelve_bit::PatchMiss(patch_);
       patch_ = next_patch_;
       next_patch_ = ReadPatch();
@@ -128,9 +154,28 @@ class TwelveBitTiles {
     const Words upper(own[0]), lower(own[kLanes]);
 #pragma unroll
     for (int step = 0; step < kStepsPerTile; ++step) {
-      upper_high.at[step] ^= upper.at[step];
-      lower_high.at[step] ^= lower.at[step];
+      tile.upper_high.at[step] ^= upper.at[step];
+      tile.lower_high.at[step] ^= lower.at[step];
     }
+  }
+
+  __device__ static void Assemble(const Loaded& tile, TileOperands& operands) {
+#pragma unroll
+    for (int step = 0; step < kStepsPerTile; ++step) {
+      operands[step][0] = __byte_perm(tile.upper_low.at[step], tile.upper_high.at[step], 0x5140);
+      operands[step][1] = __byte_perm(tile.lower_low.at[step], tile.lower_high.at[step], 0x5140);
+      operands[step][2] = __byte_perm(tile.upper_low.at[step], tile.upper_high.at[step], 0x7362);
+      operands[step][3] = __byte_perm(tile.lower_low.at[step], tile.lower_high.at[step], 0x7362);
+    }
+  }
+
+ private:
+  // Each lane takes every 32nd patch, and holds one in reserve so as not to wait for memory.
+  __device__ twelve_bit::Patch ReadPatch() {
+    const twelve_bit::Patch patch =
+        unread_ < end_ ? __ldg(patches_ + unread_) : twelve_bit::kNoPatch;
+    unread_ += kLanes;
+    return patch;
   }
 
   uint32_t upper_bases_, lower_bases_;
@@ -138,6 +183,14 @@ class TwelveBitTiles {
   uint32_t unread_, end_;
   twelve_bit::Patch patch_, next_patch_;
 };
+
+template <class Tiles>
+__device__ inline void ReadTile(Tiles& tiles, int index, const uint8_t* bytes, uint8_t* scratch,
+                                TileOperands& operands) {
+  typename Tiles::Loaded tile = tiles.Load(bytes);
+  tiles.Patch(index, scratch, tile);
+  Tiles::Assemble(tile, operands);
+}
 
 // Calls `launch<Tiles>()` for the matrix's layout.
 template <class Launch>

@@ -23,7 +23,7 @@ __global__ void UnpackStrips(UnpackArgs args) {
   for (int tile = shape.SegmentStart(segment); tile < shape.SegmentStart(segment + 1); ++tile) {
     const size_t index = size_t(strip) * shape.tiles_per_strip() + tile;
     TileOperands operands;
-    tiles.Read(tile, args.matrix.packed.tiles + index * twelve_bit::kTileBytes, own, operands);
+    ReadTile(tiles, tile, args.matrix.packed.tiles + index * twelve_bit::kTileBytes, own, operands);
 
     // Through shared memory, so that rows leave in whole cache lines.
     __syncwarp();

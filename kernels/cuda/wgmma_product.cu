@@ -1,8 +1,8 @@
 // The product for many tokens on Hopper, from the same tiles.
 //
-// One thread feeds a ring of stages through the tensor copy engine. Two warpgroups decode weights
-// into wgmma's register operand, and one decodes while the other multiplies. Blocks stay and take
-// one job after another, so the next job's stages fill while this one's sums are stored.
+// One thread feeds a ring of stages through the tensor copy engine. Two or three warpgroups decode
+// weights into wgmma's register operand, and multiply. Blocks stay and take one job after another,
+// so the next job's stages fill while this one's sums are stored.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -14,27 +14,30 @@ namespace {
 
 constexpr int kInputRowBytes = kTileColumns * sizeof(Bf16);
 
-template <class TilesType, int kTileTokens, int kBlocksPerCluster>
+template <class TilesType, int kTileTokens, int kTileStrips>
 struct Plan {
   using Tiles = TilesType;
   static constexpr int kTokens = kTileTokens;
-  // A pair of blocks loads each tile of input once, since prompts are bound by L2's bandwidth.
-  static constexpr int kCluster = kBlocksPerCluster;
+  static constexpr int kStrips = kTileStrips;
+  // A pair of blocks loads each tile of input once, since long prompts strain L2's bandwidth.
+  static constexpr int kCluster = kTokens == 256 ? 2 : 1;
 
-  static constexpr int kBlocksPerMultiprocessor = kTokens <= kMaxRows ? 2 : 1;
+  // Decoding a tile while the last one is multiplied takes registers to spare. bf16 has nothing to
+  // decode, and ptxas would load it over operands that are still in use.
+  static constexpr bool kDecodesAhead = Tiles::kPacked && (kTokens < 64 || kStrips == kWideStrips);
+
   // Registers change hands between whole warpgroups, so the feeder then brings three idle warps.
   static constexpr bool kBorrowsRegisters = kTokens == 256;
-  static constexpr int kThreads = (kWideStrips + (kBorrowsRegisters ? 4 : 1)) * kLanes;
+  static constexpr int kThreads = (kStrips + (kBorrowsRegisters ? 4 : 1)) * kLanes;
 
   static constexpr int kInputBytes = kTokens * kInputRowBytes;
-  static constexpr int kStageBytes = kInputBytes + kWideStrips * Tiles::kBytes;
-  static constexpr int kOtherBytes = kWideStrips * kTileScratchBytes + 256;
-  static constexpr int kStages =
-      ((228 / kBlocksPerMultiprocessor - 2) * 1024 - kOtherBytes) / kStageBytes;
+  static constexpr int kStageBytes = kInputBytes + kStrips * Tiles::kBytes;
+  static constexpr int kOtherBytes = kStrips * kTileScratchBytes + 256;
+  static constexpr int kStages = (226 * 1024 - kOtherBytes) / kStageBytes;
 
   struct Shared {
     uint8_t stages[kStages][kStageBytes];  // the input, then each warp's weights
-    uint8_t scratch[kWideStrips][kTileScratchBytes];
+    uint8_t scratch[kStrips][kTileScratchBytes];
     Barrier full[kStages], empty[kStages];
   };
   static_assert(kStageBytes % 1024 == 0, "swizzled rows start on a multiple of 1,024");
@@ -136,30 +139,40 @@ __device__ void Consume(const WideArgs& args, typename P::Shared& shared, int wa
     const WarpShare share = Job<P::kCluster>(args, index).Share(args, warp);
     Tiles tiles(matrix,
                 Tiles::LoadSide(matrix, share.strip, share.first_segment, share.end_segment));
+    Tiles::PrefetchSides(matrix, share.strip, share.strip + 1);
     AwaitEarlierKernels();
+
+    typename Tiles::Loaded next;
+    const auto decode = [&](int tile) {
+      shared.full[place.stage].Await(place.lap);
+      next = tiles.Load(shared.stages[place.stage] + P::kInputBytes + warp * Tiles::kBytes);
+      tiles.Patch(tile, shared.scratch[warp], next);
+    };
+    if (P::kDecodesAhead && share.first_tile < share.end_tile) decode(share.first_tile);
     float sums[P::kTokens / 2];
     SumShare<P::kTokens>(matrix.shape, share, sums, [&](int tile) {
-      const uint8_t* stage = shared.stages[place.stage];
-      shared.full[place.stage].Await(place.lap);
+      const int stage = place.stage;
+      if (!P::kDecodesAhead) decode(tile);
       TileOperands weights;
-      tiles.Read(tile, stage + P::kInputBytes + warp * Tiles::kBytes, shared.scratch[warp],
-                 weights);
+      Tiles::Assemble(next, weights);
       Settle(weights);
       Settle(sums);
       BeginWgmma();
 #pragma unroll
       for (int step = 0; step < kStepsPerTile; ++step) {
-        Wgmma(sums, weights[step], SwizzledRowsDescriptor(stage) + 2 * step);
+        Wgmma(sums, weights[step], SwizzledRowsDescriptor(shared.stages[stage]) + 2 * step);
       }
       CommitWgmma();
+      place.Advance();
+      if (P::kDecodesAhead && tile + 1 < share.end_tile) decode(tile + 1);
       AwaitWgmma();
+      Settle(weights);
       Settle(sums);
       if constexpr (P::kCluster == 1) {
-        if (Lane() == 0) shared.empty[place.stage].Arrive();
+        if (Lane() == 0) shared.empty[stage].Arrive();
       } else {
-        if (Lane() < P::kCluster) shared.empty[place.stage].ArriveIn(Lane());
+        if (Lane() < P::kCluster) shared.empty[stage].ArriveIn(Lane());
       }
-      place.Advance();
     });
     FinishShare<P::kTokens>(args, share, sums, shared.scratch[warp]);
   }
@@ -175,13 +188,13 @@ __device__ void RunBlock([[maybe_unused]] const WgmmaArgs& args) {
   const int warp = Warp();
   if (threadIdx.x < P::kStages) {
     shared.full[threadIdx.x].Initialise(1);
-    shared.empty[threadIdx.x].Initialise(kWideStrips * P::kCluster);
+    shared.empty[threadIdx.x].Initialise(P::kStrips * P::kCluster);
   }
   P::kCluster > 1 ? SyncCluster() : __syncthreads();
   LetNextKernelStart();
-  if (warp >= kWideStrips) {
+  if (warp >= P::kStrips) {
     if constexpr (P::kBorrowsRegisters) ShrinkRegisters<40>();
-    if (threadIdx.x == kWideStrips * kLanes) Feed<P>(args, shared);
+    if (threadIdx.x == P::kStrips * kLanes) Feed<P>(args, shared);
   } else {
     if constexpr (P::kBorrowsRegisters) GrowRegisters<232>();
     Consume<P>(args.wide, shared, warp);
@@ -192,7 +205,7 @@ __device__ void RunBlock([[maybe_unused]] const WgmmaArgs& args) {
 }
 
 template <class P>
-__global__ void __launch_bounds__(P::kThreads, P::kBlocksPerMultiprocessor)
+__global__ void __launch_bounds__(P::kThreads, 1)
     WgmmaProduct(const __grid_constant__ WgmmaArgs args) {
   RunBlock<P>(args);
 }
@@ -229,12 +242,12 @@ absl::Status MapWeights(const MatrixView& matrix, WgmmaArgs& args) {
   const MatrixShape& shape = matrix.shape;
   if (matrix.layout == Layout::kBf16) {
     args.box_width = kTileColumns;
-    args.box_height = kWideStrips * kTileRows;
+    args.box_height = args.wide.tile_strips * kTileRows;
     return MapRows(args.weights, matrix.plain, shape.padded_columns(), shape.padded_columns(),
                    shape.padded_rows(), args.box_width, args.box_height);
   }
   args.box_width = twelve_bit::kTileBytes / sizeof(uint64_t);
-  args.box_height = kWideStrips;
+  args.box_height = args.wide.tile_strips;
   const size_t width = size_t(shape.tiles_per_strip()) * args.box_width;
   return MapRows(args.weights, reinterpret_cast<const uint64_t*>(matrix.packed.tiles), width, width,
                  shape.strips(), args.box_width, args.box_height);
@@ -248,29 +261,32 @@ absl::Status LaunchPlan(Queue& queue, const WideArgs& wide, void (*kernel)(Wgmma
   GLYD_RETURN_IF_ERROR(MapRows<Bf16>(args.input, product.input.data,
                                      product.matrix.shape.padded_columns(), product.input.stride,
                                      product.tokens, kTileColumns, P::kTokens / P::kCluster));
-  const int room =
-      queue.capabilities().multiprocessors * std::min(P::kBlocksPerMultiprocessor, 2) / P::kCluster;
+  const int room = queue.capabilities().multiprocessors / P::kCluster;
   const int blocks = std::min(CountJobs<P::kCluster>(wide), room) * P::kCluster;
   return queue.Launch(kernel, {dim3(blocks), P::kThreads, sizeof(typename P::Shared)}, args);
 }
 
-template <class Tiles, int kTokens>
+template <class Tiles, int kTokens, int kStrips>
 absl::Status Launch(Queue& queue, const WideArgs& args) {
-  if constexpr (kTokens < 256) {
-    if (args.tile_tokens > kTokens) return Launch<Tiles, 2 * kTokens>(queue, args);
-  } else if (1) {
-    using P = Plan<Tiles, kTokens, 2>;
+  using P = Plan<Tiles, kTokens, kStrips>;
+  if constexpr (P::kCluster == 1) {
+    return LaunchPlan<P>(queue, args, WgmmaProduct<P>);
+  } else {
     return LaunchPlan<P>(queue, args, PairedWgmmaProduct<P>);
   }
-  using P = Plan<Tiles, kTokens, 1>;
-  return LaunchPlan<P>(queue, args, WgmmaProduct<P>);
 }
 
 }  // namespace
 
 absl::Status MultiplyWideWithWgmma(Queue& queue, const WideArgs& args) {
-  return WithTiles(args.product.matrix,
-                   [&]<class Tiles> { return Launch<Tiles, 16>(queue, args); });
+  return WithTiles(args.product.matrix, [&]<class Tiles> {
+    if (args.tile_tokens == 16) return Launch<Tiles, 16, kTallStrips>(queue, args);
+    if (args.tile_tokens == 32) return Launch<Tiles, 32, kTallStrips>(queue, args);
+    if (args.tile_tokens == 64) return Launch<Tiles, 64, kTallStrips>(queue, args);
+    if (args.tile_strips == kTallStrips) return Launch<Tiles, 128, kTallStrips>(queue, args);
+    if (args.tile_tokens == 128) return Launch<Tiles, 128, kWideStrips>(queue, args);
+    return Launch<Tiles, 256, kWideStrips>(queue, args);
+  });
 }
 
 }  // namespace glyd::cuda

@@ -31,9 +31,10 @@ __global__ void __launch_bounds__(kThreads) WideProduct(const __grid_constant__ 
   };
   const auto own_weights = [&](int tile) { return stage(tile) + warp * Tiles::kBytes; };
   const auto input = [&](int tile) { return stage(tile) + kWideStrips * Tiles::kBytes; };
+  const uint8_t* weights = Tiles::Locate(matrix, share.strip, 0);
   const auto fetch = [&](int tile) {
     if (tile < share.end_tile) {
-      Tiles::Fetch(matrix, share.strip, tile, own_weights(tile));
+      Tiles::Fetch(matrix, weights + tile * Tiles::kTileStride, own_weights(tile));
       CopyInputAsync<kTokens>(args.product, share.first_token, tile, input(tile));
     }
     CommitCopies();
@@ -49,16 +50,16 @@ __global__ void __launch_bounds__(kThreads) WideProduct(const __grid_constant__ 
     AwaitCopies<kStages - 2>();
     __syncthreads();
     fetch(tile + kStages - 1);
-    TileOperands weights;
-    tiles.Read(tile, own_weights(tile), own_weights(tile), weights);
+    TileOperands operands;
+    ReadTile(tiles, tile, own_weights(tile), own_weights(tile), operands);
 #pragma unroll
     for (int step = 0; step < kStepsPerTile; step += 2) {
 #pragma unroll
       for (int group = 0; group < kTokens / 8; ++group) {
         uint32_t tokens[4];
         LoadMatrices(tokens, input(tile) + Swizzled(8 * group + Lane() % 8, 2 * step + Lane() / 8));
-        Mma(&sums[4 * group], weights[step], tokens[0], tokens[1]);
-        Mma(&sums[4 * group], weights[step + 1], tokens[2], tokens[3]);
+        Mma(&sums[4 * group], operands[step], tokens[0], tokens[1]);
+        Mma(&sums[4 * group], operands[step + 1], tokens[2], tokens[3]);
       }
     }
   });

@@ -12,26 +12,40 @@ namespace glyd::cuda {
 template <int kSums>
 class SegmentTree {
  public:
+  using Level = float4[kSums / 4];
+
+  // The lowest level, which is used most, stays in registers. The others are indexed at run time,
+  // so they live in local memory, and an object that held them would be dragged there too.
+  using UpperLevels = Level[2];
+  static_assert(kSegments == 8);
+
   // Takes the sums of segment `index`. After the last of a power of two, they hold the total.
-  __device__ void Add(int index, bool last, float (&sums)[kSums]) {
-#pragma unroll
-    for (int level = 0; level < kLevels; ++level) {
-      if ((index >> level & 1) == 0) {
-        if (last) return;
-#pragma unroll
-        for (int i = 0; i < kSums; ++i) waiting_[level][i] = sums[i];
-        return;
-      }
-#pragma unroll
-      for (int i = 0; i < kSums; ++i) sums[i] = waiting_[level][i] + sums[i];
+  __device__ void Add(int index, bool last, float (&sums)[kSums], UpperLevels& upper) {
+    if (!Carry(lowest_, index & 1, last, sums)) return;
+#pragma unroll 1
+    for (int level = 0; level < 2; ++level) {
+      if (!Carry(upper[level], index >> level & 2, last, sums)) return;
     }
   }
 
  private:
-  static constexpr int kLevels = 3;
-  static_assert(1 << kLevels == kSegments);
+  // Adds a level's sums if it has some, or else leaves these there.
+  __device__ static bool Carry(Level& level, bool taken, bool last, float (&sums)[kSums]) {
+    if (!taken && last) return false;
+#pragma unroll
+    for (int i = 0; i < kSums; i += 4) {
+      const float4 own = {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]};
+      if (taken) {
+        const float4 total = level[i / 4] + own;
+        sums[i] = total.x, sums[i + 1] = total.y, sums[i + 2] = total.z, sums[i + 3] = total.w;
+      } else {
+        level[i / 4] = own;
+      }
+    }
+    return taken;
+  }
 
-  float waiting_[kLevels][kSums];
+  Level lowest_;
 };
 
 // The part of a product that a warp sums.
@@ -39,8 +53,8 @@ struct WarpShare {
   __device__ WarpShare(const WideArgs& args, int token_tile, int row_tile, int plane, int warp)
       : first_token(token_tile * args.tile_tokens),
         plane(plane),
-        present(row_tile * kWideStrips + warp < args.product.matrix.shape.strips()),
-        strip(present ? row_tile * kWideStrips + warp : 0),
+        present(row_tile * args.tile_strips + warp < args.product.matrix.shape.strips()),
+        strip(present ? row_tile * args.tile_strips + warp : 0),
         first_segment(plane * kSegments / args.planes),
         end_segment((plane + 1) * kSegments / args.planes),
         first_tile(args.product.matrix.shape.SegmentStart(first_segment)),
@@ -65,11 +79,12 @@ __device__ inline void SumShare(const MatrixShape& shape, const WarpShare& share
     sum_tiles(share.first_tile, share.end_tile);
   } else {
     SegmentTree<kTokens / 2> tree;
+    typename SegmentTree<kTokens / 2>::UpperLevels upper_levels;
     int segment = share.first_segment;
 #pragma unroll 1
     do {
       sum_tiles(shape.SegmentStart(segment), shape.SegmentStart(segment + 1));
-      tree.Add(segment - share.first_segment, segment + 1 == share.end_segment, sums);
+      tree.Add(segment - share.first_segment, segment + 1 == share.end_segment, sums, upper_levels);
     } while (++segment < share.end_segment);
   }
 }
@@ -79,7 +94,7 @@ __device__ inline void FinishShare(const WideArgs& args, const WarpShare& share,
                                    const float (&sums)[kTokens / 2], uint8_t* scratch) {
   static_assert(8 * kTurnStride * sizeof(float) <= kTileScratchBytes);
   // Loads go out for several groups of eight tokens before the first is needed.
-  constexpr int kBatch = kTokens < 64 ? kTokens / 8 : 8;
+  constexpr int kBatch = kTokens > 128 ? 8 : kTokens > 16 ? 4 : 2;
   if (!share.present) return;
   const Epilogue& epilogue = args.product.epilogue;
   const int tokens = args.product.tokens;
