@@ -3,9 +3,9 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 
-#include "absl/container/flat_hash_map.h"
 #include "kernels/cublaslt/library.h"
 #include "kernels/cuda/product.h"
 
@@ -42,7 +42,7 @@ class ExactProduct {
   cublasLtHandle_t handle_ = nullptr;
   cublasLtMatmulDescOpaque_t operation_{};
   cublasLtMatmulPreferenceOpaque_t preference_{};
-  absl::flat_hash_map<std::array<int, 4>, Plan> plans_;
+  std::map<std::array<int, 4>, Plan> plans_;
   DeviceArray<uint8_t> workspace_;
   DeviceArray<Bf16> unpacked_;
   DeviceArray<float> sums_;

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <unordered_set>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "kernels/cuda/runtime.h"
 
@@ -100,7 +100,7 @@ class Device {
   Stream stream_;
   Event idle_;
   Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
-  absl::flat_hash_set<const void*> prepared_;
+  std::unordered_set<const void*> prepared_;
   int64_t budget_ = 0;
   int64_t used_bytes_ = 0;
   int64_t peak_bytes_ = 0;
