@@ -7,12 +7,20 @@
 
 namespace glyd::cuda {
 
-#define GLYD_CUBLASLT_FUNCTIONS(X)                                                      \
-  X(cublasLtCreate)                                                                     \
-  X(cublasLtDestroy) X(cublasLtGetVersion) X(cublasLtGetStatusString) X(cublasLtMatmul) \
-      X(cublasLtMatmulAlgoGetHeuristic) X(cublasLtMatmulDescInit_internal)              \
-          X(cublasLtMatmulDescSetAttribute) X(cublasLtMatmulPreferenceInit_internal)    \
-              X(cublasLtMatmulPreferenceSetAttribute) X(cublasLtMatrixLayoutInit_internal)
+// clang-format off
+#define GLYD_CUBLASLT_FUNCTIONS(X) \
+  X(cublasLtCreate) \
+  X(cublasLtDestroy) \
+  X(cublasLtGetVersion) \
+  X(cublasLtGetStatusString) \
+  X(cublasLtMatmul) \
+  X(cublasLtMatmulAlgoGetHeuristic) \
+  X(cublasLtMatmulDescInit_internal) \
+  X(cublasLtMatmulDescSetAttribute) \
+  X(cublasLtMatmulPreferenceInit_internal) \
+  X(cublasLtMatmulPreferenceSetAttribute) \
+  X(cublasLtMatrixLayoutInit_internal)
+// clang-format on
 
 struct CublasLtLibrary {
 #define GLYD_DECLARE(name) decltype(&::name) name;
