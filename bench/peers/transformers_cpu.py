@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Decode speed on the CPU: transformers beside Glyd, with the same prompt and processors.
 
-A speed is the difference between a long greedy reply and a one-token reply, so loading and the
-prompt cancel out. The contenders take turns, and each keeps its best times.
+A speed is that of a greedy reply from its first token to its last. The contenders take turns, and
+each keeps its best.
 """
 
 import argparse
@@ -18,8 +18,8 @@ PROMPT = (
     "Here is a long story about a lighthouse keeper and the sea.\n\nOnce upon a time"
 )
 
-# Generates at most that many tokens, and says how many it did.
-Generate = Callable[[int], int]
+# Generates that many tokens, and gives the tokens a second.
+Generate = Callable[[int], float]
 
 
 def run_glyd(glyd: str, model: str, layout: str, tokens: int) -> Any:
@@ -31,8 +31,13 @@ def run_glyd(glyd: str, model: str, layout: str, tokens: int) -> Any:
     return json.loads(result.stdout)
 
 
-def glyd_reply(glyd: str, model: str, layout: str, tokens: int) -> int:
-    return len(run_glyd(glyd, model, layout, tokens)["tokens"])
+def glyd_reply(glyd: str, model: str, layout: str, tokens: int) -> float:
+    reply = run_glyd(glyd, model, layout, tokens)
+    if len(reply["tokens"]) < max(tokens // 2, 2):
+        raise SystemExit(
+            f"a reply of {len(reply['tokens'])} tokens is too short to time"
+        )
+    return (len(reply["tokens"]) - 1) / float(reply["decode_seconds"])
 
 
 def load_transformers(model: str, dtype: str, prompt: list[int]) -> Generate:
@@ -45,16 +50,18 @@ def load_transformers(model: str, dtype: str, prompt: list[int]) -> Generate:
         model, dtype=getattr(torch, dtype)
     )
 
-    def generate(tokens: int) -> int:
+    def generate(tokens: int) -> float:
         # A bare loop, which is a little faster than generate().
         ids, cache = torch.tensor([prompt]), None
+        times = []
         with torch.inference_mode():
             for _ in range(tokens):
                 output = network(
                     ids, past_key_values=cache, use_cache=True, logits_to_keep=1
                 )
                 ids, cache = output.logits.argmax(-1), output.past_key_values
-        return tokens
+                times.append(time.perf_counter())
+        return (tokens - 1) / (times[-1] - times[0])
 
     return generate
 
@@ -63,20 +70,10 @@ def measure(
     contenders: dict[str, Generate], tokens: int, rounds: int
 ) -> dict[str, float]:
     """Each contender's tokens a second."""
-    best: dict[tuple[str, int], tuple[float, int]] = {}
+    speeds = dict.fromkeys(contenders, 0.0)
     for _ in range(rounds):
         for name, generate in contenders.items():
-            for length in (1, tokens):
-                start = time.perf_counter()
-                made = generate(length)
-                result = (time.perf_counter() - start, made)
-                best[name, length] = min(result, best.get((name, length), result))
-    speeds = {}
-    for name in contenders:
-        (short_seconds, _), (long_seconds, made) = best[name, 1], best[name, tokens]
-        if made < tokens // 2 or long_seconds <= short_seconds:
-            raise SystemExit(f"{name}: a reply of {made} tokens is too short to time")
-        speeds[name] = (made - 1) / (long_seconds - short_seconds)
+            speeds[name] = max(speeds[name], generate(tokens))
     return speeds
 
 

@@ -89,10 +89,16 @@ __device__ inline void GrowRegisters() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
-// Names rows of 128 swizzled bytes, in groups of eight that stand 1,024 bytes apart.
+// Lets wgmma read what this thread has put in shared memory, once a barrier has been passed too.
+__device__ inline void ShowSharedToWgmma() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Names rows of 128 swizzled bytes, in groups of eight that stand 1,024 bytes apart. Adding 1 moves
+// it on by 16 bytes.
 __device__ inline uint64_t SwizzledRowsDescriptor(const void* first) {
-  return (SharedAddress(first) >> 4 & 0x3fff) | uint64_t{1} << 16 | uint64_t{1024 / 16} << 32 |
-         uint64_t{1} << 62;
+  return (SharedAddress(first) >> 4 & 0x3fff) | uint64_t{1024 / 16} << 16 |
+         uint64_t{1024 / 16} << 32 | uint64_t{1} << 62;
 }
 
 __device__ inline void BeginWgmma() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -148,6 +154,13 @@ GLYD_DEFINE_WGMMA(32, 16, "{%16,%17,%18,%19}, %20", "%21")
 GLYD_DEFINE_WGMMA(64, 32, "{%32,%33,%34,%35}, %36", "%37")
 GLYD_DEFINE_WGMMA(128, 64, "{%64,%65,%66,%67}, %68", "%69")
 GLYD_DEFINE_WGMMA(256, 128, "{%128,%129,%130,%131}, %132", "%133")
+
+// The same, with a in shared memory too.
+__device__ inline void Wgmma(float (&sums)[32], uint64_t a, uint64_t b) {
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 {" GLYD_NAMES_32 "}, "
+               "%32, %33, 1, 1, 1, 0, 0;"
+               : GLYD_SUMS_32(0) : "l"(a), "l"(b));
+}
 // clang-format on
 
 }  // namespace glyd::cuda

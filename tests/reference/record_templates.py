@@ -19,7 +19,7 @@ from transformers import PreTrainedTokenizerFast
 
 FOLDER = Path(__file__).resolve().parents[1] / "data" / "templates"
 NOW = datetime(2024, 7, 6, 9, 5, 3)
-TOKENIZER = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE()))  # type: ignore[no-untyped-call]
+TOKENIZER = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE()))  # type: ignore[no-untyped-call, unused-ignore]
 
 
 def read_json(path: Path) -> Any:

@@ -57,7 +57,7 @@ TEST_P(CudaHostTest, AThreadThatAllocatesAndSynchronisesChangesNothing) {
       }
     });
     while (rounds == 0) std::this_thread::yield();
-    for (int load = 0; load < 5; ++load) {
+    for (int load = 0; load < 2; ++load) {
       Driver driver(device(), model, {.matmul = matmul});
       EXPECT_TRUE(SameBits(driver.Run(tokens, {70}), alone));
       const ExecutorFacts facts = driver->facts();

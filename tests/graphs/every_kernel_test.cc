@@ -1,0 +1,60 @@
+// Reaches every CUDA kernel in few launches, so that it is quick even under compute-sanitizer.
+#include "tests/graphs/driver.h"
+#include "tests/support/testing.h"
+
+namespace glyd {
+namespace {
+
+class EveryKernelTest : public DeviceTest {
+ protected:
+  // Prompts of these lengths one after another, then a step with each of these numbers of rows.
+  static Logits Visit(const RandomModel& model, Layout layout, const std::vector<int>& prompts,
+                      const std::vector<int>& steps) {
+    const std::vector<int32_t> tokens = model.Tokens(1024);
+    Driver driver(device(), model, {.layout = layout, .graph = false, .context = 1024});
+    const Sampling sampling{.temperature = 1,
+                            .top_k = 50,
+                            .top_p = 0.9F,
+                            .repetition_penalty = 1.1F,
+                            .alternatives = 2};
+    driver.Reserve(0, 1);
+    Require(driver->SetSampling(0, sampling, {{3, 1.0F}}, {}));
+    Logits logits;
+    int position = 0;
+    for (const int length : prompts) {
+      Append(
+          logits,
+          driver.PromptAndSample(0, position, TokenSpan(tokens).subspan(position, length)).logits);
+      position += length;
+    }
+    for (const int count : steps) {
+      std::vector<Row> rows;
+      for (int i = 0; i < count; ++i, ++position) rows.push_back({0, position, tokens[position]});
+      Append(logits, driver.Step(rows).logits);
+    }
+    return logits;
+  }
+
+  static void ExpectTheSameInBothLayouts(const RandomShape& shape, const std::vector<int>& prompts,
+                                         const std::vector<int>& steps) {
+    const RandomModel model(shape);
+    EXPECT_TRUE(SameBits(Visit(model, Layout::kTwelveBit, prompts, steps),
+                         Visit(model, Layout::kBf16, prompts, steps)));
+  }
+};
+GLYD_ON_EVERY_GPU_PATH(EveryKernelTest);
+
+TEST_P(EveryKernelTest, ForBatches) {
+  ExpectTheSameInBothLayouts({.layers = 1, .heads = 2, .kv_heads = 1, .vocabulary = 2100}, {70},
+                             {1, 3, 8, 9, 17, 33});
+}
+
+TEST_P(EveryKernelTest, ForLongCaches) {
+  for (const int head_size : {128, 256}) {
+    ExpectTheSameInBothLayouts({.layers = 1, .heads = 2, .kv_heads = 1, .head_size = head_size},
+                               {256, 255}, {2});
+  }
+}
+
+}  // namespace
+}  // namespace glyd
