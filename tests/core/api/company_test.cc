@@ -13,7 +13,7 @@ struct Conversation {
   Tokens prompts[2];
   Settings settings[2];
 
-  explicit Conversation(uint32_t seed) {
+  Conversation(uint32_t seed, int brevity) {
     const Settings samplers[] = {{{"temperature", 0.0}},
                                  {{"top_k", 20}, {"repetition_penalty", 1.3}},
                                  {{"top_p", 0.8}, {"frequency_penalty", 0.4}},
@@ -21,8 +21,8 @@ struct Conversation {
                                  {{"temperature", 1.7}, {"ignore_end", 0}}};
     std::mt19937 random(seed);
     for (int turn = 0; turn < 2; ++turn) {
-      prompts[turn] = RandomTokens(1 + random() % 70, 2 * seed + turn);
-      const int length = static_cast<int>(20 + random() % 40);
+      prompts[turn] = RandomTokens(1 + random() % 70 / brevity, 2 * seed + turn);
+      const int length = static_cast<int>(20 + random() % 40) / brevity;
       settings[turn] = Drawing(length, seed) + samplers[random() % std::size(samplers)];
     }
   }
@@ -37,11 +37,11 @@ class CompanyTest : public ApiTest {
  protected:
   // Each conversation has a thread. All first turns are waiting when the engine begins, and second
   // turns start as they may. Sequences stay alive, so idle ones hold on to their cache.
-  void ExpectTheSameAsAlone(glyd_model* alone, glyd_model* crowded, int count) {
+  void ExpectTheSameAsAlone(glyd_model* alone, glyd_model* crowded, int count, int brevity = 1) {
     std::vector<Conversation> conversations;
     std::vector<std::vector<Heard>> expected(count);
     for (int i = 0; i < count; ++i) {
-      const Conversation& conversation = conversations.emplace_back(i);
+      const Conversation& conversation = conversations.emplace_back(i, brevity);
       const auto sequence = NewSequence(alone);
       for (int turn : {0, 1}) expected[i].push_back(Listen(conversation.StartTurn(sequence, turn)));
       ASSERT_EQ(expected[i][1].error.message, "");
@@ -74,20 +74,21 @@ GLYD_ON_EVERY_DEVICE(CompanyTest);
 
 TEST_P(CompanyTest, SixtyFourStreamsShareAStepAndMoreWaitTheirTurn) {
   const auto model = Load({{"chunk", 2048}});
-  ExpectTheSameAsAlone(model, model, 80);
+  ExpectTheSameAsAlone(model, model, Sized(80, 66), Sized(1, 4));
   EXPECT_EQ(largest_batch_, 64);
 }
 
 TEST_P(CompanyTest, NoneChangesWhenTheyNeedTwiceTheCache) {
   const Settings chunked = {{"chunk", 48}, {"context", 512}};
-  const Settings budget = BudgetFor(64, chunked);
+  const int pages = Sized(64, 8);
+  const Settings budget = BudgetFor(pages, chunked);
   const auto model = Load(budget);
-  ExpectTheSameAsAlone(Load(chunked), model, 64);
+  ExpectTheSameAsAlone(Load(chunked), model, pages);
   const Facts facts = FactsOf(model);
-  EXPECT_GE(facts.Int("device_pages") + facts.Int("host_pages"), 2 * 64);
-  EXPECT_LE(facts.Int("device_pages"), 64);
+  EXPECT_GE(facts.Int("device_pages") + facts.Int("host_pages"), 2 * pages);
+  EXPECT_LE(facts.Int("device_pages"), pages);
   EXPECT_LE(facts.Int("peak_bytes"), std::get<int64_t>(budget.back().second));
-  EXPECT_GT(largest_batch_, 8);
+  EXPECT_GT(largest_batch_, pages / 8);
 }
 
 TEST_P(CompanyTest, NoneFailsWhenOnlyOneFitsAtATime) {
@@ -98,14 +99,16 @@ TEST_P(CompanyTest, NoneFailsWhenOnlyOneFitsAtATime) {
                        alone.out()));
   const auto model = Load();
   spy_.LimitPages(4);
-  ExpectTheSameAsAlone(alone, model, 16);
-  EXPECT_GT(FactsOf(model).Int("page_evictions"), 16);
+  const int count = Sized(16, 4);
+  ExpectTheSameAsAlone(alone, model, count);
+  EXPECT_GT(FactsOf(model).Int("page_evictions"), count);
 }
 
 TEST_P(CompanyTest, StreamsThatHaveEndedTakeNoRoomFromTheNext) {
-  const auto model = Load(BudgetFor(40));
+  const int length = Sized(2000, 400);
+  const auto model = Load(BudgetFor(length / 50));
   const auto longest = [&] {
-    return Listen(Start(NewSequence(model, RandomTokens(2000, 1)), Options(Drawing(2000))));
+    return Listen(Start(NewSequence(model, RandomTokens(length, 1)), Options(Drawing(length))));
   };
   const Heard before = longest();
   ASSERT_EQ(before.error.code, GLYD_ERROR_MEMORY);
@@ -155,9 +158,9 @@ TEST_P(CompanyTest, GuessesChangeNoToken) {
                                    ReferenceModelNamed("qwen3").folder.string()}) {
     SCOPED_TRACE(draft);
     const auto model = Load({{"draft", draft}});
-    ExpectTheSameAsAlone(plain, model, 6);
+    ExpectTheSameAsAlone(plain, model, Sized(6, 3), Sized(1, 3));
     for (const double temperature : {0.0, 0.3}) {
-      const Settings settings = Drawing(300) + Settings{{"temperature", temperature}};
+      const Settings settings = Drawing(Sized(300, 50)) + Settings{{"temperature", temperature}};
       EXPECT_EQ(Generate(NewSequence(model, {1, 2, 3}), settings),
                 Generate(NewSequence(plain, {1, 2, 3}), settings));
     }
@@ -166,26 +169,27 @@ TEST_P(CompanyTest, GuessesChangeNoToken) {
 }
 
 TEST_P(CompanyTest, RightGuessesSaveStepsAndWrongOnesDieDown) {
+  const int length = Sized(512, 128);
   const auto steps = [&](glyd_model* model, const glyd_options* options) {
     spy_.Record();
-    EXPECT_EQ(Listen(Start(NewSequence(model, {1, 2, 3}), options)).tokens.size(), 512);
+    EXPECT_EQ(Listen(Start(NewSequence(model, {1, 2, 3}), options)).tokens.size(), length);
     std::map<bool, int> by_guessing;
     for (const Spy::Call& call : spy_.TakeCalls())
       by_guessing[call.size > 1] += call.name == "Decode";
     return std::pair(by_guessing[false], by_guessing[true]);
   };
-  const auto repeating = Options(Drawing(512));
+  const auto repeating = Options(Drawing(length));
   Must(glyd_options_set_bias(repeating, 'a', 100));
   const auto [plain, guessing] = steps(Load({{"draft", "lookup"}}), repeating);
-  EXPECT_LT(plain + guessing, 80);
+  EXPECT_LT(plain + guessing, length / 8 + 16);
 
   const auto twin = Load({{"draft", kChatModel}});
-  steps(twin, Options(Drawing(512)));
-  EXPECT_GT(FactsOf(twin).Int("accepted_tokens"), 400);
+  steps(twin, Options(Drawing(length)));
+  EXPECT_GT(FactsOf(twin).Int("accepted_tokens"), length * 25 / 32);
 
   const auto stranger = Load({{"draft", ReferenceModelNamed("granite").folder.string()}},
                              ReferenceModelNamed("llama").folder);
-  EXPECT_LE(steps(stranger, Options(Drawing(512) + Settings{{"temperature", 0.1}})).second, 20);
+  EXPECT_LE(steps(stranger, Options(Drawing(length) + Settings{{"temperature", 0.1}})).second, 20);
 }
 
 }  // namespace

@@ -89,13 +89,14 @@ class Tour {
 class FailureTest : public ApiTest {
  protected:
   // `arm(n)` makes the nth thing fail, and `disarm` says whether there was an nth.
-  void TourWithEachFailure(glyd_model* model, const std::function<void(int)>& arm,
+  void TourWithEachFailure(glyd_model* model, bool lasting, int stride,
+                           const std::function<void(int)>& arm,
                            const std::function<bool()>& disarm) {
     spy_.LimitPages(2);
     ASSERT_EQ(tour_.Take(model), GLYD_OK);
     const Tour::Result expected = tour_.result();
     int errors = 0;
-    for (int n = 0, failed = true; failed; ++n) {
+    for (int n = 0, failed = true; failed; n += stride) {
       SCOPED_TRACE(n);
       arm(n);
       const int32_t code = tour_.Take(model);
@@ -106,7 +107,8 @@ class FailureTest : public ApiTest {
       const Facts facts = FactsOf(model);
       ASSERT_EQ(facts.Int("device_pages") + facts.Int("host_pages") + spy_.pages(), 0);
     }
-    EXPECT_GT(errors, 0);
+    // The engine recovers from most single failures, so a stride may miss all the others.
+    EXPECT_TRUE(errors > 0 || (stride > 1 && !lasting));
     EXPECT_EQ(tour_.files(), 1);
   }
 
@@ -119,7 +121,8 @@ TEST_P(FailureTest, EachHostAllocationOfARequestMayFail) {
   const int64_t allocations = LiveAllocations();
   for (const bool lasting : {false, true}) {
     TourWithEachFailure(
-        Load(), [&](int n) { FailAllocation(n, lasting); }, StopFailingAllocations);
+        Load(), lasting, Sized(1, 17), [&](int n) { FailAllocation(n, lasting); },
+        StopFailingAllocations);
   }
   // GoogleTest keeps its stack of traces.
   EXPECT_NEAR(LiveAllocations(), allocations, 3);
@@ -136,7 +139,7 @@ TEST_P(FailureTest, EachDeviceCallMayRunOutOfMemory) {
                                                   : absl::OkStatus();
       });
     };
-    TourWithEachFailure(Load(), arm, [&] {
+    TourWithEachFailure(Load(), lasting, Sized(1, 7), arm, [&] {
       spy_.SetFault(nullptr);
       return spared < 0;
     });
@@ -152,7 +155,7 @@ TEST_P(FailureTest, EachHostAllocationOfLoadingWeightsMayFail) {
   };
   ASSERT_TRUE(load());
   const int64_t allocations = LiveAllocations();
-  for (int n = 0, failed = true; failed; ++n) {
+  for (int n = 0, failed = true; failed; n += Sized(1, 7)) {
     FailAllocation(n, false);
     const bool loaded = load();
     failed = StopFailingAllocations();

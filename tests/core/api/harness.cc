@@ -3,9 +3,18 @@
 #include <random>
 #include <stdexcept>
 
+#include "absl/base/config.h"
 #include "core/api/handles.h"
 
 namespace glyd {
+
+bool Sanitized() {
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+  return true;
+#else
+  return false;
+#endif
+}
 
 Facts FactsOf(const glyd_facts* facts) {
   Facts all;

@@ -26,6 +26,10 @@ inline constexpr char kHello[] = R"({"messages":[{"role":"user","content":"Hello
 
 using Tokens = std::vector<int32_t>;
 
+// A sanitizer makes the engine ten to fifty times as slow, so long tests have a second size.
+bool Sanitized();
+inline int Sized(int usual, int sanitized) { return Sanitized() ? sanitized : usual; }
+
 struct FreeHandle {
   void operator()(glyd_model* handle) const { glyd_model_free(handle); }
   void operator()(glyd_sequence* handle) const { glyd_sequence_free(handle); }

@@ -34,11 +34,14 @@ class GraphTest : public ApiTest {};
 GLYD_ON_EVERY_DEVICE(GraphTest);
 
 TEST_P(GraphTest, EveryPageChunkAndBucketEdgeGivesTheBitsOfNoGraph) {
+  const int chunk = Sized(2048, 128);
+  const int crowd = Sized(65, 9);
   const auto listen = [&](int graph) {
-    const auto model = Load({{"graph", graph}, {"chunk", 2048}});
+    const auto model = Load({{"graph", graph}, {"chunk", chunk}});
     std::vector<Heard> heard;
     const auto sequence = NewSequence(model);
-    for (const int length : {3, 62, 1, 63, 64, 65, 2, 127, 2047, 5, 2048, 2049, 2050}) {
+    for (const int length :
+         {3, 62, 1, 63, 64, 65, 2, 127, chunk - 1, 5, chunk, chunk + 1, chunk + 2}) {
       const Tokens prompt = RandomTokens(length, length);
       Must(glyd_sequence_set(sequence, prompt.data(), prompt.size()));
       heard.push_back(Generate(sequence, Drawing(4)));
@@ -46,14 +49,14 @@ TEST_P(GraphTest, EveryPageChunkAndBucketEdgeGivesTheBitsOfNoGraph) {
     // They end one at a time, so every size of batch occurs.
     std::vector<Owned<glyd_stream>> streams;
     spy_.Hold("Prefill");
-    for (int i = 0; i < 65; ++i) {
+    for (int i = 0; i < crowd; ++i) {
       streams.push_back(Start(NewSequence(model, RandomTokens(2, i)), Options(Drawing(3 + i))));
     }
     spy_.Release();
     for (const auto& stream : streams) heard.push_back(Listen(stream));
     const Facts facts = FactsOf(model);
     EXPECT_EQ(facts.Int("graph_launches") > 0, graph && device().cuda);
-    EXPECT_EQ(heard.back().tokens.size(), 67);
+    EXPECT_EQ(heard.back().tokens.size(), crowd + 2);
     return heard;
   };
   EXPECT_EQ(listen(1), listen(0));
@@ -71,9 +74,10 @@ TEST_P(HostTest, MemoryStaysFlatOverFiveHundredRequests) {
     return std::array{facts.Int("graphs"), facts.Int("used_bytes"), facts.Int("device_pages"),
                       facts.Int("host_pages")};
   };
-  const auto warm = serve(0, 100);
+  const int warm_up = Sized(100, 6);
+  const auto warm = serve(0, warm_up);
   const int64_t allocations = LiveAllocations();
-  EXPECT_EQ(serve(100, 500), warm);
+  EXPECT_EQ(serve(warm_up, 5 * warm_up), warm);
   EXPECT_NEAR(LiveAllocations(), allocations, 1);  // the engine may not have freed the last call
 }
 
@@ -83,7 +87,7 @@ TEST_P(HostTest, MemoryStaysFlatOverTwentyLoads) {
   cycle();
   const int64_t allocations = LiveAllocations();
   const int64_t free_bytes = free_on_gpu();
-  for (int i = 0; i < 20; ++i) cycle();
+  for (int i = 0; i < Sized(20, 2); ++i) cycle();
   EXPECT_EQ(LiveAllocations(), allocations);
   EXPECT_GE(free_on_gpu(), free_bytes);
   EXPECT_FALSE(spy_.executor_lives());
@@ -106,8 +110,8 @@ TEST_P(HostTest, HandlesAreFreedInEveryOrderAndOnAnotherThread) {
   std::array order = {0, 1, 2, 3, 4};
   int round = 0;
   do {
-    // Loading takes a GPU longer, and nothing here depends on the device.
-    if (device().cuda && round++ % 12 != 0) continue;
+    // Loading takes a GPU or a sanitizer longer, and nothing here depends on the device.
+    if ((device().cuda || Sanitized()) && round++ % 12 != 0) continue;
     auto model = Load({{"context", 256}}, kChatModel);
     auto sequence = NewSequence(model, {1, 2, 3});
     auto options = Cancellable(Drawing(250));

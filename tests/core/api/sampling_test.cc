@@ -80,7 +80,7 @@ class SamplingTest : public ApiTest {};
 GLYD_ON_DEVICES(SamplingTest, kTestCpu, kTestCuda);
 
 TEST_P(SamplingTest, FrequenciesMatchTheReferenceDistribution) {
-  constexpr int kDraws = 1500;
+  const int draws = Sized(1500, 100);
   const auto model = Load();
   const Tokens prompt = RandomTokens(100, 1, kVocabulary);
   const auto sequence = NewSequence(model, prompt);
@@ -108,7 +108,7 @@ TEST_P(SamplingTest, FrequenciesMatchTheReferenceDistribution) {
     SCOPED_TRACE(sampler.name);
     const auto options = OptionsFor(sampler);
     std::vector<int> counts(kVocabulary);
-    for (int draw = 0; draw < kDraws; ++draw) {
+    for (int draw = 0; draw < draws; ++draw) {
       int32_t token = 0;
       Must(glyd_options_set_int(options, "seed", ++seed));
       Must(glyd_sequence_sample(sequence, nullptr, 0, options, &token));
@@ -116,8 +116,8 @@ TEST_P(SamplingTest, FrequenciesMatchTheReferenceDistribution) {
       ++counts[token];
     }
     EXPECT_LT(Surprise(counts, Distribution(sampler, logits, prompt, reply)), 4);
-    // There are enough draws to tell if the sampler's setting were ignored.
-    if (&sampler != samplers) {
+    // The usual draws are enough to tell if the sampler's setting were ignored.
+    if (&sampler != samplers && !Sanitized()) {
       EXPECT_GT(Surprise(counts, plain), 8);
     }
   }

@@ -178,7 +178,7 @@ TEST_P(SequenceTest, ADamagedFileIsRefused) {
   const auto sequence = NewSequence(model, {5, 6, 7});
   Must(glyd_sequence_compute(sequence, nullptr));
   const std::string file = Save(sequence);
-  for (size_t i = 0; i < file.size(); ++i) {
+  for (size_t i = 0; i < file.size(); i += Sized(1, 3)) {
     std::string flipped = file;
     flipped[i] ^= 0x10;
     const bool in_version = i >= 8 && i < 12;
