@@ -27,7 +27,7 @@ install_packages() {
 install_build_packages() {
   install_packages build-essential cmake ninja-build pkg-config libabsl-dev libmimalloc-dev \
     libgtest-dev libgmock-dev libhwy-dev nlohmann-json3-dev libpcre2-dev libutf8proc-dev \
-    libxxhash-dev libcli11-dev python3-venv ca-certificates
+    libxxhash-dev libcli11-dev python3-venv ca-certificates locales
 }
 
 # python_tool PROGRAM REQUIREMENT: installs the package in build/venv, unless its program is there.

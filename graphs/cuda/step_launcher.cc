@@ -31,8 +31,6 @@ int64_t StepLauncher::ScratchBytes(const Step& step, const ExecutorOptions& opti
 }
 
 absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
-  max_tokens_ = MaxTokens(options.context);
-  packed_ = options.layout != Layout::kBf16;
   falls_back_.assign(step_.matrices.size(), options.matmul == Matmul::kCublasLt);
   const std::vector<WeightsId> multiplied = MultipliedMatrices(step_);
   for (const std::string& wanted : options.fallback) {
@@ -48,13 +46,14 @@ absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
     }
   }
   for (const WeightsId id : multiplied) fallbacks_ += falls_back_[id];
-  return fallbacks_ > 0 ? OpenExact() : absl::OkStatus();
-}
 
-absl::Status StepLauncher::OpenExact() {
-  if (exact_) return absl::OkStatus();
-  GLYD_ASSIGN_OR_RETURN(exact_,
-                        ExactProduct::Create(device_, ShapesOf(step_), max_tokens_, packed_));
+  // The scratch is taken now, so that a long prompt never takes room from another stream's cache.
+  const int max_tokens = MaxTokens(options.context);
+  long_prompts_fall_back_ =
+      max_tokens > kLongPrompt && !device_.capabilities().wgmma && OpenCublasLt().ok();
+  if (fallbacks_ == 0 && !long_prompts_fall_back_) return absl::OkStatus();
+  GLYD_ASSIGN_OR_RETURN(exact_, ExactProduct::Create(device_, ShapesOf(step_), max_tokens,
+                                                     options.layout != Layout::kBf16));
   return absl::OkStatus();
 }
 
@@ -124,13 +123,10 @@ absl::Status StepLauncher::LaunchOne(Queue& queue, const Product& product, const
     args.input = product.input == Buffer::kGated ? workspace_.gated : workspace_.attended;
   }
 
-  const bool faster_exact =
-      pass.tokens > kLongPrompt && !queue.capabilities().wgmma && OpenCublasLt().ok();
-  if (!falls_back_[product.matrix] && !faster_exact) {
-    return Multiply(queue, args, workspace_.product_scratch);
+  if (falls_back_[product.matrix] || (long_prompts_fall_back_ && pass.tokens > kLongPrompt)) {
+    return exact_->Multiply(queue, args);
   }
-  GLYD_RETURN_IF_ERROR(OpenExact());
-  return exact_->Multiply(queue, args);
+  return Multiply(queue, args, workspace_.product_scratch);
 }
 
 Epilogue StepLauncher::EpilogueInto(Buffer output, int rows, float multiplier,

@@ -40,7 +40,6 @@ class StepLauncher {
   absl::Status LaunchOne(Queue& queue, const Attend& attend, const Pass& pass);
   absl::Status LaunchOne(Queue& queue, const Product& product, const Pass& pass, int first = 0);
   Epilogue EpilogueInto(Buffer output, int rows, float multiplier, WeightsId next_norm) const;
-  absl::Status OpenExact();
 
   Device& device_;
   const ModelSpec& spec_;
@@ -50,8 +49,7 @@ class StepLauncher {
 
   std::vector<bool> falls_back_;  // for each matrix
   int fallbacks_ = 0;
-  int max_tokens_ = 0;
-  bool packed_ = false;
+  bool long_prompts_fall_back_ = false;
   std::unique_ptr<ExactProduct> exact_;
 };
 

@@ -22,10 +22,6 @@ struct Plan {
   // A pair of blocks loads each tile of input once, since long prompts strain L2's bandwidth.
   static constexpr int kCluster = kTokens == 256 ? 2 : 1;
 
-  // Decoding a tile while the last one is multiplied takes registers to spare. bf16 has nothing to
-  // decode, and ptxas would load it over operands that are still in use.
-  static constexpr bool kDecodesAhead = Tiles::kPacked && (kTokens < 64 || kStrips == kWideStrips);
-
   // Registers change hands between whole warpgroups, so the feeder then brings three idle warps.
   static constexpr bool kBorrowsRegisters = kTokens == 256;
   static constexpr int kThreads = (kStrips + (kBorrowsRegisters ? 4 : 1)) * kLanes;
@@ -132,6 +128,10 @@ __device__ void Feed(const WgmmaArgs& args, typename P::Shared& shared) {
 template <class P>
 __device__ void Consume(const WideArgs& args, typename P::Shared& shared, int warp) {
   using Tiles = typename P::Tiles;
+  // Decoding a tile while the last one is multiplied takes registers to spare. bf16 has nothing to
+  // decode, and ptxas would load it over operands that are still in use.
+  constexpr bool kDecodesAhead = Tiles::kPacked && (P::kTokens < 64 || P::kStrips == kWideStrips);
+
   const MatrixView& matrix = args.product.matrix;
   RingPlace<P::kStages> place;
   for (int index = blockIdx.x / P::kCluster; index < CountJobs<P::kCluster>(args);
@@ -148,11 +148,11 @@ __device__ void Consume(const WideArgs& args, typename P::Shared& shared, int wa
       next = tiles.Load(shared.stages[place.stage] + P::kInputBytes + warp * Tiles::kBytes);
       tiles.Patch(tile, shared.scratch[warp], next);
     };
-    if (P::kDecodesAhead && share.first_tile < share.end_tile) decode(share.first_tile);
+    if (kDecodesAhead && share.first_tile < share.end_tile) decode(share.first_tile);
     float sums[P::kTokens / 2];
     SumShare<P::kTokens>(matrix.shape, share, sums, [&](int tile) {
       const int stage = place.stage;
-      if (!P::kDecodesAhead) decode(tile);
+      if (!kDecodesAhead) decode(tile);
       TileOperands weights;
       Tiles::Assemble(next, weights);
       Settle(weights);
@@ -164,7 +164,7 @@ __device__ void Consume(const WideArgs& args, typename P::Shared& shared, int wa
       }
       CommitWgmma();
       place.Advance();
-      if (P::kDecodesAhead && tile + 1 < share.end_tile) decode(tile + 1);
+      if (kDecodesAhead && tile + 1 < share.end_tile) decode(tile + 1);
       AwaitWgmma();
       Settle(weights);
       Settle(sums);
