@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/checkpoint/config.h"
@@ -26,7 +26,7 @@ struct Weight {
 };
 
 // By the name that the config implies.
-using Weights = absl::flat_hash_map<std::string, Weight>;
+using Weights = std::unordered_map<std::string, Weight>;
 
 // With tied embeddings too, a checkpoint may hold a head.
 Weights ExpectedWeights(ModelSpec spec) {

@@ -13,7 +13,7 @@ using enum absl::StatusCode;
 
 struct JsonField::Document {
   std::string file;
-  Json root;
+  JsonDocument root;
   absl::Status status;
 };
 
@@ -24,11 +24,11 @@ absl::StatusOr<JsonField> JsonField::Read(const std::filesystem::path& file) {
 
 absl::StatusOr<JsonField> JsonField::Parse(std::string_view text,
                                            const std::filesystem::path& file) {
-  absl::StatusOr<Json> root = ParseJson(text);
+  absl::StatusOr<JsonDocument> root = ParseJson(text);
   if (!root.ok()) return WithContext(root.status(), file.string());
-  if (!root->is_object()) return absl::DataLossError(file.string() + ": not a JSON object");
+  if (!(*root)->is_object()) return absl::DataLossError(file.string() + ": not a JSON object");
   const auto document = std::make_shared<Document>(Document{file.string(), *std::move(root)});
-  return JsonField(document, &document->root, "");
+  return JsonField(document, document->root.get(), "");
 }
 
 bool JsonField::has_value() const { return present() && !value_->is_null(); }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/support/os.h"
 
 namespace glyd {
 namespace {
@@ -30,10 +31,7 @@ constexpr Format kFormats[] = {
 std::vector<fs::path> ListFiles(const fs::path& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return {path};
-  std::vector<fs::path> files;
-  for (fs::directory_iterator entry(path, error), end; entry != end; entry.increment(error)) {
-    files.push_back(entry->path());
-  }
+  std::vector<fs::path> files = ListFolder(path);
   std::sort(files.begin(), files.end());
   return files;
 }

@@ -4,22 +4,36 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "core/files/flat_map.h"
 #include "kernels/support/os.h"
 
 namespace glyd {
 namespace {
+
+// From the bottom up, which allocates nothing. kMaxJsonDepth bounds the recursion.
+void Empty(Json& json) noexcept {
+  if (auto* array = json.get_ptr<Json::array_t*>()) {
+    for (Json& item : *array) Empty(item);
+    array->clear();
+  } else if (auto* object = json.get_ptr<Json::object_t*>()) {
+    for (auto& member : *object) Empty(member.second);
+    object->clear();
+  }
+}
 
 // Builds a value from the parser's events. The library's own builder has no limit on depth, and
 // searches the whole of an object for each key that it adds.
 class JsonBuilder final : public Json::json_sax_t {
  public:
   explicit JsonBuilder(std::string_view text) : text_(text) {}
+  ~JsonBuilder() override {
+    for (Json& value : values_) Empty(value);
+  }
 
-  absl::StatusOr<Json> Build() && {
+  absl::StatusOr<JsonDocument> Build() && {
     if (!Json::sax_parse(text_, this)) return absl::DataLossError(error_);
-    return std::move(values_.back());
+    return JsonDocument(new Json(std::move(values_.back())));
   }
 
   bool null() override { return Add(nullptr); }
@@ -38,25 +52,28 @@ class JsonBuilder final : public Json::json_sax_t {
   }
 
   bool end_array() override {
-    const auto first = values_.begin() + starts_.back();
-    return Close(Json::array_t(std::move_iterator(first), std::move_iterator(values_.end())));
+    auto& array = values_.emplace_back(Json::value_t::array).get_ref<Json::array_t&>();
+    array.assign(std::move_iterator(values_.begin() + starts_.back()),
+                 std::move_iterator(values_.end() - 1));
+    return Close();
   }
 
   // A repeated key keeps its first place and takes its last value, as in Python.
   bool end_object() override {
     const size_t count = values_.size() - starts_.back();
     const size_t first_key = keys_.size() - count;
-    Json::object_t object;
+    auto& object = values_.emplace_back(Json::value_t::object).get_ref<Json::object_t&>();
     object.reserve(count);
-    absl::flat_hash_map<std::string_view, Json*> places(count);
+    FlatMap<std::string_view, Json*> places(count);
     for (size_t i = 0; i < count; ++i) {
       const std::string& name = keys_[first_key + i];
       Json*& place = places[name];
       if (place == nullptr) place = &object.emplace_back(name, nullptr).second;
+      Empty(*place);
       *place = std::move(values_[starts_.back() + i]);
     }
     keys_.resize(first_key);
-    return Close(std::move(object));
+    return Close();
   }
 
   bool parse_error(size_t position, const std::string&, const Json::exception& error) override {
@@ -87,10 +104,13 @@ class JsonBuilder final : public Json::json_sax_t {
     return false;
   }
 
-  bool Close(Json container) {
-    values_.resize(starts_.back());
+  // A container is filled at the end of `values_`, so that it has an owner throughout. Here it
+  // takes the place of its members.
+  bool Close() {
+    values_[starts_.back()].swap(values_.back());
+    values_.resize(starts_.back() + 1);
     starts_.pop_back();
-    return Add(std::move(container));
+    return true;
   }
 
   std::string_view text_;
@@ -101,6 +121,11 @@ class JsonBuilder final : public Json::json_sax_t {
 };
 
 }  // namespace
+
+void DeleteJson::operator()(Json* json) const noexcept {
+  Empty(*json);
+  delete json;
+}
 
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int64_t max_bytes) {
   GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
@@ -118,13 +143,13 @@ absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int6
   return text;
 }
 
-absl::StatusOr<Json> ParseJson(std::string_view text) { return JsonBuilder(text).Build(); }
+absl::StatusOr<JsonDocument> ParseJson(std::string_view text) { return JsonBuilder(text).Build(); }
 
-absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path, int64_t max_bytes) {
+absl::StatusOr<JsonDocument> ReadJsonObject(const std::filesystem::path& path, int64_t max_bytes) {
   GLYD_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, max_bytes));
-  absl::StatusOr<Json> json = ParseJson(text);
+  absl::StatusOr<JsonDocument> json = ParseJson(text);
   if (!json.ok()) return WithContext(json.status(), path.string());
-  if (!json->is_object()) return absl::DataLossError(path.string() + ": not a JSON object");
+  if (!(*json)->is_object()) return absl::DataLossError(path.string() + ": not a JSON object");
   return json;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
@@ -14,6 +15,14 @@ namespace glyd {
 // Objects keep their keys in the order written, as Python's do.
 using Json = nlohmann::ordered_json;
 
+// Json's destructor allocates unless the value is empty, and ends the process if it cannot. So
+// every array and object belongs to a JsonDocument, which empties it first: never copy or move one
+// out.
+struct DeleteJson {
+  void operator()(Json* json) const noexcept;
+};
+using JsonDocument = std::unique_ptr<Json, DeleteJson>;
+
 inline constexpr int kMaxJsonDepth = 128;
 
 // The whole file, less a byte-order mark. Errors name the file; a Git LFS pointer is one.
@@ -21,9 +30,9 @@ absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int6
 
 // kDataLoss, with the line and column, for anything but JSON; also for JSON nested deeper than
 // kMaxJsonDepth. A leading byte-order mark is skipped.
-absl::StatusOr<Json> ParseJson(std::string_view text);
+absl::StatusOr<JsonDocument> ParseJson(std::string_view text);
 
 // A file that holds one JSON object.
-absl::StatusOr<Json> ReadJsonObject(const std::filesystem::path& path, int64_t max_bytes);
+absl::StatusOr<JsonDocument> ReadJsonObject(const std::filesystem::path& path, int64_t max_bytes);
 
 }  // namespace glyd

@@ -30,8 +30,8 @@ bool IsPresent(const std::filesystem::path& path) {
   return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
 }
 
-absl::StatusOr<Json> ReadOptionalObject(const std::filesystem::path& path) {
-  if (!IsPresent(path)) return Json::object();
+absl::StatusOr<JsonDocument> ReadOptionalObject(const std::filesystem::path& path) {
+  if (!IsPresent(path)) return ParseJson("{}");
   return ReadJsonObject(path, kMaxConfigBytes);
 }
 
@@ -99,10 +99,10 @@ struct ChatTemplate::Parts {
 absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
     const std::filesystem::path& folder) {
   const std::filesystem::path config_file = folder / "tokenizer_config.json";
-  GLYD_ASSIGN_OR_RETURN(const Json config, ReadOptionalObject(config_file));
+  GLYD_ASSIGN_OR_RETURN(const JsonDocument config, ReadOptionalObject(config_file));
   GLYD_ASSIGN_OR_RETURN(std::vector<NamedSource> sources, SourcesInFiles(folder));
   if (sources.empty()) {
-    GLYD_ASSIGN_OR_RETURN(sources, SourcesInConfig(config, config_file.string()));
+    GLYD_ASSIGN_OR_RETURN(sources, SourcesInConfig(*config, config_file.string()));
   }
 
   auto parts = std::make_unique<Parts>();
@@ -124,10 +124,11 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
 
   // transformers lets special_tokens_map.json override only a config that is too old to list its
   // added tokens.
-  GLYD_ASSIGN_OR_RETURN(const Json map, ReadOptionalObject(folder / "special_tokens_map.json"));
-  const bool config_wins = config.contains("added_tokens_decoder");
-  AddSpecialTokens(config_wins ? map : config, parts->special_tokens);
-  AddSpecialTokens(config_wins ? config : map, parts->special_tokens);
+  GLYD_ASSIGN_OR_RETURN(const JsonDocument map,
+                        ReadOptionalObject(folder / "special_tokens_map.json"));
+  const bool config_wins = config->contains("added_tokens_decoder");
+  AddSpecialTokens(config_wins ? *map : *config, parts->special_tokens);
+  AddSpecialTokens(config_wins ? *config : *map, parts->special_tokens);
   return std::unique_ptr<ChatTemplate>(new ChatTemplate(std::move(parts)));
 }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "kernels/support/status.h"
 
@@ -57,6 +58,10 @@ class AtomicFile {
   std::string temporary_;
   int descriptor_ = -1;
 };
+
+// A folder's entries, in no order; none if it cannot be read. libstdc++'s directory_iterator would
+// end the process when an allocation fails.
+std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder);
 
 // A shared library that stays open for the life of the process.
 class SharedLibrary {

@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -7,8 +8,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
 #include <system_error>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/support/os.h"
 
@@ -26,9 +29,15 @@ absl::Status FileError(const std::filesystem::path& path, int error) {
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return FileError(path, errno);
-  InputFile file(path, descriptor);
+  const int error = errno;
   struct stat facts {};
+  // Not kNotFound, which would let an optional file of an unfinished download be passed over.
+  if (descriptor < 0 && error == ENOENT && lstat(path.c_str(), &facts) == 0) {
+    return absl::DataLossError(
+        absl::StrCat(path.string(), ": a link to a file that is gone; download it again"));
+  }
+  if (descriptor < 0) return FileError(path, error);
+  InputFile file(path, descriptor);
   if (fstat(descriptor, &facts) != 0) return FileError(path, errno);
   if (!S_ISREG(facts.st_mode)) {
     return absl::DataLossError(absl::StrCat(path.string(), ": not a regular file"));
@@ -96,6 +105,18 @@ absl::StatusOr<SharedLibrary> SharedLibrary::Open(const char* name) {
 }
 
 void* SharedLibrary::Find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> entries;
+  DIR* const listing = opendir(folder.c_str());
+  if (listing == nullptr) return entries;
+  const absl::Cleanup close_listing = [listing] { closedir(listing); };
+  while (const dirent* entry = readdir(listing)) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") entries.push_back(folder / name);
+  }
+  return entries;
+}
 
 int ProcessId() { return getpid(); }
 

@@ -108,16 +108,17 @@ absl::StatusOr<Dict> ChatVariables(std::string_view request, const SpecialTokens
     return absl::FailedPreconditionError(
         absl::StrCat(request.size(), " bytes is over the limit of ", kMaxRequestBytes));
   }
-  const absl::StatusOr<Json> json = ParseJson(request);
-  if (!json.ok()) return absl::InvalidArgumentError(json.status().message());
-  GLYD_RETURN_IF_ERROR(Check(*json));
+  const absl::StatusOr<JsonDocument> document = ParseJson(request);
+  if (!document.ok()) return absl::InvalidArgumentError(document.status().message());
+  const Json& json = **document;
+  GLYD_RETURN_IF_ERROR(Check(json));
 
   Dict variables;
   for (const auto& [name, text] : special_tokens)
     variables.Set(Value::String(name), Value::String(text));
   variables.Set(Value::String("tools"), Value::None());
   variables.Set(Value::String("documents"), Value::None());
-  for (const auto& [name, value] : json->get_ref<const Json::object_t&>()) {
+  for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
     if (name == "messages") {
       Items messages;
       for (const Json& message : value) messages.push_back(Message(message));
@@ -126,7 +127,7 @@ absl::StatusOr<Dict> ChatVariables(std::string_view request, const SpecialTokens
       variables.Set(Value::String(name), FromJson(value, AuthorOfVariable(name, special_tokens)));
     }
   }
-  if (!Member(*json, "add_generation_prompt")) {
+  if (!Member(json, "add_generation_prompt")) {
     variables.Set(Value::String("add_generation_prompt"), Value::Bool(true));
   }
   return variables;

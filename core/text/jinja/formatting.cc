@@ -219,6 +219,7 @@ Value FormatWithBraces(const Text& pattern, const Arguments& arguments) {
 Value FormatTime(const Text& pattern, const std::tm& time) {
   Budget::Spend(pattern.size() * 16);
   std::ostringstream stream;
+  stream.exceptions(std::ios::badbit);  // or it would swallow a failed allocation
   stream.imbue(std::locale::classic());
   Text out;
   for (Reader reader{pattern.view()};;) {

@@ -21,9 +21,12 @@ void AddedTokenFinder::Add(std::string_view spelling, const AddedToken* token) {
   first_bytes_.set(static_cast<uint8_t>(spelling[0]));
   uint32_t node = 0;
   for (const char byte : spelling) {
-    const auto [child, is_new] = children_.try_emplace(Edge(node, byte), tokens_.size());
-    if (is_new) tokens_.push_back(nullptr);
-    node = child->second;
+    uint32_t& child = children_[Edge(node, byte)];
+    if (child == 0) {
+      child = static_cast<uint32_t>(tokens_.size());
+      tokens_.push_back(nullptr);
+    }
+    node = child;
   }
   if (tokens_[node] == nullptr) tokens_[node] = token;
 }
@@ -34,9 +37,9 @@ AddedTokenFinder::Match AddedTokenFinder::LongestAt(TracedView input, size_t sta
   uint32_t node = 0;
   char flags = 0;
   for (size_t at = start; at < input.text.size(); ++at) {
-    const auto child = children_.find(Edge(node, input.text[at]));
-    if (child == children_.end()) break;
-    node = child->second;
+    const uint32_t* child = children_.Find(Edge(node, input.text[at]));
+    if (child == nullptr) break;
+    node = *child;
     flags = static_cast<char>(flags | input.flags[at]);
     if (tokens_[node] != nullptr && counts(*tokens_[node], flags))
       longest = {tokens_[node], at + 1};

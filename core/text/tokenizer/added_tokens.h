@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "core/files/flat_map.h"
 #include "core/text/tokenizer/normalizer.h"
 
 namespace glyd {
@@ -52,7 +52,7 @@ class AddedTokenFinder {
 
   // A trie, whose root is node 0.
   std::bitset<256> first_bytes_;
-  absl::flat_hash_map<uint64_t, uint32_t> children_;   // by node << 8 | byte
+  FlatMap<uint64_t, uint32_t> children_;               // by node << 8 | byte
   std::vector<const AddedToken*> tokens_ = {nullptr};  // by node
 };
 

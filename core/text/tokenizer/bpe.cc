@@ -16,12 +16,12 @@ uint64_t Pair(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; 
 }  // namespace
 
 std::optional<int32_t> Find(const Vocabulary& vocabulary, std::string_view token) {
-  const auto found = vocabulary.find(absl::string_view(token.data(), token.size()));
-  return found == vocabulary.end() ? std::nullopt : std::optional(found->second);
+  const int32_t* id = vocabulary.Find(absl::string_view(token.data(), token.size()));
+  return id == nullptr ? std::nullopt : std::optional(*id);
 }
 
 Bpe::Bpe(Vocabulary vocabulary, BpeOptions options)
-    : vocabulary_(std::move(vocabulary)), options_(std::move(options)) {
+    : vocabulary_(std::move(vocabulary)), options_(std::move(options)), ranks_(vocabulary_.size()) {
   for (const auto& [token, id] : vocabulary_) {
     if (token.empty()) continue;
     const Character first = FirstCharacter(token);
@@ -31,7 +31,6 @@ Bpe::Bpe(Vocabulary vocabulary, BpeOptions options)
     byte_ids_[byte] = Find(vocabulary_, ByteToken(byte));
   }
   if (options_.unknown) unknown_id_ = Find(vocabulary_, *options_.unknown);
-  ranks_.reserve(vocabulary_.size());
 }
 
 absl::Status Bpe::AddMerge(std::string_view left, std::string_view right) {
@@ -83,9 +82,9 @@ absl::Status Bpe::SpellOut(std::string_view word, Scratch& scratch) const {
     const Character next = FirstCharacter(word);
     const std::string_view bytes = word.substr(0, next.size);
     word.remove_prefix(next.size);
-    if (const auto known = character_ids_.find(next.code_point); known != character_ids_.end()) {
+    if (const int32_t* known = character_ids_.Find(next.code_point)) {
       if (std::exchange(unknown_waits, false)) add(*unknown_id_);
-      add(known->second);
+      add(*known);
     } else if (std::all_of(bytes.begin(), bytes.end(), has_token)) {
       for (const uint8_t byte : bytes) add(*byte_ids_[byte]);
     } else if (unknown_id_) {
@@ -107,9 +106,10 @@ void Bpe::MergeAll(TokenFilter allowed, Scratch& scratch) const {
   const auto end = static_cast<int32_t>(symbols.size());
   const auto offer = [&](int32_t position) {
     if (position < 0 || symbols[position].next == end) return;
-    const auto rank = ranks_.find(Pair(symbols[position].id, symbols[symbols[position].next].id));
-    if (rank == ranks_.end()) return;
-    queue.push_back(Pair(rank->second, position));
+    const uint32_t* rank =
+        ranks_.Find(Pair(symbols[position].id, symbols[symbols[position].next].id));
+    if (rank == nullptr) return;
+    queue.push_back(Pair(*rank, position));
     std::push_heap(queue.begin(), queue.end(), std::greater<>());
   };
 

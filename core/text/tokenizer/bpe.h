@@ -9,13 +9,13 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "core/files/flat_map.h"
 #include "kernels/support/status.h"
 
 namespace glyd {
 
-using Vocabulary = absl::flat_hash_map<std::string, int32_t>;
+using Vocabulary = FlatMap<std::string, int32_t>;
 
 std::optional<int32_t> Find(const Vocabulary& vocabulary, std::string_view token);
 
@@ -67,11 +67,11 @@ class Bpe {
 
   Vocabulary vocabulary_;
   BpeOptions options_;
-  absl::flat_hash_map<int32_t, int32_t> character_ids_;  // by code point
+  FlatMap<int32_t, int32_t> character_ids_;  // by code point
   std::array<std::optional<int32_t>, 256> byte_ids_;
   std::optional<int32_t> unknown_id_;
   std::vector<Merge> merges_;  // by rank
-  absl::flat_hash_map<uint64_t, uint32_t> ranks_;
+  FlatMap<uint64_t, uint32_t> ranks_;
 };
 
 }  // namespace glyd

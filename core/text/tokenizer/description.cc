@@ -11,10 +11,10 @@
 namespace glyd {
 namespace {
 
-absl::StatusOr<Json> ParseObject(const JsonText& file) {
-  absl::StatusOr<Json> json = ParseJson(file.text);
+absl::StatusOr<JsonDocument> ParseObject(const JsonText& file) {
+  absl::StatusOr<JsonDocument> json = ParseJson(file.text);
   if (!json.ok()) return WithContext(json.status(), file.name);
-  if (!json->is_object()) return absl::DataLossError(file.name + ": not a JSON object");
+  if (!(*json)->is_object()) return absl::DataLossError(file.name + ": not a JSON object");
   return json;
 }
 
@@ -28,7 +28,9 @@ absl::StatusOr<BpeOptions> ReadBpeOptions(const Json& model) {
   }
   for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
     const Json& value = Member(model, key);
-    if (!value.is_null() && value != 0 && value != "") {
+    // Comparing a Json with "" would allocate where nothing may be thrown.
+    const std::string* text = value.get_ptr<const std::string*>();
+    if (text != nullptr ? !text->empty() : !value.is_null() && value != 0) {
       return absl::UnimplementedError(absl::StrCat("\"", key, "\" is not supported"));
     }
   }
@@ -141,12 +143,11 @@ class DescriptionReader {
     GLYD_ASSIGN_OR_RETURN(BpeOptions options, ReadBpeOptions(model));
     const Json& tokens = Member(model, "vocab");
     if (!tokens.is_object()) return Malformed("vocab", "an object");
-    Vocabulary vocabulary;
-    vocabulary.reserve(tokens.size());
+    Vocabulary vocabulary(tokens.size());
     for (const auto& [token, number] : tokens.get_ref<const Json::object_t&>()) {
       GLYD_ASSIGN_OR_RETURN(const int32_t id, WholeNumber(number, token));
       GLYD_RETURN_IF_ERROR(CheckLimit("as an id", id, tokens.size() + kMaxUnusedIds));
-      vocabulary.emplace(token, id);
+      vocabulary[token] = id;
       out_.size = std::max(out_.size, id + 1);
     }
     next_id_ = static_cast<int32_t>(vocabulary.size());
@@ -169,7 +170,7 @@ class DescriptionReader {
 
   // Like the tokenizers library, this numbers a token by its place, whatever id the file states.
   absl::Status AddIfNew(AddedToken token) {
-    if (token.content.empty() || out_.added_places.contains(token.content)) return absl::OkStatus();
+    if (token.content.empty() || Find(out_.added_places, token.content)) return absl::OkStatus();
     const size_t count = out_.added_tokens.size();
     GLYD_RETURN_IF_ERROR(CheckLimit("added tokens", count + 1, kMaxAddedTokens));
     GLYD_RETURN_IF_ERROR(CheckLimit("bytes in a token", token.content.size(), kMaxAddedTokenBytes));
@@ -177,7 +178,7 @@ class DescriptionReader {
     token.id = in_model ? *in_model : next_id_;
     next_id_ = std::max(next_id_, token.id + 1);
     out_.size = std::max(out_.size, token.id + 1);
-    out_.added_places.emplace(token.content, count);
+    out_.added_places[token.content] = static_cast<int32_t>(count);
     out_.added_tokens.push_back(std::move(token));
     return absl::OkStatus();
   }
@@ -191,19 +192,19 @@ class DescriptionReader {
 absl::StatusOr<TokenizerDescription> ReadDescription(const JsonText& tokenizer,
                                                      const JsonText& config,
                                                      const JsonText& special_tokens) {
-  GLYD_ASSIGN_OR_RETURN(const Json tokenizer_json, ParseObject(tokenizer));
-  GLYD_ASSIGN_OR_RETURN(const Json config_json, ParseObject(config));
-  GLYD_ASSIGN_OR_RETURN(const Json special_json, ParseObject(special_tokens));
-  const Json& listed = Member(config_json, "added_tokens_decoder");
+  GLYD_ASSIGN_OR_RETURN(const JsonDocument tokenizer_json, ParseObject(tokenizer));
+  GLYD_ASSIGN_OR_RETURN(const JsonDocument config_json, ParseObject(config));
+  GLYD_ASSIGN_OR_RETURN(const JsonDocument special_json, ParseObject(special_tokens));
+  const Json& listed = Member(*config_json, "added_tokens_decoder");
 
   DescriptionReader reader;
-  GLYD_RETURN_IF_ERROR(WithContext(reader.ReadTokenizer(tokenizer_json), tokenizer.name));
+  GLYD_RETURN_IF_ERROR(WithContext(reader.ReadTokenizer(*tokenizer_json), tokenizer.name));
   GLYD_RETURN_IF_ERROR(WithContext(reader.ReadListedTokens(listed), config.name));
   GLYD_RETURN_IF_ERROR(
-      WithContext(reader.ReadNamedTokens(config_json, /*may_add=*/true), config.name));
+      WithContext(reader.ReadNamedTokens(*config_json, /*may_add=*/true), config.name));
   // transformers lets this older file change tokens only where the config does not list them.
   GLYD_RETURN_IF_ERROR(
-      WithContext(reader.ReadNamedTokens(special_json, listed.is_null()), special_tokens.name));
+      WithContext(reader.ReadNamedTokens(*special_json, listed.is_null()), special_tokens.name));
   absl::StatusOr<TokenizerDescription> description = std::move(reader).Finish();
   if (!description.ok()) return WithContext(description.status(), tokenizer.name);
   return description;

@@ -1,6 +1,7 @@
 #include "core/text/tokenizer/tokenizer.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -161,7 +162,7 @@ absl::StatusOr<std::vector<int32_t>> Tokenizer::EncodeChat(const MarkedText& cha
   GLYD_ASSIGN_OR_RETURN(std::string flags, FlagsOf(chat.text));
   GLYD_RETURN_IF_ERROR(FlagAuthors(chat.runs, flags));
 
-  absl::flat_hash_map<int32_t, bool> is_marker;
+  std::unordered_map<int32_t, bool> is_marker;
   const auto counts = [&](const AddedToken& token, char token_flags) {
     if (token.special) return !(token_flags & kFromMessage);
     if (!(token_flags & kFromOutsider)) return true;

@@ -59,6 +59,7 @@ class CompanyTest : public ApiTest {
         return heard;
       };
       threads.push_back(std::async(std::launch::async, std::move(talk)));
+      if (i == 0) spy_.WaitUntilHeld();  // so that only one has a head start
     }
     spy_.Release();
     for (int i = 0; i < count; ++i) EXPECT_EQ(threads[i].get(), expected[i]) << i;

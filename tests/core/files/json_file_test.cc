@@ -11,11 +11,11 @@ using Code = absl::StatusCode;
 
 TEST(ParseJson, KeepsOrderAndTheLastOfARepeatedKey) {
   ASSERT_OK_AND_ASSIGN(
-      const Json json,
+      const JsonDocument json,
       ParseJson("\xef\xbb\xbf"
                 R"({"z": 1, "a": [{}, [], {"z": null, "b": "é"}, -2, 1.5], "z": true})"
                 "\r\n"));
-  EXPECT_EQ(json.dump(), R"({"z":true,"a":[{},[],{"z":null,"b":"é"},-2,1.5]})");
+  EXPECT_EQ(json->dump(), R"({"z":true,"a":[{},[],{"z":null,"b":"é"},-2,1.5]})");
 }
 
 TEST(ParseJson, SaysWhereAndWhy) {
@@ -40,9 +40,9 @@ TEST(ParseJson, LimitsDepth) {
 TEST(ParseJson, TakesAMillionKeys) {
   std::string text = "{";
   for (int i = 0; i < 1'000'000; ++i) text += '"' + std::to_string(i) + "\":0,";
-  ASSERT_OK_AND_ASSIGN(const Json json, ParseJson(text + "\"0\":7}"));
-  EXPECT_EQ(json.size(), 1'000'000);
-  EXPECT_EQ(json.front().get<int>(), 7);
+  ASSERT_OK_AND_ASSIGN(const JsonDocument json, ParseJson(text + "\"0\":7}"));
+  EXPECT_EQ(json->size(), 1'000'000);
+  EXPECT_EQ(json->front().get<int>(), 7);
 }
 
 TEST(ReadJsonObject, NamesTheFileAndTheCause) {

@@ -14,7 +14,7 @@ const std::filesystem::path kRecords = "tests/data/templates";
 std::vector<Json> ReadRecords(const char* name) {
   std::vector<Json> records;
   std::ifstream file(kRecords / name);
-  for (std::string line; std::getline(file, line);) records.push_back(ParseJson(line).value());
+  for (std::string line; std::getline(file, line);) records.push_back(*ParseJson(line).value());
   EXPECT_FALSE(records.empty()) << name;
   return records;
 }
@@ -49,15 +49,16 @@ TEST(TemplateReference, TheLanguageIsThatOfTransformers) {
 
 TEST(TemplateReference, PublishedTemplatesRenderAsInTransformers) {
   TEST_DATA_OR_SKIP(data);
-  ASSERT_OK_AND_ASSIGN(Json own, ParseJson(ReadWholeFile(kRecords / "conversations.json")));
-  for (Json& request : own) request.update({{"bos_token", "<s>"}, {"eos_token", "</s>"}});
+  ASSERT_OK_AND_ASSIGN(const JsonDocument own,
+                       ParseJson(ReadWholeFile(kRecords / "conversations.json")));
+  for (Json& request : *own) request.update({{"bos_token", "<s>"}, {"eos_token", "</s>"}});
   for (const Json& record : ReadRecords("published.jsonl")) {
     SCOPED_TRACE(record.dump());
     const std::string file = record["template"], name = record["request"];
     std::string source = ReadWholeFile(data / file);
-    if (file.ends_with(".json")) source = ParseJson(source).value()["chat_template"];
+    if (file.ends_with(".json")) source = ParseJson(source).value()->at("chat_template");
     const absl::StatusOr<MarkedText> result =
-        Render(source, own.contains(name) ? own[name].dump() : ReadWholeFile(data / name));
+        Render(source, own->contains(name) ? own->at(name).dump() : ReadWholeFile(data / name));
     if (record["fnv1a"].is_null()) {
       EXPECT_THAT(result, Fails(absl::StatusCode::kInvalidArgument, "line "));
     } else {
