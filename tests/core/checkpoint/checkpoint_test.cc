@@ -173,6 +173,9 @@ TEST(Checkpoint, FollowsTheCachesLinksAndIgnoresStrays) {
 
   const std::string shard = "model-00002-of-00003.safetensors";
   ASSERT_TRUE(std::filesystem::remove(scratch.path() / "blobs" / shard));
+  EXPECT_THAT(Checkpoint::Open(folder),
+              Fails(kDataLoss, shard + ": a link to a file that is gone"));
+  ASSERT_TRUE(std::filesystem::remove(folder / shard));
   EXPECT_THAT(Checkpoint::Open(folder), Fails(kNotFound, shard + ": this shard is missing"));
 }
 
