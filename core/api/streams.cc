@@ -51,6 +51,7 @@ GLYD_API glyd_error* glyd_chat(glyd_sequence* sequence, const char* request,
     GLYD_REQUIRE(request);
     GLYD_ASSIGN_OR_RETURN(const auto tokens,
                           lease->model().text().EncodeChat(request, chosen.text));
+    GLYD_RETURN_IF_ERROR(lease->model().CheckEncoded(tokens));
     return reply.Start(std::move(lease), {.tokens = tokens, .is_chat = true}, chosen);
   };
   return StartReply(sequence, options, stream, start);
@@ -62,6 +63,7 @@ GLYD_API glyd_error* glyd_complete(glyd_sequence* sequence, const char* text, si
     GLYD_REQUIRE_ARRAY(text, length);
     GLYD_ASSIGN_OR_RETURN(const auto tokens,
                           lease->model().text().Encode({text, length}, chosen.text));
+    GLYD_RETURN_IF_ERROR(lease->model().CheckEncoded(tokens));
     return reply.Start(std::move(lease), {.tokens = tokens}, chosen);
   };
   return StartReply(sequence, options, stream, start);

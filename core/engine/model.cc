@@ -1,6 +1,7 @@
 #include "core/engine/model.h"
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 #include <utility>
 
@@ -147,6 +148,14 @@ absl::Status Model::CheckTokens(absl::Span<const int32_t> tokens) const {
   return absl::OkStatus();
 }
 
+absl::Status Model::CheckEncoded(absl::Span<const int32_t> tokens) const {
+  const absl::Status status = CheckTokens(tokens);
+  if (status.ok()) return status;
+  return absl::DataLossError(
+      absl::StrCat((folder_ / "tokenizer.json").string(),
+                   ": it does not fit vocab_size in config.json: ", status.message()));
+}
+
 absl::Status Model::CheckLength(size_t tokens) const {
   if (tokens <= static_cast<size_t>(context())) return absl::OkStatus();
   return PastContext(tokens, context());
@@ -166,10 +175,13 @@ absl::StatusOr<Request> Model::NewRequest(const CallOptions& options) const {
       .frequency_penalty = options.frequency_penalty,
       .seed = static_cast<uint64_t>(options.seed ? *options.seed : RandomSeed()),
       .alternatives = std::min(options.alternatives, vocabulary_)};
+  int forbidden = 0;
   for (const auto& [token, bias] : options.bias) {
+    forbidden += std::isinf(bias);
     GLYD_RETURN_IF_ERROR(WithContext(CheckTokens({&token, 1}), "a bias"));
     request.bias.push_back({token, bias});
   }
+  if (forbidden == vocabulary_) return absl::InvalidArgumentError("the biases allow no token");
   if (!options.ignore_end) request.end_tokens = defaults.end_tokens;
   return request;
 }

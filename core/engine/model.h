@@ -49,6 +49,8 @@ class Model : public std::enable_shared_from_this<Model> {
   // Fails if there never were weights, if they have been unloaded, or if the device is lost.
   absl::Status CheckUsable() const;
   absl::Status CheckTokens(absl::Span<const int32_t> tokens) const;
+  // The same for what the tokenizer made, where the fault is not the caller's.
+  absl::Status CheckEncoded(absl::Span<const int32_t> tokens) const;
 
   // The rest is for a model that was loaded with weights.
   bool has_weights() const { return engine_ != nullptr; }

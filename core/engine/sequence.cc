@@ -1,6 +1,7 @@
 #include "core/engine/sequence.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -11,7 +12,8 @@ namespace {
 
 constexpr int kMaskWordBits = 32;
 
-absl::StatusOr<std::vector<uint32_t>> CheckedMask(absl::Span<const uint32_t> mask, int vocabulary) {
+absl::StatusOr<std::vector<uint32_t>> CheckedMask(absl::Span<const uint32_t> mask, int vocabulary,
+                                                  absl::Span<const TokenBias> biases) {
   const size_t words = CeilDiv(vocabulary, kMaskWordBits);
   if (mask.size() != words) {
     return absl::InvalidArgumentError(absl::StrCat("a mask for ", vocabulary, " tokens has ", words,
@@ -19,8 +21,11 @@ absl::StatusOr<std::vector<uint32_t>> CheckedMask(absl::Span<const uint32_t> mas
   }
   std::vector<uint32_t> checked(mask.begin(), mask.end());
   checked.back() &= ~uint32_t{0} >> (words * kMaskWordBits - vocabulary);
+  for (const auto& [token, bias] : biases) {
+    if (std::isinf(bias)) checked[token / kMaskWordBits] &= ~(uint32_t{1} << token % kMaskWordBits);
+  }
   if (std::all_of(checked.begin(), checked.end(), [](uint32_t word) { return word == 0; })) {
-    return absl::InvalidArgumentError("the mask allows no token");
+    return absl::InvalidArgumentError("the mask allows no token that the biases allow");
   }
   return checked;
 }
@@ -114,6 +119,8 @@ absl::StatusOr<std::shared_ptr<Job>> Sequence::Start(
   const auto job = std::make_shared<Job>(std::move(request));
   GLYD_RETURN_IF_ERROR(model_->engine().Submit(job));
   contents_ = std::move(next);
+  // A cancellation that came before the job had nobody to tell.
+  if (job->stopped()) job->Announce();
   return job;
 }
 
@@ -145,7 +152,7 @@ absl::StatusOr<int32_t> Sequence::Sample(const CallOptions& options,
   GLYD_RETURN_IF_ERROR(model_->CheckLength(contents_.tokens.size() + 1));
   GLYD_ASSIGN_OR_RETURN(Request request, model_->NewRequest(options));
   if (!mask.empty()) {
-    GLYD_ASSIGN_OR_RETURN(request.mask, CheckedMask(mask, model_->vocabulary()));
+    GLYD_ASSIGN_OR_RETURN(request.mask, CheckedMask(mask, model_->vocabulary(), request.bias));
   }
   GLYD_ASSIGN_OR_RETURN(const int32_t token, DrawOne(std::move(request), options));
   Accept(token);

@@ -87,6 +87,22 @@ TEST_P(CommandOnDevice, LogitsAreTransformersInEveryLayout) {
   }
 }
 
+TEST_P(CommandOnDevice, OnlyExactModeNeedsCublasLt) {
+  const ScratchFolder libraries;
+  libraries.Write("libcublasLt.so.13", "");
+  const std::string path = std::getenv("LD_LIBRARY_PATH") ? std::getenv("LD_LIBRARY_PATH") : "";
+  setenv("LD_LIBRARY_PATH", (libraries.path().string() + ":" + path).c_str(), 1);
+  // A prompt long enough for the portable path to want cuBLASLt.
+  const std::string call = "run " + kModel + Flags() + "--raw --max-tokens 1 --max-capability 80 " +
+                           std::string(300, 'a');
+  const Outcome own = Glyd(call);
+  const Outcome exact = Glyd(call + " --matmul cublaslt");
+  setenv("LD_LIBRARY_PATH", path.c_str(), 1);
+  EXPECT_EQ(own.status, 0) << own.err;
+  EXPECT_NE(exact.status, 0);
+  EXPECT_THAT(exact.err, HasSubstr(device().cuda ? "cuBLASLt is needed" : "needs a CUDA device"));
+}
+
 TEST_P(CommandOnDevice, BenchMeasuresEveryCaseBesideItsBaselines) {
   const ScratchFolder scratch;
   const Json report = GlydJson(

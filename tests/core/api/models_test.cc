@@ -121,6 +121,32 @@ TEST_P(ModelTest, WithoutATemplateChatFailsAndCompletionWorks) {
   EXPECT_EQ(TokensOf(sequence), Join({kBegin, 'a', 'b'}, reply));
 }
 
+TEST_P(ModelTest, ALinkToNothingIsNotTakenForAnAbsentFile) {
+  for (const char* name :
+       {"generation_config.json", "tokenizer_config.json", "chat_template.jinja"}) {
+    const ScratchFolder scratch;
+    const auto folder = CopyChatModel(scratch);
+    std::filesystem::remove(folder / name);
+    std::filesystem::create_symlink("lost", folder / name);
+    Owned<glyd_model> model;
+    glyd_error* error = glyd_model_load(folder.c_str(), OptionsToLoad(), model.out());
+    size_t count = 0;
+    if (error == nullptr) error = glyd_chat_tokenize(model, kHello, nullptr, nullptr, 0, &count);
+    EXPECT_TRUE(FailsWith(error, GLYD_ERROR_DAMAGED, name));
+  }
+}
+
+TEST_P(ModelTest, ATokenizerThatOutgrowsTheModelIsNamed) {
+  const ScratchFolder scratch;
+  const auto folder = CopyChatModel(scratch);
+  std::string tokenizer = ReadWholeFile(folder / "tokenizer.json");
+  tokenizer.replace(tokenizer.find("\"a\": 97"), 7, "\"a\": 400");
+  scratch.Write("model/tokenizer.json", tokenizer);
+  Owned<glyd_stream> stream;
+  EXPECT_TRUE(FailsWith(glyd_complete(NewSequence(Load({}, folder)), "a", 1, nullptr, stream.out()),
+                        GLYD_ERROR_DAMAGED, "tokenizer.json"));
+}
+
 TEST_P(ModelTest, ALoadThatCannotWorkSaysWhy) {
   const ScratchFolder scratch;
   const auto foreign = CopyChatModel(scratch);

@@ -217,6 +217,28 @@ TEST_P(ReplyTest, TheWakeCallbackAnnouncesNewsUntilTheStreamIsFreed) {
   spy_.Release();
   Generate(NewSequence(model, {1}), Drawing(5));
   EXPECT_EQ(wakes, 4);
+
+  const auto cancelled_before_its_start = Start(NewSequence(model, {1, 2, 3}), options);
+  EXPECT_GE(wakes, 5);
+}
+
+TEST_P(ReplyTest, BiasesAndAMaskMustLeaveAToken) {
+  const auto model = Load();
+  const auto sequence = NewSequence(model, {1, 2, 3});
+  const auto options = Options(Drawing(1));
+  const std::vector<uint32_t> only_five = {1 << 5, 0, 0, 0, 0, 0, 0, 0, 0};
+  int32_t token = 0;
+  Must(glyd_options_set_bias(options, 5, -INFINITY));
+  EXPECT_TRUE(FailsWith(glyd_sequence_sample(sequence, only_five.data(), 9, options, &token),
+                        GLYD_ERROR_ARGUMENT, "allows no token"));
+
+  const int64_t vocabulary = FactsOf(model).Int("vocabulary");
+  for (int32_t id = 1; id < vocabulary; ++id) Must(glyd_options_set_bias(options, id, -INFINITY));
+  EXPECT_EQ(Listen(Start(sequence, options)).tokens, Tokens{0});
+  Must(glyd_options_set_bias(options, 0, -INFINITY));
+  Owned<glyd_stream> stream;
+  EXPECT_TRUE(FailsWith(glyd_generate(sequence, options, stream.out()), GLYD_ERROR_ARGUMENT,
+                        "allow no token"));
 }
 
 TEST_P(ReplyTest, AlternativesAreTheLikeliestTokens) {
