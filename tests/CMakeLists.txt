@@ -5,7 +5,7 @@ glyd_library(glyd_test_support FOLDERS support LINKS glyd_support GTest::gmock)
 
 target_link_libraries(glyd_test_support PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(support/reference_logits.cc PROPERTIES COMPILE_OPTIONS -O0
-  COMPILE_DEFINITIONS GLYD_REFERENCE_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/data/models")
+  COMPILE_DEFINITIONS GLYD_REFERENCE_MODELS="tests/data/models")
 add_subdirectory(fuzz)
 glyd_test(synthetic_test FOLDERS bench/synthetic LINKS glyd_synthetic)
 glyd_test(tokenizer_test FOLDERS core/text/tokenizer LINKS glyd_tokenizer)

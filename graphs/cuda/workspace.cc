@@ -8,8 +8,9 @@
 namespace glyd::cuda {
 namespace {
 
-// Enough for one sequence at its longest, beside a full batch of short ones.
-size_t FirstSplits(int context) { return kMaxRows + CeilDiv(context, kSplitPositions); }
+// Enough for eight rows at the longest, such as a token and the guesses after it, beside a full
+// batch of short ones.
+size_t FirstSplits(int context) { return kMaxRows + 8 * CeilDiv(context, kSplitPositions); }
 
 size_t PartFloats(const HeadShape& heads, size_t splits) {
   return splits * heads.teams() * heads.team_size() * heads.part_floats();

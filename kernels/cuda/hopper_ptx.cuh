@@ -5,6 +5,10 @@
 
 #include "kernels/cuda/ptx.cuh"
 
+#if __CUDA_ARCH__ == 900 && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
+#error "Compile Hopper's kernels for 90a, not 90: they need wgmma."
+#endif
+
 namespace glyd::cuda {
 
 // A barrier in shared memory. A phase ends when its arrivals, and the bytes expected, are all in.

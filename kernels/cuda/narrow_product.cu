@@ -20,12 +20,12 @@ template <class Tiles, int kDepth>
 struct SharedPlan {
   int tokens;
 
-  __host__ __device__ int stage_bytes() const {
+  __host__ __device__ constexpr int stage_bytes() const {
     return 2 * Tiles::kBytes + tokens * kInputRowBytes;
   }
-  __host__ __device__ int ring_bytes() const { return kDepth * stage_bytes(); }
-  __host__ __device__ int strip_sums() const { return tokens * kTurnStride; }
-  __host__ __device__ int bytes() const {
+  __host__ __device__ constexpr int ring_bytes() const { return kDepth * stage_bytes(); }
+  __host__ __device__ constexpr int strip_sums() const { return tokens * kTurnStride; }
+  __host__ __device__ constexpr int bytes() const {
     return kSegments * ring_bytes() +
            (2 * kSegments * strip_sums() + kMaxNarrowTokens) * sizeof(float);
   }
@@ -209,6 +209,7 @@ __global__ void __launch_bounds__(kThreads, 2)
 
 template <class Tiles, int kDepth>
 absl::Status LaunchDeepest(Queue& queue, const ProductArgs& args) {
+  static_assert(SharedPlan<Tiles, 2>{kMaxNarrowTokens}.bytes() <= kPortableSharedBytes);
   const Capabilities& can = queue.capabilities();
   if constexpr (kDepth > 2) {
     if (SharedPlan<Tiles, kDepth>{args.tokens}.bytes() > can.step_shared_bytes) {

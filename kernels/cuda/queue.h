@@ -30,6 +30,12 @@ class Queue {
     return LaunchUntyped(reinterpret_cast<void*>(kernel), shape, const_cast<Args*>(&args));
   }
 
+  // Does the part of a launch that can run out of memory, for kernels that must run all or none.
+  template <class Args>
+  absl::Status Prepare(void (*kernel)(Args)) {
+    return device_.Prepare(reinterpret_cast<void*>(kernel));
+  }
+
   // Adds what another library launches on the stream. For a graph that takes a capture, and
   // kAborted means that the host program kept voiding it.
   absl::Status Call(const std::function<absl::Status(cudaStream_t)>& launch);

@@ -285,6 +285,9 @@ __global__ void __launch_bounds__(kThreads) Draw(const __grid_constant__ Sampler
 }  // namespace
 
 absl::Status Sample(Queue& queue, const SamplerArgs& args) {
+  // Score opens a tally and a turn at the results, which only Draw closes.
+  GLYD_RETURN_IF_ERROR(queue.Prepare(Cut));
+  GLYD_RETURN_IF_ERROR(queue.Prepare(Draw));
   const int slices = args.summaries.stride;
   GLYD_RETURN_IF_ERROR(queue.Launch(Score, {dim3(slices, args.tokens), kThreads}, args));
   // No more blocks than run at once: most of these kernels find that they have nothing to do.

@@ -13,6 +13,7 @@ namespace glyd::cuda {
 namespace {
 
 constexpr int kInputRowBytes = kTileColumns * sizeof(Bf16);
+constexpr int kHopperSharedBytes = 227 * 1024;
 
 template <class TilesType, int kTileTokens, int kTileStrips>
 struct Plan {
@@ -29,13 +30,14 @@ struct Plan {
   static constexpr int kInputBytes = kTokens * kInputRowBytes;
   static constexpr int kStageBytes = kInputBytes + kStrips * Tiles::kBytes;
   static constexpr int kOtherBytes = kStrips * kTileScratchBytes + 256;
-  static constexpr int kStages = (226 * 1024 - kOtherBytes) / kStageBytes;
+  static constexpr int kStages = (kHopperSharedBytes - kOtherBytes) / kStageBytes;
 
   struct Shared {
     uint8_t stages[kStages][kStageBytes];  // the input, then each warp's weights
     uint8_t scratch[kStrips][kTileScratchBytes];
     Barrier full[kStages], empty[kStages];
   };
+  static_assert(sizeof(Shared) <= kHopperSharedBytes);
   static_assert(kStageBytes % 1024 == 0, "swizzled rows start on a multiple of 1,024");
 };
 
