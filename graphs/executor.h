@@ -20,8 +20,13 @@ inline constexpr int kMaxChunk = 2048;
 
 enum class Matmul { kGlyd, kCublasLt };
 
+inline const char* MatmulName(Matmul matmul) {
+  return matmul == Matmul::kGlyd ? "glyd" : "cublaslt";
+}
+
 struct ExecutorOptions {
   Layout layout = Layout::kTwelveBit;
+  bool host_embedding = false;  // on a GPU, an untied table stays in host memory
   Matmul matmul = Matmul::kGlyd;
   bool graph = true;
   int context = 0;  // the most positions that a slot holds; at least 1
@@ -42,10 +47,11 @@ struct ExecutorOptions {
 struct ExecutorFacts {
   std::string device_name;
   int64_t weight_bytes = 0;
+  int64_t host_weight_bytes = 0;
   int64_t page_bytes = 0;
   int64_t used_bytes = 0;  // all that is allocated on the device now, and the most it has been
   int64_t peak_bytes = 0;
-  int64_t patches = 0;     // weights outside their row's exponent window
+  int64_t patches = 0;     // weights that the layout's code cannot name
   int plain_matrices = 0;  // stored as bf16 because packing would not shrink them
   int fallbacks = 0;       // products of a decode step that go through cuBLASLt
   int graphs = 0;          // built so far, one for each bucket of batch sizes

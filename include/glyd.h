@@ -66,21 +66,27 @@ typedef struct glyd_error glyd_error;
 
 /* ---- Models ---------------------------------------------------------------------------------- */
 
-/* Loads `name`: a Hugging Face folder, or owner/name in the Hugging Face cache. Nothing is
- * downloaded. A model whose tokenizer or chat template is missing or unusable still loads and
- * serves the calls that take tokens; a call that needs the missing part says what is wrong with it.
+/* Loads `name`: a Hugging Face folder, a packed one, or owner/name in the Hugging Face cache.
+ * Nothing is downloaded. A model that cannot fit is GLYD_ERROR_MEMORY before any weight is read.
+ * A model whose tokenizer or chat template is missing or unusable still loads and serves the calls
+ * that take tokens; a call that needs the missing part says what is wrong with it.
  * A process may hold several models. Each has one thread of its own, which sleeps when idle.
  *
  * Load options:
  *   "device"          text   auto (the default), cpu, cuda or cuda:N. auto takes the first
  *                            supported GPU, or else the CPU; cuda never takes the CPU.
- *   "layout"          text   auto (the default), bf16 or 12bit. All give the same logits.
+ *   "layout"          text   auto (the default), bf16, 12bit or smallest. All give the same logits.
+ *                            auto takes the fastest that fits the free memory and the budget.
+ *   "embedding"       text   auto (the default), device or host: where a GPU's model keeps an
+ *                            embedding table that is not also its head. auto keeps it on the device
+ *                            where it fits.
  *   "matmul"          text   glyd (the default), or cublaslt for the bits that cuBLASLt gives
  *   "graph"           int    1 (the default) replays a CUDA Graph; 0 runs launch by launch
  *   "fallback"        list   matrices for cuBLASLt whatever "matmul" says: layers.3.down, or down
  *   "max_capability"  int    choose kernels as for this GPU (80 for 8.0); 0, the default, for none
  *   "threads"         int    for the CPU's work, up to 1,024; 0, the default, for all processors
- *   "context"         int    the most tokens in a sequence; 0, the default, for the model's own
+ *   "context"         int    the most tokens in a sequence; 0, the default, for as many as fit, up
+ *                            to the model's own
  *   "chunk"           int    the most prompt tokens computed while other streams wait, up to 2,048;
  *                            0, the default, for 2,048 on a GPU and 256 on the CPU
  *   "memory_budget"   int    the most bytes allocated on the device, cache included; 0, the
@@ -104,13 +110,17 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
  *
  * Estimate facts:
  *   "device"           text   cpu or cuda:N
- *   "layout"           text   bf16 or 12bit
+ *   "fits"             int    0 or 1. If 0, the others describe the smallest arrangement allowed.
+ *   "advice"           text   if it does not fit, what would; otherwise empty
+ *   "layout"           text   bf16, 12bit or smallest
+ *   "embedding"        text   device or host
  *   "context"          int
  *   "parameters"       int
  *   "weight_bytes"     int
  *   "working_bytes"    int    buffers beside the weights and the cache
  *   "cache_bytes"      int    for one sequence that fills the context
- *   "total_bytes"      int    those three together
+ *   "total_bytes"      int    those three together, on the device
+ *   "host_bytes"       int    beside a GPU's, the most host memory that weights and loading take
  *   "available_bytes"  int    the budget or the GPU's free memory, whichever is less; absent for
  *                             the CPU without a budget */
 GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_options* options,
@@ -138,12 +148,14 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_
  *   "device"              text   cpu or cuda:N
  *   "cpu_reason"          int    a GLYD_CPU_ constant
  *   "advice"              text   after a fallback to the CPU, why, and what to do; otherwise empty
- *   "layout"              text   bf16 or 12bit
+ *   "layout"              text   bf16, 12bit or smallest
+ *   "embedding"           text   device or host
  *   "matmul"              text   glyd or cublaslt
  *   "load_seconds"        float
  * Until the model is unloaded or its device is lost:
  *   "device_name"         text
- *   "weight_bytes"        int
+ *   "weight_bytes"        int    on the device
+ *   "host_weight_bytes"   int    of an embedding table that a GPU's model keeps on the host
  *   "used_bytes"          int    all that the model has allocated on its device
  *   "peak_bytes"          int    the most that this has been
  *   "allocations"         int    on the device, so far
@@ -155,7 +167,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_
  *   "waiting_streams"     int    those that wait for a place in the batch, or for cache
  *   "guessed_tokens"      int    by "draft"
  *   "accepted_tokens"     int    those of them that were right
- *   "patches"             int    weights outside their row's exponent window
+ *   "patches"             int    weights that the layout's code cannot name
  *   "plain_matrices"      int    stored as bf16, because packing would not shrink them
  *   "fallbacks"           int    products of a decode step that go through cuBLASLt
  *   "graphs"              int    built so far, one for each bucket of batch sizes
@@ -177,6 +189,41 @@ GLYD_API void GLYD_CALL glyd_model_unload(glyd_model* model);
 
 /* The model stays loaded until its sequences and streams are freed too. */
 GLYD_API void GLYD_CALL glyd_model_free(glyd_model* model);
+
+/* ---- Packed models --------------------------------------------------------------------------- */
+
+/* These block, and take load options. They use "threads", the options' cancellation, and their
+ * progress callback. `folder` appears only once it is complete, and the source is never changed.
+ *
+ * Packing options:
+ *   "overwrite"  int  1 replaces an earlier result at `folder`; 0, the default, refuses a folder
+ *                     that holds anything
+ *
+ * Packing facts:
+ *   "parameters"       int    values stored
+ *   "source_bytes"     int    of the original weight files
+ *   "packed_bytes"     int    of the packed ones
+ *   "bits_per_weight"  float  in the packed files
+ *   "entropy"          float  of the weights, in bits; glyd_model_pack alone gives it */
+
+/* Writes `name` as a packed model, which loads under any layout and device. It needs no GPU. A
+ * checkpoint that would need rounding is GLYD_ERROR_UNSUPPORTED. */
+GLYD_API glyd_error* GLYD_CALL glyd_model_pack(const char* name, const char* folder,
+                                               const glyd_options* options, glyd_facts** facts);
+
+/* Restores the files that the packed model `name` was made from, byte for byte. */
+GLYD_API glyd_error* GLYD_CALL glyd_model_unpack(const char* name, const char* folder,
+                                                 const glyd_options* options, glyd_facts** facts);
+
+/* Checks on the device that every weight unpacks to the source's bits, and that logits are the same
+ * in every layout, for each "matmul", with the graph and without. It takes load options, blocks,
+ * and needs room for one layer only. A difference is no error: it ends the check, with "ok" 0.
+ *
+ * Verification facts:
+ *   "ok"      int   0 or 1
+ *   "report"  text  a short log of the machine, the checks and the first difference */
+GLYD_API glyd_error* GLYD_CALL glyd_model_verify(const char* name, const glyd_options* options,
+                                                 glyd_facts** facts);
 
 /* ---- Replies --------------------------------------------------------------------------------- */
 
@@ -211,6 +258,12 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  *   "alternatives"        int    0 (the default) to 20, for glyd_piece_alternatives
  *   "reuse"               int    0 computes the whole prompt again; default 1. A reused prefix may
  *                                differ from a recomputed one by rounding.
+ *   "schema"              text   a JSON Schema that the answer matches, unless a limit ends it
+ *   "tool_choice"         text   auto (the default); required, for a valid call of one of the
+ *                                request's "tools"; or the name of the tool to call
+ *   "max_thinking_tokens" int    0 or more; thinking is then closed, and the answer starts
+ *   "raw_text"            int    1 gives a chat's text as the model wrote it, markers included, all
+ *                                as answer; default 0
  * It also uses the text options, the options' biases, cancellation and wake-up callback. */
 GLYD_API glyd_error* GLYD_CALL glyd_chat(glyd_sequence* sequence, const char* request,
                                          const glyd_options* options, glyd_stream** stream);
@@ -254,6 +307,12 @@ GLYD_API int32_t GLYD_CALL glyd_stream_finish(const glyd_stream* stream);
  *   "decode_seconds"       float  from the making of the first token to that of the last */
 GLYD_API glyd_error* GLYD_CALL glyd_stream_facts(glyd_stream* stream, glyd_facts** facts);
 
+/* What has been delivered of a reply, as the assistant's message in JSON: "role", "content", and
+ * where there are any, "reasoning_content", "tool_calls" and "invalid_tool_calls". The next request
+ * takes it among its "messages" as it is. */
+GLYD_API glyd_error* GLYD_CALL glyd_stream_message(glyd_stream* stream, char* out, size_t capacity,
+                                                   size_t* count);
+
 /* Stops the reply, without waiting for the device. The sequence is free for other calls at once. */
 GLYD_API void GLYD_CALL glyd_stream_free(glyd_stream* stream);
 
@@ -261,10 +320,12 @@ GLYD_API void GLYD_CALL glyd_stream_free(glyd_stream* stream);
  * string, comes with a later piece. `length` may be NULL. */
 GLYD_API const char* GLYD_CALL glyd_piece_text(const glyd_piece* piece, size_t* length);
 
-/* Pieces of later versions may have no token, and give a negative number. */
+/* Negative for a piece with no token of its own: one token's text may be of several kinds. */
 GLYD_API int32_t GLYD_CALL glyd_piece_token(const glyd_piece* piece);
 
 #define GLYD_PIECE_ANSWER 0
+#define GLYD_PIECE_THINKING 1
+#define GLYD_PIECE_TOOL_CALL 2 /* as the model wrote it; glyd_stream_message has it parsed */
 
 /* A GLYD_PIECE_ constant. Show the text of the kinds that you know, and skip the others. */
 GLYD_API int32_t GLYD_CALL glyd_piece_kind(const glyd_piece* piece);
@@ -387,9 +448,9 @@ GLYD_API glyd_error* GLYD_CALL glyd_chat_tokenize(glyd_model* model, const char*
 /* ---- Options --------------------------------------------------------------------------------- */
 
 /* Each key is described, with its type, beside the function that uses it. An unknown key, the wrong
- * type or a value out of range is refused when it is set. Load options are for loading and
- * estimating, and all the others are for the other calls: a call refuses the wrong sort, and passes
- * over keys of the right sort that it has no use for. */
+ * type or a value out of range is refused when it is set. Load and packing options are for the
+ * calls that take a model's name, and all the others are for the other calls: a call refuses the
+ * wrong sort, and passes over keys of the right sort that it has no use for. */
 GLYD_API glyd_error* GLYD_CALL glyd_options_new(glyd_options** options);
 GLYD_API void GLYD_CALL glyd_options_free(glyd_options* options);
 
@@ -412,7 +473,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_options_set_bias(glyd_options* options, int3
 /* In the four setters below, NULL removes what was set, and `context` may be anything. */
 GLYD_API glyd_error* GLYD_CALL glyd_options_set_cancel(glyd_options* options, glyd_cancel* cancel);
 
-/* Called on the thread that is in glyd_model_load, with the bytes read and their total. */
+/* Called on the thread that loads, packs or verifies, with the bytes read and their total. */
 typedef void(GLYD_CALL* glyd_progress_callback)(void* context, int64_t done, int64_t total);
 GLYD_API glyd_error* GLYD_CALL glyd_options_on_progress(glyd_options* options,
                                                         glyd_progress_callback callback,

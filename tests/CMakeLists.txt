@@ -9,8 +9,9 @@ set_source_files_properties(support/reference_logits.cc PROPERTIES COMPILE_OPTIO
 add_subdirectory(fuzz)
 glyd_test(synthetic_test FOLDERS bench/synthetic LINKS glyd_synthetic)
 glyd_test(tokenizer_test FOLDERS core/text/tokenizer LINKS glyd_tokenizer)
-glyd_test(checkpoint_test FOLDERS core/checkpoint LINKS glyd_checkpoint)
-glyd_test(template_test FOLDERS core/files core/text/jinja LINKS glyd_templates)
+glyd_test(checkpoint_test FOLDERS core/checkpoint core/packed LINKS glyd_checkpoint)
+glyd_test(template_test FOLDERS core/files core/text/jinja core/text/schema core/text/replies
+  LINKS glyd_templates glyd_tokenizer)
 glyd_test(cpu_kernels_test FOLDERS kernels/cpu LINKS glyd_cpu_kernels)
 glyd_test(executor_test FOLDERS graphs LINKS glyd_cpu_backend glyd_cuda_backend glyd_checkpoint)
 
@@ -22,7 +23,7 @@ if(GLYD_HAS_CUDA)
 endif()
 add_subdirectory(abi)
 add_subdirectory(${PROJECT_SOURCE_DIR}/bindings/c examples)
-glyd_test(api_test FOLDERS core/api core/engine LINKS glyd_api)
+glyd_test(api_test FOLDERS core/api core/engine core/verify LINKS glyd_api)
 target_link_options(api_test PRIVATE LINKER:--wrap=mi_calloc_aligned,--wrap=mi_free)
 
 glyd_test(command_test FOLDERS tools

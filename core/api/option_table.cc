@@ -21,13 +21,24 @@ absl::Status SetDevice(glyd_options& options, std::string_view value) {
 }
 
 absl::Status SetLayout(glyd_options& options, std::string_view value) {
-  if (value == "auto") value = LayoutName(Layout::kTwelveBit);
-  for (const Layout layout : {Layout::kBf16, Layout::kTwelveBit}) {
-    if (value != LayoutName(layout)) continue;
-    options.load.executor.layout = layout;
-    return absl::OkStatus();
+  std::optional<Layout> chosen;
+  for (const Layout layout : kLayouts) {
+    if (value == LayoutName(layout)) chosen = layout;
   }
-  return NotOneOf(value, "auto, bf16 or 12bit");
+  if (!chosen && value != "auto") return NotOneOf(value, "auto, bf16, 12bit or smallest");
+  options.load.layout = chosen;
+  return absl::OkStatus();
+}
+
+absl::Status SetEmbedding(glyd_options& options, std::string_view value) {
+  if (value == "auto") {
+    options.load.host_embedding.reset();
+  } else if (value == "device" || value == "host") {
+    options.load.host_embedding = value == "host";
+  } else {
+    return NotOneOf(value, "auto, device or host");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SetMatmul(glyd_options& options, std::string_view value) {
@@ -39,19 +50,20 @@ absl::Status SetMatmul(glyd_options& options, std::string_view value) {
   return NotOneOf(value, "glyd or cublaslt");
 }
 
-absl::Status SetDraft(glyd_options& options, std::string_view value) {
-  options.load.draft = value;
-  return absl::OkStatus();
-}
-
 // The range has been checked, so the value fits the field.
 #define SET(field) [](glyd_options& options, auto value) { options.field = value; }
+#define ANY_TEXT(field)                               \
+  [](glyd_options& options, std::string_view value) { \
+    options.field = value;                            \
+    return absl::OkStatus();                          \
+  }
 #define LIST(field) \
   [](glyd_options & options) -> auto& { return options.field; }
 
 constexpr Option kOptions[] = {
     {"device", Option::kLoad, TextOption{SetDevice}},
     {"layout", Option::kLoad, TextOption{SetLayout}},
+    {"embedding", Option::kLoad, TextOption{SetEmbedding}},
     {"matmul", Option::kLoad, TextOption{SetMatmul}},
     {"graph", Option::kLoad, IntOption{0, 1, SET(load.executor.graph)}},
     {"fallback", Option::kLoad, ListOption{LIST(load.executor.fallback)}},
@@ -61,7 +73,8 @@ constexpr Option kOptions[] = {
     {"chunk", Option::kLoad, IntOption{0, kMaxChunk, SET(load.chunk)}},
     {"memory_budget", Option::kLoad, IntOption{0, kMost, SET(load.executor.memory_budget)}},
     {"round_to_bf16", Option::kLoad, IntOption{0, 1, SET(load.round_to_bf16)}},
-    {"draft", Option::kLoad, TextOption{SetDraft}},
+    {"draft", Option::kLoad, TextOption{ANY_TEXT(load.draft)}},
+    {"overwrite", Option::kLoad, IntOption{0, 1, SET(load.overwrite)}},
 
     {"max_tokens", Option::kCall, IntOption{0, kMost, SET(call.max_tokens)}},
     {"stop", Option::kCall, ListOption{LIST(call.stops)}},
@@ -76,6 +89,10 @@ constexpr Option kOptions[] = {
     {"seed", Option::kCall, IntOption{kLeast, kMost, SET(call.seed)}},
     {"alternatives", Option::kCall, IntOption{0, kMaxAlternatives, SET(call.alternatives)}},
     {"reuse", Option::kCall, IntOption{0, 1, SET(call.reuse)}},
+    {"schema", Option::kCall, TextOption{ANY_TEXT(call.schema)}},
+    {"tool_choice", Option::kCall, TextOption{ANY_TEXT(call.tool_choice)}},
+    {"max_thinking_tokens", Option::kCall, IntOption{0, kMost, SET(call.max_thinking_tokens)}},
+    {"raw_text", Option::kCall, IntOption{0, 1, SET(call.raw_text)}},
     {"save_cache", Option::kCall, IntOption{0, 1, SET(call.save_cache)}},
 
     {"add_special", Option::kCall, IntOption{0, 1, SET(call.text.add_special)}},
@@ -85,6 +102,7 @@ constexpr Option kOptions[] = {
 };
 
 #undef SET
+#undef ANY_TEXT
 #undef LIST
 
 }  // namespace
@@ -95,9 +113,5 @@ const char* Option::type() const {
 }
 
 absl::Span<const Option> AllOptions() { return kOptions; }
-
-const char* LayoutName(Layout layout) { return layout == Layout::kBf16 ? "bf16" : "12bit"; }
-
-const char* MatmulName(Matmul matmul) { return matmul == Matmul::kGlyd ? "glyd" : "cublaslt"; }
 
 }  // namespace glyd

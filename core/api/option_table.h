@@ -43,7 +43,4 @@ struct Option {
 
 absl::Span<const Option> AllOptions();
 
-const char* LayoutName(Layout layout);
-const char* MatmulName(Matmul matmul);
-
 }  // namespace glyd

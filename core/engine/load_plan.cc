@@ -34,6 +34,7 @@ absl::Status PastContext(size_t tokens, int context) {
 
 absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options) {
   LoadPlan plan{.executor = options.executor, .chunk = options.chunk};
+  plan.executor.layout = options.layout.value_or(Layout::kTwelveBit);
   int& context = plan.executor.context;
   if (context > spec.max_context) {
     return WithContext(PastContext(context, spec.max_context), "the option \"context\"");

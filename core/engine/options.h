@@ -18,10 +18,14 @@ namespace glyd {
 
 struct LoadOptions {
   DeviceRequest device;
-  ExecutorOptions executor;  // a context of 0 is the model's own
+  // Where these are unset, and where the executor's context is 0, PlanLoad() chooses.
+  std::optional<Layout> layout;
+  std::optional<bool> host_embedding;
+  ExecutorOptions executor;
   int chunk = 0;
   bool round_to_bf16 = false;
   std::string draft;
+  bool overwrite = false;
 
   std::shared_ptr<Cancellation> cancellation;
   Log::Listener log;
@@ -43,6 +47,11 @@ struct CallOptions {
   std::optional<int64_t> max_tokens;
   std::vector<std::string> stops;
   bool ignore_end = false;
+
+  std::string schema;                // empty for none
+  std::string tool_choice = "auto";  // or "required", or a tool's name
+  std::optional<int64_t> max_thinking_tokens;
+  bool raw_text = false;
 
   // Where these are unset, the model's own settings apply.
   std::optional<float> temperature;

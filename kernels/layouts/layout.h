@@ -8,7 +8,14 @@
 
 namespace glyd {
 
-enum class Layout { kBf16, kTwelveBit };
+enum class Layout { kBf16, kTwelveBit, kSmallest };
+
+inline constexpr Layout kLayouts[] = {Layout::kBf16, Layout::kTwelveBit, Layout::kSmallest};
+
+inline const char* LayoutName(Layout layout) {
+  constexpr const char* kNames[] = {"bf16", "12bit", "smallest"};
+  return kNames[static_cast<int>(layout)];
+}
 
 // A matrix is padded to whole tiles. A strip is a row of tiles.
 inline constexpr int kTileRows = 16;

@@ -1,4 +1,6 @@
-glyd_fuzzer(fuzz_config LINKS glyd_checkpoint glyd_test_support)
-glyd_fuzzer(fuzz_safetensors LINKS glyd_checkpoint glyd_test_support)
-glyd_fuzzer(fuzz_tokenizer LINKS glyd_tokenizer)
-glyd_fuzzer(fuzz_template LINKS glyd_templates)
+# Each fuzzer has a folder of seeds.
+file(GLOB fuzzers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} fuzz_*.cc)
+list(TRANSFORM fuzzers REPLACE "\\.cc$" "")
+foreach(name IN LISTS fuzzers)
+  glyd_fuzzer(${name} LINKS glyd_checkpoint glyd_tokenizer glyd_templates glyd_test_support)
+endforeach()

@@ -57,7 +57,8 @@ void AddSetting(CLI::App& app, Settings& settings, const std::string& flag, cons
 inline void AddLoadFlags(CLI::App& app, Settings& load) {
   app.option_defaults()->group("Loading");
   AddSetting<std::string>(app, load, "--device", "DEVICE", "auto, cpu, cuda or cuda:N");
-  AddSetting<std::string>(app, load, "--layout", "LAYOUT", "auto, bf16 or 12bit");
+  AddSetting<std::string>(app, load, "--layout", "LAYOUT", "auto, bf16, 12bit or smallest");
+  AddSetting<std::string>(app, load, "--embedding", "PLACE", "auto, device or host");
   AddSetting<std::string>(app, load, "--matmul", "KERNELS", "glyd, or cublaslt for its exact bits");
   app.add_flag_callback(
       "--no-graph", [&load] { load["graph"] = 0; }, "Run each step launch by launch");

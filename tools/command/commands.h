@@ -17,6 +17,8 @@ struct Call {
 
   std::optional<std::string> prompt;
   std::optional<std::string> system;
+  std::optional<std::string> schema_file;
+  std::optional<std::string> tools_file;
   Settings reply;
   bool raw = false;
   bool no_think = false;

@@ -45,6 +45,17 @@ void AddRun(CLI::App& app, Call& call) {
   AddText(run, "--system", call.system, "The system message")->excludes(raw);
   run.add_flag("--no-think", call.no_think, "Ask a reasoning model to answer at once")
       ->excludes(raw);
+  AddText(run, "--schema", call.schema_file, "A JSON Schema that the answer must match")
+      ->type_name("FILE");
+  AddText(run, "--tools", call.tools_file, "A JSON array of the tools that the model may call")
+      ->type_name("FILE")
+      ->excludes(raw);
+  AddSetting<std::string>(run, call.reply, "--tool-choice", "CHOICE",
+                          "auto, required, or the name of the tool to call");
+  AddSetting<int64_t>(run, call.reply, "--max-thinking-tokens", "N", "The longest thinking");
+  run.add_flag_callback(
+      "--raw-text", [&call] { call.reply["raw_text"] = 1; },
+      "Print thinking and tool calls as the model wrote them");
   AddSetting<int64_t>(run, call.reply, "--max-tokens", "N", "The longest reply");
   AddSetting<std::vector<std::string>>(run, call.reply, "--stop", "TEXT",
                                        "End the reply before this text; may be repeated");
