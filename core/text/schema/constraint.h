@@ -1,0 +1,88 @@
+// Holds a reply to a JSON Schema: compile a Grammar, index a model's Vocabulary once, and follow
+// each reply with a Matcher, which says what tokens may come next. docs/schemas.md has the
+// keywords, the spelling and the limits.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "kernels/support/status.h"
+
+namespace glyd::schema {
+
+// Immutable: any number of threads may share one.
+struct Grammar;
+
+// The JSON texts that match `schema`. A little white space may come before the value, and nothing
+// after it. Failures name the place in the schema:
+//   kInvalidArgument     not JSON, not a schema, or a schema that nothing satisfies
+//   kUnimplemented       a keyword that cannot be enforced
+//   kFailedPrecondition  past a limit of size or depth
+absl::StatusOr<std::shared_ptr<const Grammar>> CompileSchema(std::string_view schema);
+
+struct Part {
+  static Part Literal(std::string bytes) { return {.text = std::move(bytes)}; }
+
+  // A value that matches `schema`, which is the root of its own references. `name`, if any, starts
+  // the message of a failure.
+  static Part Schema(std::string schema, std::string name = "") {
+    return {.is_schema = true, .text = std::move(schema), .name = std::move(name)};
+  }
+
+  bool is_schema = false;
+  std::string text = "";
+  std::string name = "";
+};
+
+// The texts that spell the parts of any one alternative in order. Fails as CompileSchema does.
+absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
+    absl::Span<const std::vector<Part>> alternatives);
+
+// A model's tokens, indexed by their bytes. Immutable: any number of threads may share one.
+class Vocabulary {
+ public:
+  // `tokens[t]` is copied. An empty one is never allowed, so leave control tokens empty.
+  explicit Vocabulary(absl::Span<const std::string_view> tokens);
+  ~Vocabulary();
+
+  // The least size of a mask.
+  size_t mask_words() const;
+
+  struct Index;
+
+ private:
+  friend class Matcher;
+  std::unique_ptr<const Index> index_;
+};
+
+// The place that a text has reached in a grammar. Whatever it has accepted can be completed. A copy
+// is cheap and independent; one Matcher serves one thread at a time.
+class Matcher {
+ public:
+  explicit Matcher(std::shared_ptr<const Grammar> grammar);
+
+  // False, and nothing changes, unless all of `bytes` may come next.
+  [[nodiscard]] bool Advance(std::string_view bytes);
+
+  // Whether the text may end here, and whether it may go on. Both hold after a bare `12`.
+  bool IsComplete() const;
+  bool CanContinue() const;
+
+  // Overwrites `mask`: bit t % 32 of word t / 32 says whether Advance would accept token t. Words
+  // past the vocabulary's are cleared. End tokens are the caller's to add, where IsComplete().
+  // False if no token is allowed, which while CanContinue() means that the vocabulary cannot spell
+  // some byte.
+  bool FillMask(const Vocabulary& vocabulary, absl::Span<uint32_t> mask) const;
+
+  struct State;
+
+ private:
+  std::shared_ptr<const Grammar> grammar_;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace glyd::schema
