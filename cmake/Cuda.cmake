@@ -19,6 +19,9 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
 find_package(CUDAToolkit 13 REQUIRED)
+if(GLYD_UNTYPED_BUILD)
+  string(APPEND CMAKE_CUDA_FLAGS " ${CMAKE_CUDA_FLAGS_RELEASE}")
+endif()
 
 # CMake before 3.25.2 does not know nvcc's flag for C++20.
 set(CMAKE_CUDA_STANDARD 17)

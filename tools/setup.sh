@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What tools/run, tools/test and .ci/run share. Progress goes to stderr, so stdout is the result's.
+# What the scripts in tools/ and .ci/ share. Progress goes to stderr, so stdout is the result's.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
@@ -19,9 +19,11 @@ install_packages() {
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq >&2 < /dev/null
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 < /dev/null
+  # Scripts that run side by side take turns at apt.
+  mkdir -p "$build"
+  local apt=(flock "$build/apt.lock" "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get)
+  "${apt[@]}" update -qq >&2 < /dev/null
+  "${apt[@]}" install -y -qq --no-install-recommends "${missing[@]}" >&2 < /dev/null
 }
 
 install_build_packages() {
@@ -62,6 +64,31 @@ fetch_model() {
   done
   [[ -z $model_folder ]] || return 0
   python_tool hf 'huggingface_hub>=1'
-  model_folder=$("$build/venv/bin/hf" download --quiet "$model" "${files[@]}" < /dev/null)
+  # One file at a time needs no listing of the repository, which not every mirror serves.
+  for file in "${files[@]}"; do
+    model_folder=$("$build/venv/bin/hf" download --quiet "$model" "$file" < /dev/null)
+  done
+  model_folder=${model_folder%/*}
   ln -sfn "$model_folder" "$build/model"
+}
+
+# elsewhere COMMAND...: runs it with the checkout, and so the build tree, out of reach.
+elsewhere() {
+  bwrap --dev-bind / / --tmpfs "$root" --die-with-parent "$@"
+}
+
+# git_url FOLDER: makes a repository of the working tree in a new folder, and prints its URL.
+git_url() {
+  local git=(git --git-dir "$1/.git" --work-tree "$root")
+  git init --quiet --initial-branch main "$1"
+  "${git[@]}" add --all
+  "${git[@]}" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false \
+    commit --quiet --message "The working tree"
+  echo "file://$1"
+}
+
+# Makes later CMake builds of a clone take their objects from the build in $build, through ccache.
+use_compiler_cache() {
+  export CMAKE_GENERATOR=Ninja CMAKE_TOOLCHAIN_FILE=$1/same_settings.cmake
+  export CMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=$1/cached_compile.sh
 }

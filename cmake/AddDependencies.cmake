@@ -1,0 +1,53 @@
+# cpack runs this on the staged files. It adds the licence of all that a package holds of other
+# projects, and to the archive the shared libraries that not every Linux has.
+set(prefix ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
+set(libdir ${prefix}/${CPACK_GLYD_LIBDIR})
+set(licenses ${prefix}/share/doc/glyd/licenses)
+file(MAKE_DIRECTORY ${licenses})
+
+# Debian's copyright files refer to the texts of common licences, so those come along.
+function(add_license package)
+  set(copyright /usr/share/doc/${package}/copyright)
+  file(COPY_FILE ${copyright} ${licenses}/${package}.txt)
+  file(READ ${copyright} text)
+  string(REGEX MATCHALL "/usr/share/common-licenses/[A-Za-z0-9.-]*[A-Za-z0-9]" common "${text}")
+  foreach(license IN LISTS common)
+    cmake_path(GET license FILENAME name)
+    file(COPY_FILE ${license} ${licenses}/${name})
+  endforeach()
+endfunction()
+
+function(bundle library)
+  cmake_path(GET library FILENAME name)
+  file(COPY_FILE ${library} ${libdir}/${name})
+  execute_process(COMMAND dpkg-query --search */lib/*/${name}
+    OUTPUT_VARIABLE owner COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCH "^[^:]+" package "${owner}")
+  add_license(${package})
+endfunction()
+
+# Compiled in from headers, in whole or in part.
+foreach(package nlohmann-json3-dev libcli11-dev libabsl-dev libhwy-dev)
+  add_license(${package})
+endforeach()
+if(CPACK_GLYD_HAS_CUDA)
+  if(NOT CPACK_GLYD_CUDA_LICENSE)
+    message(FATAL_ERROR "The CUDA Toolkit has no EULA.txt, which a package must carry")
+  endif()
+  list(GET CPACK_GLYD_CUDA_LICENSE 0 license)
+  file(COPY_FILE ${license} ${licenses}/cuda-runtime.txt)
+endif()
+
+if(CPACK_GENERATOR STREQUAL "TGZ")
+  # The C and C++ run-time libraries stay the system's: an older copy would break the host's others.
+  file(GLOB programs ${prefix}/bin/*)
+  file(GET_RUNTIME_DEPENDENCIES RESOLVED_DEPENDENCIES_VAR libraries
+    EXECUTABLES ${programs} LIBRARIES ${libdir}/libglyd.so
+    PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|glyd))\\.so")
+  foreach(library IN LISTS libraries)
+    bundle(${library})
+  endforeach()
+
+  file(GLOB libraries ${libdir}/*.so.*)
+  execute_process(COMMAND patchelf --set-rpath $ORIGIN ${libraries} COMMAND_ERROR_IS_FATAL ANY)
+endif()

@@ -1,0 +1,20 @@
+# What `cmake --install` writes. No file names the prefix, so the tree can be moved as a whole.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/glyd)
+install(TARGETS glyd_shared EXPORT glyd INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES include/glyd.h TYPE INCLUDE)
+install(EXPORT glyd NAMESPACE glyd:: FILE glydConfig.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(glydConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/glydConfigVersion.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/glyd.pc.in glyd.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/glyd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(GLYD_TOOLS)
+  file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(glyd glyd-bench PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin})
+  install(TARGETS glyd glyd-bench)
+endif()
