@@ -109,6 +109,12 @@ class Executor {
   virtual absl::Status Prefill(const PromptChunk& chunk) = 0;
   virtual absl::Status Decode(absl::Span<const Row> rows) = 0;
 
+  // Decode in two halves, with the same bits, so that masks can be made while the first half runs.
+  // The second takes the same rows, and makes the step pending. Only Collect, SetMask and FreePage
+  // come between them. A first half that is left without its second has no effect on later steps.
+  virtual absl::Status ComputeLogits(absl::Span<const Row> rows) = 0;
+  virtual absl::Status SampleLogits(absl::Span<const Row> rows) = 0;
+
   // Sleeps until the oldest pending work ends, and gives one result for each of its rows.
   virtual absl::Status Collect(std::vector<Sampled>& results) = 0;
   // The logits of a row of the last work that sampled, which no Prefill has followed.

@@ -13,6 +13,9 @@ static_assert(static_cast<int>(Finish::kNone) == GLYD_FINISH_NONE &&
               static_cast<int>(Finish::kContext) == GLYD_FINISH_CONTEXT &&
               static_cast<int>(Finish::kCancelled) == GLYD_FINISH_CANCELLED &&
               static_cast<int>(Finish::kError) == GLYD_FINISH_ERROR);
+static_assert(static_cast<int>(PieceKind::kAnswer) == GLYD_PIECE_ANSWER &&
+              static_cast<int>(PieceKind::kThinking) == GLYD_PIECE_THINKING &&
+              static_cast<int>(PieceKind::kToolCall) == GLYD_PIECE_TOOL_CALL);
 
 using Starter = absl::FunctionRef<absl::Status(Reply&, Sequence::Lease, const CallOptions&)>;
 
@@ -49,10 +52,9 @@ GLYD_API glyd_error* glyd_chat(glyd_sequence* sequence, const char* request,
                                const glyd_options* options, glyd_stream** stream) {
   const auto start = [&](Reply& reply, Sequence::Lease lease, const CallOptions& chosen) {
     GLYD_REQUIRE(request);
-    GLYD_ASSIGN_OR_RETURN(const auto tokens,
-                          lease->model().text().EncodeChat(request, chosen.text));
-    GLYD_RETURN_IF_ERROR(lease->model().CheckEncoded(tokens));
-    return reply.Start(std::move(lease), {.tokens = tokens, .is_chat = true}, chosen);
+    GLYD_ASSIGN_OR_RETURN(const auto chat, lease->model().text().ReadChat(request, chosen.text));
+    GLYD_RETURN_IF_ERROR(lease->model().CheckEncoded(chat.prompt));
+    return reply.Start(std::move(lease), {.tokens = chat.prompt, .chat = &chat}, chosen);
   };
   return StartReply(sequence, options, stream, start);
 }
@@ -110,18 +112,28 @@ GLYD_API glyd_error* glyd_stream_facts(glyd_stream* stream, glyd_facts** facts) 
   });
 }
 
+GLYD_API glyd_error* glyd_stream_message(glyd_stream* stream, char* out, size_t capacity,
+                                         size_t* count) {
+  return Answer([&] {
+    return Exclusively(stream,
+                       [&] { return CopyOut(stream->reply.Message(), out, capacity, count); });
+  });
+}
+
 GLYD_API void glyd_stream_free(glyd_stream* stream) { delete stream; }
 
 GLYD_API const char* glyd_piece_text(const glyd_piece* piece, size_t* length) {
-  if (length != nullptr) *length = piece ? piece->piece->text.size() : 0;
-  return piece ? piece->piece->text.c_str() : "";
+  if (length != nullptr) *length = piece ? piece->piece->segment.text.size() : 0;
+  return piece ? piece->piece->segment.text.c_str() : "";
 }
 
 GLYD_API int32_t glyd_piece_token(const glyd_piece* piece) {
   return piece ? piece->piece->chosen.token : 0;
 }
 
-GLYD_API int32_t glyd_piece_kind(const glyd_piece* /*piece*/) { return GLYD_PIECE_ANSWER; }
+GLYD_API int32_t glyd_piece_kind(const glyd_piece* piece) {
+  return piece ? static_cast<int32_t>(piece->piece->segment.kind) : 0;
+}
 
 GLYD_API float glyd_piece_log_probability(const glyd_piece* piece) {
   return piece ? piece->piece->chosen.log_probability : 0;

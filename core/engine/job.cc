@@ -32,10 +32,10 @@ void Job::Abandon() {
   const std::lock_guard wait_for_last_use(caller_mutex_);
 }
 
-void Job::Push(const Sampled& sampled) {
+void Job::Push(const Sampled& sampled, bool ends) {
   {
     const std::lock_guard lock(mutex_);
-    draws_.push_back({sampled, Clock::now()});
+    draws_.push_back({sampled, ends, Clock::now()});
   }
   Announce();
 }

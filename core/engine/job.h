@@ -22,6 +22,8 @@ namespace glyd {
 
 using Clock = std::chrono::steady_clock;
 
+class Guide;
+
 // Names a sequence's cache, which only the engine's thread touches.
 using CacheId = uint64_t;
 
@@ -36,6 +38,7 @@ struct Request {
   std::vector<TokenBias> bias;
   std::vector<uint32_t> mask;
   std::vector<int32_t> end_tokens;
+  std::shared_ptr<Guide> guide;  // if set, it makes each draw's mask, on the engine's thread
 
   // The caller's memory, for a request that draws one token. Either may be empty.
   absl::Span<float> prompt_logits;  // after each token from `cached` on, all computed as a prompt
@@ -49,6 +52,7 @@ struct Request {
 
 struct Draw {
   Sampled sampled;
+  bool ends;  // the reply is over by its own account
   Clock::time_point time;
 };
 
@@ -68,7 +72,7 @@ class Job {
 
   // For the engine's thread.
   bool stopped() const { return abandoned_ || watch_.triggered(); }
-  void Push(const Sampled& sampled);
+  void Push(const Sampled& sampled, bool ends);
   void Fail(absl::Status status) noexcept;
   absl::Status WriteLogits(absl::FunctionRef<absl::Status()> write);
 

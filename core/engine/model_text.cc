@@ -2,10 +2,18 @@
 
 namespace glyd {
 
+SplitRules RulesFor(const ReplyForm& form, const ChatRequest& chat, const CallOptions& options) {
+  return {.form = form,
+          .thinking = chat.thinking,
+          .has_tools = !chat.tools.empty(),
+          .answer_is_json = !options.schema.empty() && options.tool_choice == "auto"};
+}
+
 ModelText ModelText::Load(const std::filesystem::path& folder) {
   ModelText text;
   text.tokenizer_ = Tokenizer::Load(folder);
   text.template_ = ChatTemplate::Load(folder);
+  if (text.has_template()) text.form_ = ReplyForm::Of((*text.template_)->source());
   return text;
 }
 
@@ -43,10 +51,28 @@ absl::StatusOr<MarkedText> ModelText::RenderChat(std::string_view request) const
 
 absl::StatusOr<std::vector<int32_t>> ModelText::EncodeChat(std::string_view request,
                                                            const TextOptions& options) const {
-  GLYD_ASSIGN_OR_RETURN(const Tokenizer* encoder, tokenizer());
-  GLYD_ASSIGN_OR_RETURN(const MarkedText chat, RenderChat(request));
-  if (options.trust_messages) return encoder->Encode(chat.text);
-  return encoder->EncodeChat(chat, (*template_)->source());
+  GLYD_RETURN_IF_ERROR(tokenizer().status());
+  GLYD_ASSIGN_OR_RETURN(const MarkedText rendered, RenderChat(request));
+  return EncodeRendered(rendered, options);
+}
+
+absl::StatusOr<ChatRequest> ModelText::ReadChat(std::string_view request,
+                                                const TextOptions& options) const {
+  GLYD_RETURN_IF_ERROR(tokenizer().status());
+  GLYD_ASSIGN_OR_RETURN(const MarkedText rendered, RenderChat(request));
+  ChatRequest chat;
+  GLYD_ASSIGN_OR_RETURN(chat.prompt, EncodeRendered(rendered, options));
+  chat.thinking = ThinkingAfter(rendered, form_);
+  if (form_.calls()) {
+    GLYD_ASSIGN_OR_RETURN(chat.tools, ReadTools(request));
+  }
+  return chat;
+}
+
+absl::StatusOr<std::vector<int32_t>> ModelText::EncodeRendered(const MarkedText& chat,
+                                                               const TextOptions& options) const {
+  if (options.trust_messages) return (*tokenizer_)->Encode(chat.text);
+  return (*tokenizer_)->EncodeChat(chat, (*template_)->source());
 }
 
 }  // namespace glyd

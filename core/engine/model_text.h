@@ -4,15 +4,28 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/engine/options.h"
 #include "core/text/chat_template.h"
+#include "core/text/replies/message.h"
 #include "core/text/tokenizer/tokenizer.h"
 
 namespace glyd {
+
+class TokenIndex;
+
+// What a chat's request says about its reply.
+struct ChatRequest {
+  std::vector<int32_t> prompt;
+  Thinking thinking = Thinking::kNotBegun;
+  std::vector<Tool> tools;
+};
+
+SplitRules RulesFor(const ReplyForm& form, const ChatRequest& chat, const CallOptions& options);
 
 // Immutable. A part that could not be loaded is kept as the reason, for the calls that need it.
 class ModelText {
@@ -29,10 +42,26 @@ class ModelText {
   absl::StatusOr<MarkedText> RenderChat(std::string_view request) const;
   absl::StatusOr<std::vector<int32_t>> EncodeChat(std::string_view request,
                                                   const TextOptions& options) const;
+  absl::StatusOr<ChatRequest> ReadChat(std::string_view request, const TextOptions& options) const;
+
+  const ReplyForm& form() const { return form_; }
+
+  // Built by the first call, for a model that has a tokenizer and this many tokens.
+  const TokenIndex& token_index(int vocabulary) const;
 
  private:
+  struct LazyIndex {
+    std::mutex mutex;
+    std::shared_ptr<const TokenIndex> index;
+  };
+
+  absl::StatusOr<std::vector<int32_t>> EncodeRendered(const MarkedText& chat,
+                                                      const TextOptions& options) const;
+
   absl::StatusOr<std::unique_ptr<Tokenizer>> tokenizer_;
   absl::StatusOr<std::unique_ptr<ChatTemplate>> template_;
+  ReplyForm form_;
+  std::unique_ptr<LazyIndex> lazy_ = std::make_unique<LazyIndex>();
 };
 
 }  // namespace glyd

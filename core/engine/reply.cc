@@ -17,11 +17,7 @@ absl::Status Reply::Start(Sequence::Lease sequence, const Prompt& prompt,
   model_ = sequence->model().shared_from_this();
   GLYD_RETURN_IF_ERROR(model_->CheckUsable());
   if (model_->text().has_tokenizer() || !options.stops.empty()) {
-    GLYD_ASSIGN_OR_RETURN(const Tokenizer* tokenizer, model_->text().tokenizer());
-    skip_special_ = options.text.skip_special;
-    decoder_.emplace(*tokenizer, StreamOptions{.skip_special = skip_special_,
-                                               .continues_text = !prompt.is_chat});
-    stops_.emplace(options.stops);
+    GLYD_RETURN_IF_ERROR(StartText(prompt, options));
   }
 
   const size_t length = prompt.tokens ? prompt.tokens->size() : sequence->size();
@@ -45,6 +41,26 @@ absl::Status Reply::Start(Sequence::Lease sequence, const Prompt& prompt,
   return absl::OkStatus();
 }
 
+absl::Status Reply::StartText(const Prompt& prompt, const CallOptions& options) {
+  const ModelText& text = model_->text();
+  GLYD_ASSIGN_OR_RETURN(spelling_.tokenizer, text.tokenizer());
+  spelling_.skip_special = options.text.skip_special;
+  if (prompt.chat != nullptr || !options.schema.empty()) spelling_.form = text.form();
+  decoder_.emplace(*spelling_.tokenizer,
+                   StreamOptions{.skip_special = false, .continues_text = prompt.chat == nullptr});
+  stops_.emplace(options.stops);
+  if (prompt.chat == nullptr || options.raw_text) {
+    splitter_.emplace(SplitRules{});
+    return absl::OkStatus();
+  }
+  splitter_.emplace(RulesFor(text.form(), *prompt.chat, options));
+  // Calls in different turns get different ids.
+  uint64_t id_seed = 0;
+  for (const int32_t token : prompt.chat->prompt) id_seed = Scramble(id_seed + token);
+  message_ = MessageBuilder(text.form().call, prompt.chat->tools, id_seed);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<const Piece*> Reply::Next(std::optional<Clock::time_point> deadline) {
   if (finish_ == Finish::kNone && !job_) End(at_limit_);
   if (finish_ == Finish::kError) return failure_;
@@ -52,16 +68,14 @@ absl::StatusOr<const Piece*> Reply::Next(std::optional<Clock::time_point> deadli
 
   const Piece* piece = nullptr;
   failure_ = Guarded([&]() -> absl::Status {
-    GLYD_ASSIGN_OR_RETURN(const std::optional<Draw> draw, job_->Next(deadline));
-    if (!draw) return absl::OkStatus();
-    const Finish finish = MakePiece(*draw);
-    sequence_->Accept(piece_.chosen.token);
+    if (segments_.empty()) {
+      GLYD_ASSIGN_OR_RETURN(const std::optional<Draw> draw, job_->Next(deadline));
+      if (!draw) return absl::OkStatus();
+      draw_ = *draw;
+      after_segments_ = Read(draw_);
+    }
+    DeliverSegment();
     piece = &piece_;
-
-    const double seconds = std::chrono::duration<double>(draw->time - start_).count();
-    if (facts_.reply_tokens++ == 0) facts_.first_token_seconds = seconds;
-    facts_.decode_seconds = seconds - facts_.first_token_seconds;
-    if (finish != Finish::kNone) End(finish);
     return absl::OkStatus();
   });
   if (failure_.ok()) return piece;
@@ -69,28 +83,68 @@ absl::StatusOr<const Piece*> Reply::Next(std::optional<Clock::time_point> deadli
   return Next(deadline);
 }
 
-Finish Reply::MakePiece(const Draw& draw) {
+Finish Reply::Read(const Draw& draw) {
   const Request& request = job_->request();
-  piece_.chosen = draw.sampled.chosen;
-  piece_.alternatives = request.sampling.alternatives;
-  for (int i = 0; i < piece_.alternatives; ++i) {
-    piece_.alternative_tokens[i] = draw.sampled.alternatives[i].token;
-    piece_.alternative_log_probabilities[i] = draw.sampled.alternatives[i].log_probability;
-  }
-
-  const Finish finish = request.Ends(piece_.chosen.token)               ? Finish::kEnd
+  const int32_t token = draw.sampled.chosen.token;
+  const Finish finish = draw.ends                                       ? Finish::kEnd
                         : facts_.reply_tokens + 1 == request.max_tokens ? at_limit_
                                                                         : Finish::kNone;
-  if (!decoder_) return finish;
+  if (!decoder_) {
+    segments_.emplace_back();
+    return finish;
+  }
 
   // An end token is left out like a special one, whether or not the tokenizer marks it so.
   std::string text;
-  if (finish != Finish::kEnd || !skip_special_) text = decoder_->Push(piece_.chosen.token);
+  if (request.Ends(token) ? !spelling_.skip_special : spelling_.Shows(token)) {
+    text = decoder_->Push(token);
+  }
   if (finish != Finish::kNone) text += decoder_->Flush();
-  piece_.text = stops_->Push(text);
-  if (stops_->stopped()) return Finish::kStop;
-  if (finish != Finish::kNone) piece_.text += stops_->Flush();
-  return finish;
+
+  // Stop strings are looked for in each unbroken stretch of the answer.
+  const auto add = [&](Segment segment) {
+    if (segment.text.empty() && !segment.starts_call) return;
+    if (segment.kind == PieceKind::kAnswer && !segments_.empty() &&
+        segments_.back().kind == PieceKind::kAnswer) {
+      segments_.back().text += segment.text;
+    } else {
+      segments_.push_back(std::move(segment));
+    }
+  };
+  for (Segment& segment : splitter_->Push(text, finish != Finish::kNone)) {
+    if (segment.kind == PieceKind::kAnswer) {
+      segment.text = stops_->Push(segment.text);
+    } else {
+      add({.text = stops_->Flush()});
+    }
+    add(std::move(segment));
+    if (stops_->stopped()) break;
+  }
+  if (finish != Finish::kNone) add({.text = stops_->Flush()});
+  if (segments_.empty()) {
+    segments_.push_back({.kind = stops_->stopped() ? PieceKind::kAnswer : splitter_->kind()});
+  }
+  return stops_->stopped() ? Finish::kStop : finish;
+}
+
+void Reply::DeliverSegment() {
+  piece_ = {.segment = std::move(segments_.front())};
+  segments_.pop_front();
+  message_.Add(piece_.segment);
+  if (!segments_.empty()) return;
+
+  const Sampled& sampled = draw_.sampled;
+  sequence_->Accept(sampled.chosen.token);
+  piece_.chosen = sampled.chosen;
+  piece_.alternatives = job_->request().sampling.alternatives;
+  for (int i = 0; i < piece_.alternatives; ++i) {
+    piece_.alternative_tokens[i] = sampled.alternatives[i].token;
+    piece_.alternative_log_probabilities[i] = sampled.alternatives[i].log_probability;
+  }
+  const double seconds = std::chrono::duration<double>(draw_.time - start_).count();
+  if (facts_.reply_tokens++ == 0) facts_.first_token_seconds = seconds;
+  facts_.decode_seconds = seconds - facts_.first_token_seconds;
+  if (after_segments_ != Finish::kNone) End(after_segments_);
 }
 
 void Reply::End(Finish finish) {

@@ -4,11 +4,13 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "core/engine/sequence.h"
+#include "core/engine/spelling.h"
 #include "core/text/tokenizer/stop_strings.h"
 #include "core/text/tokenizer/stream_decoder.h"
 
@@ -17,8 +19,8 @@ namespace glyd {
 enum class Finish { kNone, kEnd, kStop, kMaxTokens, kContext, kCancelled, kError };
 
 struct Piece {
-  RankedToken chosen{};
-  std::string text;
+  RankedToken chosen{-1, 0};  // of a token's several pieces, the last has the token
+  Segment segment;
   int alternatives = 0;
   std::array<int32_t, kMaxAlternatives> alternative_tokens{};
   std::array<float, kMaxAlternatives> alternative_log_probabilities{};
@@ -38,7 +40,7 @@ class Reply {
  public:
   struct Prompt {
     std::optional<absl::Span<const int32_t>> tokens;  // none for what the sequence holds
-    bool is_chat = false;  // the reply is a text of its own, not the rest of the prompt's
+    const ChatRequest* chat = nullptr;  // if set, the reply is a text of its own, and has parts
   };
 
   ~Reply();
@@ -51,10 +53,13 @@ class Reply {
 
   Finish finish() const { return finish_; }
   const ReplyFacts& facts() const { return facts_; }
+  std::string Message() const { return message_.ToJson(); }
 
  private:
-  // The reason to finish after this piece, if there is one.
-  Finish MakePiece(const Draw& draw);
+  absl::Status StartText(const Prompt& prompt, const CallOptions& options);
+  // Fills `segments_`, and gives the reason to finish after them, if there is one.
+  Finish Read(const Draw& draw);
+  void DeliverSegment();
   void End(Finish finish);
 
   std::shared_ptr<Model> model_;
@@ -64,7 +69,14 @@ class Reply {
 
   std::optional<StreamDecoder> decoder_;
   std::optional<StopStrings> stops_;
-  bool skip_special_ = true;
+  std::optional<Splitter> splitter_;
+  Spelling spelling_;
+  MessageBuilder message_;
+
+  // The last token that was read, and what has yet to be delivered of it.
+  Draw draw_{};
+  std::deque<Segment> segments_;
+  Finish after_segments_ = Finish::kNone;
 
   Piece piece_;
   std::atomic<Finish> finish_ = Finish::kNone;

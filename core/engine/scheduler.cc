@@ -52,10 +52,9 @@ absl::Status Scheduler::Advance() {
   GLYD_RETURN_IF_ERROR(Seat());
   GLYD_RETURN_IF_ERROR(QueuePrompts());
   if (pending_count_ > 0 && pending_[pending_count_ - 1].must_settle) GLYD_RETURN_IF_ERROR(Drain());
-  const int before = pending_count_;
-  GLYD_RETURN_IF_ERROR(QueueDecode());
+  GLYD_ASSIGN_OR_RETURN(const bool queued, QueueDecode());
   // Only now does the thread wait, with the next step already behind the one that it waits for.
-  return before > 0 ? Collect() : absl::OkStatus();
+  return pending_count_ > (queued ? 1 : 0) ? Collect() : absl::OkStatus();
 }
 
 // Makes one change that lets the next Step get further.
@@ -223,7 +222,7 @@ absl::Status Scheduler::QueueChunk(RunRef run, int length) {
   return absl::OkStatus();
 }
 
-absl::Status Scheduler::QueueDecode() {
+absl::StatusOr<bool> Scheduler::QueueDecode() {
   Pending& step = next_pending();
   step.parts.clear();
   step.must_settle = false;
@@ -244,7 +243,7 @@ absl::Status Scheduler::QueueDecode() {
     for (const int32_t guess : run->guesses) rows_.push_back({*run->slot, ++position, guess});
   }
   serving_.reset();
-  if (rows_.empty()) return absl::OkStatus();
+  if (rows_.empty()) return false;
 
   GLYD_RETURN_IF_ERROR(executor_->Decode(rows_));
   ++pending_count_;
@@ -252,7 +251,7 @@ absl::Status Scheduler::QueueDecode() {
     (*part.run)->computed += part.rows;
     ++(*part.run)->in_flight;
   }
-  return absl::OkStatus();
+  return true;
 }
 
 void Scheduler::Guess(Run& run, int most) {
@@ -306,8 +305,9 @@ absl::Status Scheduler::Deliver(Run& run, const Pending::Part& part) {
   do {
     const Sampled& sampled = results_[part.first_row + used++];
     run.tokens.push_back(sampled.chosen.token);
-    run.job->Push(sampled);
-    run.undrawn = request.Ends(sampled.chosen.token) ? 0 : run.undrawn - 1;
+    const bool ends = request.Ends(sampled.chosen.token);
+    run.job->Push(sampled, ends);
+    run.undrawn = ends ? 0 : run.undrawn - 1;
   } while (used < part.rows && run.undrawn > 0 && run.guesses[used - 1] == run.tokens.back());
 
   if (part.rows > 1) {

@@ -90,10 +90,14 @@ class Scheduler {
     DraftPace pace;
     std::vector<int32_t> guesses;  // in its last step
 
+    std::vector<uint32_t> mask;  // the guide's, as the slot has it
+
     const Request& request() const { return job->request(); }
     int unread() const { return static_cast<int>(tokens.size()) - computed; }
     bool in_prompt() const { return unread() > (request().prompt_logits.empty() ? 1 : 0); }
     bool wants_step() const { return !in_prompt() && undrawn > in_flight; }
+    // How many more draws may be queued without waiting to learn the ones before.
+    int blind_draws() const;
   };
 
   // Work that the device has been given, and whose results have not been collected.
@@ -119,7 +123,10 @@ class Scheduler {
 
   absl::Status QueuePrompts();
   absl::Status QueueChunk(RunRef run, int length);
-  absl::Status QueueDecode();
+  // Whether there was a step to queue.
+  absl::StatusOr<bool> QueueDecode();
+  absl::Status DecodeWithMasks();
+  absl::Status UpdateMask(RunRef run);
   void Guess(Run& run, int most);
 
   Pending& next_pending() { return pending_[pending_count_]; }
@@ -145,6 +152,7 @@ class Scheduler {
   int pending_count_ = 0;
   std::vector<Row> rows_;
   std::vector<Sampled> results_;
+  std::vector<uint32_t> mask_;
 
   int64_t guessed_tokens_ = 0;
   int64_t accepted_tokens_ = 0;

@@ -147,16 +147,26 @@ class CpuExecutor final : public Executor {
           forward_->WriteLogits(count, &chunk.logits[size_t(first) * spec_.vocabulary]));
     }
     if (!chunk.sample) return absl::OkStatus();
+    GLYD_RETURN_IF_ERROR(forward_->WriteLogits(1, logits_.data()));
     return SampleRows({{chunk.slot, chunk.position + size - 1, chunk.tokens.back()}});
   }
 
   absl::Status Decode(absl::Span<const Row> rows) override {
-    const auto start = std::chrono::steady_clock::now();
+    GLYD_RETURN_IF_ERROR(ComputeLogits(rows));
+    return SampleLogits(rows);
+  }
+
+  absl::Status ComputeLogits(absl::Span<const Row> rows) override {
+    step_began_ = std::chrono::steady_clock::now();
     std::transform(rows.begin(), rows.end(), batch_.begin(),
                    [&](const Row& row) { return slots_[row.slot].Take(row.position, row.token); });
     GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), rows.size()}, nullptr));
+    return forward_->WriteLogits(static_cast<int>(rows.size()), logits_.data());
+  }
+
+  absl::Status SampleLogits(absl::Span<const Row> rows) override {
     GLYD_RETURN_IF_ERROR(SampleRows(rows));
-    pending_.back().time = std::chrono::steady_clock::now() - start;
+    pending_.back().time = std::chrono::steady_clock::now() - step_began_;
     return absl::OkStatus();
   }
 
@@ -192,10 +202,9 @@ class CpuExecutor final : public Executor {
     return logits_.span().subspan(row * spec_.vocabulary, spec_.vocabulary);
   }
 
-  // `rows` are the last of the batch just read.
+  // `rows` are those whose logits were last written.
   absl::Status SampleRows(absl::Span<const Row> rows) {
     const int count = static_cast<int>(rows.size());
-    GLYD_RETURN_IF_ERROR(forward_->WriteLogits(count, logits_.data()));
     std::vector<Sampled> results(count);
     const int tasks = std::min(count, pool_->threads());
     GLYD_RETURN_IF_ERROR(pool_->Run(tasks, [&](int task) {
@@ -247,6 +256,7 @@ class CpuExecutor final : public Executor {
   std::vector<PageId> free_pages_;
   std::array<Slot, kMaxRows> slots_;
   std::deque<Pending> pending_;
+  std::chrono::steady_clock::time_point step_began_;
 };
 
 }  // namespace

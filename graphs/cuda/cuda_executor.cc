@@ -81,6 +81,12 @@ class CudaExecutor final : public Executor {
   }
   absl::Status Prefill(const PromptChunk& chunk) override { return Enter()->runner.Prefill(chunk); }
   absl::Status Decode(absl::Span<const Row> rows) override { return Enter()->runner.Decode(rows); }
+  absl::Status ComputeLogits(absl::Span<const Row> rows) override {
+    return Enter()->runner.ComputeLogits(rows);
+  }
+  absl::Status SampleLogits(absl::Span<const Row> rows) override {
+    return Enter()->runner.SampleLogits(rows);
+  }
   absl::Status Collect(std::vector<Sampled>& results) override {
     return Enter()->runner.Collect(results);
   }

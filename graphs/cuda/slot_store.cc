@@ -1,5 +1,7 @@
 #include "graphs/cuda/slot_store.h"
 
+#include <utility>
+
 namespace glyd::cuda {
 
 absl::StatusOr<PageId> SlotStore::AllocatePage() {
@@ -69,6 +71,8 @@ absl::Status SlotStore::SetMask(int slot, absl::Span<const uint32_t> mask) {
     GLYD_RETURN_IF_ERROR(device_.Allocate(words, CeilDiv(spec_.vocabulary, 32)));
   }
   GLYD_RETURN_IF_ERROR(device_.Copy(words.get(), mask.data(), mask.size()));
+  if (std::exchange(samplers_[slot].masked, !mask.empty()) == !mask.empty())
+    return absl::OkStatus();
   const uint32_t* const address = mask.empty() ? nullptr : words.get();
   return device_.Copy(&workspace_.slots->samplers[slot].mask, &address, 1);
 }

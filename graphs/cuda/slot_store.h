@@ -34,6 +34,7 @@ class SlotStore {
     DeviceArray<TokenBias> bias;
     DeviceArray<int32_t> history;
     DeviceArray<uint32_t> mask;
+    bool masked = false;  // the sampler points to `mask`
   };
 
   Device& device_;

@@ -68,16 +68,16 @@ absl::Status StepRunner::RunPromptBody(const PromptChunk& chunk) {
   return absl::OkStatus();
 }
 
-absl::Status StepRunner::Decode(absl::Span<const Row> rows) {
+absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
   const int bucket = std::bit_width(rows.size() - 1);
   const int tokens = 1 << bucket;
   size_t splits = 0;
   for (const Row& row : rows) splits += row.position / kSplitPositions + 1;
   GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, HeadsOf(spec_), splits));
 
-  Replay& replay = replays_[bucket];
+  Replay& replay = replays_[stretch][bucket];
   if (use_graphs_ && !replay.graph) {
-    const absl::Status built = BuildGraph(replay, tokens);
+    const absl::Status built = BuildGraph(replay, tokens, stretch);
     if (absl::IsAborted(built)) {
       use_graphs_ = false;
       facts_.no_graph_reason = std::string(built.message());
@@ -92,9 +92,10 @@ absl::Status StepRunner::Decode(absl::Span<const Row> rows) {
     facts_.graph_nodes = replay.nodes;
   } else {
     Queue queue(device_);
-    GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens));
+    GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens, stretch));
     facts_.kernel_launches += queue.launches();
   }
+  if (stretch == kLogits) return absl::OkStatus();
   // As the sampler does on the device.
   for (size_t i = 0; i < rows.size(); ++i) {
     rows_on_device_[i] = {rows[i].slot, rows[i].position + 1, kLastSampled};
@@ -112,18 +113,22 @@ absl::Status StepRunner::SendRows(absl::Span<const Row> rows, int bucket_rows) {
   return device_.Copy(workspace_.step_rows, wanted.data(), wanted.size());
 }
 
-absl::Status StepRunner::LaunchStep(Queue& queue, int tokens) {
-  for (const Operation& operation : step_.body) {
-    GLYD_RETURN_IF_ERROR(launcher_.Launch(queue, operation, {workspace_.step_rows, tokens, false}));
+absl::Status StepRunner::LaunchStep(Queue& queue, int tokens, Stretch stretch) {
+  if (stretch != kSampler) {
+    const Pass pass{workspace_.step_rows, tokens, false};
+    for (const Operation& operation : step_.body) {
+      GLYD_RETURN_IF_ERROR(launcher_.Launch(queue, operation, pass));
+    }
+    GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, 0, tokens));
   }
-  GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, 0, tokens));
+  if (stretch == kLogits) return absl::OkStatus();
   return launcher_.LaunchSampler(queue, workspace_.step_rows, tokens);
 }
 
-absl::Status StepRunner::BuildGraph(Replay& replay, int tokens) {
+absl::Status StepRunner::BuildGraph(Replay& replay, int tokens, Stretch stretch) {
   GLYD_ASSIGN_OR_RETURN(const Graph graph, NewGraph());
   Queue queue(device_, graph.get());
-  GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens));
+  GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens, stretch));
   cudaGraphExec_t instance = nullptr;
   GLYD_CUDA(cudaGraphInstantiate(&instance, graph.get()));
   replay = {GraphExec(instance), queue.launches()};

@@ -19,7 +19,9 @@ class StepRunner {
   absl::Status Start(bool use_graphs);
 
   absl::Status Prefill(const PromptChunk& chunk);
-  absl::Status Decode(absl::Span<const Row> rows);
+  absl::Status Decode(absl::Span<const Row> rows) { return Run(rows, kWhole); }
+  absl::Status ComputeLogits(absl::Span<const Row> rows) { return Run(rows, kLogits); }
+  absl::Status SampleLogits(absl::Span<const Row> rows) { return Run(rows, kSampler); }
   absl::Status Collect(std::vector<Sampled>& results);
   absl::Status ReadLogits(int row, absl::Span<float> logits);
 
@@ -30,6 +32,9 @@ class StepRunner {
   // A batch is filled up to a power of two, and each has its graph.
   static constexpr int kBuckets = 7;
   static_assert(1 << (kBuckets - 1) == kMaxRows);
+
+  // How much of a step is run. Each has graphs of its own, built when first needed.
+  enum Stretch { kWhole, kLogits, kSampler, kStretches };
 
   struct Replay {
     GraphExec graph;
@@ -43,9 +48,10 @@ class StepRunner {
   };
 
   absl::Status RunPromptBody(const PromptChunk& chunk);
+  absl::Status Run(absl::Span<const Row> rows, Stretch stretch);
   absl::Status SendRows(absl::Span<const Row> rows, int bucket_rows);
-  absl::Status LaunchStep(Queue& queue, int tokens);
-  absl::Status BuildGraph(Replay& replay, int tokens);
+  absl::Status LaunchStep(Queue& queue, int tokens, Stretch stretch);
+  absl::Status BuildGraph(Replay& replay, int tokens, Stretch stretch);
   absl::Status MarkPending(int rows, bool decode);
 
   Device& device_;
@@ -55,7 +61,7 @@ class StepRunner {
   StepLauncher& launcher_;
 
   bool use_graphs_ = false;
-  std::array<Replay, kBuckets> replays_;
+  std::array<std::array<Replay, kBuckets>, kStretches> replays_;
   std::vector<Row> rows_on_device_;  // once the queued steps have moved them on
   std::array<Pending, kMaxPending> pending_;
   std::array<Event, 2> layer_ends_;

@@ -70,6 +70,17 @@ class Spy::Wrapper : public Executor {
     Note([&] { ++spy_.pending_; });
     return absl::OkStatus();
   }
+  absl::Status ComputeLogits(absl::Span<const Row> rows) override {
+    GLYD_RETURN_IF_ERROR(
+        spy_.Enter({"ComputeLogits", rows[0].position, static_cast<int>(rows.size())}));
+    return real_->ComputeLogits(rows);
+  }
+  absl::Status SampleLogits(absl::Span<const Row> rows) override {
+    GLYD_RETURN_IF_ERROR(spy_.Enter({"SampleLogits"}));
+    GLYD_RETURN_IF_ERROR(real_->SampleLogits(rows));
+    Note([&] { ++spy_.pending_; });
+    return absl::OkStatus();
+  }
   absl::Status Collect(std::vector<Sampled>& results) override {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"Collect"}));
     GLYD_RETURN_IF_ERROR(real_->Collect(results));
