@@ -94,7 +94,11 @@ class Spy::Wrapper : public Executor {
   }
   absl::Status ReadLogits(int row, absl::Span<float> logits) override {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"ReadLogits"}));
-    return real_->ReadLogits(row, logits);
+    GLYD_RETURN_IF_ERROR(real_->ReadLogits(row, logits));
+    Note([&] {
+      if (spy_.change_logits_) spy_.change_logits_(logits);
+    });
+    return absl::OkStatus();
   }
   ExecutorFacts facts() const override { return real_->facts(); }
   absl::StatusOr<std::string> DrawStep() override { return real_->DrawStep(); }
@@ -152,6 +156,11 @@ void Spy::LimitPages(int pages) {
 void Spy::Script(const std::vector<int32_t>& tokens) {
   const std::lock_guard lock(mutex_);
   script_.assign(tokens.begin(), tokens.end());
+}
+
+void Spy::ChangeLogits(std::function<void(absl::Span<float>)> change) {
+  const std::lock_guard lock(mutex_);
+  change_logits_ = std::move(change);
 }
 
 void Spy::Hold(std::string name, int skipped) {

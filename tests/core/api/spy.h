@@ -38,6 +38,9 @@ class Spy {
   // Stands for the tokens that the next results report.
   void Script(const std::vector<int32_t>& tokens);
 
+  // Is given what each ReadLogits has read.
+  void ChangeLogits(std::function<void(absl::Span<float>)> change);
+
   // The engine's thread stops in the call of that name after `skipped` others, until Release. A
   // chunk is held as if between layers, so it also ends if it is cancelled.
   void Hold(std::string name, int skipped = 0);
@@ -58,6 +61,7 @@ class Spy {
   Fault fault_;
   std::optional<int> page_limit_;
   std::deque<int32_t> script_;
+  std::function<void(absl::Span<float>)> change_logits_;
   std::string hold_;
   int skipped_ = 0;
   bool held_ = false;
