@@ -38,7 +38,8 @@ struct Part {
   std::string name = "";
 };
 
-// The texts that spell the parts of any one alternative in order. Fails as CompileSchema does.
+// The texts that spell the parts of any one alternative in order. A number takes every byte that it
+// can, so let no digit follow one. Fails as CompileSchema does.
 absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
     absl::Span<const std::vector<Part>> alternatives);
 

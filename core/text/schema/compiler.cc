@@ -1,0 +1,83 @@
+// From schemas and literals to a grammar.
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/text/schema/constraint.h"
+#include "core/text/schema/draft.h"
+#include "core/text/schema/limits.h"
+
+namespace glyd::schema {
+namespace {
+
+absl::Status CheckSize(size_t bytes) {
+  if (bytes <= kMaxSchemaBytes) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("the schema has ", bytes, " bytes, over the limit of ", kMaxSchemaBytes));
+}
+
+absl::Status CheckSize(absl::Span<const std::vector<Part>> alternatives) {
+  if (alternatives.empty()) return absl::InvalidArgumentError("there is nothing to choose from");
+  if (alternatives.size() > kMaxAlternatives) {
+    return absl::FailedPreconditionError(absl::StrCat("a choice among ", alternatives.size(),
+                                                      " is over the limit of ", kMaxAlternatives));
+  }
+  size_t bytes = 0;
+  for (const std::vector<Part>& parts : alternatives) {
+    for (const Part& part : parts) bytes += part.text.size();
+  }
+  return CheckSize(bytes);
+}
+
+void MoveInto(Grammar& grammar, Draft& draft) {
+  grammar.rules.assign(std::move_iterator(draft.rules.begin()),
+                       std::move_iterator(draft.rules.end()));
+  grammar.shapes.assign(std::move_iterator(draft.shapes.begin()),
+                        std::move_iterator(draft.shapes.end()));
+  std::vector<Grammar::Word>& dictionary = grammar.dictionary;
+  for (WordId id = 0; id < std::ssize(draft.words); ++id) {
+    dictionary.push_back({std::move(draft.words[id]), id});
+  }
+  std::sort(dictionary.begin(), dictionary.end(),
+            [](const Grammar::Word& a, const Grammar::Word& b) { return a.text < b.text; });
+  grammar.place_in_dictionary.resize(dictionary.size());
+  for (int32_t i = 0; i < std::ssize(dictionary); ++i)
+    grammar.place_in_dictionary[dictionary[i].id] = i;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Grammar>> CompileSchema(std::string_view schema) {
+  GLYD_RETURN_IF_ERROR(CheckSize(schema.size()));
+  const std::vector<Part> only = {Part::Schema(std::string(schema))};
+  return CompileChoice({&only, 1});
+}
+
+absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
+    absl::Span<const std::vector<Part>> alternatives) {
+  GLYD_RETURN_IF_ERROR(CheckSize(alternatives));
+  auto grammar = std::make_shared<Grammar>();
+  Draft draft;
+  std::vector<RuleId> roots;
+  for (const std::vector<Part>& parts : alternatives) {
+    std::vector<Step>& steps = grammar->alternatives.emplace_back();
+    for (const Part& part : parts) {
+      if (part.is_schema) {
+        GLYD_ASSIGN_OR_RETURN(const RuleId root, ReadSchema(part.text, part.name, draft));
+        roots.push_back(root);
+        steps.push_back({.holder = draft.AddShape({.kind = Kind::kArray, .rest = root})});
+      } else if (!part.text.empty()) {
+        steps.push_back({.literal = part.text});
+      }
+    }
+    steps.emplace_back();
+  }
+  GLYD_RETURN_IF_ERROR(Resolve(draft));
+  GLYD_RETURN_IF_ERROR(MeasureHeights(draft));
+  for (const RuleId root : roots) GLYD_RETURN_IF_ERROR(RequireSatisfiable(draft, root));
+  MoveInto(*grammar, draft);
+  return std::shared_ptr<const Grammar>(std::move(grammar));
+}
+
+}  // namespace glyd::schema

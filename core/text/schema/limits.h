@@ -1,0 +1,25 @@
+// The limits that docs/schemas.md states.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace glyd::schema {
+
+// Of a grammar. Past one of these, it is refused.
+inline constexpr size_t kMaxSchemaBytes = 1 << 20;  // all its parts together
+inline constexpr size_t kMaxAlternatives = 1000;    // for one value; listed strings count as one
+inline constexpr int kMaxIndirections = 64;         // references and choices around one value
+inline constexpr int64_t kMaxSteps = 4'000'000;     // of combining schemas
+
+// Of a text. What would go past one of these is masked.
+inline constexpr int kMaxDepth = 64;  // arrays and objects; the default limit of .NET's parser
+inline constexpr int kMaxWholeDigits = 38;
+inline constexpr int kMaxFractionDigits = 40;
+inline constexpr int kMaxLeadingZeros = 20;  // leaves the fraction room for any double's 17 digits
+inline constexpr int kMaxExponentDigits = 3;
+inline constexpr int kMaxLineBreaks = 2;  // in one run of white space
+
+constexpr int MaxSpace(int depth) { return 4 + 8 * depth; }
+
+}  // namespace glyd::schema

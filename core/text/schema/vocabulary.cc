@@ -1,0 +1,84 @@
+#include "core/text/schema/vocabulary.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/text/schema/characters.h"
+
+namespace glyd::schema {
+namespace {
+
+constexpr int kLongestPlain = 128;  // bounds the number of masks
+constexpr int kNotPlain = 0;
+constexpr int kNeverInStrings = -1;
+
+// The characters that a plain token starts.
+int PlainLength(std::string_view token) {
+  CharacterReader reader;
+  int length = 0;
+  for (const char byte : token) {
+    if (reader.IsBetweenCharacters() && (byte == '"' || byte == '\\' || ++length > kLongestPlain)) {
+      return kNotPlain;
+    }
+    if (reader.Read(byte) == CharacterReader::Event::kInvalid) return kNeverInStrings;
+  }
+  return length;
+}
+
+}  // namespace
+
+TokenTrie::TokenTrie(absl::Span<const std::string_view> tokens, std::vector<int32_t> ids)
+    : ids_(std::move(ids)) {
+  std::vector<size_t> path;  // the nodes of the token before
+  const auto climb_to = [&](size_t depth) {
+    for (; path.size() > depth; path.pop_back()) nodes_[path.back()].after_subtree = nodes_.size();
+  };
+  std::string_view before;
+  for (uint32_t i = 0; i < ids_.size(); ++i) {
+    const std::string_view token = tokens[ids_[i]];
+    climb_to(std::mismatch(token.begin(), token.end(), before.begin(), before.end()).first -
+             token.begin());
+    for (auto depth = static_cast<uint32_t>(path.size()); depth < token.size(); ++depth) {
+      path.push_back(nodes_.size());
+      nodes_.push_back({.depth = depth, .first_id = i, .byte = static_cast<uint8_t>(token[depth])});
+    }
+    longest_ = std::max(longest_, token.size());
+    before = token;
+  }
+  climb_to(0);
+  nodes_.push_back({.first_id = static_cast<uint32_t>(ids_.size())});
+  nodes_.shrink_to_fit();
+}
+
+Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
+  std::vector<int32_t> ids;
+  for (int32_t id = 0; id < std::ssize(tokens); ++id) {
+    if (!tokens[id].empty()) ids.push_back(id);
+  }
+  std::sort(ids.begin(), ids.end(), [&](int32_t a, int32_t b) { return tokens[a] < tokens[b]; });
+
+  auto index = std::make_unique<Index>();
+  index->mask_words = (tokens.size() + 31) / 32;
+  auto& plain = index->plain;
+  plain.emplace_back(index->mask_words);
+  std::vector<int32_t> others;
+  for (const int32_t id : ids) {
+    const int length = PlainLength(tokens[id]);
+    if (length == kNotPlain) others.push_back(id);
+    if (length == kNotPlain || length == kNeverInStrings) continue;
+    while (std::ssize(plain) < length) plain.emplace_back(index->mask_words);
+    plain[length - 1][id / 32] |= uint32_t{1} << id % 32;
+  }
+  for (size_t n = 1; n < plain.size(); ++n) {
+    for (size_t i = 0; i < index->mask_words; ++i) plain[n][i] |= plain[n - 1][i];
+  }
+  index->others_in_strings = TokenTrie(tokens, std::move(others));
+  index->all = TokenTrie(tokens, std::move(ids));
+  index_ = std::move(index);
+}
+
+Vocabulary::~Vocabulary() = default;
+
+size_t Vocabulary::mask_words() const { return index_->mask_words; }
+
+}  // namespace glyd::schema
