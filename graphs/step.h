@@ -72,7 +72,7 @@ struct Attend {
 using Operation = std::variant<Embed, Product, Attend>;
 
 struct Step {
-  std::vector<Weights> matrices;
+  std::vector<Weights> matrices;  // the embedding table first
   std::vector<Weights> vectors;
   std::vector<Operation> body;  // for every token
   Product head;                 // for the tokens whose logits are wanted

@@ -12,4 +12,9 @@ namespace glyd {
 glyd_error* LoadModelFromSource(const ModelSpec& spec, const WeightSource& source,
                                 const glyd_options* options, glyd_model** model);
 
+// As glyd_model_verify. The report calls the model `name`.
+glyd_error* VerifyModelFromSource(const char* name, const ModelSpec& spec,
+                                  const WeightSource& source, const glyd_options* options,
+                                  glyd_facts** facts);
+
 }  // namespace glyd

@@ -22,6 +22,7 @@ using Loaded = absl::StatusOr<std::shared_ptr<Model>>;
 void AddPlan(const ModelSpec& spec, const LoadPlan& plan, glyd_facts& facts) {
   facts.AddText("device", plan.device.name());
   facts.AddText("layout", LayoutName(plan.executor.layout));
+  facts.AddText("embedding", plan.executor.host_embedding ? "host" : "device");
   facts.AddInt("context", plan.executor.context);
   facts.AddInt("parameters", CountParameters(spec));
 }
@@ -41,6 +42,7 @@ void AddEngine(const SchedulerFacts& engine, glyd_facts& facts) {
   const ExecutorFacts& executor = engine.executor;
   facts.AddText("device_name", executor.device_name);
   facts.AddInt("weight_bytes", executor.weight_bytes);
+  facts.AddInt("host_weight_bytes", executor.host_weight_bytes);
   facts.AddInt("used_bytes", executor.used_bytes);
   facts.AddInt("peak_bytes", executor.peak_bytes);
   facts.AddInt("allocations", executor.allocations);
@@ -80,14 +82,17 @@ absl::Status Describe(Model& model, glyd_facts& facts) {
 absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& facts) {
   GLYD_ASSIGN_OR_RETURN(const std::filesystem::path folder, LocateModel(name));
   GLYD_ASSIGN_OR_RETURN(const ModelSpec spec, ReadModelSpec(folder / "config.json"));
-  GLYD_ASSIGN_OR_RETURN(const LoadPlan plan, PlanLoad(spec, options));
-  GLYD_ASSIGN_OR_RETURN(const MemoryEstimate memory, EstimateMemory(spec, plan));
+  GLYD_ASSIGN_OR_RETURN(const LoadPlan plan, PlanAhead(spec, options));
+  const MemoryEstimate& memory = plan.memory;
+  facts.AddInt("fits", plan.shortfall.empty());
+  facts.AddText("advice", plan.shortfall);
   AddPlan(spec, plan, facts);
   facts.AddInt("weight_bytes", memory.weight_bytes);
   facts.AddInt("working_bytes", memory.working_bytes);
   facts.AddInt("cache_bytes", memory.cache_bytes);
-  facts.AddInt("total_bytes", memory.weight_bytes + memory.working_bytes + memory.cache_bytes);
-  if (memory.available_bytes) facts.AddInt("available_bytes", *memory.available_bytes);
+  facts.AddInt("total_bytes", memory.total_bytes());
+  facts.AddInt("host_bytes", memory.host_bytes);
+  if (plan.available_bytes) facts.AddInt("available_bytes", *plan.available_bytes);
   return absl::OkStatus();
 }
 

@@ -35,7 +35,7 @@ absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const Cu
   }
   for (const CudaDeviceInfo& device : survey.devices) {
     if (request.index.value_or(device.index) != device.index) continue;
-    if (device.supported) return DeviceChoice{.gpu = device.index};
+    if (device.supported) return DeviceChoice{.gpu = device.index, .capability = device.capability};
     if (request.index) {
       return absl::UnavailableError(absl::StrCat(
           "cuda:", device.index, " (", device.name, ") has compute capability ",

@@ -24,6 +24,7 @@ struct DeviceChoice {
   std::optional<int> gpu;                    // none for the CPU
   CudaProblem problem = CudaProblem::kNone;  // why the CPU stands in for a GPU
   std::string advice;
+  int capability = 0;  // the GPU's
 
   std::string name() const;
 };

@@ -3,12 +3,17 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "core/engine/device_choice.h"
+#include "core/engine/memory_estimate.h"
 #include "core/engine/options.h"
 #include "graphs/executor.h"
 
 namespace glyd {
+
+// Where no context is asked for, the arrangement is the fastest with room for this much.
+inline constexpr int kModestContext = 4096;
 
 // The failure, with its figures, for more tokens than a context holds.
 absl::Status PastContext(size_t tokens, int context);
@@ -18,19 +23,24 @@ struct LoadPlan {
   DeviceChoice device;
   ExecutorOptions executor;
   int chunk = 0;
-};
-
-absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options);
-
-struct MemoryEstimate {
-  int64_t weight_bytes = 0;
-  int64_t working_bytes = 0;
-  int64_t cache_bytes = 0;  // for one sequence that fills the context
+  MemoryEstimate memory;
   std::optional<int64_t> available_bytes;
+  // Empty if the model fits. Otherwise what is needed, what there is and what would fit, and the
+  // plan is the smallest that the options allow.
+  std::string shortfall;
+
+  absl::Status CheckFits() const;
 };
 
-absl::StatusOr<MemoryEstimate> EstimateMemory(const ModelSpec& spec, const LoadPlan& plan);
+absl::StatusOr<Hardware> Measure(const DeviceChoice& device);
 
-int64_t CountParameters(const ModelSpec& spec);
+// A model that does not fit is no failure here.
+absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options);
+// The same for a device that need not be there.
+absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options,
+                                  const DeviceChoice& device, const Hardware& hardware);
+
+// As PlanLoad, but a request for a GPU that the machine lacks is planned by the budget alone.
+absl::StatusOr<LoadPlan> PlanAhead(const ModelSpec& spec, const LoadOptions& options);
 
 }  // namespace glyd

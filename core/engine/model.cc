@@ -77,8 +77,9 @@ absl::StatusOr<std::shared_ptr<Model>> Model::LoadTokenizer(std::string_view nam
 
 absl::StatusOr<std::shared_ptr<Model>> Model::FromSource(const ModelSpec& spec,
                                                          const WeightSource& source,
-                                                         const LoadOptions& options) {
-  auto model = std::make_shared<Model>("", ModelText::None(), options.log);
+                                                         const LoadOptions& options,
+                                                         ModelText text) {
+  auto model = std::make_shared<Model>("", std::move(text), options.log);
   model->weights_.spec = spec;
   GLYD_RETURN_IF_ERROR(model->LoadWeights(source, options, Clock::now()));
   return model;
@@ -93,16 +94,22 @@ absl::Status Model::LoadWeights(const WeightSource& source, const LoadOptions& o
   if (!plan.device.advice.empty()) {
     log_.Write(LogLevel::kWarning, "running on the CPU: " + plan.device.advice);
   }
+  GLYD_RETURN_IF_ERROR(plan.CheckFits());
   GLYD_ASSIGN_OR_RETURN(DrafterFactory new_drafter, LoadDraft(options));
+  if (draft_) {  // it has taken some of the free memory
+    GLYD_ASSIGN_OR_RETURN(plan, PlanLoad(spec, options));
+    GLYD_RETURN_IF_ERROR(plan.CheckFits());
+  }
   GLYD_ASSIGN_OR_RETURN(auto executor, LoadExecutor(spec, source, plan, options));
   GLYD_ASSIGN_OR_RETURN(weights_.fingerprint, Fingerprint(spec, source));
   GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
   if (options.wrap_executor) executor = options.wrap_executor(std::move(executor));
 
   const ExecutorFacts facts = executor->facts();
-  log_.Write(LogLevel::kInfo, absl::StrCat("loaded ", facts.weight_bytes, " bytes of weights on ",
-                                           plan.device.name(), " (", facts.device_name,
-                                           "), with a context of ", context()));
+  log_.Write(LogLevel::kInfo,
+             absl::StrCat("loaded ", facts.weight_bytes, " bytes of weights as ",
+                          LayoutName(plan.executor.layout), " on ", plan.device.name(), " (",
+                          facts.device_name, "), with a context of ", context()));
   weights_.load_seconds = std::chrono::duration<double>(Clock::now() - start).count();
   engine_ = std::make_unique<Engine>(std::move(executor),
                                      SchedulerOptions{.vocabulary = spec.vocabulary,

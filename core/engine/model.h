@@ -32,10 +32,11 @@ class Model : public std::enable_shared_from_this<Model> {
                                                      const LoadOptions& options);
   static absl::StatusOr<std::shared_ptr<Model>> LoadTokenizer(std::string_view name,
                                                               const LoadOptions& options);
-  // A model with no text and no end tokens. `source` is not used after this returns.
+  // A model with no end tokens. `source` is not used after this returns.
   static absl::StatusOr<std::shared_ptr<Model>> FromSource(const ModelSpec& spec,
                                                            const WeightSource& source,
-                                                           const LoadOptions& options);
+                                                           const LoadOptions& options,
+                                                           ModelText text = ModelText::None());
 
   Model(std::filesystem::path folder, ModelText text, Log::Listener log);
 

@@ -5,9 +5,14 @@
 #include <memory>
 
 #include "graphs/executor.h"
+#include "graphs/round_trip.h"
 #include "graphs/weight_source.h"
 
 namespace glyd {
+
+namespace cpu {
+class ThreadPool;
+}
 
 // What the executor allocates beside its weights and cache pages, at most.
 int64_t CpuWorkingBytes(const ModelSpec& spec, const ExecutorOptions& options);
@@ -15,5 +20,8 @@ int64_t CpuWorkingBytes(const ModelSpec& spec, const ExecutorOptions& options);
 absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,
                                                           const WeightSource& source,
                                                           const ExecutorOptions& options);
+
+// For matrices of up to so many values.
+absl::StatusOr<std::unique_ptr<RoundTrip>> OpenCpuRoundTrip(cpu::ThreadPool& pool, size_t values);
 
 }  // namespace glyd

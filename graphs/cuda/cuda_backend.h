@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graphs/executor.h"
+#include "graphs/round_trip.h"
 #include "graphs/weight_source.h"
 
 namespace glyd {
@@ -42,11 +43,25 @@ absl::StatusOr<int64_t> FreeCudaBytes(int device);
 // The bytes a second that a kernel which only reads can stream from the device's memory.
 absl::StatusOr<double> MeasureReadCeiling(int device);
 
+struct CudaNeeds {
+  int64_t working_bytes = 0;  // on the device, beside the weights and the cache
+  int64_t loading_bytes = 0;  // on the device, until the weights are there
+  int64_t page_bytes = 0;
+  int64_t host_bytes = 0;  // pinned, at its peak
+};
+
+// What the executor takes on a GPU of that compute capability. It needs none to be there.
+CudaNeeds CudaMemoryNeeds(const ModelSpec& spec, ExecutorOptions options, int capability);
+
 // What the executor allocates beside its weights and cache pages, at most.
 int64_t CudaWorkingBytes(const ModelSpec& spec, const ExecutorOptions& options);
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec,
                                                            const WeightSource& source,
                                                            const ExecutorOptions& options);
+
+// For matrices of up to so many values, on the options' device and within their budget.
+absl::StatusOr<std::unique_ptr<RoundTrip>> OpenCudaRoundTrip(const ExecutorOptions& options,
+                                                             size_t values);
 
 }  // namespace glyd

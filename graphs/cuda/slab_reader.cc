@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "kernels/support/os.h"
+
 namespace glyd::cuda {
 namespace {
 
@@ -11,6 +13,10 @@ static_assert(kSlabValues >= kMaxWidth * kTileRows);
 
 // More would only queue for the bus.
 constexpr int kMaxThreads = 12;
+
+int Readers(int threads) {
+  return std::min(threads > 0 ? threads : UsableProcessors(), kMaxThreads);
+}
 
 }  // namespace
 
@@ -25,10 +31,17 @@ std::vector<Slab> CutIntoSlabs(absl::Span<const Weights> matrices) {
   return slabs;
 }
 
-SlabReader::SlabReader(const WeightSource& source, std::vector<Slab> slabs)
-    : source_(source), slabs_(std::move(slabs)), outcomes_(slabs_.size()) {
-  for (const Slab& slab : slabs_) largest_slab_ = std::max(largest_slab_, slab.values());
+size_t LargestSlab(absl::Span<const Slab> slabs) {
+  size_t largest = 0;
+  for (const Slab& slab : slabs) largest = std::max(largest, slab.values());
+  return largest;
 }
+
+SlabReader::SlabReader(const WeightSource& source, std::vector<Slab> slabs)
+    : source_(source),
+      slabs_(std::move(slabs)),
+      largest_slab_(LargestSlab(slabs_)),
+      outcomes_(slabs_.size()) {}
 
 SlabReader::~SlabReader() {
   {
@@ -39,9 +52,11 @@ SlabReader::~SlabReader() {
   for (std::thread& thread : threads_) thread.join();
 }
 
+size_t SlabReader::Buffers(int threads) { return Readers(threads) + 2; }
+
 absl::Status SlabReader::Start(int threads) {
-  threads = std::min(threads, kMaxThreads);
-  buffers_ = threads + 2;
+  threads = Readers(threads);
+  buffers_ = Buffers(threads);
   GLYD_ASSIGN_OR_RETURN(memory_, NewPinnedBytes(buffers_ * largest_slab_ * sizeof(Bf16)));
   for (int i = 0; i < threads; ++i) threads_.emplace_back(&SlabReader::ReadAhead, this);
   return absl::OkStatus();

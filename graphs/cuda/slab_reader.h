@@ -24,6 +24,9 @@ struct Slab {
 
 std::vector<Slab> CutIntoSlabs(absl::Span<const Weights> matrices);
 
+// In values.
+size_t LargestSlab(absl::Span<const Slab> slabs);
+
 class SlabReader {
  public:
   SlabReader(const WeightSource& source, std::vector<Slab> slabs);
@@ -31,6 +34,9 @@ class SlabReader {
 
   const std::vector<Slab>& slabs() const { return slabs_; }
   size_t largest_slab() const { return largest_slab_; }
+
+  // How many slabs it holds at a time. `threads` is 0 for every usable processor.
+  static size_t Buffers(int threads);
 
   absl::Status Start(int threads);
 
@@ -43,7 +49,7 @@ class SlabReader {
 
   const WeightSource& source_;
   const std::vector<Slab> slabs_;
-  size_t largest_slab_ = 0;
+  const size_t largest_slab_;
   size_t buffers_ = 0;
   PinnedBytes memory_;
   std::vector<std::thread> threads_;

@@ -10,6 +10,8 @@ namespace {
 // Freed memory beyond this goes back to the desktop.
 constexpr uint64_t kKeptBytes = 64 << 20;
 
+constexpr char kInBudget[] = "left in the memory budget";
+
 absl::Status OutOfMemory(int64_t needed, int64_t available, const char* where) {
   absl::Status status = absl::ResourceExhaustedError(absl::StrCat(
       "out of GPU memory: ", needed, " more bytes are needed, and ", available, " are ", where));
@@ -68,7 +70,7 @@ absl::StatusOr<void*> Device::AllocateBytes(size_t bytes) {
   const auto needed = static_cast<int64_t>(bytes);
   if (needed == 0) return nullptr;
   if (budget_ > 0 && used_bytes_ + needed > budget_) {
-    return OutOfMemory(needed, budget_ - used_bytes_, "left in the memory budget");
+    return OutOfMemory(needed, std::max<int64_t>(budget_ - used_bytes_, 0), kInBudget);
   }
   void* memory = nullptr;
   const absl::Status status = ToStatus(
@@ -80,9 +82,20 @@ absl::StatusOr<void*> Device::AllocateBytes(size_t bytes) {
     return OutOfMemory(needed, static_cast<int64_t>(free), "free");
   }
   GLYD_RETURN_IF_ERROR(status);
+
+  // Gaps can outgrow the slack, so the driver's own count has the last word.
+  uint64_t count = 0;
+  GLYD_CUDA(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &count));
+  const auto reserved = static_cast<int64_t>(count);
+  if (budget_ > 0 && reserved > budget_) {
+    GLYD_CUDA(cudaFreeAsync(memory, stream()));
+    GLYD_CUDA(cudaStreamSynchronize(stream()));
+    GLYD_CUDA(cudaMemPoolTrimTo(pool_.get(), 0));
+    return OutOfMemory(needed, std::max<int64_t>(budget_ + needed - reserved, 0), kInBudget);
+  }
   ++allocations_;
   used_bytes_ += needed;
-  peak_bytes_ = std::max(peak_bytes_, used_bytes_);
+  peak_bytes_ = std::max({peak_bytes_, used_bytes_, reserved});
   return memory;
 }
 

@@ -15,6 +15,10 @@ inline constexpr int kMinCapability = 80;
 // What every supported GPU gives a block.
 inline constexpr int kPortableSharedBytes = 99 * 1024;
 
+// The pool takes memory from the driver in blocks of 32 MiB. This stands for the block that it has
+// begun and for the gaps between arrays, and counts as used from the start.
+inline constexpr int64_t kPoolSlackBytes = 48 << 20;
+
 // What kernels are chosen by.
 struct Capabilities {
   int multiprocessors = 0;
@@ -48,6 +52,7 @@ class Device {
   const Capabilities& capabilities() const { return capabilities_; }
   cudaStream_t stream() const { return stream_.get(); }
   int64_t used_bytes() const { return used_bytes_; }
+  // The most that used_bytes() has been, or that the driver has given the pool if that is more.
   int64_t peak_bytes() const { return peak_bytes_; }
   int64_t allocations() const { return allocations_; }
 
@@ -102,8 +107,8 @@ class Device {
   Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
   std::unordered_set<const void*> prepared_;
   int64_t budget_ = 0;
-  int64_t used_bytes_ = 0;
-  int64_t peak_bytes_ = 0;
+  int64_t used_bytes_ = kPoolSlackBytes;
+  int64_t peak_bytes_ = kPoolSlackBytes;
   int64_t allocations_ = 0;
 };
 

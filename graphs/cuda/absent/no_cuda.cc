@@ -17,10 +17,16 @@ absl::StatusOr<int64_t> FreeCudaBytes(int) { return absl::UnavailableError(kAdvi
 
 absl::StatusOr<double> MeasureReadCeiling(int) { return absl::UnavailableError(kAdvice); }
 
+CudaNeeds CudaMemoryNeeds(const ModelSpec&, ExecutorOptions, int) { return {}; }
+
 int64_t CudaWorkingBytes(const ModelSpec&, const ExecutorOptions&) { return 0; }
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec&, const WeightSource&,
                                                            const ExecutorOptions&) {
+  return absl::UnavailableError(kAdvice);
+}
+
+absl::StatusOr<std::unique_ptr<RoundTrip>> OpenCudaRoundTrip(const ExecutorOptions&, size_t) {
   return absl::UnavailableError(kAdvice);
 }
 

@@ -1,0 +1,74 @@
+#include "core/engine/memory_estimate.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "graphs/cpu/cpu_backend.h"
+#include "graphs/cuda/cuda_backend.h"
+#include "graphs/step.h"
+
+namespace glyd {
+namespace {
+
+size_t EstimatedBytes(MatrixShape shape, Layout layout) {
+  if (layout == Layout::kBf16) return shape.bf16_bytes();
+  return shape.tiles() * (layout == Layout::kTwelveBit ? 1540 : 1400) + shape.strips() * 64 + 4;
+}
+
+int64_t WeightBytes(const Step& step, const ExecutorOptions& options, bool host_table) {
+  size_t bytes = 0;
+  for (const Weights& matrix : absl::MakeConstSpan(step.matrices).subspan(host_table ? 1 : 0)) {
+    bytes += EstimatedBytes(matrix.shape, options.layout);
+  }
+  for (const Weights& vector : step.vectors) {
+    bytes += RoundUp(vector.shape.rows, kTileColumns) * sizeof(float);
+  }
+  return static_cast<int64_t>(bytes);
+}
+
+}  // namespace
+
+std::optional<int64_t> Hardware::Available(int64_t budget) const {
+  if (!free_bytes) return budget > 0 ? std::optional(budget) : std::nullopt;
+  const int64_t usable = std::max<int64_t>(*free_bytes - kReservedGpuBytes, 0);
+  return budget > 0 ? std::min(budget, usable) : usable;
+}
+
+MemoryEstimate EstimateMemory(const ModelSpec& spec, const ExecutorOptions& options,
+                              const Hardware& hardware) {
+  const Step step = PlanStep(spec);
+  const int64_t pages = CeilDiv(options.context, kPagePositions);
+  if (!hardware.capability) {
+    return {.weight_bytes = WeightBytes(step, options, false),
+            .working_bytes = CpuWorkingBytes(spec, options),
+            .cache_bytes = pages * static_cast<int64_t>(PageValues(spec) * sizeof(Bf16))};
+  }
+  const CudaNeeds needs = CudaMemoryNeeds(spec, options, *hardware.capability);
+  const int64_t cache = pages * needs.page_bytes;
+  // Loading is over before there is a cache, so it uses the cache's room.
+  return {
+      .weight_bytes = WeightBytes(step, options, options.host_embedding && !spec.tied_embeddings),
+      .working_bytes = needs.working_bytes + std::max<int64_t>(needs.loading_bytes - cache, 0),
+      .cache_bytes = cache,
+      .host_bytes = needs.host_bytes};
+}
+
+int64_t CountParameters(const ModelSpec& spec) {
+  int64_t parameters = 0;
+  for (const TensorInfo& tensor : ListTensors(spec)) parameters += tensor.size();
+  return parameters;
+}
+
+std::string ShowBytes(int64_t bytes) {
+  const double mebibytes = static_cast<double>(bytes) / (1 << 20);
+  if (mebibytes >= 1024) return absl::StrFormat("%.2f GiB", mebibytes / 1024);
+  if (mebibytes >= 10) return absl::StrFormat("%.1f MiB", mebibytes);
+  return absl::StrFormat("%d bytes", bytes);
+}
+
+absl::Status NoRoom(const std::string& message, int64_t needed, int64_t available) {
+  return WithFigure(WithFigure(absl::ResourceExhaustedError(message), "needed_bytes", needed),
+                    "available_bytes", available);
+}
+
+}  // namespace glyd

@@ -1,0 +1,46 @@
+// What a model will take on its device and beside it, from its shape alone.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "graphs/executor.h"
+
+namespace glyd {
+
+// Left out of a GPU's free memory: for the code and graphs that CUDA loads later, and for a desktop
+// that opens another window.
+inline constexpr int64_t kReservedGpuBytes = int64_t{256} << 20;
+
+// All that an estimate needs to know of a device.
+struct Hardware {
+  std::optional<int> capability;  // a GPU's; none for the CPU
+  std::optional<int64_t> free_bytes;
+
+  // What a model may take under `budget`, which is 0 for none; none for no limit.
+  std::optional<int64_t> Available(int64_t budget) const;
+};
+
+struct MemoryEstimate {
+  int64_t weight_bytes = 0;
+  int64_t working_bytes = 0;
+  int64_t cache_bytes = 0;  // for one sequence that fills the context
+  int64_t host_bytes = 0;   // beside a GPU's
+
+  int64_t total_bytes() const { return weight_bytes + working_bytes + cache_bytes; }
+};
+
+// For trained weights, the total is a little above the executor's peak.
+MemoryEstimate EstimateMemory(const ModelSpec& spec, const ExecutorOptions& options,
+                              const Hardware& hardware);
+
+int64_t CountParameters(const ModelSpec& spec);
+
+// "9.65 GiB", "48.0 MiB"
+std::string ShowBytes(int64_t bytes);
+
+// The failure, with its figures, for what does not fit.
+absl::Status NoRoom(const std::string& message, int64_t needed, int64_t available);
+
+}  // namespace glyd

@@ -1,0 +1,149 @@
+#include "core/verify/logit_check.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/verify/weight_check.h"
+#include "graphs/cpu/cpu_backend.h"
+#include "graphs/cuda/cuda_backend.h"
+#include "kernels/support/host_buffer.h"
+
+namespace glyd::verify {
+namespace {
+
+// A GPU has one product for a chunk of more than 256 tokens and another for fewer, so its prompt is
+// a chunk of each kind.
+constexpr int kLongChunk = 280;
+constexpr int kShortChunk = 40;
+
+int32_t TokenAt(int position, int vocabulary) {
+  return static_cast<int32_t>(Scramble(position + 1) % vocabulary);
+}
+
+uint32_t Bits(const float& value) { return std::bit_cast<uint32_t>(value); }
+
+}  // namespace
+
+LogitChecker::LogitChecker(const LoadOptions& load, ExecutorOptions device, bool gpu)
+    : load_(load),
+      device_(std::move(device)),
+      gpu_(gpu),
+      prompt_tokens_(kShortChunk + (gpu ? kLongChunk : 0)) {}
+
+std::vector<ExecutorOptions> LogitChecker::Variants(const ModelSpec& spec, Matmul matmul) const {
+  ExecutorOptions variant = device_;
+  variant.context = prompt_tokens_ + kSteps;
+  variant.matmul = matmul;
+  std::vector<ExecutorOptions> variants;
+  for (const Layout layout : kLayouts) {
+    variant.layout = layout;
+    for (const bool graph : {false, true}) {
+      variant.graph = graph;
+      if (gpu_ || !graph) variants.push_back(variant);
+    }
+  }
+  if (gpu_ && matmul == Matmul::kGlyd && !spec.tied_embeddings) {
+    variant.host_embedding = true;
+    variants.push_back(variant);
+  }
+  return variants;
+}
+
+absl::Status LogitChecker::Check(const ModelPart& part, Matmul matmul, Progress& progress,
+                                 LogitFindings& findings) const {
+  const int vocabulary = part.spec().vocabulary;
+  const size_t count = size_t(prompt_tokens_ + kSteps) * vocabulary;
+  GLYD_ASSIGN_OR_RETURN(const auto memory, HostBuffer<float>::Allocate(2 * count));
+  const absl::Span<float> expected = memory.span().first(count);
+  const absl::Span<float> actual = memory.span().last(count);
+
+  const std::vector<ExecutorOptions> variants = Variants(part.spec(), matmul);
+  for (const ExecutorOptions& variant : variants) {
+    const bool yardstick = &variant == variants.data();
+    GLYD_ASSIGN_OR_RETURN(const auto executor, Load(part, variant, progress));
+    std::fill(actual.begin(), actual.end(), 0.0F);  // what the last run left would agree
+    GLYD_RETURN_IF_ERROR(Run(*executor, vocabulary, progress, yardstick ? expected : actual));
+    if (findings.no_graph_reason.empty()) {
+      findings.no_graph_reason = executor->facts().no_graph_reason;
+    }
+    if (yardstick) continue;
+
+    const auto same = [](const float& a, const float& b) { return Bits(a) == Bits(b); };
+    const size_t at = std::mismatch(expected.begin(), expected.end(), actual.begin(), same).first -
+                      expected.begin();
+    if (at == count) continue;
+    const auto position = static_cast<int>(at / vocabulary);
+    findings.difference = absl::StrFormat(
+        "layers %d to %d, position %d (%s), token %d: 0x%08x from %s, and 0x%08x from %s",
+        part.layers().first, part.layers().first + part.layers().count - 1, position,
+        position < prompt_tokens_ ? "in the prompt" : "a step",
+        part.tokens().first + at % vocabulary, Bits(expected[at]), Name(variants[0]),
+        Bits(actual[at]), Name(variant));
+    return absl::OkStatus();
+  }
+  findings.logits += static_cast<int64_t>(count);
+  findings.not_finite += std::count_if(expected.begin(), expected.end(),
+                                       [](float logit) { return !std::isfinite(logit); });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Executor>> LogitChecker::Load(const ModelPart& part,
+                                                             ExecutorOptions variant,
+                                                             Progress& progress) const {
+  const int64_t start = progress.done();
+  const int64_t bytes = MatrixBytes(PlanStep(part.spec()));
+  // An executor may count its vectors too, so it is what remains that is passed on.
+  variant.progress = [&](int64_t done, int64_t total) {
+    return progress.MoveTo(start + std::max<int64_t>(bytes - (total - done), 0));
+  };
+  GLYD_ASSIGN_OR_RETURN(auto executor,
+                        (gpu_ ? LoadCudaExecutor : LoadCpuExecutor)(part.spec(), part, variant));
+  return load_.wrap_executor ? load_.wrap_executor(std::move(executor)) : std::move(executor);
+}
+
+// The tokens are fixed rather than sampled, so that no step repeats another.
+absl::Status LogitChecker::Run(Executor& executor, int vocabulary, const Progress& progress,
+                               absl::Span<float> logits) const {
+  std::vector<int32_t> tokens;
+  std::vector<PageId> pages;
+  for (int position = 0; position < prompt_tokens_ + kSteps; ++position) {
+    tokens.push_back(TokenAt(position, vocabulary));
+    if (position % kPagePositions != 0) continue;
+    GLYD_ASSIGN_OR_RETURN(pages.emplace_back(), executor.AllocatePage());
+  }
+  GLYD_RETURN_IF_ERROR(executor.SetPages(0, 0, pages));
+  GLYD_RETURN_IF_ERROR(executor.SetSampling(0, {}, {}, {}));
+  const auto logits_of = [&](size_t first, size_t count) {
+    return logits.subspan(first * vocabulary, count * vocabulary);
+  };
+
+  for (int position = 0; position < prompt_tokens_; position += kLongChunk) {
+    const int count = std::min(kLongChunk, prompt_tokens_ - position);
+    GLYD_RETURN_IF_ERROR(
+        executor.Prefill({.slot = 0,
+                          .position = position,
+                          .tokens = absl::MakeConstSpan(tokens).subspan(position, count),
+                          .logits = logits_of(position, count),
+                          .cancelled = [&] { return !progress.Check().ok(); }}));
+  }
+  std::vector<Sampled> sampled;
+  for (int position = prompt_tokens_; position < prompt_tokens_ + kSteps; ++position) {
+    GLYD_RETURN_IF_ERROR(progress.Check());
+    GLYD_RETURN_IF_ERROR(executor.Decode({{0, position, tokens[position]}}));
+    GLYD_RETURN_IF_ERROR(executor.Collect(sampled));
+    GLYD_RETURN_IF_ERROR(executor.ReadLogits(0, logits_of(position, 1)));
+  }
+  return absl::OkStatus();
+}
+
+std::string LogitChecker::Name(const ExecutorOptions& variant) const {
+  if (!gpu_) return LayoutName(variant.layout);
+  return absl::StrCat(LayoutName(variant.layout), variant.graph ? " with" : " without",
+                      " the graph", variant.host_embedding ? ", its embedding on the host" : "");
+}
+
+}  // namespace glyd::verify

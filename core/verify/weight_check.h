@@ -1,0 +1,34 @@
+// Promise 1: every matrix, packed on the device, unpacks to the source's bits.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "core/verify/progress.h"
+#include "graphs/round_trip.h"
+#include "graphs/step.h"
+#include "kernels/cpu/thread_pool.h"
+
+namespace glyd::verify {
+
+inline constexpr std::array kPackedLayouts = {Layout::kTwelveBit, Layout::kSmallest};
+
+struct WeightFindings {
+  std::string difference;  // the first; empty for none. The rest is complete only without one.
+  int64_t weights = 0;
+  std::array<int64_t, kPackedLayouts.size()> bytes{};
+  double entropy_bits = 0;  // of all the weights, with a code for each matrix
+};
+
+// What the round trip must hold: a layer's largest matrix. The vocabulary's go in pieces no larger.
+size_t PieceValues(const Step& step);
+
+int64_t MatrixBytes(const Step& step);
+
+// It reads MatrixBytes().
+absl::StatusOr<WeightFindings> CheckWeights(const Step& step, const WeightSource& source,
+                                            RoundTrip& trip, cpu::ThreadPool& pool,
+                                            Progress& progress);
+
+}  // namespace glyd::verify
