@@ -13,6 +13,7 @@
 #include "core/checkpoint/other_formats.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/checkpoint/shards.h"
+#include "core/packed/packed_folder.h"
 
 namespace glyd {
 namespace {
@@ -21,7 +22,7 @@ namespace fs = std::filesystem;
 
 struct Weight {
   TensorInfo info;
-  const InputFile* file = nullptr;  // null until it is found
+  const Shard* file = nullptr;  // null until it is found
   StoredTensor stored;
 };
 
@@ -66,7 +67,7 @@ bool AffectsLogits(const std::string& name) {
          !name.ends_with("rotary_emb.inv_freq");
 }
 
-absl::Status Place(const InputFile& file, const StoredTensor& stored, Weight& weight) {
+absl::Status Place(const Shard& file, const StoredTensor& stored, Weight& weight) {
   if (weight.file != nullptr) {
     return absl::DataLossError("is also stored in " + weight.file->path().string());
   }
@@ -80,7 +81,7 @@ absl::Status Place(const InputFile& file, const StoredTensor& stored, Weight& we
   return absl::OkStatus();
 }
 
-absl::Status PlaceShard(const InputFile& file, Weights& weights) {
+absl::Status PlaceShard(const Shard& file, bool packed, Weights& weights) {
   GLYD_ASSIGN_OR_RETURN(const std::vector<StoredTensor> tensors, ReadSafetensorsHeader(file));
   const auto about = [&](const StoredTensor& stored, const absl::Status& status) {
     if (status.ok()) return status;
@@ -97,6 +98,9 @@ absl::Status PlaceShard(const InputFile& file, Weights& weights) {
     } else if (AffectsLogits(stored.name)) {
       return about(stored, absl::UnimplementedError("has no place in the model that config.json "
                                                     "describes, which would be wrong without it"));
+    } else if (packed) {
+      // Nothing else will read it, and so meet its checksums.
+      GLYD_RETURN_IF_ERROR(ReadThrough(file, stored.offset, stored.bytes));
     }
   }
   return absl::OkStatus();
@@ -115,13 +119,14 @@ absl::StatusOr<bool> HaveSameValues(const Weight& a, const Weight& b, bool round
   return left == right;
 }
 
-absl::Status CheckComplete(const fs::path& folder, const std::vector<InputFile>& files,
-                           const ModelSpec& spec, const Weights& weights) {
+absl::Status CheckComplete(const fs::path& folder, const Shards& files, const ModelSpec& spec,
+                           const Weights& weights) {
   for (const TensorInfo& info : ListTensors(spec)) {
     const std::string name = TensorName(info.role, info.layer);
     if (weights.at(name).file != nullptr) continue;
-    return absl::DataLossError(absl::StrCat((files.size() == 1 ? files[0].path() : folder).string(),
-                                            ": has no ", name, ", which config.json implies"));
+    return absl::DataLossError(
+        absl::StrCat((files.size() == 1 ? files[0]->path() : folder).string(), ": has no ", name,
+                     ", which config.json implies"));
   }
   return absl::OkStatus();
 }
@@ -131,21 +136,30 @@ absl::Status CheckComplete(const fs::path& folder, const std::vector<InputFile>&
 struct Checkpoint::Contents {
   CheckpointOptions options;
   ModelConfig config;
-  std::vector<InputFile> files;
+  Shards files;
   Weights weights;
 };
 
 absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& folder,
                                                              CheckpointOptions options) {
+  // A packed folder's manifest comes first, because it vouches for the config.
+  const bool packed = packed::IsPacked(folder);
+  Shards files;
+  if (packed) {
+    GLYD_ASSIGN_OR_RETURN(files, packed::OpenPackedShards(folder));
+  }
   absl::StatusOr<ModelConfig> config = ReadModelConfig(folder / "config.json");
   if (absl::IsNotFound(config.status())) GLYD_RETURN_IF_ERROR(RefuseOtherFormats(folder));
   GLYD_RETURN_IF_ERROR(config.status());
+  if (!packed) {
+    GLYD_ASSIGN_OR_RETURN(files, OpenShards(folder));
+  }
 
-  auto contents = std::make_unique<Contents>(Contents{options, *std::move(config)});
+  auto contents =
+      std::make_unique<Contents>(Contents{options, *std::move(config), std::move(files)});
   ModelSpec& spec = contents->config.spec;
   Weights& weights = contents->weights = ExpectedWeights(spec);
-  GLYD_ASSIGN_OR_RETURN(contents->files, OpenShards(folder));
-  for (const InputFile& file : contents->files) GLYD_RETURN_IF_ERROR(PlaceShard(file, weights));
+  for (const auto& file : contents->files) GLYD_RETURN_IF_ERROR(PlaceShard(*file, packed, weights));
 
   // As in transformers, tied embeddings may be stored under either name, and two that differ are
   // not tied after all.

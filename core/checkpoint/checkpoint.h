@@ -1,4 +1,5 @@
-// A Hugging Face folder: its config.json and its safetensors files, checked against each other.
+// A Hugging Face folder, plain or packed: its config.json and its safetensors files, checked
+// against each other.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,7 @@ struct CheckpointOptions {
 class Checkpoint : public WeightSource {
  public:
   // Finds every missing, damaged or misshapen file and tensor, so that Read fails only for a value
-  // that needs rounding or for a file that has changed since.
+  // that needs rounding, a packed block that is damaged, or a file that has changed since.
   static absl::StatusOr<std::unique_ptr<Checkpoint>> Open(const std::filesystem::path& folder,
                                                           CheckpointOptions options = {});
   ~Checkpoint() override;

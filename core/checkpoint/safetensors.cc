@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "core/checkpoint/float16.h"
 #include "core/checkpoint/json_field.h"
 #include "core/checkpoint/other_formats.h"
 
@@ -21,17 +22,17 @@ int BytesPerValue(const std::string& dtype) {
   return dtype == "BF16" || dtype == "F16" ? 2 : dtype == "F32" ? 4 : 0;
 }
 
-absl::Status Damaged(const InputFile& file, const std::string& problem) {
+absl::Status Damaged(const Shard& file, const std::string& problem) {
   return absl::DataLossError(absl::StrCat(file.path().string(), ": ", problem));
 }
 
-absl::Status Truncated(const InputFile& file, int64_t needed) {
+absl::Status Truncated(const Shard& file, int64_t needed) {
   return Damaged(file, absl::StrCat("truncated: it has ", file.size(), " bytes and needs ", needed,
                                     "; download it again"));
 }
 
 // Any other kind of file starts with what reads as an absurd length.
-absl::Status ExplainLength(const InputFile& file, uint64_t length) {
+absl::Status ExplainLength(const Shard& file, uint64_t length) {
   const std::string_view start(reinterpret_cast<const char*>(&length), sizeof length);
   if (start.starts_with("GGUF") || start.starts_with("PK\3\4")) {
     return absl::UnimplementedError(absl::StrCat(file.path().string(), ": a ",
@@ -49,7 +50,7 @@ absl::Status ExplainLength(const InputFile& file, uint64_t length) {
                                                     kMaxCheckpointJsonBytes));
 }
 
-absl::StatusOr<std::string> ReadHeaderText(const InputFile& file) {
+absl::StatusOr<std::string> ReadHeaderText(const Shard& file) {
   if (file.size() < kLengthBytes) return Truncated(file, kLengthBytes);
   uint64_t length = 0;
   GLYD_RETURN_IF_ERROR(file.Read(0, kLengthBytes, &length));
@@ -87,18 +88,10 @@ StoredTensor ReadEntry(const std::string& name, const JsonField& entry, int64_t 
 
 float Widen(float value) { return value; }
 
-// From float16: a sign, 5 bits of exponent, 10 of mantissa.
-float Widen(uint16_t half) {
-  const uint32_t magnitude = half & 0x7fffu;
-  // Subnormals go through an integer, since the host may have set the processor to flush them.
-  const uint32_t bits =
-      magnitude < 0x0400 ? std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24f)
-                         : (magnitude << 13) + ((magnitude < 0x7c00 ? 127u - 15 : 255u - 31) << 23);
-  return std::bit_cast<float>((half & 0x8000u) << 16 | bits);
-}
+float Widen(uint16_t half) { return std::bit_cast<float>(WidenFloat16(half)); }
 
 template <class Stored>
-absl::Status Narrow(const InputFile& file, const StoredTensor& tensor, int64_t first,
+absl::Status Narrow(const Shard& file, const StoredTensor& tensor, int64_t first,
                     absl::Span<Bf16> out, bool round) {
   constexpr size_t kChunk = 1 << 16;
   constexpr int64_t kBytes = sizeof(Stored);
@@ -125,7 +118,7 @@ absl::Status Narrow(const InputFile& file, const StoredTensor& tensor, int64_t f
 
 }  // namespace
 
-absl::StatusOr<std::vector<StoredTensor>> ReadSafetensorsHeader(const InputFile& file) {
+absl::StatusOr<std::vector<StoredTensor>> ReadSafetensorsHeader(const Shard& file) {
   GLYD_ASSIGN_OR_RETURN(const std::string text, ReadHeaderText(file));
   GLYD_ASSIGN_OR_RETURN(const JsonField header, JsonField::Parse(text, file.path()));
   const int64_t data_start = kLengthBytes + std::ssize(text);
@@ -157,7 +150,7 @@ absl::StatusOr<std::vector<StoredTensor>> ReadSafetensorsHeader(const InputFile&
 
 bool IsReadableAsBf16(const StoredTensor& tensor) { return BytesPerValue(tensor.dtype) != 0; }
 
-absl::Status ReadAsBf16(const InputFile& file, const StoredTensor& tensor, int64_t first,
+absl::Status ReadAsBf16(const Shard& file, const StoredTensor& tensor, int64_t first,
                         absl::Span<Bf16> out, bool round) {
   if (tensor.dtype == "F32") return Narrow<float>(file, tensor, first, out, round);
   if (tensor.dtype == "F16") return Narrow<uint16_t>(file, tensor, first, out, round);

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "core/checkpoint/shard.h"
 #include "kernels/support/bf16.h"
-#include "kernels/support/os.h"
 
 namespace glyd {
 
@@ -20,13 +20,13 @@ struct StoredTensor {
 };
 
 // The tensors in the order stored, having checked that they fill the rest of the file exactly.
-absl::StatusOr<std::vector<StoredTensor>> ReadSafetensorsHeader(const InputFile& file);
+absl::StatusOr<std::vector<StoredTensor>> ReadSafetensorsHeader(const Shard& file);
 
 // Whether ReadAsBf16 takes the tensor's dtype: BF16, F16 or F32.
 bool IsReadableAsBf16(const StoredTensor& tensor);
 
 // Values `first` on, which the tensor must have. Unless `round`, each must be exactly a bf16.
-absl::Status ReadAsBf16(const InputFile& file, const StoredTensor& tensor, int64_t first,
+absl::Status ReadAsBf16(const Shard& file, const StoredTensor& tensor, int64_t first,
                         absl::Span<Bf16> out, bool round);
 
 }  // namespace glyd

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/checkpoint/json_field.h"
 #include "core/checkpoint/other_formats.h"
+#include "core/packed/manifest.h"
 
 namespace glyd {
 namespace {
@@ -15,19 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kSingleFile[] = "model.safetensors";
-constexpr char kIndexFile[] = "model.safetensors.index.json";
-
-// Only the name is judged, not where it leads: the Hub's cache links every file out of its folder.
-bool StaysInFolder(const std::string& name) {
-  constexpr size_t kLongestName = 255;
-  if (name.empty() || name.size() > kLongestName) return false;
-  if (std::any_of(name.begin(), name.end(), absl::ascii_iscntrl)) return false;
-  const fs::path path = name;
-  for (const fs::path& part : path) {
-    if (part == "..") return false;
-  }
-  return !path.has_root_path();
-}
 
 absl::StatusOr<std::set<std::string>> ReadShardNames(const fs::path& index_file) {
   GLYD_ASSIGN_OR_RETURN(const JsonField index, JsonField::Read(index_file));
@@ -51,20 +39,35 @@ absl::StatusOr<std::set<std::string>> ReadShardNames(const fs::path& index_file)
   return names;
 }
 
+}  // namespace
+
+bool StaysInFolder(const std::string& name) {
+  constexpr size_t kLongestName = 255;
+  if (name.empty() || name.size() > kLongestName) return false;
+  if (std::any_of(name.begin(), name.end(), absl::ascii_iscntrl)) return false;
+  const fs::path path = name;
+  for (const fs::path& part : path) {
+    if (part == "..") return false;
+  }
+  return !path.has_root_path();
+}
+
 absl::StatusOr<std::set<std::string>> FindShardNames(const fs::path& folder) {
   std::error_code ignored;
   if (fs::exists(folder / kSingleFile, ignored)) return std::set<std::string>{kSingleFile};
   if (fs::exists(folder / kIndexFile, ignored)) return ReadShardNames(folder / kIndexFile);
+  if (fs::exists(folder / packed::ContainerName(0), ignored)) {
+    return absl::NotFoundError(absl::StrCat(folder.string(), ": a packed model without its ",
+                                            packed::kManifestName, "; copy or pack it again"));
+  }
   GLYD_RETURN_IF_ERROR(RefuseOtherFormats(folder));
   return absl::NotFoundError(absl::StrCat(folder.string(), ": has neither ", kSingleFile, " nor ",
                                           kIndexFile, "; download the model again"));
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<InputFile>> OpenShards(const fs::path& folder) {
+absl::StatusOr<Shards> OpenShards(const fs::path& folder) {
   GLYD_ASSIGN_OR_RETURN(const std::set<std::string> names, FindShardNames(folder));
-  std::vector<InputFile> files;
+  Shards files;
   for (const std::string& name : names) {
     absl::StatusOr<InputFile> file = InputFile::Open(folder / name);
     if (absl::IsNotFound(file.status())) {
@@ -73,7 +76,7 @@ absl::StatusOr<std::vector<InputFile>> OpenShards(const fs::path& folder) {
                                               " names it; download it again"));
     }
     GLYD_RETURN_IF_ERROR(file.status());
-    files.push_back(*std::move(file));
+    files.push_back(std::make_unique<PlainShard>(*std::move(file)));
   }
   return files;
 }

@@ -1,0 +1,64 @@
+// Packing and unpacking a model's files.
+#include "core/packed/packing.h"
+
+#include "core/api/boundary.h"
+#include "core/checkpoint/locate.h"
+#include "kernels/cpu/thread_pool.h"
+#include "kernels/support/os.h"
+
+namespace glyd {
+namespace {
+
+using Conversion = decltype(packed::Pack);
+
+absl::StatusOr<packed::PackFacts> Convert(Conversion convert, const char* name, const char* folder,
+                                          const LoadOptions& options) {
+  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
+  GLYD_ASSIGN_OR_RETURN(const std::filesystem::path source, LocateModel(name));
+  const ExecutorOptions& executor = options.executor;
+  GLYD_ASSIGN_OR_RETURN(
+      const auto pool,
+      cpu::ThreadPool::Start(executor.threads > 0 ? executor.threads : UsableProcessors()));
+  packed::PackOptions chosen{.overwrite = options.overwrite, .threads = pool->threads()};
+  chosen.run = std::bind_front(&cpu::ThreadPool::Run, pool.get());
+  chosen.progress = [&](int64_t done, int64_t total) {
+    if (executor.progress) GLYD_RETURN_IF_ERROR(executor.progress(done, total));
+    return CheckCancellation(options.cancellation);
+  };
+  return convert(source, folder, chosen);
+}
+
+glyd_error* AnswerConversion(Conversion convert, const char* name, const char* folder,
+                             const glyd_options* options, glyd_facts** facts) {
+  return AnswerWith(facts, [&](glyd_facts& made) -> absl::Status {
+    GLYD_REQUIRE(name);
+    GLYD_REQUIRE(folder);
+    GLYD_ASSIGN_OR_RETURN(const LoadOptions* chosen, LoadOptionsOf(options));
+    // Nothing may fail once the folder is in place, and these keys are too short to allocate.
+    made.entries.reserve(5);
+    GLYD_ASSIGN_OR_RETURN(const packed::PackFacts result, Convert(convert, name, folder, *chosen));
+    made.AddInt("parameters", result.parameters);
+    made.AddInt("source_bytes", result.source_bytes);
+    made.AddInt("packed_bytes", result.packed_bytes);
+    made.AddFloat("bits_per_weight", 8.0 * result.packed_bytes / result.parameters);
+    if (result.entropy) made.AddFloat("entropy", *result.entropy);
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+GLYD_API glyd_error* glyd_model_pack(const char* name, const char* folder,
+                                     const glyd_options* options, glyd_facts** facts) {
+  return AnswerConversion(packed::Pack, name, folder, options, facts);
+}
+
+GLYD_API glyd_error* glyd_model_unpack(const char* name, const char* folder,
+                                       const glyd_options* options, glyd_facts** facts) {
+  return AnswerConversion(packed::Unpack, name, folder, options, facts);
+}
+
+}  // extern "C"
+}  // namespace glyd

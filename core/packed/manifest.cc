@@ -1,0 +1,196 @@
+#include "core/packed/manifest.h"
+
+#include <xxhash.h>
+
+#include <charconv>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "core/checkpoint/json_field.h"
+#include "core/checkpoint/shards.h"
+
+namespace glyd::packed {
+namespace {
+
+using enum absl::StatusCode;
+
+constexpr char kFormatName[] = "glyd-packed";
+
+// The manifest's own size is the limit.
+constexpr size_t kAnyNumber = kMaxCheckpointJsonBytes;
+
+std::string Hex(uint64_t checksum) { return absl::StrFormat("%016x", checksum); }
+
+// What follows `body` to end the manifest.
+std::string Seal(std::string_view body) {
+  return Hex(Checksum(body.data(), body.size())) + "\"}\n";
+}
+
+bool IsSealed(std::string_view text) {
+  const size_t seal = Seal("").size();
+  return text.size() >= seal && text.ends_with(Seal(text.substr(0, text.size() - seal)));
+}
+
+std::string ToJson(const Container& container) {
+  return absl::StrFormat(R"({"bytes": %d, "checksum": "%s"})", container.bytes,
+                         Hex(container.checksum));
+}
+
+std::string ToJson(const Part& part) {
+  return absl::StrFormat(R"({"name": %s, "container": %d, "dtype": "%s", "values": %d, )"
+                         R"("block_values": %d, "checksum": "%s"})",
+                         QuoteJson(part.name), part.container,
+                         std::string(kTypeNames[static_cast<int>(part.type)]), part.values,
+                         part.block_values, Hex(part.checksum));
+}
+
+std::string ToJson(const PackedFile& file) {
+  return absl::StrFormat(R"({"name": %s, "weights": %s, "parts": [%s]})", QuoteJson(file.name),
+                         file.weights ? "true" : "false", absl::StrJoin(file.parts, ","));
+}
+
+std::string ToJson(const CopiedFile& copy) {
+  return absl::StrFormat(R"({"name": %s, "bytes": %d, "checksum": "%s"})", QuoteJson(copy.name),
+                         copy.bytes, Hex(copy.checksum));
+}
+
+template <class Item>
+void AppendList(std::string& text, const char* key, const std::vector<Item>& items) {
+  absl::StrAppend(&text, "\"", key, "\": [");
+  for (const Item& item : items) {
+    absl::StrAppend(&text, &item == items.data() ? "\n " : ",\n ", ToJson(item));
+  }
+  text += "],\n";
+}
+
+uint64_t ReadChecksum(const JsonField& entry) {
+  const std::string text = entry["checksum"].Required().String();
+  uint64_t checksum = 0;
+  std::from_chars(text.data(), text.data() + text.size(), checksum, 16);
+  if (Hex(checksum) != text) entry["checksum"].Fail(kDataLoss, "must be 16 hexadecimal digits");
+  return checksum;
+}
+
+int ReadIndex(const JsonField& field, size_t count) {
+  const int64_t index = field.Required().Integer(0, 0);
+  if (index < static_cast<int64_t>(count)) return static_cast<int>(index);
+  field.Fail(kDataLoss, absl::StrCat("is ", index, ", but there are ", count));
+  return 0;
+}
+
+std::string ReadFileName(const JsonField& entry) {
+  std::string name = entry["name"].Required().String();
+  if (!StaysInFolder(name)) entry["name"].Fail(kDataLoss, "is not a file inside the folder");
+  return name;
+}
+
+Part ReadPart(const JsonField& entry, size_t containers) {
+  const std::string dtype = entry["dtype"].Required().String();
+  if (kTypeNames[static_cast<int>(TypeNamed(dtype))] != dtype) {
+    entry["dtype"].Fail(kDataLoss, "must be U8, BF16, F16 or F32");
+  }
+  return {.name = entry["name"].Required().String(),
+          .container = ReadIndex(entry["container"], containers),
+          .type = TypeNamed(dtype),
+          .values = entry["values"].Required().Integer(1, 1),
+          .block_values = entry["block_values"].Required().Integer(1, 1, kMaxBlockValues),
+          .checksum = ReadChecksum(entry)};
+}
+
+PackedFile ReadFile(const JsonField& entry, const std::vector<Part>& parts) {
+  PackedFile file{ReadFileName(entry), entry["weights"].Required().Bool(false)};
+  int64_t bytes = 0;
+  for (const JsonField& item : entry["parts"].Required().Items(kAnyNumber)) {
+    file.parts.push_back(ReadIndex(item, parts.size()));
+    if (!entry.status().ok()) break;
+    bytes += parts[file.parts.back()].source_bytes();
+    // Low enough for the sum over all files to be an int64_t.
+    if (bytes > int64_t{1} << 48) entry.Fail(kDataLoss, "is larger than any file");
+  }
+  return file;
+}
+
+absl::StatusOr<Manifest> ReadContents(const JsonField& root) {
+  Manifest manifest{root["parameters"].Required().Integer(1, 1)};
+  for (const JsonField& entry : root["containers"].Required().Items(kMaxContainers)) {
+    manifest.containers.push_back({entry["bytes"].Required().Integer(0, 0), ReadChecksum(entry)});
+  }
+  for (const JsonField& entry : root["parts"].Required().Items(kAnyNumber)) {
+    manifest.parts.push_back(ReadPart(entry, manifest.containers.size()));
+    GLYD_RETURN_IF_ERROR(root.status());
+  }
+  for (const JsonField& entry : root["files"].Required().Items(kMaxFiles)) {
+    manifest.files.push_back(ReadFile(entry, manifest.parts));
+  }
+  for (const JsonField& entry : root["copies"].Required().Items(kMaxFiles)) {
+    manifest.copies.push_back({ReadFileName(entry),
+                               entry["bytes"].Required().Integer(0, 0, int64_t{1} << 48),
+                               ReadChecksum(entry)});
+  }
+  GLYD_RETURN_IF_ERROR(root.status());
+  return manifest;
+}
+
+}  // namespace
+
+int64_t Manifest::SourceBytes(const PackedFile& file) const {
+  int64_t bytes = 0;
+  for (const int part : file.parts) bytes += parts[part].source_bytes();
+  return bytes;
+}
+
+uint64_t Checksum(const void* bytes, size_t size) { return XXH3_64bits(bytes, size); }
+
+std::string ContainerName(size_t container) {
+  return absl::StrFormat("packed-%05d.safetensors", container + 1);
+}
+
+std::string QuoteJson(std::string_view text) {
+  std::string quoted = "\"";
+  for (const unsigned char c : text) {
+    if (c < ' ' || c == '"' || c == '\\') {
+      absl::StrAppendFormat(&quoted, "\\u%04x", c);
+    } else {
+      quoted += static_cast<char>(c);
+    }
+  }
+  return quoted + '"';
+}
+
+std::string WriteManifest(const Manifest& manifest) {
+  std::string text =
+      absl::StrFormat("{\"format\": \"%s\",\n\"version\": %d,\n\"parameters\": %d,\n", kFormatName,
+                      kFormatVersion, manifest.parameters);
+  AppendList(text, "containers", manifest.containers);
+  AppendList(text, "parts", manifest.parts);
+  AppendList(text, "files", manifest.files);
+  AppendList(text, "copies", manifest.copies);
+  text += R"("checksum": ")";
+  return text + Seal(text);
+}
+
+absl::StatusOr<Manifest> ReadManifest(const std::filesystem::path& folder) {
+  const std::filesystem::path file = folder / kManifestName;
+  GLYD_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kMaxCheckpointJsonBytes));
+  GLYD_ASSIGN_OR_RETURN(const JsonField root, JsonField::Parse(text, file));
+  if (root["format"].String() != kFormatName) {
+    root["format"].Fail(kDataLoss, absl::StrCat("must be ", kFormatName));
+  }
+  // Before the checksum, which a later version may compute in another way.
+  if (const int64_t version = root["version"].Required().Integer(1, 1); version > kFormatVersion) {
+    root["version"].Fail(kUnimplemented,
+                         absl::StrCat(version, " of the packed format is newer than version ",
+                                      kFormatVersion, ", which this Glyd reads; update Glyd"));
+  }
+  GLYD_RETURN_IF_ERROR(root.status());
+  if (!IsSealed(text)) return Damaged(file, "it does not match its checksum");
+  return ReadContents(root);
+}
+
+absl::Status Damaged(const std::filesystem::path& file, std::string_view problem) {
+  return absl::DataLossError(
+      absl::StrCat(file.string(), ": ", std::string(problem), "; copy or pack the model again"));
+}
+
+}  // namespace glyd::packed

@@ -1,0 +1,110 @@
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "core/checkpoint/json_field.h"
+#include "core/packed/copies.h"
+#include "core/packed/packed_folder.h"
+#include "core/packed/packing.h"
+#include "core/packed/part_writer.h"
+#include "core/packed/plan.h"
+
+namespace glyd::packed {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kLengthBytes = sizeof(uint64_t);
+constexpr char kHeaderStart[] = R"({"__metadata__":{"format":"glyd-packed"})";
+
+std::string HeaderEntry(const Part& part, int64_t start, int64_t end) {
+  return absl::StrCat(",", QuoteJson(part.name), R"(:{"dtype":"U8","shape":[)", end - start,
+                      R"(],"data_offsets":[)", start, ",", end, "]}");
+}
+
+// The header is written last, so it gets the room that the largest sizes would need.
+int64_t HeaderRoom(const Manifest& manifest, int container) {
+  int64_t bytes = kLengthBytes + std::strlen(kHeaderStart) + 1;
+  int64_t end = 0;
+  for (const Part& part : manifest.parts) {
+    if (part.container != container) continue;
+    const int64_t start = end;
+    end += part.source_bytes() + part.blocks() * (1 + int64_t{sizeof(BlockEntry)});
+    bytes += std::ssize(HeaderEntry(part, start, end));
+  }
+  return RoundUp(bytes, kLengthBytes);
+}
+
+absl::Status CheckReadable(const fs::path& source, int64_t json_bytes) {
+  if (json_bytes <= kMaxCheckpointJsonBytes) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat(source.string(), ": the list of its tensors takes ", json_bytes,
+                   " bytes, over the limit of ", kMaxCheckpointJsonBytes));
+}
+
+absl::Status WriteContainer(Plan& plan, int container, PartWriter& writer, const OutputFile& out) {
+  const int64_t room = HeaderRoom(plan.manifest, container);
+  std::string header = std::string(kLengthBytes, '\0') + kHeaderStart;
+  int64_t end = room;
+  for (size_t index = 0; index < plan.origins.size(); ++index) {
+    Part& part = plan.manifest.parts[index];
+    if (part.container != container) continue;
+    const int64_t start = end;
+    GLYD_ASSIGN_OR_RETURN(end, writer.Write(plan.origins[index], part, out, start));
+    header += HeaderEntry(part, start - room, end - room);
+  }
+  header += '}';
+  header.resize(room, ' ');
+  const uint64_t length = room - kLengthBytes;
+  std::memcpy(header.data(), &length, kLengthBytes);
+  plan.manifest.containers[container] = {end, Checksum(header.data(), header.size())};
+  GLYD_RETURN_IF_ERROR(out.Write(0, room, header.data()));
+  return out.Flush();
+}
+
+// Any packed model, and one like this whose manifest is damaged.
+EarlierResult EarlierPacking(const fs::path& folder, const Manifest& planned) {
+  EarlierResult earlier{kManifestName, StoredFiles(planned)};
+  if (const absl::StatusOr<Manifest> manifest = ReadManifest(folder); manifest.ok()) {
+    earlier.files = StoredFiles(*manifest);
+  }
+  return earlier;
+}
+
+}  // namespace
+
+absl::StatusOr<PackFacts> Pack(const fs::path& source, const fs::path& folder,
+                               const PackOptions& options) {
+  if (IsPacked(source)) return absl::InvalidArgumentError(source.string() + ": already packed");
+  GLYD_ASSIGN_OR_RETURN(Plan plan, PlanPacking(source, options));
+  Manifest& manifest = plan.manifest;
+  GLYD_ASSIGN_OR_RETURN(const auto destination,
+                        Destination::Open(folder, source, plan.source_files, options.overwrite,
+                                          EarlierPacking(folder, manifest)));
+  Job job(options, plan.total_bytes);
+  GLYD_RETURN_IF_ERROR(job.Advance(plan.duplicate_bytes));
+  PartWriter writer(job);
+  for (int container = 0; container < std::ssize(manifest.containers); ++container) {
+    GLYD_RETURN_IF_ERROR(CheckReadable(source, HeaderRoom(manifest, container)));
+    GLYD_ASSIGN_OR_RETURN(const OutputFile out, destination->Create(ContainerName(container)));
+    GLYD_RETURN_IF_ERROR(WriteContainer(plan, container, writer, out));
+  }
+  for (CopiedFile& copy : manifest.copies) {
+    GLYD_RETURN_IF_ERROR(destination->Copy(copy.name, job, [&](const Visit& write) -> absl::Status {
+      GLYD_ASSIGN_OR_RETURN(copy, DescribeCopy(source, copy.name, write));
+      return absl::OkStatus();
+    }));
+  }
+
+  // Last, so that what a killed process leaves does not load.
+  const std::string text = WriteManifest(manifest);
+  GLYD_RETURN_IF_ERROR(CheckReadable(source, std::ssize(text)));
+  GLYD_ASSIGN_OR_RETURN(const OutputFile out, destination->Create(kManifestName));
+  GLYD_RETURN_IF_ERROR(out.Write(0, std::ssize(text), text.data()));
+  GLYD_RETURN_IF_ERROR(out.Flush());
+  PackFacts facts = FactsOf(manifest);
+  facts.entropy = writer.entropy();
+  GLYD_RETURN_IF_ERROR(destination->Commit());
+  return facts;
+}
+
+}  // namespace glyd::packed

@@ -1,0 +1,153 @@
+#include <fcntl.h>
+#include <ftw.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "absl/cleanup/cleanup.h"
+#include "kernels/support/os_output.h"
+
+namespace glyd {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status Refused(const fs::path& path, int error) {
+  return absl::PermissionDeniedError(path.string() + ": " + std::generic_category().message(error));
+}
+
+absl::Status MakeFolders(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  return error ? Refused(folder, error.value()) : absl::OkStatus();
+}
+
+// Folders come after what they hold, and no link is followed. Nothing is thrown, so it also serves
+// when memory has run out.
+int Walk(const fs::path& tree, int (*visit)(const char*, const struct stat*, int, FTW*)) {
+  constexpr int kDescriptors = 8;
+  return nftw(tree.c_str(), visit, kDescriptors, FTW_DEPTH | FTW_PHYS);
+}
+
+void RemoveTree(const fs::path& tree) {
+  Walk(tree, [](const char* path, const struct stat*, int, FTW*) {
+    std::remove(path);
+    return 0;
+  });
+}
+
+// Some file systems cannot flush a folder, and its files are safe by then, so failure is no error.
+void FlushFolder(const char* folder) {
+  const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+// No folder can be renamed over one that another file system is mounted on.
+bool IsMountPoint(const fs::path& path) {
+  struct statx facts {};
+  return statx(AT_FDCWD, path.c_str(), 0, 0, &facts) == 0 &&
+         (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+}  // namespace
+
+absl::StatusOr<OutputFile> OutputFile::Create(const fs::path& path) {
+  GLYD_RETURN_IF_ERROR(MakeFolders(path.parent_path()));
+  OutputFile file(path);
+  file.descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (file.descriptor_ < 0) return Refused(path, errno);
+  return file;
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+absl::Status OutputFile::Write(int64_t offset, int64_t bytes, const void* data) const {
+  for (int64_t done = 0; done < bytes;) {
+    const ssize_t put = pwrite(descriptor_, static_cast<const char*>(data) + done,
+                               static_cast<size_t>(bytes - done), offset + done);
+    if (put < 0 && errno == EINTR) continue;
+    if (put < 0) return Refused(path_, errno);
+    done += put;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OutputFile::Flush() const {
+  return fsync(descriptor_) == 0 ? absl::OkStatus() : Refused(path_, errno);
+}
+
+AtomicFolder::AtomicFolder(fs::path path)
+    : path_(std::move(path)),
+      workplace_(path_.string() + ".glyd-partial"),
+      draft_(workplace_ / "new"),
+      replaced_(workplace_ / "old") {}
+
+AtomicFolder::~AtomicFolder() {
+  if (lock_ < 0) return;
+  RemoveTree(draft_);
+  RemoveTree(replaced_);
+  rmdir(workplace_.c_str());
+  close(lock_);
+}
+
+absl::Status AtomicFolder::Open() {
+  if (IsMountPoint(path_)) {
+    return absl::PermissionDeniedError(path_.string() + ": a mount point; name a folder inside it");
+  }
+  GLYD_RETURN_IF_ERROR(MakeFolders(path_.parent_path()));
+  GLYD_RETURN_IF_ERROR(Lock());
+  RemoveTree(draft_);
+  RemoveTree(replaced_);
+  return mkdir(draft_.c_str(), 0777) == 0 ? absl::OkStatus() : Refused(draft_, errno);
+}
+
+absl::Status AtomicFolder::Lock() {
+  if (mkdir(workplace_.c_str(), 0700) != 0 && errno != EEXIST) return Refused(path_, errno);
+  const int descriptor = open(workplace_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (descriptor < 0) return Refused(workplace_, errno);
+  absl::Cleanup close_descriptor = [descriptor] { close(descriptor); };
+  // A file system without locks gives another error. A writer that has just finished may have
+  // removed the folder that was opened.
+  struct stat facts {};
+  if ((flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+      (fstat(descriptor, &facts) == 0 && facts.st_nlink == 0)) {
+    return absl::AbortedError(path_.string() + ": another call is writing it");
+  }
+  std::move(close_descriptor).Cancel();
+  lock_ = descriptor;
+  return absl::OkStatus();
+}
+
+absl::Status AtomicFolder::Commit(bool replace) {
+  Walk(draft_, [](const char* path, const struct stat*, int kind, FTW*) {
+    if (kind == FTW_DP) FlushFolder(path);
+    return 0;
+  });
+  const fs::path parent = path_.parent_path();
+  const char* const draft = draft_.c_str();
+  if (!replace || renameat2(AT_FDCWD, draft, AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) != 0) {
+    // Network file systems cannot exchange two folders.
+    if (replace && rename(path_.c_str(), replaced_.c_str()) != 0) return Refused(path_, errno);
+    if (rename(draft, path_.c_str()) != 0) {
+      const int error = errno;
+      if (replace) rename(replaced_.c_str(), path_.c_str());
+      return Refused(path_, error);
+    }
+  }
+  FlushFolder(parent.c_str());
+  return absl::OkStatus();
+}
+
+absl::Status CheckListable(const fs::path& folder) {
+  return access(folder.c_str(), R_OK | X_OK) == 0 ? absl::OkStatus() : Refused(folder, errno);
+}
+
+}  // namespace glyd
