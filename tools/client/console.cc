@@ -6,6 +6,9 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <utility>
+
+#include "tools/client/sizes.h"
 
 namespace glyd::cli {
 namespace {
@@ -13,36 +16,12 @@ namespace {
 // Whoever read stdout has gone, as `head` does, and needs no message.
 struct ReaderLeft {};
 
-class ProgressBar {
- public:
-  explicit ProgressBar(glyd_options* options) {
-    if (isatty(STDERR_FILENO)) Check(glyd_options_on_progress(options, Draw, this));
-  }
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() {
-    if (percent_ >= 0) std::fputs("\r\033[K", stderr);
-  }
-
- private:
-  static void Draw(void* context, int64_t done, int64_t total) {
-    constexpr int kWidth = 25;
-    int& drawn = static_cast<ProgressBar*>(context)->percent_;
-    const int percent = total > 0 ? static_cast<int>(100 * done / total) : 0;
-    if (percent == drawn) return;
-    drawn = percent;
-    std::fprintf(stderr, "\rLoading [%-*s] %3d%% of %.2f GB", kWidth,
-                 std::string(percent * kWidth / 100, '#').c_str(), percent,
-                 static_cast<double>(total) / 1e9);
-  }
-
-  int percent_ = -1;
-};
-
 }  // namespace
 
 int RunProgram(const std::function<int()>& body) {
+  // A write that fails is then an error like any other.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return body();
   } catch (const ReaderLeft&) {
@@ -78,9 +57,31 @@ void ThrowSystemError(const std::string& action) {
   throw Failure(GLYD_ERROR_FILE, action + ": " + std::strerror(errno));
 }
 
+ProgressBar::ProgressBar(const char* activity, glyd_options* options, std::function<void()> poll)
+    : activity_(activity), poll_(std::move(poll)), shown_(isatty(STDERR_FILENO)) {
+  const auto advance = [](void* bar, int64_t done, int64_t total) {
+    static_cast<ProgressBar*>(bar)->Advance(done, total);
+  };
+  Check(glyd_options_on_progress(options, advance, this));
+}
+
+ProgressBar::~ProgressBar() {
+  if (percent_ >= 0) std::fputs("\r\033[K", stderr);
+}
+
+void ProgressBar::Advance(int64_t done, int64_t total) {
+  constexpr int kWidth = 25;
+  if (poll_) poll_();
+  const int percent = total > 0 ? static_cast<int>(100 * done / total) : 0;
+  if (!shown_ || percent == percent_) return;
+  percent_ = percent;
+  std::fprintf(stderr, "\r%s [%-*s] %3d%% of %s", activity_, kWidth,
+               std::string(percent * kWidth / 100, '#').c_str(), percent, ShowSize(total).c_str());
+}
+
 Model LoadWithProgress(const Settings& settings, const Loader& load) {
   const Options options = MakeOptions(settings);
-  ProgressBar bar(options.get());
+  ProgressBar bar("Loading", options.get());
   return Make<Model>(load, options.get());
 }
 

@@ -24,7 +24,25 @@ void Note(const std::string& line);
 // Throws errno as a failure of `action`, such as "cannot read a.txt".
 [[noreturn]] void ThrowSystemError(const std::string& action);
 
-// Calls `load` with the settings as options, under a progress bar if stderr is a terminal.
+// Shows the progress of a call that is given `options`, if stderr is a terminal.
+class ProgressBar {
+ public:
+  // `poll` is called whenever there is progress, shown or not.
+  ProgressBar(const char* activity, glyd_options* options, std::function<void()> poll = {});
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+ private:
+  void Advance(int64_t done, int64_t total);
+
+  const char* const activity_;
+  const std::function<void()> poll_;
+  const bool shown_;
+  int percent_ = -1;
+};
+
+// Calls `load` with the settings as options, under a progress bar.
 using Loader = std::function<glyd_error*(const glyd_options*, glyd_model**)>;
 Model LoadWithProgress(const Settings& settings, const Loader& load);
 

@@ -14,6 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "tools/client/console.h"
 #include "tools/client/handles.h"
+#include "tools/client/sizes.h"
 
 namespace glyd::cli {
 
@@ -26,8 +27,8 @@ inline std::string KeyOf(const std::string& flag) {
 
 // T is one of Setting's types. A list's flag is given once for each entry.
 template <class T>
-void AddSetting(CLI::App& app, Settings& settings, const std::string& flag, const char* value_name,
-                const char* help) {
+CLI::Option* AddSetting(CLI::App& app, Settings& settings, const std::string& flag,
+                        const char* value_name, const char* help) {
   constexpr bool kList = std::is_same_v<T, std::vector<std::string>>;
   const auto store = [&settings, flag](const CLI::results_t& words) {
     T value{};
@@ -48,10 +49,15 @@ void AddSetting(CLI::App& app, Settings& settings, const std::string& flag, cons
     settings[KeyOf(flag)] = value;
     return true;
   };
-  app.add_option(flag, CLI::callback_t(store), help)
+  return app.add_option(flag, CLI::callback_t(store), help)
       ->type_name(value_name)
       ->multi_option_policy(kList ? CLI::MultiOptionPolicy::TakeAll
                                   : CLI::MultiOptionPolicy::TakeLast);
+}
+
+inline std::string SizeToBytes(const std::string& size) {
+  if (const std::optional<int64_t> bytes = ParseSize(size)) return std::to_string(*bytes);
+  throw CLI::ValidationError("\"" + size + "\" is not a size such as 10.7GiB, 12GB or 4096");
 }
 
 inline void AddLoadFlags(CLI::App& app, Settings& load) {
@@ -64,7 +70,9 @@ inline void AddLoadFlags(CLI::App& app, Settings& load) {
       "--no-graph", [&load] { load["graph"] = 0; }, "Run each step launch by launch");
   AddSetting<int64_t>(app, load, "--threads", "N", "Threads for the CPU's work");
   AddSetting<int64_t>(app, load, "--context", "N", "The most tokens in a sequence");
-  AddSetting<int64_t>(app, load, "--memory-budget", "BYTES", "The most memory on the device");
+  AddSetting<int64_t>(app, load, "--memory-budget", "SIZE",
+                      "The most memory on the device: 10.7GiB, 12GB, or bytes")
+      ->transform(SizeToBytes);
   AddSetting<std::vector<std::string>>(app, load, "--fallback", "MATRIX",
                                        "Send layers.3.down, or every down, through cuBLASLt");
   AddSetting<int64_t>(app, load, "--max-capability", "N",

@@ -37,6 +37,9 @@ void Run(const Call& call);
 void Tokenize(const Call& call);
 void Logits(const Call& call);
 void Perplexity(const Call& call);
+void Inspect(const Call& call);
+void Pack(const Call& call);
+void Unpack(const Call& call);
 void Doctor(const Call& call);
 
 }  // namespace glyd::cli

@@ -107,6 +107,24 @@ void AddPerplexity(CLI::App& app, Call& call) {
   AddLoadFlags(perplexity, call.load);
 }
 
+// For a command that takes a model and the load flags alone.
+void AddModelCommand(CLI::App& app, const char* name, const char* help, Call& call,
+                     void (*command)(const Call&)) {
+  CLI::App& added = AddCommand(app, name, help, call, command);
+  AddModel(added, call);
+  AddLoadFlags(added, call.load);
+}
+
+void AddConversion(CLI::App& app, const char* name, const char* help, Call& call,
+                   void (*command)(const Call&)) {
+  CLI::App& added = AddCommand(app, name, help, call, command);
+  AddModel(added, call);
+  added.add_option("DIR", call.output, "The folder to write")->required();
+  added.add_flag_callback(
+      "--overwrite", [&call] { call.load["overwrite"] = 1; }, "Replace an earlier result at DIR");
+  AddSetting<int64_t>(added, call.load, "--threads", "N", "By default one for each processor");
+}
+
 // The benchmark reaches inside the library, so it is a program of its own, beside this one.
 [[noreturn]] void StartBenchmark(char** arguments) {
   std::string program =
@@ -127,6 +145,9 @@ int Main(int argc, char** argv) {
   AddTokenize(app, call);
   AddLogits(app, call);
   AddPerplexity(app, call);
+  AddModelCommand(app, "inspect", "Say whether a model will fit, from its config", call, Inspect);
+  AddConversion(app, "pack", "Write a model's files a third smaller, losslessly", call, Pack);
+  AddConversion(app, "unpack", "Restore a packed model's original files", call, Unpack);
   app.add_subcommand("bench", "Measure a model's speed beside its baselines");
   AddCommand(app, "doctor", "Show the driver, the devices and what they can do", call, Doctor);
   if (const std::optional<int> status = Parse(app, argc, argv)) return *status;
