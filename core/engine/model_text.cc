@@ -1,12 +1,14 @@
 #include "core/engine/model_text.h"
 
+#include "core/engine/token_index.h"
+
 namespace glyd {
 
 SplitRules RulesFor(const ReplyForm& form, const ChatRequest& chat, const CallOptions& options) {
   return {.form = form,
           .thinking = chat.thinking,
           .has_tools = !chat.tools.empty(),
-          .answer_is_json = !options.schema.empty() && options.tool_choice == "auto"};
+          .answer_is_json = !options.schema.empty() && options.tool_choice == kAutoToolChoice};
 }
 
 ModelText ModelText::Load(const std::filesystem::path& folder) {
@@ -73,6 +75,12 @@ absl::StatusOr<std::vector<int32_t>> ModelText::EncodeRendered(const MarkedText&
                                                                const TextOptions& options) const {
   if (options.trust_messages) return (*tokenizer_)->Encode(chat.text);
   return (*tokenizer_)->EncodeChat(chat, (*template_)->source());
+}
+
+const TokenIndex& ModelText::token_index(int vocabulary) const {
+  const std::lock_guard lock(lazy_->mutex);
+  if (!lazy_->index) lazy_->index = std::make_shared<TokenIndex>(**tokenizer_, form_, vocabulary);
+  return *lazy_->index;
 }
 
 }  // namespace glyd

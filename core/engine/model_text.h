@@ -16,7 +16,7 @@
 
 namespace glyd {
 
-class TokenIndex;
+struct TokenIndex;
 
 // What a chat's request says about its reply.
 struct ChatRequest {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/engine/guard.h"
+#include "core/engine/guide.h"
 
 namespace glyd {
 
@@ -27,6 +28,8 @@ absl::Status Reply::Start(Sequence::Lease sequence, const Prompt& prompt,
   if (!options.max_tokens || *options.max_tokens > room) at_limit_ = Finish::kContext;
 
   GLYD_ASSIGN_OR_RETURN(Request request, model_->NewRequest(options));
+  GLYD_ASSIGN_OR_RETURN(request.guide, Guide::For(model_->text(), model_->vocabulary(), prompt.chat,
+                                                  options, request));
   facts_.seed = static_cast<int64_t>(request.sampling.seed);
   request.max_tokens = at_limit_ == Finish::kContext ? room : static_cast<int>(*options.max_tokens);
   request.wake = options.wake;

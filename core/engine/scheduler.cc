@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/engine/guard.h"
+#include "core/engine/guide.h"
 
 namespace glyd {
 namespace {
@@ -14,6 +15,10 @@ namespace {
 constexpr int kCheapRows = 16;
 
 }  // namespace
+
+int Scheduler::Run::blind_draws() const {
+  return (request().guide ? request().guide->free_draws() : undrawn) - in_flight;
+}
 
 Scheduler::Scheduler(std::unique_ptr<Executor> executor, SchedulerOptions options,
                      const std::atomic<bool>& closing)
@@ -139,8 +144,9 @@ void Scheduler::Unseat(RunRef run) noexcept {
 }
 
 void Scheduler::End(RunRef run, const absl::Status& status) noexcept {
-  for (int i = 0; i < pending_count_; ++i) {
-    for (Pending::Part& part : pending_[i].parts) {
+  // The step that is being queued is among these, though it is not counted yet.
+  for (Pending& pending : pending_) {
+    for (Pending::Part& part : pending.parts) {
       if (part.run == run) part.run.reset();
     }
   }
@@ -168,9 +174,21 @@ absl::Status Scheduler::Equip(RunRef run, int end) {
     GLYD_RETURN_IF_ERROR(executor_->SetSampling(*run->slot, request.sampling, request.bias,
                                                 {run->tokens.data(), history}));
     if (!request.mask.empty()) GLYD_RETURN_IF_ERROR(executor_->SetMask(*run->slot, request.mask));
+    run->mask.clear();
     run->has_sampling = true;
     stale_slots_[*run->slot] = false;
   }
+  return absl::OkStatus();
+}
+
+// For a run whose earlier draws have all been collected.
+absl::Status Scheduler::UpdateMask(RunRef run) {
+  if (!run->request().guide) return absl::OkStatus();
+  serving_ = run;
+  GLYD_RETURN_IF_ERROR(run->request().guide->FillMask(mask_));
+  if (mask_ == run->mask) return absl::OkStatus();
+  GLYD_RETURN_IF_ERROR(executor_->SetMask(*run->slot, mask_));
+  run->mask.swap(mask_);
   return absl::OkStatus();
 }
 
@@ -203,6 +221,7 @@ absl::Status Scheduler::QueueChunk(RunRef run, int length) {
                     .tokens = absl::MakeConstSpan(run->tokens).subspan(run->computed, length),
                     .sample = length == run->unread(),
                     .cancelled = [this, run] { return run->job->stopped() || closing_; }};
+  if (chunk.sample) GLYD_RETURN_IF_ERROR(UpdateMask(run));
   if (request.prompt_logits.empty()) {
     GLYD_RETURN_IF_ERROR(executor_->Prefill(chunk));
   } else {
@@ -227,6 +246,7 @@ absl::StatusOr<bool> Scheduler::QueueDecode() {
   step.parts.clear();
   step.must_settle = false;
   rows_.clear();
+  bool needs_masks = false;
   int spare_rows = kCheapRows - static_cast<int>(seated_.size());
   for (auto run = seated_.begin(); run != seated_.end(); ++run) {
     if (!run->wants_step()) continue;
@@ -236,6 +256,7 @@ absl::StatusOr<bool> Scheduler::QueueDecode() {
     spare_rows -= rows - 1;
     GLYD_RETURN_IF_ERROR(Equip(run, run->computed + rows));
 
+    needs_masks |= run->blind_draws() <= 0;
     step.parts.push_back({run, static_cast<int>(rows_.size()), rows});
     step.must_settle |= rows > 1 || !run->request().next_logits.empty();
     int position = run->computed;
@@ -245,13 +266,25 @@ absl::StatusOr<bool> Scheduler::QueueDecode() {
   serving_.reset();
   if (rows_.empty()) return false;
 
-  GLYD_RETURN_IF_ERROR(executor_->Decode(rows_));
-  ++pending_count_;
-  for (const Pending::Part& part : step.parts) {
+  GLYD_RETURN_IF_ERROR(needs_masks ? DecodeWithMasks() : executor_->Decode(rows_));
+  for (const Pending::Part& part : pending_[pending_count_++].parts) {
+    if (!part.run) continue;
     (*part.run)->computed += part.rows;
     ++(*part.run)->in_flight;
   }
   return true;
+}
+
+// A mask depends on the token before it, but only the sampler needs it. So the device has the
+// forward pass to get on with while that token is collected and the masks are made.
+absl::Status Scheduler::DecodeWithMasks() {
+  GLYD_RETURN_IF_ERROR(executor_->ComputeLogits(rows_));
+  GLYD_RETURN_IF_ERROR(Drain());
+  for (const Pending::Part& part : next_pending().parts) {
+    if (part.run) GLYD_RETURN_IF_ERROR(UpdateMask(*part.run));
+  }
+  serving_.reset();
+  return executor_->SampleLogits(rows_);
 }
 
 void Scheduler::Guess(Run& run, int most) {
@@ -259,7 +292,8 @@ void Scheduler::Guess(Run& run, int most) {
   if (!run.drafter) return;
   // Guesses stop at the end of the page, so that a reply never lacks memory because of them.
   const int left_in_page = kPagePositions - 1 - run.computed % kPagePositions;
-  most = std::min({most, run.pace.Allowance(), run.undrawn - run.in_flight - 1, left_in_page});
+  most = std::min({most, run.pace.Allowance(), run.undrawn - run.in_flight - 1, left_in_page,
+                   run.blind_draws() - 1});
   if (most <= 0) return;
   // The token in flight is not known yet, so it has to be guessed too, and passed over.
   const std::vector<int32_t> guesses = run.drafter->Guess(run.tokens, most + run.in_flight);
@@ -304,8 +338,12 @@ absl::Status Scheduler::Deliver(Run& run, const Pending::Part& part) {
   int used = 0;
   do {
     const Sampled& sampled = results_[part.first_row + used++];
-    run.tokens.push_back(sampled.chosen.token);
-    const bool ends = request.Ends(sampled.chosen.token);
+    const int32_t token = sampled.chosen.token;
+    if (!Allows(run.mask, token)) {
+      return absl::DataLossError("the model's logits are not numbers for any token that may come");
+    }
+    run.tokens.push_back(token);
+    const bool ends = request.Ends(token) || (request.guide && request.guide->Accept(token));
     run.job->Push(sampled, ends);
     run.undrawn = ends ? 0 : run.undrawn - 1;
   } while (used < part.rows && run.undrawn > 0 && run.guesses[used - 1] == run.tokens.back());

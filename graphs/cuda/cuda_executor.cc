@@ -98,6 +98,7 @@ class CudaExecutor final : public Executor {
     ExecutorFacts facts = parts_->runner.facts();
     facts.device_name = device_name_;
     facts.weight_bytes = parts_->weights.bytes();
+    facts.host_weight_bytes = parts_->weights.host_bytes();
     facts.page_bytes = static_cast<int64_t>(parts_->slots.page_values() * sizeof(Bf16));
     facts.used_bytes = parts_->device->used_bytes();
     facts.peak_bytes = parts_->device->peak_bytes();

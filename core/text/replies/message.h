@@ -11,6 +11,8 @@
 
 namespace glyd {
 
+inline constexpr std::string_view kAutoToolChoice = "auto";
+
 struct Tool {
   std::string name;
   std::string parameters;  // a JSON Schema; empty where it allows no object
