@@ -1,13 +1,14 @@
 #include "tools/client/json_text.h"
 
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "absl/strings/str_join.h"
 
 namespace glyd::cli {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 // A path need not be UTF-8.
 std::string Quote(std::string_view text) {
@@ -23,6 +24,12 @@ JsonObject::JsonObject(const Facts& facts) {
     if (type == GLYD_TYPE_FLOAT) Float(key, FloatFact(facts, key));
     if (type == GLYD_TYPE_TEXT) Text(key, TextFact(facts, key));
   }
+}
+
+JsonObject JsonObject::FromText(std::string_view object) {
+  JsonObject made;
+  made.members_ = object.substr(1, object.size() - 2);
+  return made;
 }
 
 JsonObject& JsonObject::Text(std::string_view key, std::string_view value) {
@@ -57,6 +64,29 @@ JsonObject& JsonObject::Objects(std::string_view key, const std::vector<JsonObje
 JsonObject& JsonObject::Add(std::string_view key, const std::string& json) {
   members_ += (members_.empty() ? "" : ",") + Quote(key) + ":" + json;
   return *this;
+}
+
+std::string JsonFault(const std::string& text) {
+  if (text.find('\0') != text.npos) return "not valid JSON: it holds a NUL";
+  try {
+    // Nothing is kept, so that the time does not depend on the shape.
+    std::ignore = Json::parse(text, [](int, Json::parse_event_t, Json&) { return false; });
+    return "";
+  } catch (const Json::exception& error) {
+    const std::string message = error.what();
+    const size_t start = message.find("] ") + 2;
+    return "not valid JSON: " + message.substr(start, message.find("; last read") - start);
+  }
+}
+
+ToolCalls::ToolCalls(const std::string& message) {
+  Json json = Json::parse(message);
+  for (const Json& call : json["tool_calls"]) {
+    valid.push_back({call["id"], call["function"]["name"], call["function"].dump()});
+  }
+  for (const Json& call : json["invalid_tool_calls"]) {
+    invalid.push_back({call["text"], call["reason"]});
+  }
 }
 
 }  // namespace glyd::cli

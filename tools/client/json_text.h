@@ -1,4 +1,4 @@
-// JSON as the programs write it.
+// JSON as the programs write it, and the little that they read.
 #pragma once
 
 #include <string>
@@ -14,6 +14,8 @@ class JsonObject {
  public:
   JsonObject() = default;
   explicit JsonObject(const Facts& facts);
+  // `object` is one line of JSON, with nothing around its braces.
+  static JsonObject FromText(std::string_view object);
 
   JsonObject& Text(std::string_view key, std::string_view value);
   JsonObject& Int(std::string_view key, int64_t value);
@@ -22,13 +24,32 @@ class JsonObject {
   JsonObject& Ints(std::string_view key, const Tokens& values);
   JsonObject& Object(std::string_view key, const JsonObject& value);
   JsonObject& Objects(std::string_view key, const std::vector<JsonObject>& values);
+  JsonObject& Add(std::string_view key, const std::string& json);
 
   std::string str() const { return "{" + members_ + "}"; }
 
  private:
-  JsonObject& Add(std::string_view key, const std::string& json);
-
   std::string members_;
+};
+
+// Why `text` is not JSON; empty if it is.
+std::string JsonFault(const std::string& text);
+
+// The calls in an assistant's message.
+struct ToolCalls {
+  explicit ToolCalls(const std::string& message);
+
+  struct Valid {
+    std::string id;
+    std::string name;
+    std::string json;  // the name and the arguments
+  };
+  struct Invalid {
+    std::string text;
+    std::string reason;
+  };
+  std::vector<Valid> valid;
+  std::vector<Invalid> invalid;
 };
 
 }  // namespace glyd::cli

@@ -1,4 +1,6 @@
 // `glyd run`: one reply, or a conversation.
+#include <utility>
+
 #include "absl/strings/str_format.h"
 #include "tools/client/console.h"
 #include "tools/client/json_text.h"
@@ -14,6 +16,7 @@ constexpr int64_t kPollMilliseconds = 50;
 
 struct Reply {
   std::string text;
+  std::string message;
   Tokens tokens;
   int32_t finish = GLYD_FINISH_NONE;
   Facts facts;
@@ -41,21 +44,38 @@ JsonObject Message(const char* role, const std::string& content) {
 // Prints the text as it comes, if `show`. The reply is cut short once `ctrl_c`, if any, is pressed.
 Reply ReadReply(Stream stream, bool show, const CtrlC* ctrl_c) {
   Reply reply;
+  bool aside_is_open = false;
   while (reply.finish == GLYD_FINISH_NONE && !(ctrl_c && ctrl_c->pressed())) {
     const glyd_piece* piece = nullptr;
     Check(glyd_stream_next(stream.get(), ctrl_c ? kPollMilliseconds : GLYD_FOREVER, &piece));
     reply.finish = glyd_stream_finish(stream.get());
     if (piece == nullptr) continue;
     if (glyd_piece_token(piece) >= 0) reply.tokens.push_back(glyd_piece_token(piece));
-    if (glyd_piece_kind(piece) != GLYD_PIECE_ANSWER) continue;
     size_t length = 0;
     const char* text = glyd_piece_text(piece, &length);
+    if (length == 0) continue;
+    if (show && glyd_piece_kind(piece) == GLYD_PIECE_THINKING) {
+      PrintAside({text, length});
+      aside_is_open = true;
+    }
+    if (glyd_piece_kind(piece) != GLYD_PIECE_ANSWER) continue;
+    if (std::exchange(aside_is_open, false)) Note("\n");
     reply.text.append(text, length);
     if (show) Print({text, length});
   }
-  if (show && !reply.text.ends_with('\n')) Print("\n");
+  if (aside_is_open) Note("\n");
+  reply.message = Fill<std::string>(0, glyd_stream_message, stream.get());
   reply.facts = Make<Facts>(glyd_stream_facts, stream.get());
   return reply;
+}
+
+// Ends the answer's line, and gives each call one of its own.
+void PrintEnding(const Reply& reply, const ToolCalls& calls) {
+  if (reply.text.empty() ? calls.valid.empty() : !reply.text.ends_with('\n')) Print("\n");
+  for (const ToolCalls::Valid& call : calls.valid) Print(call.json + "\n");
+  for (const ToolCalls::Invalid& call : calls.invalid) {
+    Note("glyd: a malformed tool call (" + call.reason + "): " + call.text);
+  }
 }
 
 void NoteSpeed(const Reply& reply) {
@@ -71,42 +91,101 @@ void NoteSpeed(const Reply& reply) {
   Note(line + "]");
 }
 
+std::string ReadJson(const std::string& path) {
+  std::string text = ReadText(path);
+  if (const std::string fault = JsonFault(text); !fault.empty()) RefuseFile(path, fault);
+  return text;
+}
+
+std::string ReadTools(const std::string& path) {
+  std::string text = ReadJson(path);
+  if (text[text.find_first_not_of(" \t\r\n")] != '[') RefuseFile(path, "not a JSON array of tools");
+  return text;
+}
+
 class Conversation {
  public:
   explicit Conversation(const Call& call)
       : call_(call),
-        options_(MakeOptions(call.reply)),
-        sequence_(Make<Sequence>(glyd_sequence_new, LoadModel(call.model, call.load).get())) {
+        schema_(call.schema_file ? ReadJson(*call.schema_file) : ""),
+        tools_(call.tools_file ? ReadTools(*call.tools_file) : ""),
+        options_(MakeOptions(With(call.reply, {{"schema", schema_}}))),
+        model_(LoadModel(call.model, call.load)),
+        sequence_(Make<Sequence>(glyd_sequence_new, model_.get())) {
+    if (call.schema_file) CheckSchema();
+    if (call.tools_file) CheckTools();
     Clear();
   }
 
   void Clear() {
     messages_.clear();
+    awaited_.clear();
     if (call_.system) messages_.push_back(Message("system", *call_.system));
   }
 
+  // The call whose result the next turn is, if there is one.
+  const ToolCalls::Valid* awaited() const { return awaited_.empty() ? nullptr : &awaited_.front(); }
+
   // A turn that fails is not remembered.
-  void Answer(const std::string& prompt, const CtrlC* ctrl_c = nullptr) {
-    RequireUtf8(prompt, "the prompt");
+  void Answer(const std::string& turn, const CtrlC* ctrl_c = nullptr) {
+    RequireUtf8(turn, "the prompt");
     std::vector<JsonObject> messages = messages_;
-    messages.push_back(Message("user", prompt));
-    const Reply reply =
-        ReadReply(call_.raw ? Complete(prompt) : Chat(messages), !call_.json, ctrl_c);
-    messages.push_back(Message("assistant", reply.text));
+    messages.push_back(Message(awaited() ? "tool" : "user", turn));
+    if (awaited())
+      messages.back().Text("tool_call_id", awaited()->id).Text("name", awaited()->name);
+    if (awaited_.size() > 1) {
+      awaited_.erase(awaited_.begin());
+      messages_ = std::move(messages);
+      return;
+    }
+    const Reply reply = ReadReply(call_.raw ? Complete(turn) : Chat(messages), !call_.json, ctrl_c);
+    const ToolCalls calls(reply.message);
+    messages.push_back(JsonObject::FromText(reply.message));
     messages_ = std::move(messages);
-    if (call_.json) PrintJson(reply);
+    awaited_ = calls.valid;
+    call_.json ? PrintJson(reply) : PrintEnding(reply, calls);
     NoteSpeed(reply);
   }
 
  private:
+  // A reply of no tokens has nothing else to refuse, so the file can be named.
+  void CheckSchema() {
+    const Options options = MakeOptions({{"schema", schema_}, {"max_tokens", 0}});
+    try {
+      Make<Stream>(glyd_generate, sequence_.get(), options.get());
+    } catch (const Failure& failure) {
+      RefuseFile(*call_.schema_file, failure.what());
+    }
+  }
+
+  // Many templates pass over tools in silence.
+  void CheckTools() {
+    const auto render = [&](const std::string& tools) {
+      const std::string request = Request({Message("user", "?")}, tools);
+      return Fill<std::string>(0, glyd_chat_render, model_.get(), request.c_str(), nullptr);
+    };
+    const std::string without = render("");
+    try {
+      if (render(tools_) == without) Note("glyd: the chat template shows the model no tools");
+    } catch (const Failure& failure) {
+      RefuseFile(*call_.tools_file, failure.what());
+    }
+  }
+
+  std::string Request(const std::vector<JsonObject>& messages, const std::string& tools) const {
+    JsonObject request = JsonObject().Objects("messages", messages);
+    if (!tools.empty()) request.Add("tools", tools);
+    if (call_.no_think) request.Bool("enable_thinking", false);
+    return request.str();
+  }
+
   Stream Complete(const std::string& text) {
     return Make<Stream>(glyd_complete, sequence_.get(), text.data(), text.size(), options_.get());
   }
 
   Stream Chat(const std::vector<JsonObject>& messages) {
-    JsonObject request = JsonObject().Objects("messages", messages);
-    if (call_.no_think) request.Bool("enable_thinking", false);
-    return Make<Stream>(glyd_chat, sequence_.get(), request.str().c_str(), options_.get());
+    const std::string request = Request(messages, tools_);
+    return Make<Stream>(glyd_chat, sequence_.get(), request.c_str(), options_.get());
   }
 
   void PrintJson(const Reply& reply) {
@@ -114,7 +193,7 @@ class Conversation {
     prompt.resize(IntFact(reply.facts, "prompt_tokens"));
     JsonObject result;
     result.Text("text", reply.text).Ints("tokens", reply.tokens).Ints("prompt_tokens", prompt);
-    result.Text("finish", FinishName(reply.finish));
+    result.Text("finish", FinishName(reply.finish)).Add("message", reply.message);
     for (const char* key : {"seed", "reused_tokens"}) result.Int(key, IntFact(reply.facts, key));
     for (const char* key : {"first_token_seconds", "decode_seconds"}) {
       result.Float(key, FloatFact(reply.facts, key));
@@ -123,9 +202,13 @@ class Conversation {
   }
 
   const Call& call_;
+  const std::string schema_;
+  const std::string tools_;
   Options options_;
+  Model model_;
   Sequence sequence_;
   std::vector<JsonObject> messages_;
+  std::vector<ToolCalls::Valid> awaited_;
 };
 
 // Whether another turn can do better.
@@ -145,6 +228,9 @@ void Converse(Conversation& conversation) {
     try {
       const CtrlC ctrl_c;
       conversation.Answer(*turn, &ctrl_c);
+      if (const auto* call = conversation.awaited(); call && InputIsTerminal()) {
+        Note("Type the result of " + call->json);
+      }
     } catch (const Failure& failure) {
       if (!InputIsTerminal() || !IsTheTurnsFault(failure)) throw;
       Note(absl::StrFormat("glyd: %s. Try another message, or /clear.", failure.what()));

@@ -30,6 +30,12 @@ bool CtrlC::pressed() const { return ctrl_c_pressed; }
 
 bool InputIsTerminal() { return isatty(STDIN_FILENO); }
 
+void PrintAside(std::string_view text) {
+  std::string shown(text);
+  if (isatty(STDERR_FILENO)) shown = "\033[2m" + shown + "\033[0m";
+  std::fwrite(shown.data(), 1, shown.size(), stderr);
+}
+
 std::optional<std::string> ReadTurn() {
   std::optional<CtrlC> ctrl_c;
   if (InputIsTerminal()) ctrl_c.emplace();

@@ -1,9 +1,10 @@
-// The user's side of a conversation: typed lines, and Ctrl-C.
+// The user's side of a conversation: typed lines, Ctrl-C, and asides.
 #pragma once
 
 #include <csignal>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace glyd::cli {
 
@@ -22,6 +23,9 @@ class CtrlC {
 };
 
 bool InputIsTerminal();
+
+// Writes to stderr, dimmed if that is a terminal.
+void PrintAside(std::string_view text);
 
 // The next line of standard input, and those that a final backslash joins to it. It is empty where
 // Ctrl-C dropped it at a terminal, and absent at the end of the input.
