@@ -7,11 +7,10 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <fstream>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
+#include "bench/engine/scratch.h"
 #include "bench/engine/timer.h"
 #include "bench/synthetic/checkpoint_writer.h"
 #include "tools/client/console.h"
@@ -27,13 +26,6 @@ struct LoadCost {
   int64_t device_peak_bytes = 0;
   int64_t host_peak_bytes = 0;
 };
-
-fs::path MakeScratchFolder(const std::string& parent) {
-  std::string folder =
-      (parent.empty() ? fs::temp_directory_path() : fs::path(parent)) / "glyd-bench-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) cli::ThrowSystemError("cannot make " + folder);
-  return folder;
-}
 
 LoadCost LoadInFreshProcess(std::vector<std::string> arguments, const fs::path& folder,
                             const fs::path& figures_file) {
@@ -65,11 +57,8 @@ LoadCost LoadInFreshProcess(std::vector<std::string> arguments, const fs::path& 
 }  // namespace
 
 void MeasureLoad(const Plan& plan, const Subject& subject, Record& record) {
-  const fs::path scratch = MakeScratchFolder(plan.scratch);
-  const absl::Cleanup remove_scratch = [&] {
-    std::error_code ignored;
-    fs::remove_all(scratch, ignored);
-  };
+  const Scratch own_folder(plan.scratch);
+  const fs::path& scratch = own_folder.path();
   const fs::path folder = subject.synthetic ? scratch : subject.config_file.parent_path();
   const auto load = [&] { return LoadInFreshProcess(plan.arguments, folder, scratch / "figures"); };
 

@@ -15,9 +15,12 @@ constexpr char kCases[] = R"(Cases:
   prompts   The first token after each of --prompts
   turn      The first token of a turn after a cached history
   cancel    Cancelling a long prompt
+  schema    A step under a JSON Schema beside a free one, and compiling a schema
   load      Loading from the page cache in a fresh process, with peak memory
   portable  The step and the prompts with the kernels of capability 8.0
-  all)";
+  all       All of the above
+  fit       The estimate of memory, beside the peak with the context full
+  verify    The checks of `glyd verify`, which --synthetic weights can take too)";
 
 template <class T>
 CLI::Option* AddList(CLI::App& app, const char* flag, std::vector<T>& list, const char* help) {
@@ -61,7 +64,7 @@ int Main(int argc, char** argv) {
   app.add_flag("--json", plan.json, "Print the records as JSON, and the report on stderr");
   AddList(app, "--cases", plan.cases, "What to measure")
       ->check(CLI::IsMember({"step", "sampling", "contexts", "batches", "prompts", "turn", "cancel",
-                             "load", "portable", "all"})
+                             "schema", "load", "portable", "all", "fit", "verify"})
                   .description(""));
   app.add_flag_callback(
       "--no-baselines", [&] { plan.baselines = false; }, "Leave out bf16 and no-graph");

@@ -34,8 +34,9 @@ struct Plan {
   std::vector<std::string> arguments;  // the command line, for a fresh process
 
   bool Has(const std::string& name) const {
+    const bool is_check = name == "fit" || name == "verify";
     return std::count(cases.begin(), cases.end(), name) > 0 ||
-           std::count(cases.begin(), cases.end(), "all") > 0;
+           (!is_check && std::count(cases.begin(), cases.end(), "all") > 0);
   }
 };
 

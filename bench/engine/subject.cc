@@ -1,11 +1,15 @@
 #include "bench/engine/subject.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <future>
 #include <vector>
 
+#include "bench/engine/scratch.h"
 #include "core/api/boundary.h"
 #include "core/api/model_from_source.h"
+#include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/config.h"
 #include "core/checkpoint/locate.h"
 #include "tools/client/console.h"
@@ -28,6 +32,44 @@ cli::Facts FindDevice(const cli::Settings& load) {
                      "there is no usable device " + wanted + "; `glyd doctor` says why");
 }
 
+double SampleEntropy(const ModelSpec& spec, const WeightSource& source) {
+  constexpr int64_t kBlockValues = 1 << 14;
+  constexpr int64_t kMostValues = 1 << 26;
+  const std::vector<TensorInfo> tensors = ListTensors(spec);
+  int64_t parameters = 0;
+  for (const TensorInfo& tensor : tensors) parameters += tensor.size();
+  const int64_t stride = kBlockValues * CeilDiv(parameters, kMostValues);
+
+  std::vector<double> counts(1 << 16);
+  std::vector<Bf16> block;
+  double total = 0;
+  int64_t first = 0;
+  for (const TensorInfo& tensor : tensors) {
+    for (; first < tensor.size(); first += stride) {
+      block.resize(std::min(kBlockValues, tensor.size() - first));
+      Require(source.Read(tensor, first, absl::MakeSpan(block)));
+      for (const Bf16 value : block) ++counts[std::bit_cast<uint16_t>(value)];
+      total += static_cast<double>(block.size());
+    }
+    first = stride == kBlockValues ? 0 : first - tensor.size();
+  }
+  double bits = 0;
+  for (const double count : counts)
+    bits -= count > 0 ? count / total * std::log2(count / total) : 0;
+  return bits;
+}
+
+// With the tokenizer that is in `folder`, if there is one.
+glyd_error* LoadWithText(const SyntheticWeights& weights, const std::filesystem::path& folder,
+                         const glyd_options* options, glyd_model** model) {
+  return AnswerWith(model, [&](glyd_model& made) -> absl::Status {
+    GLYD_ASSIGN_OR_RETURN(const LoadOptions* chosen, LoadOptionsOf(options));
+    GLYD_ASSIGN_OR_RETURN(
+        made.model, Model::FromSource(weights.spec(), weights, *chosen, ModelText::Load(folder)));
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 
 void Require(const absl::Status& status) {
@@ -35,7 +77,8 @@ void Require(const absl::Status& status) {
 }
 
 Subject::Subject(const Plan& plan)
-    : config_file(plan.synthetic && std::filesystem::is_regular_file(plan.model)
+    : plan(plan),
+      config_file(plan.synthetic && std::filesystem::is_regular_file(plan.model)
                       ? std::filesystem::path(plan.model)
                       : Require(LocateModel(plan.model)) / "config.json"),
       spec(Require(ReadModelSpec(config_file))),
@@ -47,18 +90,49 @@ Subject::Subject(const Plan& plan)
 
 cli::Model Subject::Load(const cli::Settings& settings) const {
   return cli::LoadWithProgress(settings, [this](const glyd_options* options, glyd_model** model) {
-    return synthetic ? LoadModelFromSource(spec, *synthetic, options, model)
-                     : glyd_model_load(config_file.parent_path().c_str(), options, model);
+    const std::filesystem::path folder = config_file.parent_path();
+    if (!synthetic) return glyd_model_load(folder.c_str(), options, model);
+    return plan.Has("schema") ? LoadWithText(*synthetic, folder, options, model)
+                              : LoadModelFromSource(spec, *synthetic, options, model);
   });
 }
 
-double Subject::StepBytes(int64_t weight_bytes, int sequences, int context) const {
-  double parameters = 0;
-  for (const TensorInfo& tensor : ListTensors(spec)) parameters += tensor.size();
+cli::Facts Subject::Estimate(const cli::Settings& settings) const {
+  std::optional<Scratch> scratch;
+  if (synthetic) {
+    std::filesystem::copy_file(config_file, scratch.emplace(plan.scratch).path() / "config.json");
+  }
+  const std::filesystem::path folder = scratch ? scratch->path() : config_file.parent_path();
+  return cli::Make<cli::Facts>(glyd_model_estimate, folder.c_str(),
+                               cli::MakeOptions(settings).get());
+}
+
+cli::Facts Subject::Verify(const cli::Settings& settings) const {
+  const cli::Options options = cli::MakeOptions(settings);
+  if (!synthetic)
+    return cli::Make<cli::Facts>(glyd_model_verify, plan.model.c_str(), options.get());
+  return cli::Make<cli::Facts>(VerifyModelFromSource, plan.model.c_str(), std::cref(spec),
+                               std::cref(*synthetic), options.get());
+}
+
+double Subject::DeviceWeights(const cli::Facts& model) const {
+  const bool table_on_host = cli::IntFact(model, "host_weight_bytes") > 0;
+  return cli::IntFact(model, "parameters") -
+         (table_on_host ? Describe(spec, Role::kEmbedding).size() : 0);
+}
+
+double Subject::Entropy() const {
+  if (synthetic) return SampleEntropy(spec, *synthetic);
+  return SampleEntropy(
+      spec, *Require(Checkpoint::Open(config_file.parent_path(), {.round_to_bf16 = true})));
+}
+
+double Subject::StepBytes(const cli::Facts& model, int sequences, int context) const {
   const double unread = spec.tied_embeddings ? 0 : Describe(spec, Role::kEmbedding).size();
   double positions = 0;
   for (const int window : spec.windows) positions += window ? std::min(window, context) : context;
-  return weight_bytes * (1 - unread / parameters) +
+  const double read = (cli::IntFact(model, "parameters") - unread) / DeviceWeights(model);
+  return cli::IntFact(model, "weight_bytes") * read +
          positions * sequences * 2 * spec.kv_heads * spec.head_size * sizeof(Bf16);
 }
 

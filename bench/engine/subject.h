@@ -24,13 +24,22 @@ struct Subject {
   explicit Subject(const Plan& plan);
 
   cli::Model Load(const cli::Settings& settings) const;
+  cli::Facts Estimate(const cli::Settings& settings) const;
+  cli::Facts Verify(const cli::Settings& settings) const;
+
+  // How many of the weights are on the device, by a loaded model's facts.
+  double DeviceWeights(const cli::Facts& model) const;
+
+  // Of the weights' 16-bit values, in bits. A large model's are sampled evenly.
+  double Entropy() const;
 
   // What a decode step must read: the matrices, less an embedding table of its own, and the cache.
-  double StepBytes(int64_t weight_bytes, int sequences, int context) const;
+  double StepBytes(const cli::Facts& model, int sequences, int context) const;
 
   // The measured share of the untidy matrices' weights that miss the exponent window.
   double UntidyMissRate() const;
 
+  const Plan& plan;
   std::filesystem::path config_file;
   ModelSpec spec;
   std::optional<SyntheticWeights> synthetic;

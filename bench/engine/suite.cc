@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "bench/engine/load_case.h"
 #include "bench/engine/report.h"
+#include "bench/engine/schema_case.h"
 #include "bench/engine/subject.h"
 #include "bench/engine/timer.h"
 #include "graphs/cuda/cuda_backend.h"
@@ -22,16 +23,18 @@ using absl::StrFormat;
 constexpr double kMostLogitsError = 0.25;
 
 struct Configuration {
+  std::string name;
   cli::Settings load;
   std::vector<std::string> cases;  // those of the plan's that it takes
 };
 
 // "12bit", "bf16+cublaslt", "12bit no-graph"
-std::string NameOf(const cli::Settings& load) {
+std::string NameOf(const Subject& subject, const cli::Settings& load) {
   const auto is = [&](const char* key, const cli::Setting& value) {
     return load.contains(key) && load.at(key) == value;
   };
-  std::string name = is("layout", "bf16") ? "bf16" : "12bit";
+  const cli::Facts estimate = subject.Estimate(load);
+  std::string name = cli::TextFact(estimate, "layout");
   if (is("matmul", "cublaslt")) name += "+cublaslt";
   if (is("graph", 0)) name += " no-graph";
   if (load.contains("max_capability") && !is("max_capability", 0)) {
@@ -41,25 +44,31 @@ std::string NameOf(const cli::Settings& load) {
 }
 
 // The one asked for comes first.
-std::vector<Configuration> ListConfigurations(const Plan& plan, bool gpu) {
+std::vector<Configuration> ListConfigurations(const Plan& plan, const Subject& subject) {
+  const bool gpu = subject.gpu.has_value();
   std::vector<Configuration> list;
   const auto add = [&](const cli::Settings& changes, std::vector<std::string> cases) {
     const cli::Settings load = cli::With(plan.load, changes);
     std::erase_if(cases, [&](const std::string& name) { return !plan.Has(name); });
-    const auto same = [&](const Configuration& other) {
-      return NameOf(other.load) == NameOf(load);
-    };
-    if (!cases.empty() && std::none_of(list.begin(), list.end(), same))
-      list.push_back({load, cases});
+    if (cases.empty()) return;
+    const std::string name = NameOf(subject, load);
+    const auto same = [&](const Configuration& other) { return other.name == name; };
+    if (std::none_of(list.begin(), list.end(), same)) list.push_back({name, load, cases});
   };
-  add({}, {"step", "sampling", "contexts", "batches", "prompts", "turn", "cancel"});
+  // The peak of memory is never forgotten, so "fit" is first.
+  add({},
+      {"fit", "step", "sampling", "contexts", "batches", "prompts", "turn", "cancel", "schema"});
   if (plan.baselines) {
+    if (!list.empty() && list[0].name.starts_with("smallest")) {
+      add({{"layout", "12bit"}}, {"step", "batches", "prompts"});
+    }
     add({{"layout", "bf16"}, {"matmul", gpu ? "cublaslt" : "glyd"}},
         {"step", "batches", "prompts"});
     if (gpu) add({{"graph", 0}}, {"step"});
   }
   if (gpu && plan.Has("portable")) {
-    list.push_back({cli::With(plan.load, {{"max_capability", 80}}), {"step", "prompts"}});
+    const cli::Settings load = cli::With(plan.load, {{"max_capability", 80}});
+    list.push_back({NameOf(subject, load), load, {"step", "prompts"}});
     if (plan.Has("batches")) list.back().cases.push_back("batches");
   }
   return list;
@@ -89,15 +98,14 @@ class Suite {
       Add("portable", "portable kernels",
           [](Record&) { throw cli::Failure(GLYD_ERROR_UNAVAILABLE, "they need a GPU"); });
     }
-    for (const Configuration& each : ListConfigurations(plan_, subject_.gpu.has_value())) {
-      Measure(each);
-    }
+    for (const Configuration& each : ListConfigurations(plan_, subject_)) Measure(each);
+    if (plan_.Has("verify")) AddVerification();
     return report_.Finish(opening);
   }
 
  private:
   cli::JsonObject Open() {
-    configuration_ = NameOf(plan_.load);
+    configuration_ = NameOf(subject_, plan_.load);
     report_.Line(StrFormat("Glyd %s, %s%s, on %s (%s)", glyd_version(), plan_.model,
                            plan_.synthetic ? " with synthetic weights" : "",
                            cli::TextFact(subject_.device, "device"),
@@ -136,8 +144,9 @@ class Suite {
   }
 
   void Measure(const Configuration& configuration) {
-    configuration_ = NameOf(configuration.load);
+    configuration_ = configuration.name;
     const bool asked_for = configuration.load == plan_.load;
+    if (asked_for) estimate_ = subject_.Estimate(plan_.load);
     // Without the model that was asked for there is no report, so that failure is the program's.
     cli::Model model = asked_for ? subject_.Load(configuration.load) : nullptr;
     report_.Line("\n" + configuration_);
@@ -147,7 +156,7 @@ class Suite {
     });
     if (!sound) return;
     Timer timer(model.get(), plan_.seconds);
-    for (const std::string& name : configuration.cases) RunCase(name, timer);
+    for (const std::string& name : configuration.cases) RunCase(name, model, timer);
   }
 
   // Also checks the model's logits against the first configuration's, before it is timed.
@@ -155,20 +164,25 @@ class Suite {
     const std::vector<float> logits = Timer(model.get(), 0).ProbeLogits();
     if (first_logits_.empty()) first_logits_ = logits;
     const double error = RelativeError(logits, first_logits_);
-    const auto facts = cli::Make<cli::Facts>(glyd_model_facts, model.get());
-    weight_bytes_ = cli::IntFact(facts, "weight_bytes");
-    record.fields.Int("weight_bytes", weight_bytes_).Float("logits_error", error);
-    record.fields.Object("facts", cli::JsonObject(facts));
-    record.Say(StrFormat("%.3f GB, %.2f bits each, %d fallbacks", weight_bytes_ / 1e9,
-                         8.0 * weight_bytes_ / cli::IntFact(facts, "parameters"),
-                         cli::IntFact(facts, "fallbacks")));
+    const cli::Facts& facts = facts_ = cli::Make<cli::Facts>(glyd_model_facts, model.get());
+    const int64_t bytes = cli::IntFact(facts, "weight_bytes");
+    const int64_t host_bytes = cli::IntFact(facts, "host_weight_bytes");
+    const double bits = 8.0 * bytes / subject_.DeviceWeights(facts);
+    if (!entropy_) entropy_ = subject_.Entropy();
+    record.fields.Int("weight_bytes", bytes).Int("host_weight_bytes", host_bytes);
+    record.fields.Float("bits_per_weight", bits).Float("entropy", *entropy_);
+    record.fields.Float("logits_error", error).Object("facts", cli::JsonObject(facts));
+    record.Say(StrFormat("%.3f GB, %.3f bits each for an entropy of %.3f, %d fallbacks",
+                         bytes / 1e9, bits, *entropy_, cli::IntFact(facts, "fallbacks")));
+    if (host_bytes > 0) record.Say(StrFormat("and %.3f GB on the host", host_bytes / 1e9));
     if (error > 0) record.Say(StrFormat("logits differ by %.2f%%", 100 * error));
     const std::string no_graph = cli::TextFact(facts, "no_graph_reason");
     if (!no_graph.empty()) record.Say("no graph: " + no_graph);
     if (!(error < kMostLogitsError)) throw cli::Failure(GLYD_ERROR_INTERNAL, "wrong logits");
   }
 
-  void RunCase(const std::string& name, Timer& timer) {
+  void RunCase(const std::string& name, const cli::Model& model, Timer& timer) {
+    if (name == "fit") AddFit(model, timer);
     if (name == "step" || (name == "sampling" && !plan_.Has("step"))) {
       AddStep(timer, 1, plan_.step_context);
     }
@@ -184,6 +198,7 @@ class Suite {
     }
     if (name == "turn") AddFirstToken(timer, plan_.history, plan_.turn);
     if (name == "cancel") AddCancel(timer);
+    if (name == "schema") AddSchema(timer);
   }
 
   // Adds the times, and their ratio to the same case's in the first configuration that ran it.
@@ -204,7 +219,7 @@ class Suite {
       record.fields.Int("sequences", sequences).Int("context", context).Bool("greedy", greedy);
       const double median = AddTimes(record, timer.Steps(sequences, context, greedy));
       const double speed = 1e3 * sequences / median;
-      const double read = subject_.StepBytes(weight_bytes_, sequences, context) / median / 1e6;
+      const double read = subject_.StepBytes(facts_, sequences, context) / median / 1e6;
       record.fields.Float("tokens_per_second", speed).Float("gb_per_second", read);
       record.Say(StrFormat("%.1f tokens/s, %.1f GB/s", speed, read));
       if (ceiling_ > 0) {
@@ -243,16 +258,61 @@ class Suite {
         });
   }
 
+  void AddSchema(Timer& timer) {
+    const auto compile = [&](Record& record) {
+      if (!cli::IntFact(facts_, "has_tokenizer")) {
+        throw cli::Failure(GLYD_ERROR_UNAVAILABLE, "it needs a tokenizer.json beside the config");
+      }
+      MeasureSchemaCompile(timer, record);
+    };
+    if (!Add("schema_compile", "compiling 50 properties", compile)) return;
+    Add("schema", StrFormat("step under a schema, context %d", plan_.step_context),
+        [&](Record& record) { MeasureSchemaStep(subject_, timer, record); });
+  }
+
+  void AddFit(const cli::Model& model, Timer& timer) {
+    const int64_t context = cli::IntFact(facts_, "context");
+    Add("fit", StrFormat("a full context of %d", context), [&](Record& record) {
+      const double milliseconds = timer.FillContext();
+      const int64_t peak =
+          cli::IntFact(cli::Make<cli::Facts>(glyd_model_facts, model.get()), "peak_bytes");
+      const int64_t total = cli::IntFact(estimate_, "total_bytes");
+      record.fields.Int("context", context).Float("ms", milliseconds);
+      record.fields.Int("total_bytes", total).Int("peak_bytes", peak);
+      record.fields.Object("estimate", cli::JsonObject(estimate_));
+      record.Say(
+          StrFormat("%.0f ms, peak %d bytes (%.3f GiB), estimate %d (%+.2f%%), embedding on the %s",
+                    milliseconds, peak, peak / 0x1p30, total, 100.0 * (total - peak) / peak,
+                    cli::TextFact(facts_, "embedding")));
+      if (total < peak) throw cli::Failure(GLYD_ERROR_INTERNAL, "the estimate is below the peak");
+    });
+  }
+
+  void AddVerification() {
+    configuration_ = NameOf(subject_, plan_.load);
+    Add("verify", "verification", [&](Record& record) {
+      const Stopwatch stopwatch;
+      const cli::Facts facts = subject_.Verify(plan_.load);
+      const double milliseconds = stopwatch.milliseconds();
+      record.fields.Float("ms", milliseconds).Text("report", cli::TextFact(facts, "report"));
+      record.Say(StrFormat("%.1f s", milliseconds / 1e3));
+      report_.Line("\n" + cli::TextFact(facts, "report"));
+      if (!cli::IntFact(facts, "ok")) throw cli::Failure(GLYD_ERROR_INTERNAL, "a bit differs");
+    });
+  }
+
   const Plan& plan_;
   const Subject subject_;
   Report report_;
   double ceiling_ = 0;  // GB/s
+  std::optional<double> entropy_;
+  cli::Facts estimate_;  // for the configuration that was asked for
   std::vector<float> first_logits_;
   std::map<std::string, std::pair<std::string, double>> first_times_;
 
   // Of the model that is loaded.
   std::string configuration_;
-  int64_t weight_bytes_ = 0;
+  cli::Facts facts_;
 };
 
 }  // namespace

@@ -188,4 +188,64 @@ Timer::Cancellations Timer::CancelDuring(int prompt) {
   return times;
 }
 
+double Timer::FillContext() {
+  const int prompt = static_cast<int>(std::max<int64_t>(context_ - kRoundSteps, 1));
+  const Stopwatch stopwatch;
+  const cli::Sequence sequence = Cached({});
+  Set(sequence, RandomTokens(prompt));
+  Drain(Generate(sequence, ReplyOptions(/*greedy=*/false)));
+  return stopwatch.milliseconds();
+}
+
+Timer::GuidedSteps Timer::StepsUnder(const std::string& schema, int context, double quote_bias) {
+  constexpr int kLongestReply = 256;
+  RequireRoom(int64_t{context} + kLongestReply);
+  const cli::Sequence sequence = Cached(RandomTokens(context));
+  const cli::Options plain = cli::MakeOptions({{"add_special", 0}});
+  const int32_t quote =
+      cli::Fill<cli::Tokens>(1, glyd_tokenize, model_, "\"", 1, plain.get()).back();
+
+  GuidedSteps steps;
+  int64_t tokens = 0;
+  const auto reply = [&](const std::string& held_to, int64_t most_tokens) {
+    Check(glyd_sequence_rewind(sequence.get(), context));
+    const cli::Options options = ReplyOptions(
+        /*greedy=*/false,
+        {{"schema", held_to}, {"max_tokens", most_tokens}, {"seed", std::ssize(steps.free)}});
+    if (quote_bias != 0) Check(glyd_options_set_bias(options.get(), quote, quote_bias));
+    const cli::Stream stream = Generate(sequence, options);
+    Drain(stream);
+    const auto facts = Make<cli::Facts>(glyd_stream_facts, stream.get());
+    tokens = cli::IntFact(facts, "reply_tokens");
+    return 1e3 * cli::FloatFact(facts, "decode_seconds") / static_cast<double>(tokens - 1);
+  };
+  for (const std::string& held_to : {schema, std::string()}) reply(held_to, kStepsPerSample);
+  for (const Stopwatch since_start; WantsMore(steps.free, since_start);) {
+    steps.guided.push_back(reply(schema, kLongestReply));
+    const auto held = cli::Fill<cli::Tokens>(0, glyd_sequence_tokens, sequence.get());
+    const auto text =
+        cli::Fill<std::string>(0, glyd_detokenize, model_, &held[context], tokens, nullptr);
+    steps.tokens += tokens;
+    steps.strings += std::count(text.begin(), text.end(), '"') / 2;
+    steps.free.push_back(reply("", tokens));
+  }
+  return steps;
+}
+
+double Timer::StartUnder(const std::string& schema) {
+  const cli::Sequence sequence = Cached({});
+  const cli::Options options = cli::MakeOptions({{"schema", schema}, {"max_tokens", 0}});
+  const Stopwatch stopwatch;
+  Generate(sequence, options);
+  return stopwatch.milliseconds();
+}
+
+std::vector<double> Timer::StartsUnder(const std::string& schema) {
+  std::vector<double> samples;
+  for (const Stopwatch since_start; WantsMore(samples, since_start);) {
+    samples.push_back(StartUnder(schema));
+  }
+  return samples;
+}
+
 }  // namespace glyd::bench

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "tools/client/handles.h"
@@ -48,6 +49,22 @@ class Timer {
     std::vector<double> served;    // and until a one-token request that follows has its answer
   };
   Cancellations CancelDuring(int prompt);
+
+  // Generates up to the end of the context, once, after a prompt that nearly fills it.
+  double FillContext();
+
+  // Time per step over whole replies under a schema, each followed by a free one as long.
+  struct GuidedSteps {
+    std::vector<double> guided;
+    std::vector<double> free;
+    int64_t tokens = 0;  // these two count what the guided replies held
+    int64_t strings = 0;
+  };
+  GuidedSteps StepsUnder(const std::string& schema, int context, double quote_bias);
+
+  // Starting a reply of no tokens under the schema: once, and then again and again.
+  double StartUnder(const std::string& schema);
+  std::vector<double> StartsUnder(const std::string& schema);
 
  private:
   bool WantsMore(const std::vector<double>& samples, const Stopwatch& since_start) const;
