@@ -80,7 +80,7 @@ TEST_P(CompanyTest, SixtyFourStreamsShareAStepAndMoreWaitTheirTurn) {
 }
 
 TEST_P(CompanyTest, NoneChangesWhenTheyNeedTwiceTheCache) {
-  const Settings chunked = {{"chunk", 48}, {"context", 512}};
+  const Settings chunked = {{"chunk", 48}, {"context", Sized(512, 320)}};
   const int pages = Sized(64, 8);
   const Settings budget = BudgetFor(pages, chunked);
   const auto model = Load(budget);
@@ -107,12 +107,12 @@ TEST_P(CompanyTest, NoneFailsWhenOnlyOneFitsAtATime) {
 
 TEST_P(CompanyTest, StreamsThatHaveEndedTakeNoRoomFromTheNext) {
   const int length = Sized(2000, 400);
-  const auto model = Load(BudgetFor(length / 50));
+  const auto model = Load(BudgetFor(length / 50, {{"layout", "12bit"}}));
   const auto longest = [&] {
     return Listen(Start(NewSequence(model, RandomTokens(length, 1)), Options(Drawing(length))));
   };
   const Heard before = longest();
-  ASSERT_EQ(before.error.code, GLYD_ERROR_MEMORY);
+  ASSERT_EQ(before.finish, GLYD_FINISH_CONTEXT);
   {
     const auto options = Options(Drawing(20) + Settings{{"repetition_penalty", 1.5}});
     std::vector<Owned<glyd_stream>> others;

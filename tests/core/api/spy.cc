@@ -86,7 +86,7 @@ class Spy::Wrapper : public Executor {
     GLYD_RETURN_IF_ERROR(real_->Collect(results));
     Note([&] {
       --spy_.pending_;
-      if (spy_.script_.empty()) return;
+      if (spy_.script_.empty() || spy_.unscripted_-- > 0) return;
       results[0].chosen.token = spy_.script_.front();
       spy_.script_.pop_front();
     });
@@ -156,6 +156,7 @@ void Spy::LimitPages(int pages) {
 void Spy::Script(const std::vector<int32_t>& tokens) {
   const std::lock_guard lock(mutex_);
   script_.assign(tokens.begin(), tokens.end());
+  unscripted_ = pending_;
 }
 
 void Spy::ChangeLogits(std::function<void(absl::Span<float>)> change) {

@@ -35,7 +35,7 @@ class Spy {
   void SetFault(Fault fault);
   // AllocatePage fails while this many pages are in use.
   void LimitPages(int pages);
-  // Stands for the tokens that the next results report.
+  // Stands for the tokens that the results of later work report.
   void Script(const std::vector<int32_t>& tokens);
 
   // Is given what each ReadLogits has read.
@@ -61,6 +61,7 @@ class Spy {
   Fault fault_;
   std::optional<int> page_limit_;
   std::deque<int32_t> script_;
+  int unscripted_ = 0;
   std::function<void(absl::Span<float>)> change_logits_;
   std::string hold_;
   int skipped_ = 0;

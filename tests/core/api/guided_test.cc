@@ -1,0 +1,308 @@
+// Replies under a schema, a forced tool call or a cap on thinking.
+#include <algorithm>
+#include <cmath>
+
+#include "core/engine/guide.h"
+#include "tests/core/api/allocations.h"
+#include "tests/core/api/chat_harness.h"
+
+namespace glyd {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::MatchesRegex;
+
+constexpr char kRecord[] = R"({"type": "object", "additionalProperties": false,
+  "required": ["n", "tags"], "properties": {"n": {"type": "integer", "minimum": 10, "maximum": 99},
+  "tags": {"type": "array", "minItems": 1, "maxItems": 3, "items": {"enum": ["a", "bc"]}}}})";
+const std::string kN = R"("n":[1-9][0-9])";
+const std::string kTags = R"re("tags":\["(a|bc)"(,"(a|bc)"){0,2}\])re";
+const std::string kRecordPattern = "\\{(" + kN + "," + kTags + "|" + kTags + "," + kN + ")\\}";
+
+// Without white space, and with escaped letters spelt out.
+std::string Squeezed(std::string text) {
+  for (size_t at = 0; (at = text.find("\\u00")) != text.npos;) {
+    text.replace(at, 6, 1, static_cast<char>(std::stoi(text.substr(at + 4, 2), nullptr, 16)));
+  }
+  std::erase_if(text, [](char byte) { return kWhiteSpace.find(byte) != kWhiteSpace.npos; });
+  return text;
+}
+
+Settings Seeded(int seed, const Settings& more) {
+  return Settings{{"temperature", 1.0}, {"seed", seed}, {"max_tokens", 400}} + more;
+}
+
+// Random weights would otherwise end their thinking with the whole reply.
+Owned<glyd_options> WithoutEndTokens(const Settings& settings) {
+  auto options = Options(settings);
+  for (const int32_t token : {2, 3, kEnd}) Must(glyd_options_set_bias(options, token, -INFINITY));
+  return options;
+}
+
+class GuidedTest : public ChatTest {
+ protected:
+  Outcome Refusal(glyd_model* model, const std::string& request, const Settings& settings) {
+    Owned<glyd_stream> stream;
+    return Take(glyd_chat(NewSequence(model), request.c_str(), Options(settings), stream.out()));
+  }
+};
+GLYD_ON_DEVICES(GuidedTest, kTestCpu, kTestCuda);
+
+TEST_P(GuidedTest, EveryKindOfCallMatchesTheSchemaAndEnds) {
+  const auto sequence = NewSequence(Load());
+  for (int seed = 0; seed < Sized(6, 2); ++seed) {
+    const Settings settings = Seeded(seed, {{"schema", kRecord}, {"ignore_end", seed % 2}});
+    Owned<glyd_stream> completion;
+    Must(glyd_complete(sequence, "x", 1, Options(settings), completion.out()));
+    for (const Heard& heard :
+         {Listen(completion), Generate(sequence, settings), Chat(sequence, kHello, settings)}) {
+      EXPECT_THAT(Squeezed(heard.text), MatchesRegex(kRecordPattern));
+      EXPECT_EQ(heard.finish, GLYD_FINISH_END);
+      EXPECT_EQ(heard.tokens.back() == '}', seed % 2 == 1);
+    }
+  }
+}
+
+TEST_P(GuidedTest, MasksAreMadeBetweenTheHalvesOfAStep) {
+  const auto model = Load();
+  spy_.Record();
+  const Heard heard = Generate(NewSequence(model, {1, 2}),
+                               {{"schema", R"({"const": "abcdef"})"}, {"temperature", 0.0}});
+  std::string calls;
+  for (const Spy::Call& call : spy_.TakeCalls()) calls += call.name + " ";
+  EXPECT_EQ(Squeezed(heard.text), "\"abcdef\"");
+  EXPECT_THAT(calls, HasSubstr("SetMask Prefill ComputeLogits Collect"));
+  EXPECT_THAT(calls, HasSubstr("ComputeLogits Collect SetMask SampleLogits"));
+  EXPECT_EQ(FactsOf(model).Int("graphs"), device().cuda ? 2 : 0);
+  EXPECT_THAT(calls, testing::Not(HasSubstr("Decode")));
+}
+
+TEST_P(GuidedTest, GuidedAndFreeStreamsShareStepsAndKeepTheirBits) {
+  const std::vector<std::pair<std::string, Settings>> replies = {
+      {Asking(), Drawing(90, 1)},
+      {Asking(R"("enable_thinking": false)"), Seeded(2, {{"schema", kRecord}, {"top_p", 0.9}})},
+      {Asking(), Drawing(70, 3) + Settings{{"temperature", 0.0}}},
+      {Asking(kTools), Seeded(4, {{"tool_choice", "required"}, {"max_thinking_tokens", 9}})},
+      {Asking(R"("open": true)"),
+       Drawing(60) + Settings{{"temperature", 0.0}, {"max_thinking_tokens", 30}}},
+      {Asking(R"("open": true)"),
+       Seeded(5, {{"schema", kRecord}, {"max_thinking_tokens", 20}, {"repetition_penalty", 1.2}})}};
+  std::vector<Heard> alone;
+  {
+    const auto model = LoadWith(kThinkerTemplate);
+    for (const auto& [request, settings] : replies) {
+      alone.push_back(Chat(NewSequence(model), request, settings));
+    }
+  }
+  for (const std::string way : {"usual", "no graph", "guesses", "short of pages"}) {
+    SCOPED_TRACE(way);
+    const auto model = LoadWith(
+        kThinkerTemplate, "",
+        {{"graph", way == "no graph" ? 0 : 1}, {"draft", way == "guesses" ? "lookup" : ""}});
+    if (way == "short of pages") spy_.LimitPages(6);
+    spy_.Hold("SetSampling");
+    spy_.Record();
+    std::vector<Owned<glyd_stream>> streams(replies.size());
+    for (size_t i = 0; i < replies.size(); ++i) {
+      Must(glyd_chat(NewSequence(model), replies[i].first.c_str(), Options(replies[i].second),
+                     streams[i].out()));
+      if (i == 0) spy_.WaitUntilHeld();
+    }
+    spy_.Release();
+    for (size_t i = 0; i < replies.size(); ++i) EXPECT_EQ(Listen(streams[i]), alone[i]) << i;
+    int largest = 0;
+    for (const Spy::Call& call : spy_.TakeCalls()) {
+      if (call.name == "ComputeLogits") largest = std::max(largest, call.size);
+    }
+    EXPECT_GE(largest, way == "short of pages" ? 2 : 6);
+    EXPECT_EQ(FactsOf(model).Int("guessed_tokens") > 0, way == "guesses");
+    EXPECT_EQ(FactsOf(model).Int("page_evictions") > 0, way == "short of pages");
+  }
+}
+
+TEST_P(GuidedTest, ThinkingIsFreeUntilItsCap) {
+  for (const std::string marker : {"", "</think>"}) {
+    const auto sequence = NewSequence(LoadWith(kThinkerTemplate, marker, {{"draft", "lookup"}}));
+    const Tokens closing = marker.empty() ? Bytes("</think>") : Tokens{kMarker};
+    const std::string request = Asking(R"("open": true)");
+    const Settings greedy = {{"temperature", 0.0}, {"max_tokens", 200}, {"reuse", 0}};
+    const auto think = [&](const Settings& settings) {
+      return ChatInParts(sequence, request, WithoutEndTokens(greedy + settings));
+    };
+    const Tokens free = think({}).tokens;
+    for (const int cap : {0, 1, 25}) {
+      const Tokens expected = Join({free.begin(), free.begin() + cap}, closing);
+      const Parts capped = think({{"max_thinking_tokens", cap}});
+      const Parts held = think({{"max_thinking_tokens", cap}, {"schema", kRecord}});
+      for (Tokens tokens : {capped.tokens, held.tokens}) {
+        tokens.resize(expected.size());
+        EXPECT_EQ(tokens, expected) << cap;
+      }
+      EXPECT_EQ(capped.finish, GLYD_FINISH_MAX_TOKENS);
+      EXPECT_THAT(Squeezed(held.text[GLYD_PIECE_ANSWER]), MatchesRegex(kRecordPattern));
+    }
+  }
+}
+
+TEST_P(GuidedTest, ToolChoiceForcesAValidCallInEachForm) {
+  const std::pair<const char*, const char*> forms[] = {{kThinkerTemplate, ""},
+                                                       {kListTemplate, "[TOOL_CALLS]"},
+                                                       {"{# <|tool_call|> #}x", ""},
+                                                       {kBareTemplate, "<|python_tag|>"}};
+  for (const auto& [source, marker] : forms) {
+    const auto sequence = NewSequence(LoadWith(source, marker));
+    const auto call = [&](int seed, const char* choice) {
+      const Settings settings = {{"tool_choice", choice}, {"max_thinking_tokens", 3}};
+      const Parts parts = ChatInParts(sequence, Asking(kTools), Options(Seeded(seed, settings)));
+      EXPECT_EQ(parts.finish, GLYD_FINISH_END);
+      EXPECT_THAT(parts.message, testing::StartsWith(R"({"role":"assistant","content":"",)"));
+      return parts.message.substr(parts.message.rfind(R"("name")"));
+    };
+    const std::string weather =
+        R"re("name":"weather","arguments":\{"city":"(Oslo|Lima)"\}\}\}\]\})re";
+    const std::string time = R"("name":"time","arguments":{}}}]})";
+    for (int seed = 0; seed < Sized(3, 1); ++seed) {
+      EXPECT_THAT(call(seed, "required"), testing::AnyOf(MatchesRegex(weather), time)) << source;
+      EXPECT_THAT(call(seed, "weather"), MatchesRegex(weather)) << source;
+      EXPECT_EQ(call(seed, "time"), time) << source;
+    }
+  }
+}
+
+TEST_P(GuidedTest, ASchemaLeavesRoomForThinkingCallsAndMarkersInStrings) {
+  const auto sequence = NewSequence(LoadWith(kThinkerTemplate));
+  const Settings strings = {{"schema", R"({"type": "string"})"}};
+  const auto say = [&](const std::string& text) {
+    return Say(sequence, Asking(kTools), Bytes(text), strings).text;
+  };
+  EXPECT_THAT(say("<think>{x</think>\n\n\"<think><tool_call>\""),
+              ElementsAre("\"<think><tool_call>\"", "{x", ""));
+  const std::string call = R"({"name": "time", "arguments": {"a": "</tool_call>"}})";
+  EXPECT_THAT(say("<tool_call>\n" + call + "\n</tool_call>"), ElementsAre("", "", call));
+  // An end token that the mask forbids is what logits that are no numbers would give.
+  for (const char* unfinished : {"", "<think>a", "<think></think>", "\"a"}) {
+    EXPECT_THAT([&] { say(unfinished); },
+                testing::ThrowsMessage<std::runtime_error>(HasSubstr("not numbers")));
+  }
+}
+
+TEST_P(GuidedTest, WhatCannotBeDoneIsRefused) {
+  const auto expect = [](const Outcome& outcome, int32_t code, const char* words) {
+    EXPECT_EQ(outcome.code, code) << outcome.message;
+    EXPECT_THAT(outcome.message, HasSubstr(words));
+  };
+  const Settings required = {{"tool_choice", "required"}};
+  expect(Refusal(Load(), Asking(kTools), required), GLYD_ERROR_UNSUPPORTED, "no form of tool call");
+  const auto model = LoadWith(kThinkerTemplate);
+  expect(Refusal(model, Asking(), required), GLYD_ERROR_ARGUMENT, "no \"tools\"");
+  expect(Refusal(model, Asking(kTools), {{"tool_choice", "nap"}}), GLYD_ERROR_ARGUMENT, "\"nap\"");
+  expect(Refusal(model, Asking(R"("tools": [{"name": "f", "parameters": {"type": "array"}}])"),
+                 required),
+         GLYD_ERROR_ARGUMENT, "tool \"f\"");
+  expect(Refusal(model, Asking(R"("tools": [{"name": "f", "parameters": {"if": {}}}])"), required),
+         GLYD_ERROR_UNSUPPORTED, "tool \"f\"");
+  expect(Refusal(model, Asking(), {{"schema", "{"}}), GLYD_ERROR_ARGUMENT, "JSON");
+
+  const auto sequence = NewSequence(model, {1});
+  Owned<glyd_stream> stream;
+  expect(Take(glyd_generate(sequence, Options(required), stream.out())), GLYD_ERROR_ARGUMENT,
+         "needs a chat");
+  const auto options = Options({{"schema", R"({"const": true})"}});
+  Must(glyd_options_set_bias(options, 'u', -INFINITY));
+  const Heard heard = Listen(Start(sequence, options));
+  EXPECT_EQ(Squeezed(heard.text), "tr");
+  expect(heard.error, GLYD_ERROR_ARGUMENT, "the biases forbid");
+}
+
+TEST_P(GuidedTest, AReplyIsWholeOrOutOfMemoryWhateverFails) {
+  const std::string request = Asking(R"("tools": [{"name": "f"}], "open": true)");
+  const auto options =
+      Options(Seeded(1, {{"tool_choice", "f"}, {"max_thinking_tokens", 1}, {"reuse", 0}}));
+  const auto model = LoadWith("{# </think> [TOOL_CALLS] #}<think>", "[TOOL_CALLS]");
+  const auto sequence = NewSequence(model);
+  const std::string expected = ChatInParts(sequence, request, options).message;
+  std::string message(1000, 0);
+  const auto chat = [&] {
+    Owned<glyd_stream> stream;
+    glyd_error* error = glyd_chat(sequence, request.c_str(), options, stream.out());
+    for (const glyd_piece* piece = nullptr; !error && !glyd_stream_finish(stream);) {
+      error = glyd_stream_next(stream, GLYD_FOREVER, &piece);
+    }
+    size_t count = 0;
+    if (!error) error = glyd_stream_message(stream, message.data(), message.size(), &count);
+    const int32_t code = glyd_error_code(error);
+    glyd_error_free(error);
+    return code == GLYD_ERROR_MEMORY || std::string_view(message.data(), count) == expected;
+  };
+  // Later failures of the host's are spaced out, as the steps repeat one another.
+  for (int n = 0, failed = !device().cuda; failed; n += Sized(1, 11) + n / 100) {
+    FailAllocation(n, /*lasting=*/false);
+    const bool sound = chat();
+    failed = StopFailingAllocations();
+    ASSERT_TRUE(sound) << n;
+  }
+  for (int n = 0; n < Sized(24, 8); ++n) {
+    spy_.SetFault([spared = n](const std::string& call) mutable {
+      return call != "Collect" && spared-- == 0 ? absl::ResourceExhaustedError("full")
+                                                : absl::OkStatus();
+    });
+    ASSERT_TRUE(chat()) << n;
+  }
+}
+
+// With published tokenizers, whose tokens straddle markers.
+class GuideOnText {
+ public:
+  GuideOnText(const std::filesystem::path& tokenizer, const std::filesystem::path& chat_template) {
+    folder_.Write("tokenizer.json", ReadWholeFile(tokenizer / "tokenizer.json"));
+    folder_.Write("chat_template.jinja", ReadWholeFile(chat_template));
+    text_ = ModelText::Load(folder_.path());
+  }
+
+  // The start of `reply` that masks allow, tokenised as usual.
+  std::string Allowed(const std::string& reply, const CallOptions& options) {
+    const Tokenizer& tokenizer = *text_.tokenizer().value();
+    const ChatRequest chat = text_.ReadChat(Asking(kTools), {}).value();
+    const auto guide = Guide::For(text_, tokenizer.size(), &chat, options, {}).value();
+    std::string allowed;
+    std::vector<uint32_t> mask;
+    const Tokens tokens = tokenizer.Encode(reply).value();
+    for (const int32_t token : tokens) {
+      if (!guide->FillMask(mask).ok() || !Allows(mask, token)) break;
+      guide->Accept(token);
+      allowed += tokenizer.TokenBytes(token);
+    }
+    return allowed;
+  }
+
+ private:
+  const ScratchFolder folder_;
+  ModelText text_;
+};
+
+TEST(Guide, AllowsWhatModelsUsuallyWrite) {
+  TEST_DATA_OR_SKIP(data);
+  if (Sanitized()) GTEST_SKIP() << "published tokenizers load slowly under a sanitizer";
+  const CallOptions record = {.schema = kRecord};
+  const std::string answer = "{\n  \"n\": 12,\n  \"tags\": [\"bc\", \"a\"]\n}";
+  GuideOnText qwen(data / "tokenizers/qwen3", data / "templates/Qwen-Qwen3-0.6B.jinja");
+  const std::string thinking = "<think>\nIs a > b?\n</think>\n\n";
+  const std::string call =
+      "<tool_call>\n{\"name\": \"weather\", \"arguments\": {\"city\": \"Oslo\"}}\n</tool_call>";
+  for (const std::string& reply : {answer, thinking + answer, thinking + call}) {
+    EXPECT_EQ(qwen.Allowed(reply, record), reply);
+  }
+  EXPECT_EQ(qwen.Allowed(thinking + call, {.tool_choice = "required"}), thinking + call);
+  EXPECT_EQ(qwen.Allowed(thinking + answer, {.tool_choice = "required"}), thinking);
+
+  // Here "><" is one token, which would start the answer wrongly.
+  GuideOnText granite(data / "tokenizers/smollm2",
+                      data / "templates/ibm-granite-granite-3.3-2B-Instruct.jinja");
+  EXPECT_EQ(granite.Allowed("<think>a><b</think>\n" + answer, record),
+            "<think>a><b</think>\n" + answer);
+  EXPECT_EQ(granite.Allowed("<think>a</think><response>", record), "<think>a</think");
+}
+
+}  // namespace
+}  // namespace glyd
