@@ -19,8 +19,7 @@ int64_t SourceBytes(const std::vector<Weights>& list) {
 int64_t LeastWeightBytes(const Step& step, Layout layout) {
   size_t bytes = 0;
   for (const Weights& matrix : step.matrices) {
-    bytes += layout == Layout::kBf16 ? matrix.shape.bf16_bytes()
-                                     : twelve_bit::PackedBytes(matrix.shape, 0);
+    bytes += std::min(StoredBytes(matrix.shape, layout, 0), matrix.shape.bf16_bytes());
   }
   for (const Weights& vector : step.vectors) bytes += vector.shape.rows * sizeof(float);
   return static_cast<int64_t>(bytes);

@@ -1,15 +1,14 @@
 #include "kernels/cpu/matrix.h"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 #include <vector>
 
 #include "kernels/cpu/pack.h"
+#include "kernels/cpu/unpack.h"
 
 namespace glyd::cpu {
 
-using twelve_bit::Patch;
 
 // Fills a matrix a slab at a time. Each task of a slab reads and stores a few strips.
 class Matrix::Loader {
@@ -18,7 +17,7 @@ class Matrix::Loader {
       : source_(source),
         matrix_(matrix),
         shape_(source.shape),
-        packed_(matrix.layout_ == Layout::kTwelveBit),
+        packed_(matrix.layout_ != Layout::kBf16),
         task_strips_(CeilDiv(kTaskTiles, shape_.tiles_per_strip())) {}
 
   // False, with the memory given back, once there are too many patches.
@@ -27,13 +26,13 @@ class Matrix::Loader {
     if (packed_) {
       GLYD_RETURN_IF_ERROR(memory.Allocate(matrix_.bases_, shape_.padded_rows()));
       GLYD_RETURN_IF_ERROR(
-          memory.Allocate(matrix_.patch_starts_, twelve_bit::PatchStartCount(shape_)));
+          memory.Allocate(matrix_.patch_starts_, PatchStartCount(shape_)));
     }
     const int slab_strips = task_strips_ * kSlabTasksPerThread * pool.threads();
     for (int first = 0; first < shape_.strips(); first += slab_strips) {
       const int end = std::min(first + slab_strips, shape_.strips());
       GLYD_RETURN_IF_ERROR(FillSlab(first, end, pool));
-      if (packed_ && !twelve_bit::WorthPacking(shape_, patches_.size())) {
+      if (packed_ && !WorthPacking(shape_, matrix_.layout_, patches_.size())) {
         memory.Free(matrix_.tiles_);
         memory.Free(matrix_.bases_);
         memory.Free(matrix_.patch_starts_);
@@ -85,7 +84,7 @@ class Matrix::Loader {
       uint8_t* tiles = &matrix_.tiles_[matrix_.StripOffset(static_cast<int>(strip))];
       if (packed_) {
         // A segment's count goes in the entry after its own, where a running sum makes it a start.
-        PackStrip(in, tiles, &matrix_.bases_[strip * kTileRows],
+        PackStrip(in, matrix_.layout_, tiles, &matrix_.bases_[strip * kTileRows],
                   &matrix_.patch_starts_[strip * kSegments + 1], patches);
       } else {
         SplitStrip(in, tiles);
@@ -120,31 +119,14 @@ absl::Span<const Patch> Matrix::StripPatches(int index) const {
 }
 
 void Matrix::ReadRow(int row, absl::Span<float> out) const {
-  constexpr int kPairs = kTileRows / 2;
-  const int tile_row = row % kTileRows;
-  const auto high_byte = [&](const uint8_t* plane, int place) -> uint8_t {
-    if (layout_ == Layout::kBf16) return plane[tile_row * kTileColumns + place];
-    uint32_t codes;
-    std::memcpy(&codes, plane + tile_row % kPairs * kTileColumns + place / 4 * 4, sizeof codes);
-    const uint32_t bases = bases_[row] * kEveryByte;
-    const uint32_t word = tile_row < kPairs ? twelve_bit::UpperRowHighBytes(codes, bases)
-                                            : twelve_bit::LowerRowHighBytes(codes, bases);
-    return word >> place % 4 * 8;
-  };
-  const uint8_t* tiles = strip(row / kTileRows);
-  for (int column = 0; column < shape_.columns; ++column) {
-    const uint8_t* tile = tiles + column / kTileColumns * tile_bytes();
-    const int place = twelve_bit::PlaceOf(column % kTileColumns);
-    out[column] =
-        ToFloat(high_byte(tile + kPlaneBytes, place) << 8 | tile[tile_row * kTileColumns + place]);
-  }
-  if (layout_ == Layout::kBf16) return;
-  for (const Patch patch : StripPatches(row / kTileRows)) {
-    const int index = twelve_bit::PatchIndex(patch);
-    if (index / kTileColumns != tile_row) continue;
-    float& value = out[twelve_bit::PatchTile(patch) * kTileColumns +
-                       twelve_bit::ColumnAt(index % kTileColumns)];
-    value = ToFloat(std::bit_cast<uint32_t>(value) >> 16 ^ twelve_bit::PatchMiss(patch) << 8);
+  StripReader reader(*this, row / kTileRows);
+  alignas(64) uint8_t scratch[2 * kPlaneBytes];
+  for (int first = 0; first < shape_.columns; first += kTileColumns) {
+    const Run run = reader.Read(1, scratch);
+    for (int column = first; column < std::min(first + kTileColumns, shape_.columns); ++column) {
+      const int index = row % kTileRows * kTileColumns + PlaceOf(column - first);
+      out[column] = ToFloat(run.high.bytes[index] << 8 | run.low.bytes[index]);
+    }
   }
 }
 

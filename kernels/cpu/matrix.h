@@ -1,4 +1,4 @@
-// A weight matrix in host memory, in either layout.
+// A weight matrix in host memory, in any layout.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 #include "absl/types/span.h"
 #include "kernels/cpu/memory_meter.h"
 #include "kernels/cpu/thread_pool.h"
-#include "kernels/layouts/twelve_bit.h"
+#include "kernels/layouts/sizes.h"
 
 namespace glyd::cpu {
 
@@ -36,16 +36,12 @@ class Matrix {
   size_t patches() const { return patches_.size(); }
   size_t bytes() const;
 
-  int tile_bytes() const {
-    return layout_ == Layout::kTwelveBit ? twelve_bit::kTileBytes : 2 * kPlaneBytes;
-  }
+  int tile_bytes() const { return TileBytes(layout_); }
   const uint8_t* strip(int index) const { return &tiles_[StripOffset(index)]; }
 
-  // For the 12-bit layout alone.
-  twelve_bit::View view() const {
-    return {tiles_.data(), bases_.data(), patch_starts_.data(), patches_.data()};
-  }
-  absl::Span<const twelve_bit::Patch> StripPatches(int index) const;
+  // For the packed layouts alone.
+  const int16_t* StripBases(int index) const { return &bases_[size_t(index) * kTileRows]; }
+  absl::Span<const Patch> StripPatches(int index) const;
 
   // The row as it was given, bit for bit; `out` has a value for each column.
   void ReadRow(int row, absl::Span<float> out) const;
@@ -61,9 +57,9 @@ class Matrix {
   MatrixShape shape_;
   Layout layout_;
   HostBuffer<uint8_t> tiles_;
-  HostBuffer<uint8_t> bases_;
+  HostBuffer<int16_t> bases_;
   HostBuffer<uint32_t> patch_starts_;
-  HostBuffer<twelve_bit::Patch> patches_;
+  HostBuffer<Patch> patches_;
 };
 
 }  // namespace glyd::cpu

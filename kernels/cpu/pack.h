@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/layouts/twelve_bit.h"
+#include "kernels/layouts/sizes.h"
 
 namespace glyd::cpu {
 
@@ -20,8 +20,8 @@ struct Strip {
 // Writes bf16 tiles, as matrix.h has them.
 void SplitStrip(const Strip& strip, uint8_t* tiles);
 
-// Writes 12-bit tiles, kTileRows bases and kSegments counts of patches, and appends the patches.
-void PackStrip(const Strip& strip, uint8_t* tiles, uint8_t* bases, uint32_t* patch_counts,
-               std::vector<twelve_bit::Patch>& patches);
+// Writes packed tiles, kTileRows bases and kSegments counts of patches, and appends the patches.
+void PackStrip(const Strip& strip, Layout layout, uint8_t* tiles, int16_t* bases, uint32_t* patch_counts,
+               std::vector<Patch>& patches);
 
 }  // namespace glyd::cpu

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/cpu/simd_targets.h"
+#include "kernels/cpu/unpack.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/product.cc"
@@ -15,62 +16,12 @@ HWY_BEFORE_NAMESPACE();
 namespace glyd::cpu::HWY_NAMESPACE {
 namespace {
 
-using twelve_bit::Patch;
-using Bytes = hn::Repartition<uint8_t, Floats>;
-using Words = hn::Repartition<uint32_t, Floats>;
-constexpr int kVectorBytes = kLanes * sizeof(float);
-
 // A run of tiles is decoded once for a block of tokens, and stays in the first-level cache.
 constexpr int kRunTiles = 12;
 constexpr int kBlockTokens = 16;
 
-// One plane of each tile in a run.
-struct Planes {
-  const uint8_t* bytes;
-  int stride;
-};
-
-struct Run {
-  Planes low;
-  Planes high;
-  int tiles;
-};
-
 // Every lane's share of each row's sum, for one token.
 using Sums = float[kTileRows][kLanes];
-
-void DecodeHighBytes(const uint8_t* tiles, int count, const uint8_t* bases, uint8_t* high) {
-  constexpr int kPairs = kTileRows / 2;
-  const Bytes bytes;
-  const Words words;
-  const auto mask = hn::Set(words, twelve_bit::kCodeMask);
-  for (int pair = 0; pair < kPairs; ++pair) {
-    const auto upper_base = hn::Set(bytes, bases[pair]);
-    const auto lower_base = hn::Set(bytes, bases[pair + kPairs]);
-    const uint8_t* in = tiles + twelve_bit::kCodesOffset + pair * kTileColumns;
-    uint8_t* out = high + pair * kTileColumns;
-    for (int tile = 0; tile < count; ++tile, in += twelve_bit::kTileBytes, out += kPlaneBytes) {
-      GLYD_UNROLL
-      for (int place = 0; place < kTileColumns; place += kVectorBytes) {
-        const auto codes = hn::BitCast(words, hn::Load(bytes, in + place));
-        const auto upper = hn::BitCast(bytes, hn::And(codes, mask));
-        const auto lower = hn::BitCast(bytes, hn::And(hn::RotateRight<28>(codes), mask));
-        hn::Store(hn::Add(upper, upper_base), bytes, out + place);
-        hn::Store(hn::Add(lower, lower_base), bytes, out + kPlaneBytes / 2 + place);
-      }
-    }
-  }
-}
-
-// Applies, and removes from the list, the patches of `count` tiles from `first` on.
-void PatchHighBytes(absl::Span<const Patch>& patches, int first, int count, uint8_t* high) {
-  for (; !patches.empty(); patches.remove_prefix(1)) {
-    const Patch patch = patches.front();
-    const int tile = twelve_bit::PatchTile(patch) - first;
-    if (tile >= count) return;
-    high[tile * kPlaneBytes + twelve_bit::PatchIndex(patch)] ^= twelve_bit::PatchMiss(patch);
-  }
-}
 
 // The weights of one quarter of each 16 places; ArrangeInput knows which.
 HWY_INLINE hn::Vec<Floats> Weights(hn::Vec<Bytes> low, hn::Vec<Bytes> high, int quarter) {
@@ -95,8 +46,8 @@ HWY_INLINE void AccumulateRows(const Run& run, int first_row, const float* input
   const uint8_t* high = run.high.bytes + first_row * kTileColumns;
   // The next run is fetched in order, a share with each group of rows. It goes to the second-level
   // cache, which can have more misses under way than the first.
-  const int share = run.low.stride / (kTileRows / kRows);
-  const uint8_t* ahead = run.low.bytes + run.tiles * (run.low.stride + first_row / kRows * share);
+  const int share = run.following.stride / (kTileRows / kRows);
+  const uint8_t* ahead = run.following.bytes + run.tiles * (first_row / kRows * share);
   for (int tile = 0; tile < run.tiles; ++tile) {
     for (int line = 0; line < share; line += 64) __builtin_prefetch(ahead + line, 0, 2);
     for (int place = 0; place < kTileColumns; place += kVectorBytes) {
@@ -181,26 +132,16 @@ void Finish(const ProductArgs& args, int strip, size_t token, const Sums& sums) 
 
 void MultiplyStrip(const ProductArgs& args, int strip, int first_token, int tokens) {
   const Matrix& matrix = args.matrix;
-  const bool packed = matrix.layout() == Layout::kTwelveBit;
   const int tiles = matrix.shape().tiles_per_strip();
   const int run_tiles = CeilDiv(tiles, CeilDiv(tiles, kRunTiles));
   const size_t stride = matrix.shape().padded_columns();
-  absl::Span<const Patch> patches;
-  if (packed) patches = matrix.StripPatches(strip);
+  StripReader reader(matrix, strip);
 
-  HWY_ALIGN uint8_t high[kRunTiles * kPlaneBytes];
+  alignas(64) uint8_t scratch[kRunTiles * 2 * kPlaneBytes];
   HWY_ALIGN Sums sums[kBlockTokens];
   std::memset(sums, 0, tokens * sizeof(Sums));
   for (int first = 0; first < tiles; first += run_tiles) {
-    const uint8_t* bytes = matrix.strip(strip) + first * matrix.tile_bytes();
-    Run run{{bytes, matrix.tile_bytes()},
-            {bytes + kPlaneBytes, matrix.tile_bytes()},
-            std::min(run_tiles, tiles - first)};
-    if (packed) {
-      DecodeHighBytes(bytes, run.tiles, matrix.view().bases + strip * kTileRows, high);
-      PatchHighBytes(patches, first, run.tiles, high);
-      run.high = {high, kPlaneBytes};
-    }
+    const Run run = reader.Read(std::min(run_tiles, tiles - first), scratch);
     Accumulate<4>(run, args.input + first_token * stride + first * kTileColumns, stride, tokens,
                   sums);
   }
@@ -231,7 +172,7 @@ HWY_EXPORT(MultiplyStrips);
 constexpr int ColumnOfInput(int input) {
   const int quarter = input / 16;
   const int block = input / 4 % 4;
-  return twelve_bit::ColumnAt(16 * block + 8 * (quarter / 2) + 2 * (input % 4) + quarter % 2);
+  return ColumnAt(16 * block + 8 * (quarter / 2) + 2 * (input % 4) + quarter % 2);
 }
 
 }  // namespace

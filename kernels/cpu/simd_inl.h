@@ -24,6 +24,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
 inline constexpr int kLanes = hn::MaxLanes(Floats());
+using Bytes = hn::Repartition<uint8_t, Floats>;
+using Words = hn::Repartition<uint32_t, Floats>;
+constexpr int kVectorBytes = kLanes * sizeof(float);
 
 // Half of the vector registers.
 inline constexpr int kAccumulators = HWY_TARGET == HWY_AVX2 ? 8 : 16;

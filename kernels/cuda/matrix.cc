@@ -7,14 +7,15 @@ namespace glyd::cuda {
 absl::StatusOr<Matrix> Matrix::Allocate(Device& device, MatrixShape shape, Layout layout) {
   Matrix matrix;
   matrix.shape_ = shape;
-  if (layout == Layout::kBf16) {
+  if (!WorthPacking(shape, layout, 0)) {
     GLYD_RETURN_IF_ERROR(matrix.AllocatePlain(device));
     return matrix;
   }
-  GLYD_RETURN_IF_ERROR(device.Allocate(matrix.tiles_, shape.tiles() * twelve_bit::kTileBytes));
+  matrix.layout_ = layout;
+  GLYD_RETURN_IF_ERROR(device.Allocate(matrix.tiles_, shape.tiles() * TileBytes(layout)));
   GLYD_RETURN_IF_ERROR(device.Allocate(matrix.bases_, shape.padded_rows()));
   GLYD_RETURN_IF_ERROR(
-      device.AllocateZeros(matrix.patch_starts_, twelve_bit::PatchStartCount(shape)));
+      device.AllocateZeros(matrix.patch_starts_, PatchStartCount(shape)));
   return matrix;
 }
 
@@ -28,12 +29,12 @@ absl::Status Matrix::Append(Device& device, const Bf16* rows, int count) {
   }
   GLYD_RETURN_IF_ERROR(AppendPacked(device, rows, count));
   rows_done_ += count;
-  if (!twelve_bit::WorthPacking(shape_, patch_count_)) return TurnPlain(device);
+  if (!WorthPacking(shape_, layout_, patch_count_)) return TurnPlain(device);
   return rows_done_ == shape_.rows ? JoinPatches(device) : absl::OkStatus();
 }
 
 MatrixView Matrix::view() const {
-  return {plain_ ? Layout::kBf16 : Layout::kTwelveBit,
+  return {layout_,
           shape_,
           plain_.get(),
           {tiles_.get(), bases_.get(), patch_starts_.get(),
@@ -41,7 +42,7 @@ MatrixView Matrix::view() const {
 }
 
 size_t Matrix::bytes() const {
-  return plain_ ? shape_.bf16_bytes() : twelve_bit::PackedBytes(shape_, patch_count_);
+  return StoredBytes(shape_, layout_, patch_count_);
 }
 
 absl::Status Matrix::AllocatePlain(Device& device) {
@@ -50,16 +51,16 @@ absl::Status Matrix::AllocatePlain(Device& device) {
 
 absl::Status Matrix::AppendPacked(Device& device, const Bf16* rows, int count) {
   const MatrixShape done{rows_done_, shape_.columns};
-  PackArgs args{.rows = rows,
+  PackArgs args{.layout = layout_, .rows = rows,
                 .shape = {count, shape_.columns},
-                .tiles = tiles_.get() + done.tiles() * twelve_bit::kTileBytes,
+                .tiles = tiles_.get() + done.tiles() * TileBytes(layout_),
                 .bases = bases_.get() + rows_done_,
-                .patch_starts = patch_starts_.get() + twelve_bit::PatchStartCount(done) - 1};
+                .patch_starts = patch_starts_.get() + PatchStartCount(done) - 1};
   Queue tiles(device);
   GLYD_RETURN_IF_ERROR(PackTiles(tiles, args));
   uint32_t total = 0;
   GLYD_RETURN_IF_ERROR(
-      device.Copy(&total, args.patch_starts + twelve_bit::PatchStartCount(args.shape) - 1, 1));
+      device.Copy(&total, args.patch_starts + PatchStartCount(args.shape) - 1, 1));
   GLYD_CUDA(cudaStreamSynchronize(device.stream()));
   if (total == patch_count_) return absl::OkStatus();
 
@@ -72,11 +73,11 @@ absl::Status Matrix::AppendPacked(Device& device, const Bf16* rows, int count) {
 
 absl::Status Matrix::JoinPatches(Device& device) {
   if (patches_.size() < 2) return absl::OkStatus();
-  DeviceArray<twelve_bit::Patch> joined;
+  DeviceArray<Patch> joined;
   GLYD_RETURN_IF_ERROR(device.Allocate(joined, patch_count_));
-  twelve_bit::Patch* end = joined.get();
+  Patch* end = joined.get();
   for (const auto& list : patches_) {
-    const size_t count = list.get_deleter().bytes / sizeof(twelve_bit::Patch);
+    const size_t count = list.get_deleter().bytes / sizeof(Patch);
     GLYD_RETURN_IF_ERROR(device.Copy(end, list.get(), count));
     end += count;
   }
@@ -91,6 +92,7 @@ absl::Status Matrix::TurnPlain(Device& device) {
   GLYD_RETURN_IF_ERROR(AllocatePlain(device));
   Queue queue(device);
   GLYD_RETURN_IF_ERROR(Unpack(queue, packed, 0, CeilDiv(rows_done_, kTileRows), plain_.get()));
+  layout_ = Layout::kBf16;
   tiles_.reset();
   bases_.reset();
   patch_starts_.reset();

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/cuda/queue.h"
-#include "kernels/layouts/twelve_bit.h"
+#include "kernels/layouts/sizes.h"
 
 namespace glyd::cuda {
 
@@ -12,7 +12,7 @@ struct MatrixView {
   Layout layout;
   MatrixShape shape;
   const Bf16* plain;  // kBf16: row by row, padded to whole tiles with finite values
-  twelve_bit::View packed;
+  PackedView packed;
 };
 
 // Writes whole strips, from `first_strip` on, as padded rows of bf16.
@@ -38,12 +38,13 @@ class Matrix {
   absl::Status TurnPlain(Device& device);
 
   MatrixShape shape_;
+  Layout layout_ = Layout::kBf16;
   int rows_done_ = 0;
   DeviceArray<Bf16> plain_;
   DeviceArray<uint8_t> tiles_;
-  DeviceArray<uint8_t> bases_;
+  DeviceArray<int16_t> bases_;
   DeviceArray<uint32_t> patch_starts_;
-  std::vector<DeviceArray<twelve_bit::Patch>> patches_;  // a list for each Append, until joined
+  std::vector<DeviceArray<Patch>> patches_;  // a list for each Append, until joined
   size_t patch_count_ = 0;
 };
 

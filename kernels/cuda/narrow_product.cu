@@ -14,19 +14,23 @@ namespace {
 constexpr int kThreads = kSegments * kLanes;
 constexpr int kInputRowBytes = kTileColumns * sizeof(Bf16);
 
-// Shared memory: each warp's ring of stages, then its sums for each strip, then the scales. A stage
-// is a tile of each strip, then a tile of input.
+// Rows of input are swizzled, so they start on a multiple of their size.
+template <class Tiles>
+constexpr int kTileSpace = RoundUp(Tiles::kBytes, kInputRowBytes);
+
+// Shared memory: the layout's table, each warp's ring of stages, its sums for each strip, and the
+// scales. A stage is a tile of each strip, then a tile of input.
 template <class Tiles, int kDepth>
 struct SharedPlan {
   int tokens;
 
   __host__ __device__ constexpr int stage_bytes() const {
-    return 2 * Tiles::kBytes + tokens * kInputRowBytes;
+    return 2 * kTileSpace<Tiles> + tokens * kInputRowBytes;
   }
   __host__ __device__ constexpr int ring_bytes() const { return kDepth * stage_bytes(); }
   __host__ __device__ constexpr int strip_sums() const { return tokens * kTurnStride; }
   __host__ __device__ constexpr int bytes() const {
-    return kSegments * ring_bytes() +
+    return Tiles::kTableBytes + kSegments * ring_bytes() +
            (2 * kSegments * strip_sums() + kMaxNarrowTokens) * sizeof(float);
   }
 };
@@ -57,7 +61,7 @@ class Fetcher {
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
       if (strip_ + i < share_.end_strip) {
-        Tiles::Fetch(args_.matrix, weights_[i], stage + i * Tiles::kBytes);
+        Tiles::Fetch(args_.matrix, weights_[i], stage + i * kTileSpace<Tiles>);
       }
     }
   }
@@ -67,7 +71,7 @@ class Fetcher {
     for (int first = 0; first < kMaxNarrowTokens; first += 4) {
       const int token = first + Lane() / 8;
       if (token < args_.tokens && strip_ < share_.end_strip) {
-        CopyAsync(stage + 2 * Tiles::kBytes + Swizzled(token, Lane() % 8),
+        CopyAsync(stage + 2 * kTileSpace<Tiles> + Swizzled(token, Lane() % 8),
                   input_ + first * args_.input.stride);
       }
     }
@@ -107,17 +111,19 @@ __device__ void MultiplyStage(Tiles (&tiles)[2], int tile, uint8_t* stage, int t
   typename Tiles::Loaded loaded[2];
 #pragma unroll
   for (int i = 0; i < 2; ++i) {
-    LoadMatrices(input[i], stage + 2 * Tiles::kBytes + Swizzled(row, Lane() / 8 + 4 * i));
-    loaded[i] = tiles[i].Load(stage + i * Tiles::kBytes);
+    LoadMatrices(input[i], stage + 2 * kTileSpace<Tiles> + Swizzled(row, Lane() / 8 + 4 * i));
+    loaded[i] = tiles[i].Load(stage + i * kTileSpace<Tiles>);
   }
 #pragma unroll
-  for (int i = 0; i < 2; ++i) tiles[i].Patch(tile, stage + i * Tiles::kBytes, loaded[i]);
+  for (int i = 0; i < 2; ++i) tiles[i].ApplyPatches(tile, stage + i * kTileSpace<Tiles>, loaded[i]);
+#pragma unroll
+  for (int i = 0; i < 2; ++i) tiles[i].Gather(stage + i * kTileSpace<Tiles>, loaded[i]);
   __syncwarp();
   refill();
 #pragma unroll
   for (int i = 0; i < 2; ++i) {
     TileOperands weights;
-    Tiles::Assemble(loaded[i], weights);
+    tiles[i].Assemble(loaded[i], weights);
 #pragma unroll
     for (int step = 0; step < kStepsPerTile; ++step) {
       Mma(sums[i], weights[step], input[step / 2][step % 2 * 2], input[step / 2][step % 2 * 2 + 1]);
@@ -133,8 +139,9 @@ __global__ void __launch_bounds__(kThreads, 2)
   const SharedPlan<Tiles, kDepth> plan{args.tokens};
   const int segment = Warp();
   const Share share(matrix.shape, segment);
-  uint8_t* const ring = shared + segment * plan.ring_bytes();
-  auto* const all_sums = reinterpret_cast<float*>(shared + kSegments * plan.ring_bytes());
+  uint8_t* const rings = shared + Tiles::kTableBytes;
+  uint8_t* const ring = rings + segment * plan.ring_bytes();
+  auto* const all_sums = reinterpret_cast<float*>(rings + kSegments * plan.ring_bytes());
   const auto sums_of = [&](int strip, int part) {
     return all_sums + (strip * kSegments + part) * plan.strip_sums();
   };
@@ -153,7 +160,8 @@ __global__ void __launch_bounds__(kThreads, 2)
   for (int i = 0; i < kDepth; ++i, early.Advance())
     early.FetchWeights(ring + i * plan.stage_bytes());
   if (segment == 0) Tiles::PrefetchSides(matrix, share.first_strip, share.end_strip);
-  Tiles tiles[2] = {{matrix, sides[0]}, {matrix, sides[1]}};
+  Tiles tiles[2] = {{matrix, sides[0], shared}, {matrix, sides[1], shared}};
+  Tiles::FillTable(shared);
   AwaitEarlierKernels();
   Fetcher<Tiles> ahead(args, share);
   for (int i = 0; i < kDepth; ++i, ahead.Advance()) {
@@ -196,7 +204,7 @@ __global__ void __launch_bounds__(kThreads, 2)
     if (strip != share.first_strip) __syncthreads();
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
-      tiles[i] = Tiles(matrix, next_sides[i]);
+      tiles[i] = Tiles(matrix, next_sides[i], shared);
       StoreTurned(sums_of(i, segment), sums[i], args.tokens);
     }
     __syncthreads();

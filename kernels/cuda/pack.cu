@@ -1,79 +1,54 @@
-#include "kernels/cuda/pack.h"
-#include "kernels/cuda/reduce.cuh"
+#include "kernels/cuda/packers.cuh"
 
 namespace glyd::cuda {
 namespace {
 
-using namespace twelve_bit;
-
 // A block has a strip, and each of its warps a segment.
 constexpr int kThreads = kSegments * kLanes;
 
+template <class Packer>
 __global__ void ChooseBases(PackArgs args) {
-  __shared__ uint32_t counts[kTileRows][kMagnitudes + 1];
+  __shared__ uint32_t all_counts[kSegments][Packer::kBins];
+  uint32_t* counts = all_counts[Warp()];
   TakeTurn();
   for (int own = Warp(); own < kTileRows; own += kSegments) {
     const int row = blockIdx.x * kTileRows + own;
-    for (int i = Lane(); i < kMagnitudes; i += kLanes) counts[own][i] = 0;
+    for (int i = Lane(); i < Packer::kBins; i += kLanes) counts[i] = 0;
     __syncwarp();
-    if (row >= args.shape.rows) continue;
     const Bf16* weights = args.rows + size_t(row) * args.shape.columns;
+    const int columns = row < args.shape.rows ? args.shape.columns : 0;
 #pragma unroll 8
-    for (int column = Lane(); column < args.shape.columns; column += kLanes) {
-      atomicAdd(&counts[own][weights[column] >> 8 & 0x7f], 1);
+    for (int column = Lane(); column < columns; column += kLanes) {
+      atomicAdd(&counts[Packer::BinOf(weights[column])], 1);
     }
-  }
-  __syncthreads();
-  if (threadIdx.x < kTileRows) {
-    args.bases[blockIdx.x * kTileRows + threadIdx.x] = ChooseBase(counts[threadIdx.x]);
+    __syncwarp();
+    if (Lane() == 0) args.bases[row] = Packer::ChooseBase(counts);
+    __syncwarp();
   }
 }
 
-// The 16 places that a lane holds of one row of a tile, a byte each.
-struct Places {
-  uint32_t low[4] = {};
-  uint32_t codes[4] = {};
-  uint32_t misses[4] = {};
-  uint32_t miss_count = 0;
-};
-
-__device__ Places Encode(const PackArgs& args, int tile, int row_in_strip) {
-  Places places;
-  const int row = blockIdx.x * kTileRows + row_in_strip;
-  const uint32_t base = __ldcg(args.bases + row);
-#pragma unroll
-  for (int i = 0; i < 16; ++i) {
-    const int column = tile * kTileColumns + ColumnAt(Lane() % 4 * 16 + i);
-    if (row >= args.shape.rows || column >= args.shape.columns) continue;
-    const uint32_t weight = args.rows[size_t(row) * args.shape.columns + column];
-    const uint32_t miss = Miss(weight >> 8, base);
-    places.low[i / 4] |= (weight & 0xff) << i % 4 * 8;
-    places.codes[i / 4] |= Code(weight >> 8, base) << i % 4 * 8;
-    places.misses[i / 4] |= miss << i % 4 * 8;
-    places.miss_count += miss != 0;
-  }
-  return places;
+template <class Packer>
+__device__ uint32_t CountOwnPatches(const Packer& packer) {
+  uint32_t count = 0;
+  packer.VisitPatches([&](Patch) { ++count; });
+  return count;
 }
 
-// Leaves each segment's count of misses in the patch start that follows its own.
+// Leaves each segment's count of patches in the patch start that follows its own.
+template <class Packer>
 __global__ void WriteTiles(PackArgs args) {
   TakeTurn();
   const MatrixShape& shape = args.shape;
   const int segment = Warp();
-  uint32_t misses = 0;
+  uint32_t patches = 0;
   for (int tile = shape.SegmentStart(segment); tile < shape.SegmentStart(segment + 1); ++tile) {
-    const Places upper = Encode(args, tile, Lane() / 4);
-    const Places lower = Encode(args, tile, Lane() / 4 + 8);
-    misses += upper.miss_count + lower.miss_count;
-    const auto codes = [&](int i) { return JoinCodes(upper.codes[i], lower.codes[i]); };
-    auto* out = reinterpret_cast<uint4*>(
-        args.tiles + (size_t(blockIdx.x) * shape.tiles_per_strip() + tile) * kTileBytes);
-    out[Lane()] = {upper.low[0], upper.low[1], upper.low[2], upper.low[3]};
-    out[kLanes + Lane()] = {lower.low[0], lower.low[1], lower.low[2], lower.low[3]};
-    out[2 * kLanes + Lane()] = {codes(0), codes(1), codes(2), codes(3)};
+    const Packer packer(args, tile);
+    const size_t index = size_t(blockIdx.x) * shape.tiles_per_strip() + tile;
+    packer.Write(args.tiles + index * TileBytes(args.layout));
+    patches += CountOwnPatches(packer);
   }
-  misses = ReduceLanes(misses, Plus{});
-  if (Lane() == 0) args.patch_starts[blockIdx.x * kSegments + segment + 1] = misses;
+  patches = ReduceLanes(patches, Plus{});
+  if (Lane() == 0) args.patch_starts[blockIdx.x * kSegments + segment + 1] = patches;
 }
 
 __global__ void SumCounts(PackArgs args) {
@@ -89,6 +64,7 @@ __global__ void SumCounts(PackArgs args) {
   }
 }
 
+template <class Packer>
 __global__ void WritePatches(PackArgs args) {
   TakeTurn();
   const int segment = Warp();
@@ -96,31 +72,36 @@ __global__ void WritePatches(PackArgs args) {
   uint32_t next = __ldcg(starts) - __ldcg(args.patch_starts);
   const uint32_t end = __ldcg(starts + 1) - __ldcg(args.patch_starts);
   for (int tile = args.shape.SegmentStart(segment); next < end; ++tile) {
-    for (int row = Lane() / 4; row < kTileRows; row += 8) {
-      const Places places = Encode(args, tile, row);
-      const uint32_t through = ScanLanes(places.miss_count);
-      Patch* out = args.patches + next + through - places.miss_count;
-#pragma unroll
-      for (int i = 0; i < 16; ++i) {
-        const uint32_t miss = places.misses[i / 4] >> i % 4 * 8 & 0xff;
-        if (miss != 0) *out++ = MakePatch(tile, row, Lane() % 4 * 16 + i, miss);
-      }
-      next += __shfl_sync(kAllLanes, through, kLanes - 1);
-    }
+    const Packer packer(args, tile);
+    const uint32_t own = CountOwnPatches(packer);
+    const uint32_t through = ScanLanes(own);
+    Patch* out = args.patches + next + through - own;
+    packer.VisitPatches([&](Patch patch) { *out++ = patch; });
+    next += __shfl_sync(kAllLanes, through, kLanes - 1);
   }
+}
+
+template <class Launch>
+absl::Status WithPacker(const PackArgs& args, Launch launch) {
+  const LaunchShape strips{dim3(args.shape.strips()), kThreads};
+  return args.layout == Layout::kTwelveBit ? launch.template operator()<TwelveBitPacker>(strips)
+                                           : launch.template operator()<SmallestPacker>(strips);
 }
 
 }  // namespace
 
 absl::Status PackTiles(Queue& queue, const PackArgs& args) {
-  const LaunchShape strips{dim3(args.shape.strips()), kThreads};
-  GLYD_RETURN_IF_ERROR(queue.Launch(ChooseBases, strips, args));
-  GLYD_RETURN_IF_ERROR(queue.Launch(WriteTiles, strips, args));
-  return queue.Launch(SumCounts, {dim3(1), kThreads}, args);
+  return WithPacker(args, [&]<class Packer>(const LaunchShape& strips) {
+    GLYD_RETURN_IF_ERROR(queue.Launch(ChooseBases<Packer>, strips, args));
+    GLYD_RETURN_IF_ERROR(queue.Launch(WriteTiles<Packer>, strips, args));
+    return queue.Launch(SumCounts, {dim3(1), kThreads}, args);
+  });
 }
 
 absl::Status PackPatches(Queue& queue, const PackArgs& args) {
-  return queue.Launch(WritePatches, {dim3(args.shape.strips()), kThreads}, args);
+  return WithPacker(args, [&]<class Packer>(const LaunchShape& strips) {
+    return queue.Launch(WritePatches<Packer>, strips, args);
+  });
 }
 
 }  // namespace glyd::cuda

@@ -1,19 +1,20 @@
-// The kernels that pack a slab of rows into the 12-bit layout.
+// The kernels that pack a slab of rows into either packed layout.
 #pragma once
 
 #include "kernels/cuda/queue.h"
-#include "kernels/layouts/twelve_bit.h"
+#include "kernels/layouts/sizes.h"
 
 namespace glyd::cuda {
 
 // Each pointer is to the slab's own part of the matrix.
 struct PackArgs {
+  Layout layout;
   const Bf16* rows;  // not padded
   MatrixShape shape;
   uint8_t* tiles;
-  uint8_t* bases;
+  int16_t* bases;
   uint32_t* patch_starts;  // the first entry is already set
-  twelve_bit::Patch* patches;
+  Patch* patches;
 };
 
 // Writes all but the patches, whose number then stands in the last patch start.

@@ -116,6 +116,28 @@ __device__ inline void Mma(float* sums, const uint32_t (&a)[4], uint32_t b0, uin
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+// Adds the value of the lane that is `distance` lower, if there is one.
+__device__ inline void AddLowerLane(uint32_t& value, int distance) {
+  asm volatile(
+      "{ .reg .u32 lower; .reg .pred present;"
+      "  shfl.sync.up.b32 lower|present, %0, %1, 0, -1;"
+      "  @present add.u32 %0, %0, lower; }"
+      : "+r"(value)
+      : "r"(distance));
+}
+
+// As __byte_perm, which would spend an instruction on masking the selector.
+__device__ inline uint32_t Permute(uint32_t low, uint32_t high, uint32_t selector) {
+  asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(selector));
+  return low;
+}
+
+// Four of the eight bytes, starting with byte `first` % 4.
+__device__ inline uint32_t FourBytesFrom(uint32_t low, uint32_t high, uint32_t first) {
+  asm("prmt.b32.f4e %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(first));
+  return low;
+}
+
 __device__ inline uint32_t ToBf16Pair(float low, float high) {
   uint32_t pair;
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));

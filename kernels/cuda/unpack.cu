@@ -10,20 +10,23 @@ struct UnpackArgs {
 };
 
 // A block has a strip, and each of its warps a segment. It decodes with the products' own code.
+template <class Tiles>
 __global__ void UnpackStrips(UnpackArgs args) {
+  __shared__ __align__(16) uint8_t table[Tiles::kTableBytes + 1];
   __shared__ __align__(16) uint8_t staged[kSegments][Bf16Tiles::kBytes];
   const MatrixShape& shape = args.matrix.shape;
   const int strip = args.first_strip + blockIdx.x;
   const int segment = Warp();
   uint8_t* own = staged[segment];
+  Tiles::FillTable(table);
   TakeTurn();
-  TwelveBitTiles tiles(args.matrix,
-                       TwelveBitTiles::LoadSide(args.matrix, strip, segment, segment + 1));
+  Tiles tiles(args.matrix, Tiles::LoadSide(args.matrix, strip, segment, segment + 1), table);
   const size_t stride = shape.padded_columns();
   for (int tile = shape.SegmentStart(segment); tile < shape.SegmentStart(segment + 1); ++tile) {
     const size_t index = size_t(strip) * shape.tiles_per_strip() + tile;
     TileOperands operands;
-    ReadTile(tiles, tile, args.matrix.packed.tiles + index * twelve_bit::kTileBytes, own, operands);
+    const uint8_t* bytes = args.matrix.packed.tiles + index * Tiles::kBytes;
+    tiles.Assemble(DecodeTile(tiles, tile, bytes, own), operands);
 
     // Through shared memory, so that rows leave in whole cache lines.
     __syncwarp();
@@ -46,8 +49,10 @@ __global__ void UnpackStrips(UnpackArgs args) {
 
 absl::Status Unpack(Queue& queue, const MatrixView& matrix, int first_strip, int strips,
                     Bf16* out) {
-  return queue.Launch(UnpackStrips, {dim3(strips), kSegments * kLanes},
-                      UnpackArgs{matrix, first_strip, out});
+  return WithPackedTiles(matrix, [&]<class Tiles> {
+    return queue.Launch(UnpackStrips<Tiles>, {dim3(strips), kSegments * kLanes},
+                        UnpackArgs{matrix, first_strip, out});
+  });
 }
 
 }  // namespace glyd::cuda

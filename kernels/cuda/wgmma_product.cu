@@ -28,17 +28,19 @@ struct Plan {
   static constexpr int kThreads = (kStrips + (kBorrowsRegisters ? 4 : 1)) * kLanes;
 
   static constexpr int kInputBytes = kTokens * kInputRowBytes;
-  static constexpr int kStageBytes = kInputBytes + kStrips * Tiles::kBytes;
-  static constexpr int kOtherBytes = kStrips * kTileScratchBytes + 256;
+  static constexpr int kCopiedBytes = kInputBytes + kStrips * Tiles::kBytes;
+  static constexpr int kStageBytes = RoundUp(kCopiedBytes, 1024);  // where swizzled rows may start
+  static constexpr int kTableBytes = std::max(Tiles::kTableBytes, 16);
+  static constexpr int kOtherBytes = kStrips * kTileScratchBytes + kTableBytes + 256;
   static constexpr int kStages = (kHopperSharedBytes - kOtherBytes) / kStageBytes;
 
   struct Shared {
     uint8_t stages[kStages][kStageBytes];  // the input, then each warp's weights
     uint8_t scratch[kStrips][kTileScratchBytes];
+    uint8_t table[kTableBytes];
     Barrier full[kStages], empty[kStages];
   };
   static_assert(sizeof(Shared) <= kHopperSharedBytes);
-  static_assert(kStageBytes % 1024 == 0, "swizzled rows start on a multiple of 1,024");
 };
 
 struct WgmmaArgs {
@@ -94,7 +96,7 @@ __device__ void Feed(const WgmmaArgs& args, typename P::Shared& shared) {
     const Job<P::kCluster> job(wide, index);
     const WarpShare share = job.Share(wide, 0);
     const auto copy_weights = [&](int tile, int stage) {
-      shared.full[stage].ArriveExpecting(P::kStageBytes);
+      shared.full[stage].ArriveExpecting(P::kCopiedBytes);
       CopyBox(shared.stages[stage] + P::kInputBytes, args.weights, tile * args.box_width,
               job.row_tile * args.box_height, shared.full[stage], weights_policy);
     };
@@ -140,15 +142,15 @@ __device__ void Consume(const WideArgs& args, typename P::Shared& shared, int wa
        index += gridDim.x / P::kCluster) {
     const WarpShare share = Job<P::kCluster>(args, index).Share(args, warp);
     Tiles tiles(matrix,
-                Tiles::LoadSide(matrix, share.strip, share.first_segment, share.end_segment));
+                Tiles::LoadSide(matrix, share.strip, share.first_segment, share.end_segment), shared.table);
     Tiles::PrefetchSides(matrix, share.strip, share.strip + 1);
     AwaitEarlierKernels();
 
     typename Tiles::Loaded next;
     const auto decode = [&](int tile) {
       shared.full[place.stage].Await(place.lap);
-      next = tiles.Load(shared.stages[place.stage] + P::kInputBytes + warp * Tiles::kBytes);
-      tiles.Patch(tile, shared.scratch[warp], next);
+      const uint8_t* bytes = shared.stages[place.stage] + P::kInputBytes + warp * Tiles::kBytes;
+      next = DecodeTile(tiles, tile, bytes, shared.scratch[warp]);
     };
     if (kDecodesAhead && share.first_tile < share.end_tile) decode(share.first_tile);
     float sums[P::kTokens / 2];
@@ -156,7 +158,7 @@ __device__ void Consume(const WideArgs& args, typename P::Shared& shared, int wa
       const int stage = place.stage;
       if (!kDecodesAhead) decode(tile);
       TileOperands weights;
-      Tiles::Assemble(next, weights);
+      tiles.Assemble(next, weights);
       Settle(weights);
       Settle(sums);
       BeginWgmma();
@@ -192,6 +194,7 @@ __device__ void RunBlock([[maybe_unused]] const WgmmaArgs& args) {
     shared.full[threadIdx.x].Initialise(1);
     shared.empty[threadIdx.x].Initialise(P::kStrips * P::kCluster);
   }
+  P::Tiles::FillTable(shared.table);
   P::kCluster > 1 ? SyncCluster() : __syncthreads();
   LetNextKernelStart();
   if (warp >= P::kStrips) {
@@ -248,7 +251,7 @@ absl::Status MapWeights(const MatrixView& matrix, WgmmaArgs& args) {
     return MapRows(args.weights, matrix.plain, shape.padded_columns(), shape.padded_columns(),
                    shape.padded_rows(), args.box_width, args.box_height);
   }
-  args.box_width = twelve_bit::kTileBytes / sizeof(uint64_t);
+  args.box_width = TileBytes(matrix.layout) / sizeof(uint64_t);
   args.box_height = args.wide.tile_strips;
   const size_t width = size_t(shape.tiles_per_strip()) * args.box_width;
   return MapRows(args.weights, reinterpret_cast<const uint64_t*>(matrix.packed.tiles), width, width,

@@ -23,6 +23,7 @@ __device__ void CopyInputAsync(const ProductArgs& args, int first_token, int til
 template <class Tiles, int kTokens>
 __global__ void __launch_bounds__(kThreads) WideProduct(const __grid_constant__ WideArgs args) {
   extern __shared__ __align__(128) uint8_t shared[];
+  uint8_t* const table = shared + kStages * kStageBytes<Tiles, kTokens>;
   const MatrixView& matrix = args.product.matrix;
   const int warp = Warp();
   const WarpShare share(args, blockIdx.x, blockIdx.y, blockIdx.z, warp);
@@ -41,7 +42,8 @@ __global__ void __launch_bounds__(kThreads) WideProduct(const __grid_constant__ 
   };
 
   LetNextKernelStart();
-  Tiles tiles(matrix, Tiles::LoadSide(matrix, share.strip, share.first_segment, share.end_segment));
+  Tiles tiles(matrix, Tiles::LoadSide(matrix, share.strip, share.first_segment, share.end_segment), table);
+  Tiles::FillTable(table);
   AwaitEarlierKernels();
   for (int i = 0; i < kStages - 1; ++i) fetch(share.first_tile + i);
 
@@ -51,7 +53,7 @@ __global__ void __launch_bounds__(kThreads) WideProduct(const __grid_constant__ 
     __syncthreads();
     fetch(tile + kStages - 1);
     TileOperands operands;
-    ReadTile(tiles, tile, own_weights(tile), own_weights(tile), operands);
+    tiles.Assemble(DecodeTile(tiles, tile, own_weights(tile), own_weights(tile)), operands);
 #pragma unroll
     for (int step = 0; step < kStepsPerTile; step += 2) {
 #pragma unroll
@@ -71,7 +73,7 @@ absl::Status Launch(Queue& queue, const WideArgs& args) {
   if constexpr (kTokens < kMaxRows) {
     if (args.tile_tokens > kTokens) return Launch<Tiles, 2 * kTokens>(queue, args);
   }
-  constexpr int kBytes = kStages * kStageBytes<Tiles, kTokens>;
+  constexpr int kBytes = kStages * kStageBytes<Tiles, kTokens> + Tiles::kTableBytes;
   static_assert(kBytes <= kPortableSharedBytes);
   const dim3 grid(args.token_tiles(), args.row_tiles(), args.planes);
   return queue.Launch(WideProduct<Tiles, kTokens>, {grid, kThreads, kBytes}, args);

@@ -83,7 +83,8 @@ TEST_P(RealModelTest, AnswersAsTransformersDoesWithTheSameBitsInBothLayouts) {
     EXPECT_EQ(driver->facts().plain_matrices, 0);
     return all;
   };
-  EXPECT_TRUE(SameBits(answer(Layout::kTwelveBit), answer(Layout::kBf16)));
+  const auto plain = answer(Layout::kBf16);
+  for (const Layout layout : kPackedLayouts) EXPECT_TRUE(SameBits(answer(layout), plain));
 }
 
 // The CPU gives the same bits however a sequence is cut up, and is the yardstick for a GPU.

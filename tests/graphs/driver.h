@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/layouts/packed.h"
 #include "tests/support/devices.h"
 #include "tests/support/random_model.h"
 #include "tests/support/testing.h"

@@ -35,23 +35,25 @@ class EveryKernelTest : public DeviceTest {
     return logits;
   }
 
-  static void ExpectTheSameInBothLayouts(const RandomShape& shape, const std::vector<int>& prompts,
+  static void ExpectTheSameInEveryLayout(const RandomShape& shape, const std::vector<int>& prompts,
                                          const std::vector<int>& steps) {
     const RandomModel model(shape);
-    EXPECT_TRUE(SameBits(Visit(model, Layout::kTwelveBit, prompts, steps),
-                         Visit(model, Layout::kBf16, prompts, steps)));
+    const Logits expected = Visit(model, Layout::kBf16, prompts, steps);
+    for (const Layout layout : kPackedLayouts) {
+      EXPECT_TRUE(SameBits(Visit(model, layout, prompts, steps), expected)) << LayoutName(layout);
+    }
   }
 };
 GLYD_ON_EVERY_GPU_PATH(EveryKernelTest);
 
 TEST_P(EveryKernelTest, ForBatches) {
-  ExpectTheSameInBothLayouts({.layers = 1, .heads = 2, .kv_heads = 1, .vocabulary = 2100}, {70},
+  ExpectTheSameInEveryLayout({.layers = 1, .heads = 2, .kv_heads = 1, .vocabulary = 2100}, {70},
                              {1, 3, 8, 9, 17, 33});
 }
 
 TEST_P(EveryKernelTest, ForLongCaches) {
   for (const int head_size : {128, 256}) {
-    ExpectTheSameInBothLayouts({.layers = 1, .heads = 2, .kv_heads = 1, .head_size = head_size},
+    ExpectTheSameInEveryLayout({.layers = 1, .heads = 2, .kv_heads = 1, .head_size = head_size},
                                {256, 255}, {2});
   }
 }

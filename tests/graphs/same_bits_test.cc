@@ -33,11 +33,15 @@ TEST_P(SameBitsTest, InEveryLayout) {
   const UnpackableModel model;
   for (const Matmul matmul : Matmuls(device())) {
     SCOPED_TRACE(Name(matmul));
-    Driver packed(device(), model, {.layout = Layout::kTwelveBit, .matmul = matmul});
     Driver plain(device(), model, {.layout = Layout::kBf16, .matmul = matmul});
-    EXPECT_TRUE(SameBits(Converse(packed, model), Converse(plain, model)));
-    EXPECT_GT(packed->facts().patches, 0);
-    EXPECT_EQ(packed->facts().plain_matrices, 1);
+    const auto expected = Converse(plain, model);
+    for (const Layout layout : kPackedLayouts) {
+      SCOPED_TRACE(LayoutName(layout));
+      Driver packed(device(), model, {.layout = layout, .matmul = matmul});
+      EXPECT_TRUE(SameBits(Converse(packed, model), expected));
+      EXPECT_GT(packed->facts().patches, 0);
+      EXPECT_EQ(packed->facts().plain_matrices, 1);
+    }
     EXPECT_EQ(plain->facts().patches, 0);
     EXPECT_EQ(plain->facts().plain_matrices, 0);
   }
@@ -48,10 +52,14 @@ TEST_P(SameBitsTest, InEveryLayoutOfAWideModel) {
   const std::vector<int32_t> tokens = model.Tokens(342);
   for (const Matmul matmul : Matmuls(device())) {
     SCOPED_TRACE(Name(matmul));
-    Driver packed(device(), model, {.layout = Layout::kTwelveBit, .matmul = matmul});
     Driver plain(device(), model, {.layout = Layout::kBf16, .matmul = matmul});
-    EXPECT_TRUE(SameBits(packed.Run(tokens, {40, 42, 340}), plain.Run(tokens, {40, 42, 340})));
-    EXPECT_LT(packed->facts().weight_bytes, plain->facts().weight_bytes * 78 / 100);
+    const auto expected = plain.Run(tokens, {40, 42, 340});
+    for (const Layout layout : kPackedLayouts) {
+      SCOPED_TRACE(LayoutName(layout));
+      Driver packed(device(), model, {.layout = layout, .matmul = matmul});
+      EXPECT_TRUE(SameBits(packed.Run(tokens, {40, 42, 340}), expected));
+      EXPECT_LT(packed->facts().weight_bytes, plain->facts().weight_bytes * 78 / 100);
+    }
   }
 }
 

@@ -91,6 +91,14 @@ std::vector<AwkwardMatrix> AwkwardMatrices() {
   maker.AddMisses("column_of_misses", {100, 576}, [](int, int column) { return column == 321; });
   maker.AddMisses("scattered_misses", {130, 2100}, [&](int, int) { return maker.Below(250) == 0; });
 
+  // More escapes than a tile of the smallest layout holds: some more, and every weight of one tile.
+  maker.Add("columns_of_many_scales", {40, 700}, [&](int, int column) {
+    return ToBf16(std::ldexp(ToFloat(maker.Ordinary()), -(column % 3)));
+  });
+  maker.Add("tile_of_escapes", {32, 1024}, [&](int, int column) {
+    return column / 64 == 5 ? ToBf16(std::ldexp(1.5F, -11 - maker.Below(3))) : maker.Ordinary();
+  });
+
   for (const MatrixShape shape : {MatrixShape{1, 1},
                                   {16, 64},
                                   {17, 65},

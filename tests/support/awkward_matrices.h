@@ -13,7 +13,7 @@ struct AwkwardMatrix {
   MatrixShape shape;
   std::vector<Bf16> values;  // row by row
   bool finite = true;        // and small enough that a product with ordinary inputs is finite too
-  bool packs = true;         // the 12-bit layout makes it smaller
+  bool packs = true;         // packing makes it smaller
 };
 
 // The same on every call.

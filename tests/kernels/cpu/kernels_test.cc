@@ -46,14 +46,12 @@ Matrix Load(const AwkwardMatrix& matrix, Layout layout, ThreadPool& pool) {
 TEST(MatrixTest, KeepsEveryBit) {
   const auto pool = ThreadPool::Start(3).value();
   for (const AwkwardMatrix& awkward : AwkwardMatrices()) {
-    for (const Layout layout : {Layout::kTwelveBit, Layout::kBf16}) {
+    for (const Layout layout : kLayouts) {
       SCOPED_TRACE(awkward.name);
       const Matrix matrix = Load(awkward, layout, *pool);
       const MatrixShape shape = awkward.shape;
-      const bool packed = layout == Layout::kTwelveBit && awkward.packs;
-      EXPECT_EQ(matrix.layout(), packed ? Layout::kTwelveBit : Layout::kBf16);
-      EXPECT_EQ(matrix.bytes(),
-                packed ? twelve_bit::PackedBytes(shape, matrix.patches()) : shape.bf16_bytes());
+      EXPECT_EQ(matrix.layout(), awkward.packs ? layout : Layout::kBf16) << LayoutName(layout);
+      EXPECT_EQ(matrix.bytes(), StoredBytes(shape, matrix.layout(), matrix.patches()));
       Floats row(shape.columns);
       const Bf16* expected = awkward.values.data();
       for (int index = 0; index < shape.rows; ++index) {
@@ -64,6 +62,17 @@ TEST(MatrixTest, KeepsEveryBit) {
         }
       }
     }
+  }
+}
+
+TEST(MatrixTest, GaussianWeightsTakeTheStatedBitsAndNoMoreThanTheEstimate) {
+  const auto pool = ThreadPool::Start(2).value();
+  AwkwardMatrix gaussian{.shape = {64, 4096}};
+  for (const float value : RandomFloats(64 * 4096, 5)) gaussian.values.push_back(ToBf16(value / 50));
+  for (const auto& [layout, most] : {std::pair{Layout::kTwelveBit, 12.02}, {Layout::kSmallest, 10.87}}) {
+    const size_t bytes = Load(gaussian, layout, *pool).bytes();
+    EXPECT_LT(8.0 * bytes / gaussian.values.size(), most);
+    EXPECT_LE(bytes, EstimatedBytes(gaussian.shape, layout));
   }
 }
 
@@ -132,6 +141,8 @@ TEST_P(KernelTest, AProductIsRightAndTheSameInAnyLayoutOrCompany) {
     const Floats input = RandomFloats(kTokens * columns, 1);
     const Floats together = Product({packed, input.data(), kTokens});
     ExpectProduct(awkward, input.data(), together.data());
+    const Floats smallest = Product({Load(awkward, Layout::kSmallest, *pool_), input.data(), kTokens});
+    ASSERT_TRUE(SameBits(smallest.data(), together.data(), together.size()));
     for (int token = 0; token < kTokens; ++token) {
       const Floats alone = Product({plain, &input[token * columns], 1});
       ASSERT_TRUE(SameBits(alone.data(), &together[token * rows], rows)) << token;
@@ -147,11 +158,12 @@ TEST_P(KernelTest, AProductSeesEveryFiniteValueExactly) {
     const auto [rows, columns] = awkward.shape;
     Floats identity(columns * columns);
     for (int i = 0; i < columns; ++i) identity[i * columns + i] = 1;
-    const Floats output =
-        Product({Load(awkward, Layout::kTwelveBit, *pool_), identity.data(), columns});
-    for (int i = 0; i < rows * columns; ++i) {
-      ASSERT_EQ(output[i % columns * rows + i / columns], ToFloat(awkward.values[i]))
-          << awkward.name;
+    for (const Layout layout : kPackedLayouts) {
+      const Floats output = Product({Load(awkward, layout, *pool_), identity.data(), columns});
+      for (int i = 0; i < rows * columns; ++i) {
+        ASSERT_EQ(output[i % columns * rows + i / columns], ToFloat(awkward.values[i]))
+            << awkward.name << ", " << LayoutName(layout);
+      }
     }
   }
 }

@@ -14,7 +14,6 @@ namespace glyd::cuda {
 namespace {
 
 constexpr int kMostTokens = 300;
-constexpr Layout kLayouts[] = {Layout::kBf16, Layout::kTwelveBit};
 
 const std::vector<AwkwardMatrix>& Matrices() {
   static const std::vector<AwkwardMatrix> matrices = AwkwardMatrices();
@@ -135,11 +134,12 @@ GLYD_ON_EVERY_GPU_PATH(MatrixTest);
 
 TEST_P(MatrixTest, EveryBitComesBack) {
   for (const AwkwardMatrix& source : Matrices()) {
-    SCOPED_TRACE(source.name);
+for (const Layout layout : kPackedLayouts) {
+    SCOPED_TRACE(source.name + ", " + LayoutName(layout));
     const MatrixShape& shape = source.shape;
-    const Matrix matrix = Build(source, Layout::kTwelveBit);
+    const Matrix matrix = Build(source, layout);
     const MatrixView view = matrix.view();
-    EXPECT_EQ(view.layout, source.packs ? Layout::kTwelveBit : Layout::kBf16);
+    EXPECT_EQ(view.layout, source.packs ? layout : Layout::kBf16);
     EXPECT_LE(matrix.bytes(), shape.bf16_bytes());
     const auto unpacked = Upload(std::vector<Bf16>(shape.bf16_bytes() / sizeof(Bf16), 0x5a5a));
     Queue queue(*gpu_);
@@ -148,6 +148,7 @@ TEST_P(MatrixTest, EveryBitComesBack) {
     }
     EXPECT_TRUE(Download<Bf16>(view.plain ? view.plain : unpacked.get(), shape.padded_columns(),
                                shape.columns, shape.rows) == source.values);
+}
   }
 }
 
@@ -159,11 +160,13 @@ TEST_P(MatrixTest, ProductsAreRightAndTheSameInEveryLayoutAndCompany) {
     const DeviceArray<Bf16> on_device = Upload(input);
     const Matrix plain = Build(source, Layout::kBf16);
     const Matrix packed = Build(source, Layout::kTwelveBit);
+    const Matrix smallest = Build(source, Layout::kSmallest);
     const std::vector<float> full_batch = Times(plain, on_device.get(), kMaxRows);
     for (const int tokens : {1, 3, 8, 9, 16, 30, 64, 65, 129, kMostTokens}) {
       SCOPED_TRACE(tokens);
       const std::vector<float> got = Times(packed, on_device.get(), tokens);
       EXPECT_TRUE(SameBits(got, Times(plain, on_device.get(), tokens)));
+      EXPECT_TRUE(SameBits(got, Times(smallest, on_device.get(), tokens)));
       if (tokens <= kMaxRows) {
         EXPECT_TRUE(SameBits(got, absl::MakeSpan(full_batch).first(got.size())));
       }
