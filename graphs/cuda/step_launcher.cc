@@ -23,11 +23,27 @@ std::vector<WeightsId> MultipliedMatrices(const Step& step) {
   return ids;
 }
 
+bool AsksForCublasLt(const ExecutorOptions& options) {
+  return options.matmul == Matmul::kCublasLt || !options.fallback.empty();
+}
+
+bool PromptsPreferCublasLt(const ExecutorOptions& options, bool wgmma) {
+  return MaxTokens(options.context) > kLongPrompt && !wgmma;
+}
+
+ExactProduct::Slabs SlabsFor(const ExecutorOptions& options) {
+  return AsksForCublasLt(options) ? ExactProduct::kExactSlabs : ExactProduct::kLeanSlabs;
+}
+
 }  // namespace
 
 int64_t StepLauncher::ScratchBytes(const Step& step, const ExecutorOptions& options) {
+  if (!AsksForCublasLt(options) && !PromptsPreferCublasLt(options, options.max_capability == 90)) {
+    return 0;
+  }
   return static_cast<int64_t>(ExactProduct::ScratchBytes(ShapesOf(step), MaxTokens(options.context),
-                                                         options.layout != Layout::kBf16));
+                                                         options.layout != Layout::kBf16,
+                                                         SlabsFor(options)));
 }
 
 absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
@@ -50,10 +66,11 @@ absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
   // The scratch is taken now, so that a long prompt never takes room from another stream's cache.
   const int max_tokens = MaxTokens(options.context);
   long_prompts_fall_back_ =
-      max_tokens > kLongPrompt && !device_.capabilities().wgmma && OpenCublasLt().ok();
+      PromptsPreferCublasLt(options, device_.capabilities().wgmma) && OpenCublasLt().ok();
   if (fallbacks_ == 0 && !long_prompts_fall_back_) return absl::OkStatus();
-  GLYD_ASSIGN_OR_RETURN(exact_, ExactProduct::Create(device_, ShapesOf(step_), max_tokens,
-                                                     options.layout != Layout::kBf16));
+  GLYD_ASSIGN_OR_RETURN(exact_,
+                        ExactProduct::Create(device_, ShapesOf(step_), max_tokens,
+                                             options.layout != Layout::kBf16, SlabsFor(options)));
   return absl::OkStatus();
 }
 

@@ -5,8 +5,7 @@
 namespace glyd::cuda {
 namespace {
 
-constexpr size_t kMaxUnpacked = (256 << 20) / sizeof(Bf16);
-constexpr size_t kMaxSums = (128 << 20) / sizeof(float);
+constexpr int kSlabUnit = 256;  // whole tiles for cuBLASLt, and its alignment for every slab
 constexpr size_t kMaxPlans = 256;
 
 struct Scratch {
@@ -14,37 +13,41 @@ struct Scratch {
   size_t sums = 0;
 };
 
-Scratch ScratchFor(absl::Span<const MatrixShape> shapes, int max_tokens, bool packed) {
+Scratch ScratchFor(absl::Span<const MatrixShape> shapes, int max_tokens, bool packed,
+                   ExactProduct::Slabs slabs) {
   Scratch scratch;
   for (const MatrixShape& shape : shapes) {
-    const size_t rows = shape.padded_rows();
-    if (packed) scratch.unpacked = std::max(scratch.unpacked, rows * shape.padded_columns());
-    scratch.sums = std::max(scratch.sums, rows * max_tokens);
+    // Fewer tokens may mean more rows, so each limit counts by itself.
+    const size_t rows = shape.padded_rows(), columns = shape.padded_columns();
+    const size_t weights = std::max(slabs.weight_bytes / sizeof(Bf16), kSlabUnit * columns);
+    if (packed) scratch.unpacked = std::max(scratch.unpacked, std::min(rows * columns, weights));
+    scratch.sums =
+        std::max(scratch.sums, std::min(rows * max_tokens, slabs.sum_bytes / sizeof(float)));
   }
-  return {std::min(scratch.unpacked, kMaxUnpacked), std::min(scratch.sums, kMaxSums)};
+  return scratch;
 }
 
 }  // namespace
 
-int ExactProduct::SlabRows(MatrixShape shape, int tokens) {
-  constexpr int kUnit = 256;  // whole tiles for cuBLASLt, and its alignment for every slab
-  const auto most =
-      static_cast<int>(std::min(kMaxUnpacked / shape.padded_columns(), kMaxSums / tokens));
-  const int slabs = CeilDiv(shape.rows, most / kUnit * kUnit);
-  return std::min(RoundUp(CeilDiv(shape.rows, slabs), kUnit), shape.rows);
+int ExactProduct::Slabs::Rows(MatrixShape shape, int tokens) const {
+  const auto most = static_cast<int>(std::min(weight_bytes / sizeof(Bf16) / shape.padded_columns(),
+                                              sum_bytes / sizeof(float) / tokens));
+  const int slabs = CeilDiv(shape.rows, std::max(most / kSlabUnit, 1) * kSlabUnit);
+  return std::min(RoundUp(CeilDiv(shape.rows, slabs), kSlabUnit), shape.rows);
 }
 
-size_t ExactProduct::ScratchBytes(absl::Span<const MatrixShape> shapes, int max_tokens,
-                                  bool packed) {
-  const Scratch scratch = ScratchFor(shapes, max_tokens, packed);
+size_t ExactProduct::ScratchBytes(absl::Span<const MatrixShape> shapes, int max_tokens, bool packed,
+                                  Slabs slabs) {
+  const Scratch scratch = ScratchFor(shapes, max_tokens, packed, slabs);
   return kWorkspaceBytes + scratch.unpacked * sizeof(Bf16) + scratch.sums * sizeof(float);
 }
 
 absl::StatusOr<std::unique_ptr<ExactProduct>> ExactProduct::Create(
-    Device& device, absl::Span<const MatrixShape> shapes, int max_tokens, bool packed) {
+    Device& device, absl::Span<const MatrixShape> shapes, int max_tokens, bool packed,
+    Slabs slabs) {
   GLYD_ASSIGN_OR_RETURN(const CublasLtLibrary* lt, OpenCublasLt());
-  std::unique_ptr<ExactProduct> product(new ExactProduct(*lt));
-  const Scratch scratch = ScratchFor(shapes, max_tokens, packed);
+  std::unique_ptr<ExactProduct> product(new ExactProduct(*lt, slabs));
+  const Scratch scratch = ScratchFor(shapes, max_tokens, packed, slabs);
   GLYD_RETURN_IF_ERROR(device.Allocate(product->workspace_, kWorkspaceBytes));
   GLYD_RETURN_IF_ERROR(device.Allocate(product->unpacked_, scratch.unpacked));
   GLYD_RETURN_IF_ERROR(device.AllocateZeros(product->sums_, scratch.sums));
@@ -104,7 +107,7 @@ absl::StatusOr<ExactProduct::Plan> ExactProduct::PlanFor(MatrixShape slab, int t
 
 absl::Status ExactProduct::Multiply(Queue& queue, const ProductArgs& args) {
   const MatrixView& matrix = args.matrix;
-  const int slab_rows = SlabRows(matrix.shape, args.tokens);
+  const int slab_rows = slabs_.Rows(matrix.shape, args.tokens);
   for (int first = 0; first < matrix.shape.rows; first += slab_rows) {
     const MatrixShape slab{std::min(slab_rows, matrix.shape.rows - first), matrix.shape.columns};
     const Bf16* weights = unpacked_.get();

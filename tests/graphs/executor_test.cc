@@ -201,9 +201,9 @@ TEST_P(ExecutorTest, KeepsWithinItsBudget) {
   EXPECT_THAT(TryLoad(model_, {.memory_budget = unlimited.weight_bytes - 1}),
               Fails(StatusCode::kResourceExhausted, "bytes"));
 
-  options.memory_budget =
-      unlimited.weight_bytes + kPages * unlimited.page_bytes +
-      (device().cuda ? CudaWorkingBytes : CpuWorkingBytes)(model_.spec(), options);
+  options.memory_budget = unlimited.weight_bytes + kPages * unlimited.page_bytes +
+                          (device().cuda ? CudaMemoryNeeds(model_.spec(), options, 80).working_bytes
+                                         : CpuWorkingBytes(model_.spec(), options));
   Driver driver(device(), model_, options);
   const Logits expected = driver.Run(tokens_, {98});
   std::vector<PageId> pages = driver.Reserve(0, 100);

@@ -134,21 +134,21 @@ GLYD_ON_EVERY_GPU_PATH(MatrixTest);
 
 TEST_P(MatrixTest, EveryBitComesBack) {
   for (const AwkwardMatrix& source : Matrices()) {
-for (const Layout layout : kPackedLayouts) {
-    SCOPED_TRACE(source.name + ", " + LayoutName(layout));
-    const MatrixShape& shape = source.shape;
-    const Matrix matrix = Build(source, layout);
-    const MatrixView view = matrix.view();
-    EXPECT_EQ(view.layout, source.packs ? layout : Layout::kBf16);
-    EXPECT_LE(matrix.bytes(), shape.bf16_bytes());
-    const auto unpacked = Upload(std::vector<Bf16>(shape.bf16_bytes() / sizeof(Bf16), 0x5a5a));
-    Queue queue(*gpu_);
-    if (view.plain == nullptr) {
-      ASSERT_OK(Unpack(queue, view, 0, shape.strips(), unpacked.get()));
+    for (const Layout layout : kPackedLayouts) {
+      SCOPED_TRACE(source.name + ", " + LayoutName(layout));
+      const MatrixShape& shape = source.shape;
+      const Matrix matrix = Build(source, layout);
+      const MatrixView view = matrix.view();
+      EXPECT_EQ(view.layout, source.packs ? layout : Layout::kBf16);
+      EXPECT_LE(matrix.bytes(), shape.bf16_bytes());
+      const auto unpacked = Upload(std::vector<Bf16>(shape.bf16_bytes() / sizeof(Bf16), 0x5a5a));
+      Queue queue(*gpu_);
+      if (view.plain == nullptr) {
+        ASSERT_OK(Unpack(queue, view, 0, shape.strips(), unpacked.get()));
+      }
+      EXPECT_TRUE(Download<Bf16>(view.plain ? view.plain : unpacked.get(), shape.padded_columns(),
+                                 shape.columns, shape.rows) == source.values);
     }
-    EXPECT_TRUE(Download<Bf16>(view.plain ? view.plain : unpacked.get(), shape.padded_columns(),
-                               shape.columns, shape.rows) == source.values);
-}
   }
 }
 
@@ -217,11 +217,14 @@ TEST(ExactProductTest, SlabsFitTheScratch) {
                                   {2 * kMaxWidth, kMaxWidth},
                                   {kMaxVocabulary, 8}}) {
     for (const int tokens : {1, kMaxRows, kMaxChunk}) {
-      const MatrixShape slab{ExactProduct::SlabRows(shape, tokens), shape.columns};
-      EXPECT_LE(slab.bf16_bytes(), size_t{256} << 20);
-      EXPECT_TRUE(slab.rows == shape.rows || slab.rows % kTileRows == 0);
-      EXPECT_GE(ExactProduct::ScratchBytes({shape}, tokens, true),
-                slab.bf16_bytes() + sizeof(float) * slab.padded_rows() * tokens);
+      for (const auto& slabs : {ExactProduct::kExactSlabs, ExactProduct::kLeanSlabs}) {
+        const MatrixShape slab{slabs.Rows(shape, tokens), shape.columns};
+        EXPECT_LE(slab.bf16_bytes(), size_t{256} << 20);
+        EXPECT_TRUE(slab.rows == shape.rows || slab.rows % kTileRows == 0);
+        EXPECT_GE(ExactProduct::ScratchBytes({shape}, tokens, true, slabs),
+                  ExactProduct::kWorkspaceBytes + slab.bf16_bytes() +
+                      sizeof(float) * slab.padded_rows() * tokens);
+      }
     }
   }
 }
