@@ -106,7 +106,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
                                                          const glyd_options* options,
                                                          glyd_model** model);
 
-/* What glyd_model_load would take with the same options, from config.json alone.
+/* What glyd_model_load would take with the same options, from config.json alone. On a machine
+ * without a usable GPU, "device" cuda with a "memory_budget" plans for a GPU of that size.
  *
  * Estimate facts:
  *   "device"           text   cpu or cuda:N
@@ -120,7 +121,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
  *   "working_bytes"    int    buffers beside the weights and the cache
  *   "cache_bytes"      int    for one sequence that fills the context
  *   "total_bytes"      int    those three together, on the device
- *   "host_bytes"       int    beside a GPU's, the most host memory that weights and loading take
+ *   "host_bytes"       int    the most host memory that a GPU's weights and loading take; 0 for
+ *                             the CPU
  *   "available_bytes"  int    the budget or the GPU's free memory, whichever is less; absent for
  *                             the CPU without a budget */
 GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_options* options,
@@ -244,7 +246,7 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  *
  * Reply options, whose defaults come from the model's generation_config.json where none is given:
  *   "max_tokens"          int    0 or more; by default the context is the limit
- *   "stop"                list   the reply's text ends before the first of these
+ *   "stop"                list   the answer ends before the first of these
  *   "ignore_end"          int    1 goes on past the model's end tokens; default 0
  *   "temperature"         float  0 to 100; 0 takes the likeliest token
  *   "top_k"               int    0 keeps every token
@@ -288,7 +290,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_stream_next(glyd_stream* stream, int64_t tim
                                                 const glyd_piece** piece);
 
 #define GLYD_FINISH_NONE 0       /* there may be more pieces */
-#define GLYD_FINISH_END 1        /* the model gave an end token, which is the last piece's */
+#define GLYD_FINISH_END 1        /* an end token, the last piece's; or a guided reply is whole */
 #define GLYD_FINISH_STOP 2       /* a "stop" string */
 #define GLYD_FINISH_MAX_TOKENS 3 /* "max_tokens" */
 #define GLYD_FINISH_CONTEXT 4    /* the sequence fills the context */

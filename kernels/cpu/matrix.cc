@@ -9,7 +9,6 @@
 
 namespace glyd::cpu {
 
-
 // Fills a matrix a slab at a time. Each task of a slab reads and stores a few strips.
 class Matrix::Loader {
  public:
@@ -25,8 +24,7 @@ class Matrix::Loader {
     GLYD_RETURN_IF_ERROR(memory.Allocate(matrix_.tiles_, shape_.tiles() * matrix_.tile_bytes()));
     if (packed_) {
       GLYD_RETURN_IF_ERROR(memory.Allocate(matrix_.bases_, shape_.padded_rows()));
-      GLYD_RETURN_IF_ERROR(
-          memory.Allocate(matrix_.patch_starts_, PatchStartCount(shape_)));
+      GLYD_RETURN_IF_ERROR(memory.Allocate(matrix_.patch_starts_, PatchStartCount(shape_)));
     }
     const int slab_strips = task_strips_ * kSlabTasksPerThread * pool.threads();
     for (int first = 0; first < shape_.strips(); first += slab_strips) {

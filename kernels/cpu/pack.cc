@@ -9,7 +9,6 @@
 namespace glyd::cpu {
 namespace {
 
-
 // One row of a tile, in the order of its places.
 void PlaceRow(const Strip& strip, int tile, int row, Bf16 padding, Bf16* placed) {
   const int first = tile * kTileColumns;
@@ -83,7 +82,7 @@ inline uint32_t CodeWord(const uint8_t* high, int index, uint32_t base, int tile
 }
 
 void PackTwelveBitTile(const Strip& strip, int tile, const int16_t* bases, uint8_t* out,
-              std::vector<Patch>& patches) {
+                       std::vector<Patch>& patches) {
   constexpr int kHalf = kPlaneBytes / 2;
   uint8_t high[kPlaneBytes];
   SplitTile(strip, tile, bases, out, high);

@@ -21,7 +21,7 @@ struct Strip {
 void SplitStrip(const Strip& strip, uint8_t* tiles);
 
 // Writes packed tiles, kTileRows bases and kSegments counts of patches, and appends the patches.
-void PackStrip(const Strip& strip, Layout layout, uint8_t* tiles, int16_t* bases, uint32_t* patch_counts,
-               std::vector<Patch>& patches);
+void PackStrip(const Strip& strip, Layout layout, uint8_t* tiles, int16_t* bases,
+               uint32_t* patch_counts, std::vector<Patch>& patches);
 
 }  // namespace glyd::cpu

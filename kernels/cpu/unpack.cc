@@ -41,7 +41,8 @@ void DecodeHighBytes(const uint8_t* tiles, int count, const int16_t* bases, uint
 HWY_INLINE void GatherExponents(const uint8_t* marks, const uint8_t* list, uint8_t* exponents) {
   const hn::Full128<uint8_t> bytes;
   const hn::Full128<uint32_t> words;
-  alignas(16) static constexpr uint8_t kOwnByte[] = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3};
+  alignas(16) static constexpr uint8_t kOwnByte[] = {0, 0, 0, 0, 1, 1, 1, 1,
+                                                     2, 2, 2, 2, 3, 3, 3, 3};
   const auto low_bits = hn::BitCast(bytes, hn::Set(words, 0x40100401));
   const auto one = hn::Set(bytes, 1);
   for (int index = 0; index < kTileWeights; index += 16) {
@@ -72,7 +73,8 @@ void DecodeSmallest(const uint8_t* tile, const uint32_t* list, const int16_t* ba
   const Bytes bytes;
   const Words words;
   const hn::Repartition<uint64_t, Bytes> halves;
-  alignas(16) static constexpr uint8_t kParting[] = {0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15};
+  alignas(16) static constexpr uint8_t kParting[] = {0, 2, 4, 6, 8, 10, 12, 14,
+                                                     1, 3, 5, 7, 9, 11, 13, 15};
   const auto parting = hn::LoadDup128(bytes, kParting);
   for (int index = 0; index < kTileWeights; index += kVectorBytes) {
     const auto base = hn::Set(words, smallest::PairOfBases(bases[index / kTileColumns]));
@@ -86,7 +88,8 @@ void DecodeSmallest(const uint8_t* tile, const uint32_t* list, const int16_t* ba
     const auto first = restore(hn::InterleaveLower(bytes, mantissas, powers));
     const auto second = restore(hn::InterleaveUpper(bytes, mantissas, powers));
     hn::Store(hn::BitCast(bytes, hn::InterleaveLower(halves, first, second)), bytes, out + index);
-    hn::Store(hn::BitCast(bytes, hn::InterleaveUpper(halves, first, second)), bytes, exponents + index);
+    hn::Store(hn::BitCast(bytes, hn::InterleaveUpper(halves, first, second)), bytes,
+              exponents + index);
   }
 }
 

@@ -31,8 +31,18 @@ __device__ inline float4 SumTree(Part part, int count = kCount, int first = 0) {
 __device__ inline float NormScale(const InputNorm& norm, int token) {
   if (norm.squares.data == nullptr) return 1;
   float sum = 0;
-#pragma unroll 8
-  for (int i = Lane(); i < norm.squares.stride; i += kLanes) sum += __ldcg(norm.squares[token] + i);
+  // A batch of loads goes out together: the product cannot start until they are back.
+  constexpr int kBatch = 8;
+  for (int first = Lane(); first < norm.squares.stride; first += kBatch * kLanes) {
+    float squares[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      const int index = first + i * kLanes;
+      squares[i] = index < norm.squares.stride ? __ldcg(norm.squares[token] + index) : 0.0f;
+    }
+#pragma unroll
+    for (const float square : squares) sum += square;
+  }
   return rsqrtf(ReduceLanes(sum, Plus{}) / norm.width + norm.epsilon);
 }
 

@@ -73,8 +73,9 @@ __device__ inline uint32_t ReadSmallestPair(const PackedTile& tile, int index, i
     const uint32_t mark = own >> (index % 16 + i) * 2 & 3;
     exponents |= (mark == kEscapeMark ? ReadEscape(tile, entry++) : kFirstMarked + mark) << 8 * i;
   }
-  return RestorePair(__byte_perm(tile.words[index / 4], exponents, index % 4 == 0 ? 0x5140 : 0x5342),
-                     PairOfBases(base));
+  return RestorePair(
+      __byte_perm(tile.words[index / 4], exponents, index % 4 == 0 ? 0x5140 : 0x5342),
+      PairOfBases(base));
 }
 
 // Two neighbouring columns, the first of them even, as a pair of bf16.

@@ -14,8 +14,7 @@ absl::StatusOr<Matrix> Matrix::Allocate(Device& device, MatrixShape shape, Layou
   matrix.layout_ = layout;
   GLYD_RETURN_IF_ERROR(device.Allocate(matrix.tiles_, shape.tiles() * TileBytes(layout)));
   GLYD_RETURN_IF_ERROR(device.Allocate(matrix.bases_, shape.padded_rows()));
-  GLYD_RETURN_IF_ERROR(
-      device.AllocateZeros(matrix.patch_starts_, PatchStartCount(shape)));
+  GLYD_RETURN_IF_ERROR(device.AllocateZeros(matrix.patch_starts_, PatchStartCount(shape)));
   return matrix;
 }
 
@@ -41,9 +40,7 @@ MatrixView Matrix::view() const {
            patches_.empty() ? nullptr : patches_[0].get()}};
 }
 
-size_t Matrix::bytes() const {
-  return StoredBytes(shape_, layout_, patch_count_);
-}
+size_t Matrix::bytes() const { return StoredBytes(shape_, layout_, patch_count_); }
 
 absl::Status Matrix::AllocatePlain(Device& device) {
   return device.AllocateZeros(plain_, shape_.bf16_bytes() / sizeof(Bf16));
@@ -51,7 +48,8 @@ absl::Status Matrix::AllocatePlain(Device& device) {
 
 absl::Status Matrix::AppendPacked(Device& device, const Bf16* rows, int count) {
   const MatrixShape done{rows_done_, shape_.columns};
-  PackArgs args{.layout = layout_, .rows = rows,
+  PackArgs args{.layout = layout_,
+                .rows = rows,
                 .shape = {count, shape_.columns},
                 .tiles = tiles_.get() + done.tiles() * TileBytes(layout_),
                 .bases = bases_.get() + rows_done_,
@@ -59,8 +57,7 @@ absl::Status Matrix::AppendPacked(Device& device, const Bf16* rows, int count) {
   Queue tiles(device);
   GLYD_RETURN_IF_ERROR(PackTiles(tiles, args));
   uint32_t total = 0;
-  GLYD_RETURN_IF_ERROR(
-      device.Copy(&total, args.patch_starts + PatchStartCount(args.shape) - 1, 1));
+  GLYD_RETURN_IF_ERROR(device.Copy(&total, args.patch_starts + PatchStartCount(args.shape) - 1, 1));
   GLYD_CUDA(cudaStreamSynchronize(device.stream()));
   if (total == patch_count_) return absl::OkStatus();
 

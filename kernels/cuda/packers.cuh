@@ -27,7 +27,9 @@ class TwelveBitPacker {
  public:
   static constexpr int kBins = twelve_bit::kMagnitudes;
   __device__ static int BinOf(Bf16 weight) { return weight >> 8 & 0x7f; }
-  __device__ static int ChooseBase(const uint32_t* counts) { return twelve_bit::ChooseBase(counts); }
+  __device__ static int ChooseBase(const uint32_t* counts) {
+    return twelve_bit::ChooseBase(counts);
+  }
 
   __device__ TwelveBitPacker(const PackArgs& args, int tile) : tile_(tile) {
 #pragma unroll
@@ -78,7 +80,8 @@ class SmallestPacker {
 #pragma unroll
     for (int half = 0; half < 2; ++half) Split(args, half, exponents[half]);
     uint32_t next[2];
-    quads_ = CeilDiv<int>(LocateEscapes({CountEscapes(marks_[0]), CountEscapes(marks_[1])}, next), 4);
+    quads_ =
+        CeilDiv<int>(LocateEscapes({CountEscapes(marks_[0]), CountEscapes(marks_[1])}, next), 4);
 
     __syncwarp();
     for (int quad = Lane(); quad < kTileWeights / 4; quad += kLanes) list()[quad] = 0;
@@ -86,7 +89,8 @@ class SmallestPacker {
 #pragma unroll
     for (int i = 0; i < 32; ++i) {
       if ((marks_[i / 16] >> i % 16 * 2 & 3) != smallest::kEscapeMark) continue;
-      reinterpret_cast<uint8_t*>(list())[next[i / 16]++] = exponents[i / 16][i % 16 / 4] >> i % 4 * 8;
+      reinterpret_cast<uint8_t*>(list())[next[i / 16]++] =
+          exponents[i / 16][i % 16 / 4] >> i % 4 * 8;
     }
     __syncwarp();
   }

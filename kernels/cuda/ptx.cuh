@@ -73,6 +73,26 @@ __device__ inline void CopyOnceAsync(void* to, const void* from, bool present = 
                : "memory");
 }
 
+// The same for some of the lanes, without the branch that the compiler would make of it.
+__device__ inline void CopyOnceAsyncIf(bool wanted, void* to, const void* from) {
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.u32 wanted, %2, 0;"
+      "  @wanted cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %3; }" ::"r"(
+          SharedAddress(to) ^ threadIdx.y),
+      "l"(from), "r"(uint32_t{wanted}), "l"(EvictFirst())
+      : "memory");
+}
+
+// Two neighbouring words, at a SharedAddress() that is a multiple of 4.
+__device__ inline uint2 LoadSharedWords(uint32_t address) {
+  uint2 words;
+  asm volatile("ld.shared.u32 %0, [%2]; ld.shared.u32 %1, [%2 + 4];"
+               : "=&r"(words.x), "=r"(words.y)
+               : "r"(address)
+               : "memory");
+  return words;
+}
+
 __device__ inline void CommitCopies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Waits for all of this thread's groups of copies but the newest kPending.

@@ -63,7 +63,8 @@ class SmallestTiles : public PackedTiles<smallest::kTileBytes> {
     for (int row = 0; row < 2; ++row) {
       tile.marks[row] = words[smallest::kMarksOffset / 4 + row * kLanes + Lane()];
       tile.counts[row] = CountEscapes(tile.marks[row]);
-      tile.mantissas[row] = PlaceBytes(reinterpret_cast<const uint4*>(bytes)[row * kLanes + Lane()]);
+      tile.mantissas[row] =
+          PlaceBytes(reinterpret_cast<const uint4*>(bytes)[row * kLanes + Lane()]);
     }
     tile.octet = smallest::ReadOctet(words + smallest::kEscapesOffset / 4, Lane());
     LocateEscapes(tile.counts, tile.starts);
@@ -82,15 +83,15 @@ class SmallestTiles : public PackedTiles<smallest::kTileBytes> {
   __device__ void Gather(const uint8_t* list, Loaded& tile) const {
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
+      const uint32_t start = SharedAddress(list) + tile.starts[row];
 #pragma unroll
       for (int step = 0; step < kStepsPerTile; ++step) {
         // A dot product of bytes picks one, or sums the earlier ones, in a single instruction.
         const uint32_t entry = __dp4a(tile.marks[row], 2U << 8 * step, 0U);
         const uint32_t earlier = 0x01010101U & ((1U << 8 * step) - 1);
-        const uint32_t first =
-            step == 0 ? tile.starts[row] : __dp4a(tile.counts[row], earlier, tile.starts[row]);
-        const auto* words = reinterpret_cast<const uint32_t*>(list + (first & ~3U));
-        tile.exponents[row].at[step] = Permute(FourBytesFrom(words[0], words[1], first), kMarked,
+        const uint32_t first = step == 0 ? start : __dp4a(tile.counts[row], earlier, start);
+        const uint2 words = LoadSharedWords(first & ~3U);
+        tile.exponents[row].at[step] = Permute(FourBytesFrom(words.x, words.y, first), kMarked,
                                                *reinterpret_cast<const uint16_t*>(table_ + entry));
       }
     }
@@ -100,8 +101,8 @@ class SmallestTiles : public PackedTiles<smallest::kTileBytes> {
 #pragma unroll
     for (int i = 0; i < 4 * kStepsPerTile; ++i) {
       const int step = i / 4, row = i % 2;
-      const uint32_t stored = __byte_perm(tile.mantissas[row].at[step],
-                                          tile.exponents[row].at[step], i % 4 < 2 ? 0x5140 : 0x7362);
+      const uint32_t stored = __byte_perm(
+          tile.mantissas[row].at[step], tile.exponents[row].at[step], i % 4 < 2 ? 0x5140 : 0x7362);
       operands[step][i % 4] = smallest::RestorePair(stored, bases_[row]);
     }
   }

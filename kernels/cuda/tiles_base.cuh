@@ -76,9 +76,8 @@ class PackedTiles : public TilesBase {
   __device__ static void Fetch(const MatrixView&, const uint8_t* from, uint8_t* to) {
 #pragma unroll
     for (int at = 0; at < kBytes; at += kLanes * 16) {
-      if (at + kLanes * 16 <= kBytes || at + Lane() * 16 < kBytes) {
-        CopyOnceAsync(to + Lane() * 16 + at, from + at);
-      }
+      CopyOnceAsyncIf(at + kLanes * 16 <= kBytes || at + Lane() * 16 < kBytes,
+                      to + Lane() * 16 + at, from + at);
     }
   }
 

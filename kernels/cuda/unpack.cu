@@ -22,11 +22,21 @@ __global__ void UnpackStrips(UnpackArgs args) {
   TakeTurn();
   Tiles tiles(args.matrix, Tiles::LoadSide(args.matrix, strip, segment, segment + 1), table);
   const size_t stride = shape.padded_columns();
-  for (int tile = shape.SegmentStart(segment); tile < shape.SegmentStart(segment + 1); ++tile) {
-    const size_t index = size_t(strip) * shape.tiles_per_strip() + tile;
+  const uint8_t* const strip_bytes =
+      args.matrix.packed.tiles + size_t(strip) * shape.tiles_per_strip() * Tiles::kBytes;
+  const int first = shape.SegmentStart(segment), end = shape.SegmentStart(segment + 1);
+  // A small slab has too few warps to keep memory busy by their loads alone.
+  constexpr int kAhead = 3;
+  const auto prefetch = [&](int tile) {
+    if (tile < end && Lane() * 128 < Tiles::kBytes) {
+      PrefetchToL2(strip_bytes + tile * Tiles::kBytes + Lane() * 128);
+    }
+  };
+  for (int i = 1; i < kAhead; ++i) prefetch(first + i);
+  for (int tile = first; tile < end; ++tile) {
+    prefetch(tile + kAhead);
     TileOperands operands;
-    const uint8_t* bytes = args.matrix.packed.tiles + index * Tiles::kBytes;
-    tiles.Assemble(DecodeTile(tiles, tile, bytes, own), operands);
+    tiles.Assemble(DecodeTile(tiles, tile, strip_bytes + tile * Tiles::kBytes, own), operands);
 
     // Through shared memory, so that rows leave in whole cache lines.
     __syncwarp();

@@ -142,7 +142,8 @@ __device__ void Consume(const WideArgs& args, typename P::Shared& shared, int wa
        index += gridDim.x / P::kCluster) {
     const WarpShare share = Job<P::kCluster>(args, index).Share(args, warp);
     Tiles tiles(matrix,
-                Tiles::LoadSide(matrix, share.strip, share.first_segment, share.end_segment), shared.table);
+                Tiles::LoadSide(matrix, share.strip, share.first_segment, share.end_segment),
+                shared.table);
     Tiles::PrefetchSides(matrix, share.strip, share.strip + 1);
     AwaitEarlierKernels();
 

@@ -42,7 +42,8 @@ __global__ void __launch_bounds__(kThreads) WideProduct(const __grid_constant__ 
   };
 
   LetNextKernelStart();
-  Tiles tiles(matrix, Tiles::LoadSide(matrix, share.strip, share.first_segment, share.end_segment), table);
+  Tiles tiles(matrix, Tiles::LoadSide(matrix, share.strip, share.first_segment, share.end_segment),
+              table);
   Tiles::FillTable(table);
   AwaitEarlierKernels();
   for (int i = 0; i < kStages - 1; ++i) fetch(share.first_tile + i);

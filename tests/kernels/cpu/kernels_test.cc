@@ -68,8 +68,10 @@ TEST(MatrixTest, KeepsEveryBit) {
 TEST(MatrixTest, GaussianWeightsTakeTheStatedBitsAndNoMoreThanTheEstimate) {
   const auto pool = ThreadPool::Start(2).value();
   AwkwardMatrix gaussian{.shape = {64, 4096}};
-  for (const float value : RandomFloats(64 * 4096, 5)) gaussian.values.push_back(ToBf16(value / 50));
-  for (const auto& [layout, most] : {std::pair{Layout::kTwelveBit, 12.02}, {Layout::kSmallest, 10.87}}) {
+  for (const float value : RandomFloats(64 * 4096, 5))
+    gaussian.values.push_back(ToBf16(value / 50));
+  for (const auto& [layout, most] :
+       {std::pair{Layout::kTwelveBit, 12.02}, {Layout::kSmallest, 10.87}}) {
     const size_t bytes = Load(gaussian, layout, *pool).bytes();
     EXPECT_LT(8.0 * bytes / gaussian.values.size(), most);
     EXPECT_LE(bytes, EstimatedBytes(gaussian.shape, layout));
@@ -141,7 +143,8 @@ TEST_P(KernelTest, AProductIsRightAndTheSameInAnyLayoutOrCompany) {
     const Floats input = RandomFloats(kTokens * columns, 1);
     const Floats together = Product({packed, input.data(), kTokens});
     ExpectProduct(awkward, input.data(), together.data());
-    const Floats smallest = Product({Load(awkward, Layout::kSmallest, *pool_), input.data(), kTokens});
+    const Floats smallest =
+        Product({Load(awkward, Layout::kSmallest, *pool_), input.data(), kTokens});
     ASSERT_TRUE(SameBits(smallest.data(), together.data(), together.size()));
     for (int token = 0; token < kTokens; ++token) {
       const Floats alone = Product({plain, &input[token * columns], 1});
