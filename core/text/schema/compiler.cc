@@ -1,6 +1,7 @@
 // From schemas and literals to a grammar.
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -28,6 +29,21 @@ absl::Status CheckSize(absl::Span<const std::vector<Part>> alternatives) {
     for (const Part& part : parts) bytes += part.text.size();
   }
   return CheckSize(bytes);
+}
+
+// A matcher then looks once at what many branches have in common, such as a reference to their
+// anyOf.
+void MergeEqualRules(Draft& draft) {
+  std::map<std::vector<ShapeId>, RuleId> firsts;
+  std::vector<RuleId> first_of;
+  for (const Rule& rule : draft.rules) {
+    first_of.push_back(firsts.try_emplace(rule.shapes, first_of.size()).first->second);
+  }
+  for (Shape& shape : draft.shapes) {
+    for (Member& member : shape.members) member.value = first_of[member.value];
+    for (RuleId& item : shape.prefix) item = first_of[item];
+    shape.rest = first_of[shape.rest];
+  }
 }
 
 void MoveInto(Grammar& grammar, Draft& draft) {
@@ -76,6 +92,7 @@ absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
   GLYD_RETURN_IF_ERROR(Resolve(draft));
   GLYD_RETURN_IF_ERROR(MeasureHeights(draft));
   for (const RuleId root : roots) GLYD_RETURN_IF_ERROR(RequireSatisfiable(draft, root));
+  MergeEqualRules(draft);
   MoveInto(*grammar, draft);
   return std::shared_ptr<const Grammar>(std::move(grammar));
 }

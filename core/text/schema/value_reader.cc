@@ -163,9 +163,13 @@ bool ValueReader::OpenValue(Cursor& cursor, uint8_t byte) {
   const std::optional<Kind> kind = KindStartedBy(byte);
   if (!kind) return false;
   const Frame& container = *cursor.frame;
+  std::vector<RuleId> rules;
+  for (const ShapeId id : container.shapes)
+    rules.push_back(CurrentRule(container, grammar_.shapes[id]));
+  SortDistinct(rules);
   Shapes shapes;
-  for (const ShapeId outer : container.shapes) {
-    for (const ShapeId id : grammar_.rules[CurrentRule(container, grammar_.shapes[outer])].shapes) {
+  for (const RuleId rule : rules) {
+    for (const ShapeId id : grammar_.rules[rule].shapes) {
       const Shape& shape = grammar_.shapes[id];
       if (shape.kind == *kind && shape.height <= kMaxDepth - container.depth) shapes.push_back(id);
     }

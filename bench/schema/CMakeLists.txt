@@ -1,0 +1,2 @@
+add_executable(schema_bench EXCLUDE_FROM_ALL schema_bench.cc)
+target_link_libraries(schema_bench PRIVATE glyd_templates glyd_tokenizer)
