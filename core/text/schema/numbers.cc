@@ -63,6 +63,8 @@ NumberRange NumberRange::AtLeast(absl::int128 bound, bool exclusive) {
 }
 
 NumberRange NumberRange::AtLeast(double bound, bool exclusive) {
+  // Many parsers round an integer this large, perhaps onto the bound.
+  if (exclusive && std::abs(bound) >= 0x1p63) return AtLeast(NextAbove(bound), false);
   constexpr double kPastAnyInteger = 1.5e38;
   const double near = std::clamp(bound, -kPastAnyInteger, kPastAnyInteger);
   return {.least_integer =

@@ -56,6 +56,7 @@ TEST(Constraint, IntegersStopAtTheFirstDigitThatCannotFit) {
   Expect(R"({"type": "integer"})", {Repeat("9", 38)}, {Repeat("9", 39)});
   Expect(R"({"type": "integer", "maximum": 1e20})", {"1" + Repeat("0", 20)},
          {"1" + Repeat("0", 19) + "1"});
+  Expect(R"({"type": "integer", "exclusiveMaximum": 1e20})", {Repeat("9", 19)}, {Repeat("9", 20)});
   // The bound is rounded up as it is read.
   Expect(R"({"type": "integer", "maximum": 99999999999999999999})", {}, {"1" + Repeat("0", 20)});
 }
