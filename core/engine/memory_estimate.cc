@@ -6,14 +6,10 @@
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/step.h"
+#include "kernels/layouts/sizes.h"
 
 namespace glyd {
 namespace {
-
-size_t EstimatedBytes(MatrixShape shape, Layout layout) {
-  if (layout == Layout::kBf16) return shape.bf16_bytes();
-  return shape.tiles() * (layout == Layout::kTwelveBit ? 1540 : 1400) + shape.strips() * 64 + 4;
-}
 
 int64_t WeightBytes(const Step& step, const ExecutorOptions& options, bool host_table) {
   size_t bytes = 0;

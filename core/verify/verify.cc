@@ -60,13 +60,17 @@ class Verifier {
   absl::Status CutToFit() {
     GLYD_ASSIGN_OR_RETURN(const Hardware hardware, Measure(device_));
     const auto needed = [&](const ModelSpec& part) {
-      int64_t most = 0;
+      // Every layout is given bf16's room, since one layer may pack far worse than a whole model.
+      int64_t weights = 0;
+      int64_t others = 0;
       for (const Matmul matmul : matmuls_) {
         for (const ExecutorOptions& variant : checker_.Variants(part, matmul)) {
-          most = std::max(most, EstimateMemory(part, variant, hardware).total_bytes());
+          const MemoryEstimate memory = EstimateMemory(part, variant, hardware);
+          weights = std::max(weights, memory.weight_bytes);
+          others = std::max(others, memory.working_bytes + memory.cache_bytes);
         }
       }
-      return most;
+      return weights + others;
     };
     const int64_t least = needed(LeastPart(spec_, source_).spec());
     room_ = hardware.Available(executor_.memory_budget).value_or(std::max(least, kCpuRoom));

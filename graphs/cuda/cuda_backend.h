@@ -53,9 +53,6 @@ struct CudaNeeds {
 // What the executor takes on a GPU of that compute capability. It needs none to be there.
 CudaNeeds CudaMemoryNeeds(const ModelSpec& spec, ExecutorOptions options, int capability);
 
-// What the executor allocates beside its weights and cache pages, at most.
-int64_t CudaWorkingBytes(const ModelSpec& spec, const ExecutorOptions& options);
-
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec,
                                                            const WeightSource& source,
                                                            const ExecutorOptions& options);

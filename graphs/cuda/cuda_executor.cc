@@ -130,11 +130,6 @@ class CudaExecutor final : public Executor {
 
 }  // namespace
 
-int64_t CudaWorkingBytes(const ModelSpec& spec, const ExecutorOptions& options) {
-  return cuda::Workspace::Bytes(spec, options.context) +
-         cuda::StepLauncher::ScratchBytes(PlanStep(spec), options);
-}
-
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec,
                                                            const WeightSource& source,
                                                            const ExecutorOptions& options) {

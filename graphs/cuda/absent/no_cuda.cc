@@ -19,8 +19,6 @@ absl::StatusOr<double> MeasureReadCeiling(int) { return absl::UnavailableError(k
 
 CudaNeeds CudaMemoryNeeds(const ModelSpec&, ExecutorOptions, int) { return {}; }
 
-int64_t CudaWorkingBytes(const ModelSpec&, const ExecutorOptions&) { return 0; }
-
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec&, const WeightSource&,
                                                            const ExecutorOptions&) {
   return absl::UnavailableError(kAdvice);

@@ -1,5 +1,10 @@
 // Loading, estimating, choosing a device, and a model's text.
+#include <random>
+
+#include "core/api/handles.h"
+#include "core/api/model_from_source.h"
 #include "tests/core/api/harness.h"
+#include "tests/support/random_model.h"
 #include "tests/support/reference_logits.h"
 
 namespace glyd {
@@ -8,7 +13,14 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class ModelTest : public ApiTest {};
+class ModelTest : public ApiTest {
+ protected:
+  Facts Estimate(const Settings& settings, const std::string& folder = kChatModel) {
+    Owned<glyd_facts> facts;
+    Must(glyd_model_estimate(folder.c_str(), OptionsToLoad(settings), facts.out()));
+    return FactsOf(facts);
+  }
+};
 GLYD_ON_DEVICES(ModelTest, kTestCpu, kTestCuda);
 
 TEST_P(ModelTest, SeveralModelsRunAtOnceAndLayoutsAgree) {
@@ -74,25 +86,139 @@ TEST_P(ModelTest, TheLogSpeaksOnlyToItsCallbackAndOnlyUntilTheModelIsFreed) {
   EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
 }
 
+// Fills the context, with the sampler's arrays in use, and compares the peak with `estimate`.
+void ExpectCloseFromAbove(int64_t estimate, glyd_model* model) {
+  const auto prompt = RandomTokens(FactsOf(model).Int("context") - 2, 1);
+  const Settings penalised = Drawing(9) + Settings{{"repetition_penalty", 1.1}};
+  EXPECT_EQ(Generate(NewSequence(model, prompt), penalised).finish, GLYD_FINISH_CONTEXT);
+  const int64_t peak = FactsOf(model).Int("peak_bytes");
+  EXPECT_GE(estimate, peak);
+  EXPECT_LE(estimate, peak + peak * 3 / 100);
+}
+
 TEST_P(ModelTest, TheEstimateNeedsOnlyTheConfigAndIsCloseFromAbove) {
   REAL_MODEL_OR_SKIP(folder);
   const ScratchFolder scratch;
   scratch.Write("config.json", ReadWholeFile(folder / "config.json"));
-  for (const char* layout : {"12bit", "bf16"}) {
-    const Settings settings = {{"layout", layout}, {"context", 128}, {"threads", 0}};
-    Owned<glyd_facts> facts;
-    Must(glyd_model_estimate(scratch.path().c_str(), OptionsToLoad(settings), facts.out()));
-    const Facts estimate = FactsOf(facts);
+  for (const Layout layout : kLayouts) {
+    SCOPED_TRACE(LayoutName(layout));
+    const Settings settings = {{"layout", LayoutName(layout)}, {"context", 70}, {"threads", 0}};
+    const Facts estimate = Estimate(settings, scratch.path());
     EXPECT_EQ(estimate.Int("parameters"), 134515008);
-
-    const auto model = Load(settings, folder);
-    Generate(NewSequence(model, RandomTokens(70, 1)), Drawing(2));
-    const Facts actual = FactsOf(model);
-    EXPECT_NEAR(estimate.Int("weight_bytes"), actual.Int("weight_bytes"),
-                0.03 * actual.Int("weight_bytes"));
-    EXPECT_EQ(estimate.Int("cache_bytes"), 2 * actual.Int("page_bytes"));
-    EXPECT_GE(estimate.Int("total_bytes"), actual.Int("peak_bytes"));
+    const auto model =
+        Load(settings + Settings{{"memory_budget", estimate.Int("total_bytes")}}, folder);
+    EXPECT_EQ(estimate.Int("cache_bytes"), 2 * FactsOf(model).Int("page_bytes"));
+    ExpectCloseFromAbove(estimate.Int("total_bytes"), model);
   }
+}
+
+// Gaussian weights that cost nothing to make: one pool of them, read round and round.
+class PooledWeights : public WeightSource {
+ public:
+  PooledWeights() : pool_(100003) {
+    std::mt19937 random(1);
+    std::normal_distribution<float> gaussian(0, 0.02F);
+    for (Bf16& value : pool_) value = ToBf16(gaussian(random));
+  }
+
+  absl::Status Read(const TensorInfo&, int64_t first, absl::Span<Bf16> out) const override {
+    for (size_t at = first % pool_.size(); !out.empty(); at = 0) {
+      const size_t count = std::min(out.size(), pool_.size() - at);
+      std::copy_n(&pool_[at], count, out.data());
+      out.remove_prefix(count);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<Bf16> pool_;
+};
+
+class GpuEstimateTest : public ApiTest {};
+GLYD_ON_EVERY_GPU_PATH(GpuEstimateTest);
+
+TEST_P(GpuEstimateTest, IsCloseFromAboveForEveryArrangement) {
+  const RandomModel shape({.layers = 4,
+                           .hidden = 4096,
+                           .intermediate = 12288,
+                           .heads = 32,
+                           .kv_heads = 8,
+                           .head_size = 128,
+                           .vocabulary = 32000});
+  const PooledWeights weights;
+  for (const Layout layout : kLayouts) {
+    for (const Settings& more : {Settings{{"embedding", "host"}, {"context", 4096}},
+                                 Settings{{"matmul", "cublaslt"}, {"context", 200}}}) {
+      SCOPED_TRACE(LayoutName(layout) + (" " + more[0].first));
+      const auto options =
+          OptionsToLoad(more + Settings{{"layout", LayoutName(layout)}, {"threads", 0}});
+      Owned<glyd_model> model;
+      Must(LoadModelFromSource(shape.spec(), weights, options, model.out()));
+      const LoadPlan& plan = static_cast<glyd_model*>(model)->model->weights().plan;
+      ExpectCloseFromAbove(plan.memory.total_bytes(), model);
+    }
+  }
+}
+
+TEST_P(ModelTest, ABudgetSetsTheContextOrRefusesTheLoadBeforeAnyWeightIsRead) {
+  const Settings plain = {{"layout", "bf16"}};
+  const int64_t needed = Estimate(plain + Settings{{"context", 640}}).Int("total_bytes");
+  const auto model = Load(plain + Settings{{"memory_budget", needed}});
+  EXPECT_EQ(FactsOf(model).Int("context"), 640);
+  ExpectCloseFromAbove(needed, model);
+
+  const Settings cramped = plain + Settings{{"context", 640}, {"memory_budget", needed - 1}};
+  const auto options = OptionsToLoad(cramped);
+  Must(glyd_options_on_progress(
+      options, [](void*, int64_t, int64_t) { ADD_FAILURE() << "weights were read"; }, nullptr));
+  Owned<glyd_model> refused;
+  const Outcome error = Take(glyd_model_load(kChatModel, options, refused.out()));
+  EXPECT_EQ(error.code, GLYD_ERROR_MEMORY);
+  EXPECT_EQ(error.figures.Int("needed_bytes"), needed);
+  EXPECT_EQ(error.figures.Int("available_bytes"), needed - 1);
+  EXPECT_THAT(error.message, HasSubstr("layout bf16 and a context of 576"));
+  EXPECT_EQ(Estimate(cramped).Int("fits"), 0);
+  EXPECT_EQ(Estimate(cramped).Text("advice"), error.message);
+}
+
+TEST_P(ModelTest, AnUntiedEmbeddingOnTheHostChangesNoBitAndCostsNoLaunch) {
+  const RandomModel weights;
+  const auto load = [&](const char* embedding) {
+    Owned<glyd_model> model;
+    Must(LoadModelFromSource(weights.spec(), weights, OptionsToLoad({{"embedding", embedding}}),
+                             model.out()));
+    return model;
+  };
+  const auto host = load("host");
+  const auto usual = load("auto");
+  const Tokens tokens = Join(weights.Tokens(30), {0, weights.spec().vocabulary - 1});
+  EXPECT_EQ(LogitsOf(host, tokens, 20), LogitsOf(usual, tokens, 20));
+  EXPECT_EQ(Generate(NewSequence(host, tokens), Drawing(20)),
+            Generate(NewSequence(usual, tokens), Drawing(20)));
+
+  const bool gpu = device().cuda;
+  const Facts moved = FactsOf(host);
+  const Facts kept = FactsOf(usual);
+  EXPECT_EQ(moved.Text("embedding"), gpu ? "host" : "device");
+  EXPECT_EQ(kept.Text("embedding"), "device");
+  EXPECT_EQ(moved.Int("host_weight_bytes"), gpu ? 304 * 256 * 2 : 0);  // 301 x 200, in whole tiles
+  EXPECT_EQ(moved.Int("weight_bytes") < kept.Int("weight_bytes"), gpu);
+  for (const char* key : {"graph_nodes", "kernel_launches", "plain_matrices"}) {
+    EXPECT_EQ(moved.Int(key), kept.Int(key)) << key;
+  }
+  EXPECT_EQ(FactsOf(Load({{"embedding", "host"}})).Text("embedding"), "device");  // it is tied
+}
+
+TEST(MachineTest, ABudgetStandsInForAGpuThatIsNotThere) {
+  if (const CudaSurvey survey = SurveyCuda(); survey.problem == CudaProblem::kNotBuilt) {
+    GTEST_SKIP() << survey.advice;
+  }
+  Owned<glyd_facts> facts;
+  Must(glyd_model_estimate(kChatModel, Options({{"device", "cuda"}, {"memory_budget", 1 << 30}}),
+                           facts.out()));
+  EXPECT_EQ(FactsOf(facts).Text("device"), "cuda:0");
+  EXPECT_EQ(FactsOf(facts).Int("fits"), 1);
+  EXPECT_GT(FactsOf(facts).Int("host_bytes"), 0);
 }
 
 TEST_P(ModelTest, WithoutATokenizerTokensStillWorkAndTextSaysWhyNot) {

@@ -1,5 +1,6 @@
-// The engine's choices that need no model: which device, and which guesses.
+// The engine's choices that need no model: which device, which arrangement, and which guesses.
 #include "core/engine/device_choice.h"
+#include "core/engine/load_plan.h"
 #include "core/engine/speculation.h"
 #include "tests/support/testing.h"
 
@@ -7,6 +8,7 @@ namespace glyd {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 constexpr auto kUnavailable = absl::StatusCode::kUnavailable;
 
 absl::StatusOr<DeviceChoice> Choose(const char* device, const CudaSurvey& survey) {
@@ -38,6 +40,111 @@ TEST(DeviceChoiceTest, AnUnsupportedGpuIsPassedOverUnlessItIsNamed) {
   for (const char* wrong : {"gpu", "cuda:", "cuda:1x", "cuda:-1", "cuda:99999999999"}) {
     EXPECT_THAT(ParseDevice(wrong), Fails(absl::StatusCode::kInvalidArgument, wrong));
   }
+}
+
+constexpr int64_t GiB(double count) { return static_cast<int64_t>(count * (1 << 30)); }
+
+ModelSpec Qwen3(int layers, int hidden, int intermediate, int heads) {
+  return {.layers = layers,
+          .hidden = hidden,
+          .intermediate = intermediate,
+          .heads = heads,
+          .kv_heads = 8,
+          .head_size = 128,
+          .vocabulary = 151936,
+          .max_context = 40960,
+          .qk_norm = true,
+          .windows = std::vector<int>(layers),
+          .rope_frequencies = std::vector<float>(64)};
+}
+
+std::string Summary(const LoadPlan& plan) {
+  return std::string(plan.shortfall.empty() ? "" : "not ") + LayoutName(plan.executor.layout) +
+         (plan.executor.host_embedding ? " host" : "");
+}
+
+class GpuPlanTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    const CudaSurvey survey = SurveyCuda();
+    if (survey.problem == CudaProblem::kNotBuilt) GTEST_SKIP() << survey.advice;
+  }
+
+  LoadPlan Plan(int64_t free, const LoadOptions& options = {}) const {
+    return PlanLoad(spec_, options, {.gpu = 0}, {90, free}).value();
+  }
+
+  ModelSpec spec_ = Qwen3(36, 4096, 12288, 32);
+};
+
+TEST_F(GpuPlanTest, Qwen3FitsTheBudgetsOfATwelveAndATwentyGigabyteCard) {
+  for (const auto& [spec, budget] :
+       {std::pair(spec_, GiB(10.7)), {Qwen3(40, 5120, 17408, 40), GiB(19.2)}}) {
+    spec_ = spec;
+    const LoadPlan plan = Plan(GiB(80), {.executor = {.context = 4096, .memory_budget = budget}});
+    EXPECT_EQ(Summary(plan), "smallest host") << plan.shortfall;
+    EXPECT_LE(plan.memory.total_bytes(), budget);
+    EXPECT_EQ(plan.memory.cache_bytes, int64_t{4096} * spec.layers * 2 * 8 * 128 * 2);
+    EXPECT_GT(plan.memory.host_bytes, int64_t{2} * spec.vocabulary * spec.hidden);
+  }
+}
+
+TEST_F(GpuPlanTest, LessMemoryTakesEachSlowerArrangementInTurn) {
+  spec_ = Qwen3(40, 5120, 17408, 40);
+  for (const int context : {4096, 0}) {
+    std::vector<std::string> seen;
+    for (int64_t free = GiB(23); free > GiB(18); free -= GiB(0.25)) {
+      const LoadPlan plan = Plan(free, {.executor = {.context = context}});
+      EXPECT_EQ(plan.available_bytes, free - kReservedGpuBytes);
+      EXPECT_EQ(plan.shortfall.empty(), plan.memory.total_bytes() <= free - kReservedGpuBytes);
+      EXPECT_TRUE(plan.executor.context >= 4096 || Summary(plan).ends_with("smallest host"));
+      if (seen.empty() || seen.back() != Summary(plan)) seen.push_back(Summary(plan));
+    }
+    EXPECT_THAT(
+        seen, ElementsAre("12bit", "12bit host", "smallest", "smallest host", "not smallest host"));
+  }
+}
+
+TEST_F(GpuPlanTest, WithNoneRequestedTheContextIsTheLongestThatFits) {
+  EXPECT_EQ(Plan(GiB(80)).executor.context, 40960);
+  for (const int64_t free : {GiB(16), GiB(10.75)}) {
+    const LoadPlan plan = Plan(free);
+    LoadOptions options{.layout = plan.executor.layout,
+                        .host_embedding = plan.executor.host_embedding,
+                        .executor = {.context = plan.executor.context}};
+    EXPECT_OK(Plan(free, options).CheckFits());
+    options.executor.context += kPagePositions;
+    EXPECT_THAT(Plan(free, options).shortfall,
+                HasSubstr("a context of " + std::to_string(plan.executor.context)));
+  }
+}
+
+TEST_F(GpuPlanTest, WhatIsAskedForIsKeptAndAShortfallSaysWhatWouldFit) {
+  EXPECT_EQ(Summary(Plan(GiB(80), {.host_embedding = true})), "12bit host");
+  EXPECT_EQ(Summary(Plan(GiB(16), {.layout = Layout::kBf16})), "bf16 host");
+  EXPECT_EQ(Summary(Plan(GiB(12), {.host_embedding = false})), "smallest");
+  EXPECT_THAT(Plan(GiB(14), {.layout = Layout::kBf16}).shortfall,
+              testing::AllOf(HasSubstr("the GPU has 14.00 GiB free"),
+                             HasSubstr("would fit with layout 12bit and a context of")));
+  EXPECT_THAT(Plan(GiB(80), {.executor = {.memory_budget = GiB(8)}}).shortfall,
+              HasSubstr("the memory budget is 8.00 GiB; nothing fits"));
+  EXPECT_THAT(Plan(0).shortfall, HasSubstr("the GPU has 0 bytes free"));
+  spec_.tied_embeddings = true;
+  EXPECT_EQ(Summary(Plan(GiB(80), {.host_embedding = true})), "12bit");
+}
+
+TEST(CpuPlanTest, TheBudgetIsTheOnlyLimit) {
+  const auto plan = [](int64_t budget) {
+    return PlanLoad(Qwen3(36, 4096, 12288, 32), {.device = {DeviceRequest::kCpu},
+                                                 .host_embedding = true,
+                                                 .executor = {.memory_budget = budget}})
+        .value();
+  };
+  EXPECT_EQ(Summary(plan(0)), "12bit");
+  EXPECT_EQ(plan(0).executor.context, 40960);
+  EXPECT_EQ(plan(0).available_bytes, std::nullopt);
+  EXPECT_EQ(Summary(plan(GiB(11.5))), "smallest");
+  EXPECT_EQ(Summary(plan(GiB(10))), "not smallest");
 }
 
 TEST(LookupTest, FollowsTheLongestAndThenTheLatestMatch) {
