@@ -1,10 +1,9 @@
-// Packs as the loader does, and unpacks as the embedding does.
+// Packs as the loader does, and unpacks with the product's own decoding.
 #include <algorithm>
-#include <bit>
-#include <vector>
+#include <utility>
 
 #include "graphs/cpu/cpu_backend.h"
-#include "kernels/cpu/matrix.h"
+#include "kernels/cpu/unpack.h"
 
 namespace glyd {
 namespace cpu {
@@ -28,22 +27,29 @@ class CpuRoundTrip final : public RoundTrip {
     MemoryMeter meter;
     GLYD_ASSIGN_OR_RETURN(const Matrix matrix,
                           Matrix::Load({shape, read, progress}, layout, pool_, meter));
-    GLYD_RETURN_IF_ERROR(pool_.Run(shape.strips(), [&](int strip) {
-      // The floats are only moved, which keeps a NaN's payload.
-      std::vector<float> values(columns);
-      for (int row = strip * kTileRows; row < std::min((strip + 1) * kTileRows, shape.rows);
-           ++row) {
-        matrix.ReadRow(row, absl::MakeSpan(values));
-        std::transform(values.begin(), values.end(), &unpacked()[row * columns],
-                       [](const float& value) {
-                         return static_cast<Bf16>(std::bit_cast<uint32_t>(value) >> 16);
-                       });
-      }
-    }));
+    GLYD_RETURN_IF_ERROR(pool_.Run(shape.strips(), [&](int strip) { ReadBack(matrix, strip); }));
     return static_cast<int64_t>(matrix.bytes());
   }
 
  private:
+  void ReadBack(const Matrix& matrix, int strip) {
+    const MatrixShape shape = matrix.shape();
+    const int rows = std::min(kTileRows, shape.rows - strip * kTileRows);
+    StripReader reader(matrix, strip);
+    alignas(64) uint8_t scratch[2 * kPlaneBytes];
+    for (int first = 0; first < shape.columns; first += kTileColumns) {
+      const auto tile = reader.Read(1, scratch);
+      const int columns = std::min(kTileColumns, shape.columns - first);
+      for (int row = 0; row < rows; ++row) {
+        Bf16* out = &unpacked()[(size_t(strip) * kTileRows + row) * shape.columns + first];
+        for (int column = 0; column < columns; ++column) {
+          const int index = row * kTileColumns + PlaceOf(column);
+          out[column] = static_cast<Bf16>(tile.high.bytes[index] << 8 | tile.low.bytes[index]);
+        }
+      }
+    }
+  }
+
   ThreadPool& pool_;
   HostBuffer<Bf16> memory_;
 };
