@@ -21,6 +21,7 @@ from typing import Any
 from jsonschema.validators import validator_for
 
 DATA = Path(__file__).resolve().parents[3] / "data"
+REQUEST = b'{"messages": [{"role": "user", "content": "Hi"}]}'
 REPLIES = 1000
 MAX_TOKENS = 150
 COMMON_TOKENS = 1000
@@ -125,7 +126,7 @@ class Glyd:
         for token, bias in biases.items():
             self.call("options_set_bias", options, token, ctypes.c_double(bias))
         sequence = self.make("sequence_new", self.model)
-        stream = self.make("chat", sequence, b'{"messages": []}', options)
+        stream = self.make("chat", sequence, REQUEST, options)
         self.library.glyd_sequence_free(sequence)
         self.library.glyd_options_free(options)
         return stream
