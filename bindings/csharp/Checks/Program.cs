@@ -1,0 +1,20 @@
+// With no argument, runs the conformance cases from standard input. With the tiny model's folder, runs the tests.
+using System.Reflection;
+using System.Text;
+using Glyd.Checks;
+
+Console.InputEncoding = Console.OutputEncoding = new UTF8Encoding(encoderShouldEmitUTF8Identifier: false);
+if (args.Length == 0)
+{
+    await Conformance.RunAsync();
+    return;
+}
+
+// Test frameworks are not part of the SDK. A test is a public method, and fails by throwing.
+Support.Tiny = args[0];
+const BindingFlags Tests = BindingFlags.Public | BindingFlags.Static;
+foreach (MethodInfo test in typeof(CallTests).GetMethods(Tests).Concat(typeof(LifetimeTests).GetMethods(Tests)))
+{
+    await (test.Invoke(null, null) as Task ?? Task.CompletedTask);
+    Console.WriteLine($"passed {test.Name}");
+}

@@ -1,0 +1,44 @@
+// Package glyd runs language models from losslessly packed weights.
+//
+// Load a [Model], keep a [Sequence] for each conversation, and range over the pieces of each
+// [Stream]. Every method may be called from any goroutine. Close may be called again, in any order
+// and while other calls run; later calls fail with [ErrClosed]. The collector closes what is
+// forgotten, but it does not see device memory.
+//
+// glyd.h is the reference for the keys of [Facts], and for each option's range and default.
+package glyd
+
+// #cgo pkg-config: glyd
+// #include <glyd.h>
+import "C"
+
+// A Token is an index into a model's vocabulary.
+type Token = int32
+
+// Version returns the library's version, such as "0.1.0".
+func Version() string { return C.GoString(C.glyd_version()) }
+
+// SystemFacts describes the driver and cuBLASLt, and says what to do if there is no usable GPU. It
+// can take a second.
+func SystemFacts() (Facts, error) {
+	var facts *C.glyd_facts
+	err := check(C.glyd_system_facts(&facts))
+	return takeFacts(facts, err)
+}
+
+// Devices describes the GPUs, and after them the CPU. It takes no device memory.
+func Devices() ([]Facts, error) {
+	var count C.size_t
+	if err := check(C.glyd_device_count(&count)); err != nil {
+		return nil, err
+	}
+	devices := make([]Facts, count)
+	for index := range count {
+		var facts *C.glyd_facts
+		err := check(C.glyd_device_facts(index, &facts))
+		if devices[index], err = takeFacts(facts, err); err != nil {
+			return nil, err
+		}
+	}
+	return devices, nil
+}

@@ -1,0 +1,3 @@
+module glyd
+
+go 1.23

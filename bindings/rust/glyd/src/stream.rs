@@ -1,0 +1,133 @@
+use std::iter::FusedIterator;
+use std::task::Poll;
+use std::time::Duration;
+use std::{ptr, slice};
+
+use glyd_sys as sys;
+
+use crate::error::check;
+use crate::ffi::{collect_text, Handle};
+use crate::options::WakeFn;
+use crate::settings::{count, Callback};
+use crate::{Facts, Finish, Model, Options, PieceKind, Result, Token};
+
+/// One token of a reply.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Piece {
+    /// It may be empty: part of a character, or what could begin a stop string, comes later.
+    pub text: String,
+    /// What the text is part of.
+    pub kind: PieceKind,
+    /// `None` where one token's text is of several kinds, and another piece has the token.
+    pub token: Option<Token>,
+    /// The token's, before penalties, biases and temperature.
+    pub log_probability: f32,
+    /// The likeliest tokens and their log-probabilities: see [`Options::alternatives`].
+    pub alternatives: Vec<(Token, f32)>,
+}
+
+impl Piece {
+    /// # Safety
+    /// `piece` is alive.
+    unsafe fn copy(piece: *const sys::glyd_piece) -> Self {
+        let (mut length, mut tokens, mut logs) = (0, ptr::null(), ptr::null());
+        // SAFETY: the text and the arrays last as long as the piece, and have the stated lengths.
+        unsafe {
+            let text = sys::glyd_piece_text(piece, &mut length);
+            let alternatives = sys::glyd_piece_alternatives(piece, &mut tokens, &mut logs);
+            Self {
+                text: String::from_utf8_lossy(slice::from_raw_parts(text.cast(), length)).into(),
+                kind: sys::glyd_piece_kind(piece).into(),
+                token: Some(sys::glyd_piece_token(piece)).filter(|token| *token >= 0),
+                log_probability: sys::glyd_piece_log_probability(piece),
+                alternatives: (0..alternatives).map(|i| (*tokens.add(i), *logs.add(i))).collect(),
+            }
+        }
+    }
+}
+
+/// A reply that is being generated, as an iterator over its pieces. Dropping it stops the work.
+///
+/// A reply that fails yields the pieces made until then, and its error once.
+#[derive(Debug)]
+#[must_use = "dropping a stream stops the reply"]
+pub struct Stream {
+    handle: Handle<sys::glyd_stream>,
+    // After the handle, so that they are dropped once the library no longer calls back.
+    _wake: Option<Callback<WakeFn>>,
+    _model: Model,
+    failed: bool,
+}
+
+impl Stream {
+    /// # Safety
+    /// `call` returns the result of a function that stores a new stream.
+    pub(crate) unsafe fn start(
+        model: &Model,
+        options: &Options,
+        call: impl FnOnce(*const sys::glyd_options, &mut *mut sys::glyd_stream) -> *mut sys::glyd_error,
+    ) -> Result<Self> {
+        let raw = options.to_raw()?;
+        // SAFETY: the caller's promise.
+        let handle = unsafe { Handle::new(sys::glyd_stream_free, |out| call(raw.raw(), out))? };
+        Ok(Self { handle, _wake: options.wake.clone(), _model: model.clone(), failed: false })
+    }
+
+    /// As [`Iterator::next`], but `Pending` if nothing comes within `timeout`, which may be zero.
+    pub fn next_within(&mut self, timeout: Duration) -> Poll<Option<Result<Piece>>> {
+        match self.wait(count(timeout.as_nanos().div_ceil(1_000_000))) {
+            None if !self.failed && self.finish().is_none() => Poll::Pending,
+            item => Poll::Ready(item),
+        }
+    }
+
+    /// Why the reply is over, or `None` while there may be more pieces.
+    pub fn finish(&self) -> Option<Finish> {
+        // SAFETY: the handle is alive.
+        match unsafe { sys::glyd_stream_finish(self.handle.raw()) } {
+            sys::GLYD_FINISH_NONE => None,
+            finish => Some(finish.into()),
+        }
+    }
+
+    /// Token counts, times and the seed.
+    pub fn facts(&self) -> Result<Facts> {
+        // SAFETY: it stores new facts.
+        unsafe { Facts::receive(|out| sys::glyd_stream_facts(self.handle.raw(), out)) }
+    }
+
+    /// What has been delivered, as the assistant's message in JSON, with its tool calls parsed.
+    /// [`Conversation::message_json`](crate::Conversation::message_json) takes it as it is.
+    pub fn message(&self) -> Result<String> {
+        let raw = self.handle.raw();
+        // SAFETY: it ends in a buffer.
+        unsafe {
+            collect_text(0, |out, room, count| sys::glyd_stream_message(raw, out, room, count))
+        }
+    }
+
+    fn wait(&mut self, milliseconds: i64) -> Option<Result<Piece>> {
+        if self.failed {
+            return None;
+        }
+        let mut piece = ptr::null();
+        // SAFETY: the piece is copied before the stream's next call.
+        let item = unsafe {
+            check(sys::glyd_stream_next(self.handle.raw(), milliseconds, &mut piece))
+                .map(|()| (!piece.is_null()).then(|| Piece::copy(piece)))
+        };
+        self.failed = item.is_err();
+        item.transpose()
+    }
+}
+
+impl Iterator for Stream {
+    type Item = Result<Piece>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.wait(sys::GLYD_FOREVER)
+    }
+}
+
+impl FusedIterator for Stream {}
