@@ -1,0 +1,239 @@
+#include "assistant.h"
+
+/* A GPU makes tokens faster than a screen shows them, so they are passed on in bunches. */
+enum { BUNCH_MILLISECONDS = 30 };
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(glyd_options, glyd_options_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(glyd_stream, glyd_stream_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(glyd_facts, glyd_facts_free)
+
+#define TRY(call)                 \
+  do {                            \
+    glyd_error* failure = (call); \
+    if (failure) return failure;  \
+  } while (0)
+
+struct Assistant {
+  /* The main loop's. */
+  GThreadPool* thread;
+  glyd_cancel* cancel; /* of the latest job */
+  NewsListener listener;
+  void* context;
+  /* The thread's. */
+  glyd_model* model;
+  glyd_sequence* sequence;
+  GString* messages; /* JSON objects, each followed by a comma */
+  int percent_loaded;
+};
+
+/* ---- From the thread to the main loop -------------------------------------------------------- */
+
+typedef struct {
+  Assistant* assistant;
+  News news;
+} Letter;
+
+static gboolean deliver(void* data) {
+  Letter* letter = data;
+  const Assistant* assistant = letter->assistant;
+  if (assistant->listener) assistant->listener(assistant->context, &letter->news);
+  g_free(letter->news.text);
+  glyd_facts_free(letter->news.facts);
+  g_free(letter);
+  return G_SOURCE_REMOVE;
+}
+
+/* Takes the news's text and facts. Idle sources run in order, and after input and drawing. */
+static void post(Assistant* assistant, News news) {
+  const Letter letter = {assistant, news};
+  g_idle_add(deliver, g_memdup2(&letter, sizeof letter));
+}
+
+/* ---- The thread's work ----------------------------------------------------------------------- */
+
+static void on_progress(void* context, int64_t done, int64_t total) {
+  Assistant* assistant = context;
+  const int percent = total > 0 ? (int)(100 * done / total) : 0;
+  if (percent == assistant->percent_loaded) return;
+  assistant->percent_loaded = percent;
+  post(assistant, (News){NEWS_PROGRESS, .fraction = percent / 100.0});
+}
+
+static void release_model(Assistant* assistant) {
+  g_clear_pointer(&assistant->sequence, glyd_sequence_free);
+  g_clear_pointer(&assistant->model, glyd_model_free);
+}
+
+static glyd_error* load(Assistant* assistant, const char* name, glyd_options* options) {
+  /* Two models may not fit together, but a wrong folder should not cost the one that is there. */
+  g_autoptr(glyd_facts) estimate = NULL;
+  TRY(glyd_model_estimate(name, NULL, &estimate));
+  release_model(assistant);
+  post(assistant, (News){NEWS_UNLOADED});
+
+  glyd_facts* facts;
+  assistant->percent_loaded = 0;
+  TRY(glyd_options_on_progress(options, on_progress, assistant));
+  TRY(glyd_model_load(name, options, &assistant->model));
+  TRY(glyd_sequence_new(assistant->model, &assistant->sequence));
+  TRY(glyd_model_facts(assistant->model, &facts));
+  post(assistant, (News){NEWS_LOADED, .facts = facts});
+  return NULL;
+}
+
+static char* user_message(const char* text) {
+  GString* json = g_string_new("{\"role\":\"user\",\"content\":\"");
+  for (const char* c = text; *c; ++c) {
+    if (*c == '"' || *c == '\\' || g_ascii_iscntrl(*c)) {
+      g_string_append_printf(json, "\\u%04x", *c);
+    } else {
+      g_string_append_c(json, *c);
+    }
+  }
+  return g_string_free(g_string_append(json, "\"}"), FALSE);
+}
+
+static glyd_error* post_text(Assistant* assistant, glyd_stream* reply, int32_t kind,
+                             GString* text) {
+  if (text->len == 0) return NULL;
+  News news = {NEWS_TEXT, .piece_kind = kind};
+  TRY(glyd_stream_facts(reply, &news.facts));
+  news.text = g_utf8_make_valid(text->str, (gssize)text->len); /* a label would end at a NUL */
+  post(assistant, news);
+  g_string_truncate(text, 0);
+  return NULL;
+}
+
+static glyd_error* relay(Assistant* assistant, glyd_stream* reply) {
+  g_autoptr(GString) bunch = g_string_new(NULL);
+  int32_t kind = GLYD_PIECE_ANSWER;
+  int64_t due = 0;
+  while (glyd_stream_finish(reply) == GLYD_FINISH_NONE) {
+    const glyd_piece* piece;
+    glyd_error* error = glyd_stream_next(reply, BUNCH_MILLISECONDS, &piece);
+    if (error) {
+      glyd_error_free(post_text(assistant, reply, kind, bunch));
+      return error;
+    }
+    if (piece) {
+      if (glyd_piece_kind(piece) != kind) TRY(post_text(assistant, reply, kind, bunch));
+      kind = glyd_piece_kind(piece);
+      size_t length;
+      const char* text = glyd_piece_text(piece, &length);
+      g_string_append_len(bunch, text, (gssize)length);
+    }
+    if (g_get_monotonic_time() >= due) {
+      TRY(post_text(assistant, reply, kind, bunch));
+      due = g_get_monotonic_time() + BUNCH_MILLISECONDS * G_TIME_SPAN_MILLISECOND;
+    }
+  }
+  return post_text(assistant, reply, kind, bunch);
+}
+
+static glyd_error* remember(Assistant* assistant, const char* message, glyd_stream* reply) {
+  size_t length;
+  TRY(glyd_stream_message(reply, NULL, 0, &length));
+  g_autofree char* answer = g_malloc0(length + 1);
+  TRY(glyd_stream_message(reply, answer, length, &length));
+  g_string_append_printf(assistant->messages, "%s,%s,", message, answer);
+  return NULL;
+}
+
+static glyd_error* ask(Assistant* assistant, const char* question, glyd_options* options) {
+  g_autofree char* message = user_message(question);
+  g_autofree char* request =
+      g_strconcat("{\"messages\":[", assistant->messages->str, message, "]}", NULL);
+  g_autoptr(glyd_stream) reply = NULL;
+  TRY(glyd_chat(assistant->sequence, request, options, &reply));
+  post(assistant, (News){NEWS_ACCEPTED});
+
+  /* What is on the screen is part of the conversation, however the reply ended. */
+  glyd_error* error = relay(assistant, reply);
+  if (error) {
+    glyd_error_free(remember(assistant, message, reply));
+    return error;
+  }
+  TRY(remember(assistant, message, reply));
+  News news = {NEWS_FINISHED, .finish = glyd_stream_finish(reply)};
+  TRY(glyd_stream_facts(reply, &news.facts));
+  post(assistant, news);
+  return NULL;
+}
+
+static glyd_error* forget(Assistant* assistant, const char* text G_GNUC_UNUSED,
+                          glyd_options* options G_GNUC_UNUSED) {
+  g_string_truncate(assistant->messages, 0);
+  return assistant->sequence ? glyd_sequence_rewind(assistant->sequence, 0) : NULL;
+}
+
+/* ---- From the main loop to the thread -------------------------------------------------------- */
+
+typedef glyd_error* (*Work)(Assistant* assistant, const char* text, glyd_options* options);
+
+typedef struct {
+  Work work;
+  char* text;
+  glyd_options* options;
+} Job;
+
+static void report(Assistant* assistant, glyd_error* error) {
+  if (glyd_error_code(error) == GLYD_ERROR_CANCELLED) {
+    post(assistant, (News){NEWS_STOPPED});
+  } else if (error) {
+    post(assistant, (News){NEWS_FAILED, .text = g_utf8_make_valid(glyd_error_message(error), -1)});
+  }
+  glyd_error_free(error);
+}
+
+static void run(void* data, void* assistant) {
+  Job* job = data;
+  report(assistant, job->work(assistant, job->text, job->options));
+  glyd_options_free(job->options);
+  g_free(job->text);
+  g_free(job);
+}
+
+/* A cancellation serves once, so each job has its own. The job's options keep it alive. */
+static glyd_error* submit(Assistant* assistant, Work work, const char* text) {
+  g_autoptr(glyd_options) options = NULL;
+  g_clear_pointer(&assistant->cancel, glyd_cancel_free);
+  TRY(glyd_cancel_new(&assistant->cancel));
+  TRY(glyd_options_new(&options));
+  TRY(glyd_options_set_cancel(options, assistant->cancel));
+  const Job job = {work, g_strdup(text), g_steal_pointer(&options)};
+  g_thread_pool_push(assistant->thread, g_memdup2(&job, sizeof job), NULL);
+  return NULL;
+}
+
+Assistant* assistant_new(void) {
+  Assistant* assistant = g_new0(Assistant, 1);
+  assistant->messages = g_string_new(NULL);
+  assistant->thread = g_thread_pool_new(run, assistant, 1, FALSE, NULL);
+  return assistant;
+}
+
+void assistant_listen(Assistant* assistant, NewsListener listener, void* context) {
+  assistant->listener = listener;
+  assistant->context = context;
+}
+
+void assistant_load(Assistant* assistant, const char* name) {
+  report(assistant, submit(assistant, load, name));
+}
+
+void assistant_ask(Assistant* assistant, const char* question) {
+  report(assistant, submit(assistant, ask, question));
+}
+
+void assistant_stop(Assistant* assistant) { glyd_cancel_trigger(assistant->cancel); }
+
+void assistant_forget(Assistant* assistant) { report(assistant, submit(assistant, forget, NULL)); }
+
+void assistant_free(Assistant* assistant) {
+  assistant_stop(assistant);
+  g_thread_pool_free(assistant->thread, FALSE, TRUE);
+  release_model(assistant);
+  glyd_cancel_free(assistant->cancel);
+  g_string_free(assistant->messages, TRUE);
+  g_free(assistant);
+}

@@ -1,0 +1,45 @@
+/* A model and a conversation, on a thread of their own. Every call to Glyd that can take time is
+ * made there; these functions are for the main loop's thread, and only the last one waits. */
+#pragma once
+
+#include <glib.h>
+#include <glyd.h>
+
+typedef enum {
+  NEWS_UNLOADED, /* the earlier model has made room for the next */
+  NEWS_PROGRESS, /* `fraction` of the model is loaded */
+  NEWS_LOADED,   /* with the model's `facts` */
+  NEWS_ACCEPTED, /* the question has joined the conversation, and its reply starts */
+  NEWS_TEXT,     /* more `text` of one `piece_kind`, with the stream's `facts` */
+  NEWS_FINISHED, /* for the reason `finish`, with the stream's `facts` */
+  NEWS_STOPPED,  /* a load was stopped */
+  NEWS_FAILED,   /* `text` says why */
+} NewsKind;
+
+typedef struct {
+  NewsKind kind;
+  double fraction;
+  int32_t piece_kind;
+  int32_t finish;
+  char* text;
+  glyd_facts* facts;
+} News;
+
+typedef struct Assistant Assistant;
+typedef void (*NewsListener)(void* context, const News* news);
+
+Assistant* assistant_new(void);
+
+/* The listener is called from the main loop. NULL drops all later news. */
+void assistant_listen(Assistant* assistant, NewsListener listener, void* context);
+
+/* Each of these two ends in one NEWS_LOADED, NEWS_FINISHED, NEWS_STOPPED or NEWS_FAILED. The
+ * conversation outlasts a change of model. */
+void assistant_load(Assistant* assistant, const char* name);
+void assistant_ask(Assistant* assistant, const char* question);
+
+void assistant_stop(Assistant* assistant);
+void assistant_forget(Assistant* assistant);
+
+/* Stops the work and waits for the thread. Call it once the main loop has ended. */
+void assistant_free(Assistant* assistant);
