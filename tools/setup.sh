@@ -5,6 +5,16 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 model=HuggingFaceTB/SmolLM2-135M-Instruct
 
+# shellcheck disable=SC2034 # for the scripts that source this one
+{
+  build_packages=(build-essential cmake ninja-build pkg-config libabsl-dev libmimalloc-dev
+    libgtest-dev libgmock-dev libhwy-dev nlohmann-json3-dev libpcre2-dev libutf8proc-dev
+    libxxhash-dev libcli11-dev ccache python3-venv ca-certificates locales)
+  packaging_packages=(dpkg-dev file patchelf)
+  test_packages=("${packaging_packages[@]}" git bubblewrap qemu-user libgtk-4-dev xvfb xauth xdotool
+    dbus at-spi2-core python3-gi gir1.2-atspi-2.0 python3-jsonschema)
+}
+
 # Installs those of the named Debian packages that are missing.
 install_packages() {
   if ! command -v apt-get > /dev/null; then
@@ -26,12 +36,6 @@ install_packages() {
   "${apt[@]}" install -y -qq --no-install-recommends "${missing[@]}" >&2 < /dev/null
 }
 
-install_build_packages() {
-  install_packages build-essential cmake ninja-build pkg-config libabsl-dev libmimalloc-dev \
-    libgtest-dev libgmock-dev libhwy-dev nlohmann-json3-dev libpcre2-dev libutf8proc-dev \
-    libxxhash-dev libcli11-dev python3-venv ca-certificates locales
-}
-
 # python_tool PROGRAM REQUIREMENT: installs the package in build/venv, unless its program is there.
 python_tool() {
   [[ -x $build/venv/bin/pip ]] || python3 -m venv "$build/venv" >&2
@@ -39,12 +43,16 @@ python_tool() {
     "$build/venv/bin/pip" install --quiet --disable-pip-version-check "$2" >&2
 }
 
-# configure FOLDER [CMAKE_ARGUMENT...]. A folder that is configured keeps its generator.
+# configure FOLDER [CMAKE_ARGUMENT...]. A folder that is configured keeps its generator and its
+# use of ccache.
 configure() {
   local folder=$1
   shift
   if (($#)) || [[ ! -f $folder/cmake_install.cmake ]]; then
-    CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$folder" "$@" >&2
+    local launcher=
+    ! command -v ccache > /dev/null || launcher="env;CCACHE_BASEDIR=$root;CCACHE_DEPEND=1;ccache"
+    env CMAKE_GENERATOR=Ninja CMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER="$launcher" \
+      cmake -S "$root" -B "$folder" "$@" >&2
   fi
 }
 
@@ -63,7 +71,7 @@ fetch_model() {
     [[ -f $model_folder/$file ]] || model_folder=
   done
   [[ -z $model_folder ]] || return 0
-  python_tool hf 'huggingface_hub>=1'
+  python_tool hf 'huggingface_hub==2.*'
   # One file at a time needs no listing of the repository, which not every mirror serves.
   for file in "${files[@]}"; do
     model_folder=$("$build/venv/bin/hf" download --quiet "$model" "$file" < /dev/null)
@@ -87,8 +95,14 @@ git_url() {
   echo "file://$1"
 }
 
-# Makes later CMake builds of a clone take their objects from the build in $build, through ccache.
+# Lets CMake builds of a clone, wherever it is, take their objects from $build through ccache. The
+# files for that go in a new folder, which outlasts `elsewhere`: the named one, or a temporary one.
 use_compiler_cache() {
-  export CMAKE_GENERATOR=Ninja CMAKE_TOOLCHAIN_FILE=$1/same_settings.cmake
-  export CMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=$1/cached_compile.sh
+  local folder=${1:-$(mktemp -d)}
+  mkdir -p "$folder"
+  cp "$root/cmake/compile_clone.sh" "$folder"
+  sed -nE 's/^(GLYD_(CUDA|CUDA_ARCHITECTURES|WERROR)):(\w+)=(.*)/set(\1 "\4" CACHE \3 "")/p' \
+    "$build/CMakeCache.txt" > "$folder/settings.cmake"
+  export CMAKE_GENERATOR=Ninja CMAKE_TOOLCHAIN_FILE=$folder/settings.cmake
+  export CMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=$folder/compile_clone.sh
 }
