@@ -6,4 +6,5 @@ add_executable(glyd-bench ${sources})
 target_link_libraries(glyd-bench PRIVATE glyd_client glyd_api glyd_synthetic CLI11::CLI11)
 set_source_files_properties(engine/main.cc PROPERTIES COMPILE_OPTIONS -O0)
 
+add_subdirectory(schema)
 add_subdirectory(tokenizer)

@@ -26,6 +26,10 @@ function(glyd_test name)
   target_link_libraries(${name} PRIVATE ${arg_LINKS} glyd_test_support GTest::gmock_main)
   # Tests spend their time in the library, and compile three times as fast unoptimised.
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  if(GLYD_SANITIZE MATCHES undefined)
+    # It would double the time to compile a test, to check the test's own arithmetic.
+    target_compile_options(${name} PRIVATE -fno-sanitize=undefined)
+  endif()
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
@@ -36,6 +40,7 @@ function(glyd_fuzzer name)
   cmake_parse_arguments(arg "" "" "LINKS" ${ARGN})
   if(GLYD_FUZZ)
     add_executable(${name} ${name}.cc)
+    target_compile_options(${name} PRIVATE -fsanitize=fuzzer)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   else()
     add_library(${name} OBJECT EXCLUDE_FROM_ALL ${name}.cc)
