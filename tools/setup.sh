@@ -104,5 +104,5 @@ use_compiler_cache() {
   sed -nE 's/^(GLYD_(CUDA|CUDA_ARCHITECTURES|WERROR)):(\w+)=(.*)/set(\1 "\4" CACHE \3 "")/p' \
     "$build/CMakeCache.txt" > "$folder/settings.cmake"
   export CMAKE_GENERATOR=Ninja CMAKE_TOOLCHAIN_FILE=$folder/settings.cmake
-  export CMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=$folder/compile_clone.sh
+  export CMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER="$folder/compile_clone.sh"
 }
