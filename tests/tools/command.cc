@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "absl/strings/str_replace.h"
@@ -39,6 +40,19 @@ Outcome Glyd(const std::string& arguments, std::string_view input) {
                            Quoted(folder.path() / "out") + " 2>" + Quoted(folder.path() / "err");
   const int status = ShellStatus(std::system(line.c_str()));
   return {status, ReadWholeFile(folder.path() / "out"), ReadWholeFile(folder.path() / "err")};
+}
+
+nlohmann::json GlydJson(const std::string& arguments, std::string_view input) {
+  const size_t after_command = std::min(arguments.find(' '), arguments.size());
+  const Outcome outcome = Glyd(std::string(arguments).insert(after_command, " --json"), input);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  return nlohmann::json::parse(outcome.out);
+}
+
+void ExpectRefusal(const Outcome& outcome, int status, const std::string& words) {
+  EXPECT_EQ(outcome.status, status) << outcome.err;
+  EXPECT_THAT(outcome.err, testing::HasSubstr(words));
+  EXPECT_EQ(outcome.out, "");
 }
 
 Terminal::Terminal(const std::string& arguments) {

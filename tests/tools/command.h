@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,11 @@ std::string Quoted(const std::filesystem::path& word);
 
 // `arguments` go through bash, so they may redirect and pipe; the status is that of `glyd`.
 Outcome Glyd(const std::string& arguments, std::string_view input = "");
+
+// What a call that must succeed prints with --json.
+nlohmann::json GlydJson(const std::string& arguments, std::string_view input = "");
+
+void ExpectRefusal(const Outcome& outcome, int status, const std::string& words);
 
 // `glyd` on a pseudo-terminal, which is its stdin, stdout and stderr.
 class Terminal {

@@ -25,13 +25,6 @@ const std::string kShortRun = kRun + "--max-tokens 12 ";
 const std::string kTokenize = "tokenize " + kModel + " --file - ";
 const std::string kBom = "\xef\xbb\xbf";
 
-Json GlydJson(const std::string& arguments, std::string_view input = "") {
-  const size_t after_command = std::min(arguments.find(' '), arguments.size());
-  const Outcome outcome = Glyd(std::string(arguments).insert(after_command, " --json"), input);
-  EXPECT_EQ(outcome.status, 0) << outcome.err;
-  return Json::parse(outcome.out);
-}
-
 // The tokens of a text, with none added.
 Json TokensOf(const std::string& rendered) { return GlydJson(kTokenize, rendered)["tokens"]; }
 
@@ -48,12 +41,6 @@ std::vector<float> ReadLogits(const std::string& arguments, size_t rows, int col
   std::vector<float> values(file.substr(128).size() / sizeof(float));
   std::memcpy(values.data(), file.data() + 128, values.size() * sizeof(float));
   return values;
-}
-
-void ExpectRefusal(const Outcome& outcome, int status, const std::string& words) {
-  EXPECT_EQ(outcome.status, status) << outcome.err;
-  EXPECT_THAT(outcome.err, HasSubstr(words));
-  EXPECT_EQ(outcome.out, "");
 }
 
 class CommandOnDevice : public DeviceTest {
