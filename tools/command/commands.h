@@ -40,6 +40,7 @@ void Perplexity(const Call& call);
 void Inspect(const Call& call);
 void Pack(const Call& call);
 void Unpack(const Call& call);
+void Verify(const Call& call);
 void Doctor(const Call& call);
 
 }  // namespace glyd::cli

@@ -148,6 +148,7 @@ int Main(int argc, char** argv) {
   AddModelCommand(app, "inspect", "Say whether a model will fit, from its config", call, Inspect);
   AddConversion(app, "pack", "Write a model's files a third smaller, losslessly", call, Pack);
   AddConversion(app, "unpack", "Restore a packed model's original files", call, Unpack);
+  AddModelCommand(app, "verify", "Check that every layout gives the same bits here", call, Verify);
   app.add_subcommand("bench", "Measure a model's speed beside its baselines");
   AddCommand(app, "doctor", "Show the driver, the devices and what they can do", call, Doctor);
   if (const std::optional<int> status = Parse(app, argc, argv)) return *status;

@@ -31,7 +31,7 @@ TEST_P(PackedModelTest, GivesTheSourcesLogitsAndTakesItsSavedSequences) {
   const Tokens tokens = RandomTokens(20, 1);
   const fs::path file = scratch_.path() / "saved";
   Must(glyd_sequence_save(NewSequence(plain, tokens), file.c_str(), nullptr));
-  for (const char* layout : {"bf16", "12bit", "auto"}) {
+  for (const char* layout : {"bf16", "12bit", "smallest"}) {
     const auto model = Load({{"layout", layout}}, packed_);
     EXPECT_TRUE(LogitsOf(model, tokens, 10) == LogitsOf(plain, tokens, 10));
     EXPECT_EQ(FactsOf(model).Int("has_chat_template"), 1);

@@ -1,0 +1,29 @@
+// `glyd verify`: whether this device gives the same bits in every layout.
+#include "tools/client/console.h"
+#include "tools/client/json_text.h"
+#include "tools/command/commands.h"
+
+namespace glyd::cli {
+namespace {
+
+Facts VerifyWithProgress(const Call& call) {
+  const Options options = MakeOptions(call.load);
+  ProgressBar bar("Verifying", options.get());
+  return Make<Facts>(glyd_model_verify, call.model.c_str(), options.get());
+}
+
+}  // namespace
+
+void Verify(const Call& call) {
+  const Facts facts = VerifyWithProgress(call);
+  const bool ok = IntFact(facts, "ok") != 0;
+  const std::string report = TextFact(facts, "report");
+  if (call.json) {
+    Print(JsonObject().Bool("ok", ok).Text("report", report).str() + "\n");
+  } else {
+    Print(report.ends_with('\n') ? report : report + "\n");
+  }
+  if (!ok) throw std::runtime_error("the bits differ; the report says where");
+}
+
+}  // namespace glyd::cli
