@@ -94,8 +94,8 @@ TEST(PackingTest, ProgressReachesTheTotalAndCancellingLeavesNothing) {
     if (watcher.left.size() == watcher.patience) glyd_cancel_trigger(watcher.cancel);
   };
   for (const auto& [convert, source] :
-       {std::pair(glyd_model_pack, std::string(kChatModel)),
-        std::pair(glyd_model_unpack, std::string(packed::kFixture))}) {
+       {std::pair(&glyd_model_pack, std::string(kChatModel)),
+        std::pair(&glyd_model_unpack, std::string(packed::kFixture))}) {
     const ScratchFolder scratch;
     const fs::path folder = scratch.path() / "out";
     Watcher watcher;
