@@ -5,7 +5,6 @@
 #include <charconv>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/checkpoint/json_field.h"
 #include "core/checkpoint/shards.h"
@@ -20,7 +19,8 @@ constexpr char kFormatName[] = "glyd-packed";
 // The manifest's own size is the limit.
 constexpr size_t kAnyNumber = kMaxCheckpointJsonBytes;
 
-std::string Hex(uint64_t checksum) { return absl::StrFormat("%016x", checksum); }
+// Not with absl::StrFormat, which ends the process when an allocation fails.
+std::string Hex(uint64_t checksum) { return absl::StrCat(absl::Hex(checksum, absl::kZeroPad16)); }
 
 // What follows `body` to end the manifest.
 std::string Seal(std::string_view body) {
@@ -32,27 +32,28 @@ bool IsSealed(std::string_view text) {
   return text.size() >= seal && text.ends_with(Seal(text.substr(0, text.size() - seal)));
 }
 
+std::string ChecksumMember(uint64_t checksum) { return R"(, "checksum": ")" + Hex(checksum) + '"'; }
+
 std::string ToJson(const Container& container) {
-  return absl::StrFormat(R"({"bytes": %d, "checksum": "%s"})", container.bytes,
-                         Hex(container.checksum));
+  return absl::StrCat(R"({"bytes": )", container.bytes, ChecksumMember(container.checksum), "}");
 }
 
 std::string ToJson(const Part& part) {
-  return absl::StrFormat(R"({"name": %s, "container": %d, "dtype": "%s", "values": %d, )"
-                         R"("block_values": %d, "checksum": "%s"})",
-                         QuoteJson(part.name), part.container,
-                         std::string(kTypeNames[static_cast<int>(part.type)]), part.values,
-                         part.block_values, Hex(part.checksum));
+  return absl::StrCat(R"({"name": )", QuoteJson(part.name), R"(, "container": )", part.container,
+                      R"(, "dtype": )", QuoteJson(kTypeNames[static_cast<int>(part.type)]),
+                      R"(, "values": )", part.values, R"(, "block_values": )", part.block_values,
+                      ChecksumMember(part.checksum), "}");
 }
 
 std::string ToJson(const PackedFile& file) {
-  return absl::StrFormat(R"({"name": %s, "weights": %s, "parts": [%s]})", QuoteJson(file.name),
-                         file.weights ? "true" : "false", absl::StrJoin(file.parts, ","));
+  return absl::StrCat(R"({"name": )", QuoteJson(file.name), R"(, "weights": )",
+                      file.weights ? "true" : "false", R"(, "parts": [)",
+                      absl::StrJoin(file.parts, ","), "]}");
 }
 
 std::string ToJson(const CopiedFile& copy) {
-  return absl::StrFormat(R"({"name": %s, "bytes": %d, "checksum": "%s"})", QuoteJson(copy.name),
-                         copy.bytes, Hex(copy.checksum));
+  return absl::StrCat(R"({"name": )", QuoteJson(copy.name), R"(, "bytes": )", copy.bytes,
+                      ChecksumMember(copy.checksum), "}");
 }
 
 template <class Item>
@@ -143,14 +144,14 @@ int64_t Manifest::SourceBytes(const PackedFile& file) const {
 uint64_t Checksum(const void* bytes, size_t size) { return XXH3_64bits(bytes, size); }
 
 std::string ContainerName(size_t container) {
-  return absl::StrFormat("packed-%05d.safetensors", container + 1);
+  return absl::StrCat("packed-", absl::Dec(container + 1, absl::kZeroPad5), ".safetensors");
 }
 
 std::string QuoteJson(std::string_view text) {
   std::string quoted = "\"";
   for (const unsigned char c : text) {
     if (c < ' ' || c == '"' || c == '\\') {
-      absl::StrAppendFormat(&quoted, "\\u%04x", c);
+      absl::StrAppend(&quoted, "\\u", absl::Hex(c, absl::kZeroPad4));
     } else {
       quoted += static_cast<char>(c);
     }
@@ -160,8 +161,8 @@ std::string QuoteJson(std::string_view text) {
 
 std::string WriteManifest(const Manifest& manifest) {
   std::string text =
-      absl::StrFormat("{\"format\": \"%s\",\n\"version\": %d,\n\"parameters\": %d,\n", kFormatName,
-                      kFormatVersion, manifest.parameters);
+      absl::StrCat("{\"format\": \"", kFormatName, "\",\n\"version\": ", kFormatVersion,
+                   ",\n\"parameters\": ", manifest.parameters, ",\n");
   AppendList(text, "containers", manifest.containers);
   AppendList(text, "parts", manifest.parts);
   AppendList(text, "files", manifest.files);
