@@ -55,8 +55,10 @@ absl::StatusOr<FileNames> ListFiles(const fs::path& folder, const FileNames& ski
   std::vector<std::string> prefixes = {""};
   for (size_t next = 0; next < prefixes.size(); ++next) {
     const std::string prefix = prefixes[next];
-    GLYD_RETURN_IF_ERROR(CheckListable(folder / prefix));
-    for (const fs::path& entry : ListFolder(folder / prefix)) {
+    // With no final slash: libstdc++ corrupts such a path if appending to it runs out of memory.
+    const fs::path inner = prefix.empty() ? folder : (folder / prefix).parent_path();
+    GLYD_RETURN_IF_ERROR(CheckListable(inner));
+    for (const fs::path& entry : ListFolder(inner)) {
       const std::string name = prefix + entry.filename().string();
       if (skipped.contains(name)) continue;
       if (std::error_code ignored; fs::is_directory(entry, ignored)) {

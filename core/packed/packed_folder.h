@@ -34,8 +34,8 @@ class PackedFolder : public std::enable_shared_from_this<PackedFolder> {
   };
 
   absl::Status OpenContainer(int container);
-  absl::Status ListBlocks(int part, int64_t offset, int64_t bytes);
-  absl::Status ReadPart(int part, int64_t offset, absl::Span<uint8_t> out) const;
+  absl::Status ListBlocks(int index, int64_t offset, int64_t bytes);
+  absl::Status ReadPart(int index, int64_t offset, absl::Span<uint8_t> out) const;
   absl::Status DamagedPart(const Part& part, std::string_view problem) const;
 
   std::filesystem::path folder_;

@@ -1,6 +1,7 @@
 #include "tools/client/sizes.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -29,7 +30,7 @@ std::optional<int64_t> ParseSize(const std::string& text) {
     if (!absl::EqualsIgnoreCase(text.substr(digits), unit.name)) continue;
     // Less than a byte must not become 0, which may mean no limit.
     const double bytes = number * unit.bytes;
-    if (number == 0 || (bytes >= 1 && bytes < 0x1p63)) return static_cast<int64_t>(bytes + 0.5);
+    if (number == 0 || (bytes >= 1 && bytes < 0x1p63)) return std::llround(bytes);
   }
   return std::nullopt;
 }
