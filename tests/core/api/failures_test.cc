@@ -168,7 +168,8 @@ TEST_P(FailureTest, EachHostAllocationOfLoadingWeightsMayFail) {
 TEST_P(FailureTest, ABudgetThatEndsAnywhereInTheLoadIsAnError) {
   const int64_t needed = FactsOf(Load({{"context", 64}})).Int("used_bytes");
   for (int64_t budget = needed - 1; budget > 0; budget = budget * 3 / 4) {
-    const auto options = OptionsToLoad({{"context", 64}, {"memory_budget", budget}});
+    const auto options =
+        OptionsToLoad({{"context", 64}, {"layout", "12bit"}, {"memory_budget", budget}});
     Owned<glyd_model> model;
     const int64_t allocations = LiveAllocations();
     tour_.Ok(glyd_model_load(kChatModel, options, model.out()));

@@ -220,5 +220,5 @@ Settings ApiTest::BudgetFor(int pages, const Settings& settings) {
 // A status is shared by an atomic count. Where abseil's own library is not instrumented,
 // ThreadSanitizer misses the decrement, and takes the last owner's delete for a race.
 extern "C" __attribute__((visibility("default"))) const char* __tsan_default_suppressions() {
-  return "race:Status::Unref";
+  return "race:Status::Unref\nrace:^Unref$";
 }

@@ -73,12 +73,16 @@ class Spy::Wrapper : public Executor {
   absl::Status ComputeLogits(absl::Span<const Row> rows) override {
     GLYD_RETURN_IF_ERROR(
         spy_.Enter({"ComputeLogits", rows[0].position, static_cast<int>(rows.size())}));
+    Note([&] { spy_.halfway_ = true; });
     return real_->ComputeLogits(rows);
   }
   absl::Status SampleLogits(absl::Span<const Row> rows) override {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"SampleLogits"}));
     GLYD_RETURN_IF_ERROR(real_->SampleLogits(rows));
-    Note([&] { ++spy_.pending_; });
+    Note([&] {
+      ++spy_.pending_;
+      spy_.halfway_ = false;
+    });
     return absl::OkStatus();
   }
   absl::Status Collect(std::vector<Sampled>& results) override {
@@ -156,7 +160,7 @@ void Spy::LimitPages(int pages) {
 void Spy::Script(const std::vector<int32_t>& tokens) {
   const std::lock_guard lock(mutex_);
   script_.assign(tokens.begin(), tokens.end());
-  unscripted_ = pending_;
+  unscripted_ = pending_ + halfway_;
 }
 
 void Spy::ChangeLogits(std::function<void(absl::Span<float>)> change) {

@@ -67,6 +67,7 @@ class Spy {
   int skipped_ = 0;
   bool held_ = false;
   int pending_ = 0;
+  bool halfway_ = false;  // through a step
   int pages_ = 0;
   bool executor_lives_ = false;
 };
