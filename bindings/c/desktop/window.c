@@ -72,7 +72,8 @@ static const char* text_fact(const glyd_facts* facts, const char* key) {
 
 static void show_model(ChatWindow* self, const glyd_facts* facts) {
   show(self->subtitle, "%s on %s", self->model_name, text_fact(facts, "device_name"));
-  gtk_label_set_text(self->greeting, text_fact(facts, "advice"));
+  const char* advice = text_fact(facts, "advice");
+  show(self->greeting, "%s%s", *advice ? "The model runs on the CPU: " : "", advice);
 
   const int64_t plain = 2 * int_fact(facts, "parameters");
   const int64_t packed = int_fact(facts, "weight_bytes") + int_fact(facts, "host_weight_bytes");
