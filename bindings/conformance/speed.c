@@ -18,7 +18,7 @@ static int ascending(const void* a, const void* b) {
 
 int main(int argc, char** argv) {
   const int count = argc == 3 ? atoi(argv[2]) : 0;
-  if (count < 2) return fprintf(stderr, "usage: speed MODEL TOKENS (2 or more)\n"), 2;
+  if (count < 1) return fprintf(stderr, "usage: speed MODEL TOKENS\n"), 2;
   glyd_model* model;
   glyd_options* options;
   check(glyd_model_load(argv[1], NULL, &model));
@@ -35,14 +35,14 @@ int main(int argc, char** argv) {
     const glyd_piece* piece;
     check(glyd_sequence_new(model, &sequence));
     check(glyd_sequence_set(sequence, (const int32_t[]){1, 2, 3, 4}, 4));
+    const double start = now();
     check(glyd_generate(sequence, options, &reply));
-    double start = 0;
     int pieces = 0;
     while (check(glyd_stream_next(reply, GLYD_FOREVER, &piece)), piece) {
-      if (pieces++ == 0) start = now();
+      ++pieces;
       sum += glyd_piece_token(piece);
     }
-    rates[run] = (pieces - 1) / (now() - start);
+    rates[run] = pieces / (now() - start);
     glyd_stream_free(reply);
     glyd_sequence_free(sequence);
   }

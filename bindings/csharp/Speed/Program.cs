@@ -3,9 +3,9 @@ using System.Diagnostics;
 using Glyd;
 
 const int Runs = 5;
-if (args.Length != 2 || !int.TryParse(args[1], out int count) || count < 2)
+if (args.Length != 2 || !int.TryParse(args[1], out int count) || count < 1)
 {
-    Console.Error.WriteLine("usage: Speed MODEL TOKENS (2 or more)");
+    Console.Error.WriteLine("usage: Speed MODEL TOKENS");
     return 2;
 }
 using Model model = await Model.LoadAsync(args[0]);
@@ -17,16 +17,15 @@ for (int run = 0; run <= Runs; run++)
 {
     using Sequence sequence = model.CreateSequence();
     sequence.Set([1, 2, 3, 4]);
+    var clock = Stopwatch.StartNew();
     using Reply reply = sequence.Generate(options);
-    var clock = new Stopwatch();
     int pieces = 0;
     await foreach (Piece piece in reply)
     {
-        clock.Start();
         pieces++;
         sum += piece.Token ?? 0;
     }
-    rates[run] = (pieces - 1) / clock.Elapsed.TotalSeconds;
+    rates[run] = pieces / clock.Elapsed.TotalSeconds;
 }
 Array.Sort(rates, 1, Runs);
 long? launches = model.GetFacts().GetInt64("graph_launches");

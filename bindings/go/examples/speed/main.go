@@ -24,8 +24,8 @@ func check(err error) {
 
 func main() {
 	count, _ := strconv.Atoi(os.Args[len(os.Args)-1])
-	if len(os.Args) != 3 || count < 2 {
-		fmt.Fprintln(os.Stderr, "usage: speed MODEL TOKENS (2 or more)")
+	if len(os.Args) != 3 || count < 1 {
+		fmt.Fprintln(os.Stderr, "usage: speed MODEL TOKENS")
 		os.Exit(2)
 	}
 	ctx := context.Background()
@@ -39,18 +39,15 @@ func main() {
 		sequence, err := model.NewSequence()
 		check(err)
 		check(sequence.Set([]glyd.Token{1, 2, 3, 4}))
+		start, pieces := time.Now(), 0.0
 		reply, err := sequence.Generate(ctx, glyd.WithMaxTokens(count), glyd.WithIgnoreEnd(true), glyd.WithTemperature(0))
 		check(err)
-		var start time.Time
-		pieces := 0.0
 		for piece, err := range reply.Pieces() {
 			check(err)
-			if pieces++; pieces == 1 {
-				start = time.Now()
-			}
+			pieces++
 			sum += int64(piece.Token)
 		}
-		rates = append(rates, (pieces-1)/time.Since(start).Seconds())
+		rates = append(rates, pieces/time.Since(start).Seconds())
 		reply.Close()
 		sequence.Close()
 	}

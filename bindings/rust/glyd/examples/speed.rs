@@ -10,8 +10,8 @@ const RUNS: usize = 5;
 
 fn main() -> Result<()> {
     let count = env::args().nth(2).and_then(|count| count.parse().ok());
-    let (Some(name), Some(count @ 2..)) = (env::args().nth(1), count) else {
-        eprintln!("usage: speed MODEL TOKENS (2 or more)");
+    let (Some(name), Some(count @ 1..)) = (env::args().nth(1), count) else {
+        eprintln!("usage: speed MODEL TOKENS");
         process::exit(2);
     };
     let model = Model::load(name, &LoadOptions::new())?;
@@ -21,13 +21,12 @@ fn main() -> Result<()> {
     for _ in 0..=RUNS {
         let mut sequence = model.sequence()?;
         sequence.set(&[1, 2, 3, 4])?;
-        let (mut start, mut pieces) = (None, 0.0);
+        let (start, mut pieces) = (Instant::now(), 0.0);
         for piece in sequence.generate(&options)? {
-            start.get_or_insert_with(Instant::now);
             sum += i64::from(piece?.token.unwrap_or(0));
             pieces += 1.0;
         }
-        rates.extend(start.map(|start| (pieces - 1.0) / start.elapsed().as_secs_f64()));
+        rates.push(pieces / start.elapsed().as_secs_f64());
     }
     // The first warms up.
     rates[1..].sort_by(f64::total_cmp);
