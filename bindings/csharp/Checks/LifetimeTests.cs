@@ -84,9 +84,13 @@ internal static class LifetimeTests
     }
 
     // A running reply, its sequence and its model are let go one at a time, in every order, each by Dispose or to
-    // its finalizer. A model's thread ends, and its log is let go, only when the library has freed all three.
+    // its finalizer. A model's thread ends only when the library has freed all three.
     public static void FinalizersFreeInAnyOrder()
     {
+        static int CountThreads() => Directory.GetDirectories("/proc/self/task").Length;
+        GC.Collect();
+        GC.WaitForPendingFinalizers();
+        int threads = CountThreads();
         int[][] orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
         foreach (int[] order in orders)
         {
@@ -103,7 +107,8 @@ internal static class LifetimeTests
                 Assert(!log.IsAlive);
             }
         }
-        Assert(Directory.GetDirectories("/proc/self/task").Length < 40);
+        // The runtime may have started a few of its own.
+        Assert(CountThreads() < threads + 5);
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]

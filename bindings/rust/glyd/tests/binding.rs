@@ -189,7 +189,8 @@ fn panics_in_the_log_and_the_wake_up_go_no_further() -> Result<()> {
         panic::panic_any(PanicsAgain);
     });
     let mut sequence = Model::load(TINY, &options)?.sequence()?;
-    let stream = sequence.complete("a", &greedy(3).on_wake(|| panic!("in the wake-up")))?;
+    let options = greedy(3).on_wake(|| panic::resume_unwind(Box::new("in the wake-up")));
+    let stream = sequence.complete("a", &options)?;
     assert_eq!(stream.collect::<Result<Vec<_>>>()?.len(), 3);
     assert!(lines.lock().unwrap().contains(&LogLevel::Info));
     Ok(())
