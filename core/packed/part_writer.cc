@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <functional>
 
 #include "absl/strings/str_cat.h"
@@ -25,7 +26,7 @@ PartWriter::PartWriter(Job& job) : job_(job), lanes_(std::min(job.threads(), kMa
 absl::Status PartWriter::Lane::Encode(const Origin& origin, const Part& part, int64_t first,
                                       int64_t end) {
   const int64_t stride = part.block_values * BytesPerValue(part.type);
-  std::vector<uint8_t> source;
+  std::vector<uint8_t> bytes;
   std::vector<Bf16> values;
   std::vector<uint8_t> block;
   std::vector<uint8_t> restored;
@@ -33,10 +34,15 @@ absl::Status PartWriter::Lane::Encode(const Origin& origin, const Part& part, in
   entries.clear();
   if (origin.weight) patterns.resize(1 << 16);
   for (int64_t number = first; number < end; ++number) {
-    source.resize(std::min(stride, part.source_bytes() - number * stride));
+    const size_t size = std::min(stride, part.source_bytes() - number * stride);
+    // bf16 is read straight into its values, which spares a copy.
+    const bool bf16 = part.type == ValueType::kBf16;
+    bf16 ? values.resize(size / sizeof(Bf16)) : bytes.resize(size);
+    const absl::Span<uint8_t> source(
+        bf16 ? reinterpret_cast<uint8_t*>(values.data()) : bytes.data(), size);
     GLYD_RETURN_IF_ERROR(
         origin.file->Read(origin.offset + number * stride, std::ssize(source), source.data()));
-    if (NarrowExactly(part.type, source, values)) {
+    if (bf16 || NarrowExactly(part.type, source, values)) {
       EncodeValues(values, block);
     } else if (!origin.weight) {
       EncodeVerbatim(source, block);
@@ -52,7 +58,8 @@ absl::Status PartWriter::Lane::Encode(const Origin& origin, const Part& part, in
     }
     // The source may be deleted on the strength of this.
     restored.resize(source.size());
-    if (!DecodeBlock(part.type, block, absl::MakeSpan(restored)) || restored != source) {
+    if (!DecodeBlock(part.type, block, absl::MakeSpan(restored)) ||
+        std::memcmp(restored.data(), source.data(), size) != 0) {
       return absl::UnknownError(TensorOf(origin, part) + " does not unpack to what was packed");
     }
     entries.push_back({static_cast<uint32_t>(block.size()), Checksum(block.data(), block.size())});

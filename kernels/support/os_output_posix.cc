@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -48,6 +49,17 @@ void FlushFolder(const char* folder) {
   close(descriptor);
 }
 
+// Every few megabytes, starts writing to the disk and frees the cached pages that are already on
+// it. Reusing those costs the kernel less than new ones, and leaves little for the last flush.
+void ReleaseWritten(int descriptor, int64_t start, int64_t end) {
+  constexpr int64_t kStepBytes = 8 << 20;
+  constexpr int64_t kWindowBytes = 4 * kStepBytes;
+  if (start / kStepBytes == end / kStepBytes) return;
+  const int64_t last = end / kStepBytes * kStepBytes;
+  const int64_t first = std::max<int64_t>(last - kWindowBytes, 0);
+  posix_fadvise(descriptor, first, last - first, POSIX_FADV_DONTNEED);
+}
+
 // No folder can be renamed over one that another file system is mounted on.
 bool IsMountPoint(const fs::path& path) {
   struct statx facts {};
@@ -77,6 +89,7 @@ absl::Status OutputFile::Write(int64_t offset, int64_t bytes, const void* data) 
     if (put < 0) return Refused(path_, errno);
     done += put;
   }
+  ReleaseWritten(descriptor_, offset, offset + bytes);
   return absl::OkStatus();
 }
 
