@@ -123,7 +123,7 @@ absl::Status AtomicFolder::Open() {
 }
 
 absl::Status AtomicFolder::Lock() {
-  if (mkdir(workplace_.c_str(), 0700) != 0 && errno != EEXIST) return Refused(path_, errno);
+  if (mkdir(workplace_.c_str(), 0700) != 0 && errno != EEXIST) return Refused(workplace_, errno);
   const int descriptor = open(workplace_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   if (descriptor < 0) return Refused(workplace_, errno);
   absl::Cleanup close_descriptor = [descriptor] { close(descriptor); };
@@ -140,6 +140,10 @@ absl::Status AtomicFolder::Lock() {
 }
 
 absl::Status AtomicFolder::Commit(bool replace) {
+  // A private folder stays private.
+  if (struct stat facts{}; stat(path_.c_str(), &facts) == 0) {
+    chmod(draft_.c_str(), (facts.st_mode & ALLPERMS) | S_IRWXU);
+  }
   Walk(draft_, [](const char* path, const struct stat*, int kind, FTW*) {
     if (kind == FTW_DP) FlushFolder(path);
     return 0;

@@ -92,6 +92,16 @@ TEST(Packing, OverwritesOnlyAnEarlierResultAndOnlyWhenAsked) {
   EXPECT_TRUE(ContentsOf(model.scratch.path()) == before);
 }
 
+TEST(Packing, APrivateFolderStaysPrivate) {
+  const PackedModel model;
+  fs::create_directory(model.folder);
+  fs::permissions(model.folder, fs::perms::owner_all);
+  for (const bool overwrite : {false, true}) {
+    ASSERT_OK(model.Pack({.overwrite = overwrite}));
+    EXPECT_EQ(fs::status(model.folder).permissions(), fs::perms::owner_all);
+  }
+}
+
 TEST(Packing, NeverWritesOverOrIntoTheSource) {
   const PackedModel model;
   ASSERT_OK(model.Pack());
