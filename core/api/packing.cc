@@ -25,7 +25,7 @@ absl::StatusOr<packed::PackFacts> Convert(Conversion convert, const char* name, 
     if (executor.progress) GLYD_RETURN_IF_ERROR(executor.progress(done, total));
     return CheckCancellation(options.cancellation);
   };
-  return convert(source, folder, chosen);
+  return convert(source, WithoutFinalSlash(folder), chosen);
 }
 
 glyd_error* AnswerConversion(Conversion convert, const char* name, const char* folder,

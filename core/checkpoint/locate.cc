@@ -48,7 +48,7 @@ bool IsHubName(std::string_view name) {
 
 absl::StatusOr<fs::path> FindInCache(const std::string& name) {
   constexpr int64_t kMaxReferenceBytes = 256;
-  const fs::path cache = CacheFolder();
+  const fs::path cache = WithoutFinalSlash(CacheFolder());
   const fs::path repository = cache / ("models--" + absl::StrReplaceAll(name, {{"/", "--"}}));
   absl::StatusOr<std::string> commit = ReadTextFile(repository / "refs/main", kMaxReferenceBytes);
   if (commit.ok()) {
@@ -65,6 +65,10 @@ absl::StatusOr<fs::path> FindInCache(const std::string& name) {
 
 }  // namespace
 
+fs::path WithoutFinalSlash(const fs::path& folder) {
+  return folder.has_filename() ? folder : folder.parent_path();
+}
+
 absl::StatusOr<fs::path> LocateModel(std::string_view name) {
   if (name.empty() || name.find('\0') != name.npos) {
     return absl::InvalidArgumentError("a model's name must be a folder or owner/name");
@@ -72,7 +76,7 @@ absl::StatusOr<fs::path> LocateModel(std::string_view name) {
   const fs::path path = name;
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  if (fs::is_directory(status)) return path;
+  if (fs::is_directory(status)) return WithoutFinalSlash(path);
   if (fs::exists(status)) {
     GLYD_RETURN_IF_ERROR(RefuseOtherFormats(path));
     return absl::InvalidArgumentError(path.string() + ": a file; give the folder of config.json");

@@ -13,4 +13,8 @@ namespace glyd {
 // variable is set. Nothing is downloaded: kNotFound says how to.
 absl::StatusOr<std::filesystem::path> LocateModel(std::string_view name);
 
+// For a folder that a user names. libstdc++ 12 corrupts a path that ends in a slash if appending to
+// it runs out of memory.
+std::filesystem::path WithoutFinalSlash(const std::filesystem::path& folder);
+
 }  // namespace glyd

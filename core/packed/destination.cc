@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/checkpoint/json_field.h"
+#include "core/checkpoint/locate.h"
 
 namespace glyd::packed {
 namespace {
@@ -17,7 +18,7 @@ absl::StatusOr<fs::path> Resolve(const fs::path& path) {
   const fs::path absolute = fs::absolute(path, error);
   const fs::path resolved = error ? absolute : fs::weakly_canonical(absolute, error);
   if (error) return absl::PermissionDeniedError(path.string() + ": " + error.message());
-  return resolved.has_filename() ? resolved : resolved.parent_path();
+  return WithoutFinalSlash(resolved);
 }
 
 // By identity, since one folder may go by two names.
@@ -55,8 +56,7 @@ absl::StatusOr<FileNames> ListFiles(const fs::path& folder, const FileNames& ski
   std::vector<std::string> prefixes = {""};
   for (size_t next = 0; next < prefixes.size(); ++next) {
     const std::string prefix = prefixes[next];
-    // With no final slash: libstdc++ corrupts such a path if appending to it runs out of memory.
-    const fs::path inner = prefix.empty() ? folder : (folder / prefix).parent_path();
+    const fs::path inner = WithoutFinalSlash(folder / prefix);
     GLYD_RETURN_IF_ERROR(CheckListable(inner));
     for (const fs::path& entry : ListFolder(inner)) {
       const std::string name = prefix + entry.filename().string();

@@ -114,7 +114,10 @@ TEST_F(Locate, EachVariableOverridesThoseBefore) {
 }
 
 TEST_F(Locate, TakesAFolderAndExplainsAnythingElse) {
-  EXPECT_EQ(LocateModel("tests/data").value(), "tests/data");
+  for (const char* name : {"tests/data", "tests/data/", "tests/data//"}) {
+    EXPECT_EQ(LocateModel(name).value().string(), "tests/data");
+  }
+  EXPECT_EQ(LocateModel("/").value(), "/");
   EXPECT_THAT(LocateModel(home_.Write("a.gguf", "").string()), Fails(kUnimplemented, "GGUF"));
   EXPECT_THAT(LocateModel(home_.Write("model.safetensors", "").string()),
               Fails(kInvalidArgument, "give the folder"));
