@@ -111,7 +111,7 @@ class Fitter {
     if (!rearranged && !shortened) {
       const Arrangement modest = Smallest(all, Context(kModestContext));
       return absl::StrCat("nothing fits: choose a smaller model, or make room for ",
-                          ShowBytes(Bytes(modest)), " to run with ", Show(modest));
+                          ShowEnoughBytes(Bytes(modest)), " to run with ", Show(modest));
     }
     return absl::StrCat("it would fit with ", rearranged ? Show(*rearranged) : "",
                         rearranged && shortened ? ", or with " : "",

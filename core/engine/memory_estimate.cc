@@ -1,8 +1,9 @@
 #include "core/engine/memory_estimate.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "absl/strings/str_format.h"
+#include "core/engine/format.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/step.h"
@@ -57,9 +58,16 @@ int64_t CountParameters(const ModelSpec& spec) {
 
 std::string ShowBytes(int64_t bytes) {
   const double mebibytes = static_cast<double>(bytes) / (1 << 20);
-  if (mebibytes >= 1024) return absl::StrFormat("%.2f GiB", mebibytes / 1024);
-  if (mebibytes >= 10) return absl::StrFormat("%.1f MiB", mebibytes);
-  return absl::StrFormat("%d bytes", bytes);
+  if (mebibytes >= 1024) return Format("%.2f GiB", mebibytes / 1024);
+  if (mebibytes >= 10) return Format("%.1f MiB", mebibytes);
+  return Format("%d bytes", bytes);
+}
+
+std::string ShowEnoughBytes(int64_t bytes) {
+  if (bytes < 10 << 20) return ShowBytes(bytes);
+  const double last_digit = bytes < 1 << 30 ? 0x1p20 / 10 : 0x1p30 / 100;
+  const auto rounded = std::llround(std::ceil(bytes / last_digit) * last_digit);
+  return ShowBytes(rounded);
 }
 
 absl::Status NoRoom(const std::string& message, int64_t needed, int64_t available) {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "core/engine/format.h"
 #include "core/verify/weight_check.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
@@ -77,12 +77,12 @@ absl::Status LogitChecker::Check(const ModelPart& part, Matmul matmul, Progress&
                       expected.begin();
     if (at == count) continue;
     const auto position = static_cast<int>(at / vocabulary);
-    findings.difference = absl::StrFormat(
-        "layers %d to %d, position %d (%s), token %d: 0x%08x from %s, and 0x%08x from %s",
-        part.layers().first, part.layers().first + part.layers().count - 1, position,
-        position < prompt_tokens_ ? "in the prompt" : "a step",
-        part.tokens().first + at % vocabulary, Bits(expected[at]), Name(variants[0]),
-        Bits(actual[at]), Name(variant));
+    findings.difference =
+        Format("layers %d to %d, position %d (%s), token %d: 0x%08x from %s, and 0x%08x from %s",
+               part.layers().first, part.layers().first + part.layers().count - 1, position,
+               position < prompt_tokens_ ? "in the prompt" : "a step",
+               part.tokens().first + at % vocabulary, Bits(expected[at]), Name(variants[0]),
+               Bits(actual[at]), Name(variant));
     return absl::OkStatus();
   }
   findings.logits += static_cast<int64_t>(count);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "core/engine/format.h"
 #include "core/engine/load_plan.h"
 #include "core/verify/logit_check.h"
 #include "core/verify/weight_check.h"
@@ -75,7 +75,7 @@ class Verifier {
     const int64_t least = needed(LeastPart(spec_, source_).spec());
     room_ = hardware.Available(executor_.memory_budget).value_or(std::max(least, kCpuRoom));
     if (least > room_) {
-      return NoRoom(absl::StrCat("verifying a layer at a time needs ", ShowBytes(least),
+      return NoRoom(absl::StrCat("verifying a layer at a time needs ", ShowEnoughBytes(least),
                                  ", and there is room for ", ShowBytes(room_)),
                     least, room_);
     }
@@ -100,19 +100,19 @@ class Verifier {
       for (const CudaDeviceInfo& gpu : survey.devices) {
         if (gpu.index != *device_.gpu) continue;
         const int most = executor_.max_capability;
-        Write("device", absl::StrFormat("%s, %s, compute capability %d.%d%s", device_.name(),
-                                        gpu.name, gpu.capability / 10, gpu.capability % 10,
-                                        most > 0 ? absl::StrCat(", max_capability ", most) : ""));
+        Write("device", Format("%s, %s, compute capability %d.%d%s", device_.name(), gpu.name,
+                               gpu.capability / 10, gpu.capability % 10,
+                               most > 0 ? absl::StrCat(", max_capability ", most) : ""));
       }
-      Write("driver", absl::StrFormat("for CUDA %d.%d; cuBLASLt %s", survey.driver_version / 1000,
-                                      survey.driver_version % 1000 / 10,
-                                      cublaslt_.ok() ? absl::StrCat(*cublaslt_) : "is missing"));
+      Write("driver", Format("for CUDA %d.%d; cuBLASLt %s", survey.driver_version / 1000,
+                             survey.driver_version % 1000 / 10,
+                             cublaslt_.ok() ? absl::StrCat(*cublaslt_) : "is missing"));
     } else {
       Write("device", absl::StrCat("cpu, ", cpu::InstructionSet(),
                                    device_.advice.empty() ? "" : "; ", device_.advice));
     }
-    Write("model", absl::StrFormat("%s, %d layers, %d parameters", options_.model, spec_.layers,
-                                   CountParameters(spec_)));
+    Write("model", Format("%s, %d layers, %d parameters", options_.model, spec_.layers,
+                          CountParameters(spec_)));
   }
 
   absl::StatusOr<bool> ReportWeights(Progress& progress) {
@@ -132,10 +132,9 @@ class Verifier {
     const auto weights = static_cast<double>(found.weights);
     for (size_t i = 0; i < kPackedLayouts.size(); ++i) {
       Write("weights",
-            absl::StrFormat("same: %d unpacked from %s, at %.3f bits a weight (entropy %.3f)",
-                            found.weights, LayoutName(kPackedLayouts[i]),
-                            8 * static_cast<double>(found.bytes[i]) / weights,
-                            found.entropy_bits / weights));
+            Format("same: %d unpacked from %s, at %.3f bits a weight (entropy %.3f)", found.weights,
+                   LayoutName(kPackedLayouts[i]), 8 * static_cast<double>(found.bytes[i]) / weights,
+                   found.entropy_bits / weights));
     }
     return true;
   }
@@ -146,11 +145,10 @@ class Verifier {
     const std::string extent =
         parts_.size() == 1
             ? "the whole model"
-            : absl::StrFormat("%d parts of up to %d %s, since bf16 does not fit in %s",
-                              parts_.size(), most_layers, most_layers == 1 ? "layer" : "layers",
-                              ShowBytes(room_));
-    Write("runs", absl::StrFormat("a prompt of %d tokens and %d steps, through %s",
-                                  checker_.prompt_tokens(), kSteps, extent));
+            : Format("%d parts of up to %d %s, since bf16 does not fit in %s", parts_.size(),
+                     most_layers, most_layers == 1 ? "layer" : "layers", ShowBytes(room_));
+    Write("runs", Format("a prompt of %d tokens and %d steps, through %s", checker_.prompt_tokens(),
+                         kSteps, extent));
   }
 
   absl::StatusOr<bool> ReportLogits(Matmul matmul, Progress& progress) {
@@ -176,7 +174,7 @@ class Verifier {
   }
 
   void Write(const char* topic, const std::string& text) {
-    absl::StrAppendFormat(&report_, "%-9s %s\n", topic, text);
+    report_ += Format("%-9s %s\n", topic, text);
   }
 
   const ModelSpec& spec_;

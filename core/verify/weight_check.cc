@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_format.h"
 #include "core/checkpoint/families.h"
+#include "core/engine/format.h"
 
 namespace glyd::verify {
 namespace {
@@ -29,7 +29,7 @@ std::string NameRow(const Weights& weights, int row) {
     for (; row >= weights.parts[part].rows; ++part) row -= weights.parts[part].rows;
   }
   const TensorInfo& tensor = weights.parts[part];
-  return absl::StrFormat("%s, row %d", TensorName(tensor.role, tensor.layer), row);
+  return Format("%s, row %d", TensorName(tensor.role, tensor.layer), row);
 }
 
 // Consecutive rows of one matrix.
@@ -58,6 +58,8 @@ class WeightChecker {
       const Piece piece{weights, first, {std::min(rows, whole.rows - first), whole.columns}};
       GLYD_RETURN_IF_ERROR(Read(piece));
       for (size_t i = 0; i < kPackedLayouts.size(); ++i) {
+        // What the last layout left there would agree.
+        std::fill_n(trip_.unpacked().data(), Values(piece.shape), Bf16{0xffff});
         GLYD_ASSIGN_OR_RETURN(const int64_t bytes, trip_.Run(piece.shape, kPackedLayouts[i]));
         findings_.bytes[i] += bytes;
         GLYD_RETURN_IF_ERROR(Compare(piece, kPackedLayouts[i]));
@@ -106,9 +108,9 @@ class WeightChecker {
     const size_t at =
         std::mismatch(expected, expected + Values(piece.shape), actual).first - expected;
     findings_.difference =
-        absl::StrFormat("%s, column %d: the source has 0x%04x, and %s unpacks to 0x%04x",
-                        NameRow(piece.weights, piece.first_row + static_cast<int>(at / columns)),
-                        at % columns, expected[at], LayoutName(layout), actual[at]);
+        Format("%s, column %d: the source has 0x%04x, and %s unpacks to 0x%04x",
+               NameRow(piece.weights, piece.first_row + static_cast<int>(at / columns)),
+               at % columns, expected[at], LayoutName(layout), actual[at]);
     return absl::OkStatus();
   }
 

@@ -1,5 +1,7 @@
 // The commands that work on a model without running it for a reply: pack, unpack, inspect, verify.
+#include <fstream>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "tests/support/devices.h"
 #include "tests/support/testing.h"
@@ -163,6 +165,28 @@ TEST_P(VerifyCommand, PassesASoundModelAndRefusesADamagedOne) {
   bytes[bytes.size() / 2] ^= 1;
   scratch.Write("packed-00001.safetensors", bytes);
   ExpectRefusal(Glyd(verify), 1, "does not match its checksum");
+}
+
+TEST(VerifyStatus, IsOneWhenAWeightChangesBetweenReadings) {
+  const ScratchFolder model;
+  fs::copy(kModel, model.path());
+  const std::jthread meddler([&](const std::stop_token& stop) {
+    std::fstream file(model.path() / "model.safetensors");
+    for (int count = 0; !stop.stop_requested(); ++count) {
+      file.seekp(-2, std::ios::end).put(static_cast<char>(count % 128)).flush();
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+  });
+  // Now and then every reading finds the same value.
+  Outcome outcome;
+  for (int tries = 0; tries < 100 && outcome.status == 0; ++tries) {
+    outcome = Glyd("verify " + Quoted(model.path()) + " --device cpu --json");
+  }
+  ASSERT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("the bits differ"));
+  const Json result = Json::parse(outcome.out);
+  EXPECT_EQ(result["ok"], false);
+  EXPECT_THAT(result["report"].get<std::string>(), HasSubstr("DIFFERENT"));
 }
 
 }  // namespace

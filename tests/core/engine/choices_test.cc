@@ -44,6 +44,14 @@ TEST(DeviceChoiceTest, AnUnsupportedGpuIsPassedOverUnlessItIsNamed) {
 
 constexpr int64_t GiB(double count) { return static_cast<int64_t>(count * (1 << 30)); }
 
+TEST(ShowBytesTest, AFigureToTakeAsABudgetIsNeverTooSmall) {
+  EXPECT_EQ(ShowBytes(GiB(10.741)), "10.74 GiB");
+  EXPECT_EQ(ShowEnoughBytes(GiB(10.741)), "10.75 GiB");
+  EXPECT_EQ(ShowEnoughBytes(GiB(8)), "8.00 GiB");
+  EXPECT_EQ(ShowEnoughBytes((48 << 20) + 1), "48.1 MiB");
+  EXPECT_EQ(ShowEnoughBytes(12345), "12345 bytes");
+}
+
 ModelSpec Qwen3(int layers, int hidden, int intermediate, int heads) {
   return {.layers = layers,
           .hidden = hidden,

@@ -147,6 +147,20 @@ TEST_P(VerifyTest, AWrongBitInAWeightIsNamed) {
               HasSubstr("lm_head.weight, row 2099, column 5"));
 }
 
+TEST_P(VerifyTest, ALayoutThatUnpacksNothingDoesNotPassOnWhatTheLastOneLeft) {
+  struct Idle : FaultyPacking {
+    using FaultyPacking::FaultyPacking;
+    absl::StatusOr<int64_t> Run(MatrixShape shape, Layout layout) override {
+      if (layout == Layout::kSmallest) return 0;
+      return FaultyPacking::Run(shape, layout);
+    }
+  };
+  const auto idle = [](auto real) {
+    return std::make_unique<Idle>(std::move(real), Layout::kSmallest, 0, 0, 0);
+  };
+  EXPECT_THAT(Failure(model_, 0, {.wrap_round_trip = idle}), HasSubstr("smallest unpacks to"));
+}
+
 TEST_P(VerifyTest, AWrongBitInTheLogitsIsNamed) {
   // The last step of the second run.
   int steps = 0;
@@ -201,6 +215,23 @@ TEST_P(VerifyTest, ProgressRisesToItsTotalAndCanCancelAnywhere) {
     EXPECT_TRUE(
         FailsWith(glyd_model_verify(kChatModel, options, facts.out()), GLYD_ERROR_CANCELLED));
     EXPECT_EQ(std::exchange(watch.reports, {}).size(), last);
+  }
+}
+
+TEST(VerifyFailureTest, EachAllocationMayFailWithAFinalSlashAndTooLittleRoom) {
+  const std::string name = std::string(kChatModel) + "/";
+  const auto options = Options({{"device", "cpu"}, {"threads", 1}, {"memory_budget", 1}});
+  for (const auto call : {glyd_model_estimate, glyd_model_verify}) {
+    for (int n = 0, failed = true; failed; n += Sized(1, 7)) {
+      Owned<glyd_facts> facts;
+      FailAllocation(n, false);
+      glyd_error* const error = call(name.c_str(), options, facts.out());
+      failed = StopFailingAllocations();
+      const int32_t code = glyd_error_code(error);
+      glyd_error_free(error);
+      ASSERT_TRUE(code == GLYD_ERROR_MEMORY || (code == GLYD_OK && call == glyd_model_estimate))
+          << n << ": " << code;
+    }
   }
 }
 
