@@ -25,44 +25,78 @@ int PlainLength(std::string_view token) {
   return length;
 }
 
+// Sorting is most of the work, and most comparisons are settled by a token's first bytes. Kept
+// here, they spare a visit to the token's own memory.
+struct SortKey {
+  uint64_t head;
+  std::string_view token;
+  int32_t id;
+
+  bool operator<(const SortKey& other) const {
+    return head != other.head ? head < other.head : token < other.token;
+  }
+};
+
+std::vector<SortKey> Sorted(absl::Span<const std::string_view> tokens,
+                            const std::vector<int32_t>& ids) {
+  std::vector<SortKey> keys;
+  keys.reserve(ids.size());
+  for (const int32_t id : ids) {
+    SortKey key = {0, tokens[id], id};
+    for (size_t i = 0; i < std::min(key.token.size(), sizeof key.head); ++i) {
+      key.head |= uint64_t{static_cast<uint8_t>(key.token[i])} << (56 - 8 * i);
+    }
+    keys.push_back(key);
+  }
+  std::sort(keys.begin(), keys.end());
+  return keys;
+}
+
 }  // namespace
 
 TokenTrie::TokenTrie(absl::Span<const std::string_view> tokens, std::vector<int32_t> ids)
     : ids_(std::move(ids)) {
+  const std::vector<SortKey> keys = Sorted(tokens, ids_);
+  std::vector<uint32_t> shared(keys.size());  // bytes in common with the token before
+  size_t count = 1;
+  std::string_view before;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const std::string_view token = keys[i].token;
+    shared[i] = std::mismatch(token.begin(), token.end(), before.begin(), before.end()).first -
+                token.begin();
+    count += token.size() - shared[i];
+    before = token;
+  }
+  nodes_.reserve(count);
+
   std::vector<size_t> path;  // the nodes of the token before
   const auto climb_to = [&](size_t depth) {
     for (; path.size() > depth; path.pop_back()) nodes_[path.back()].after_subtree = nodes_.size();
   };
-  std::string_view before;
-  for (uint32_t i = 0; i < ids_.size(); ++i) {
-    const std::string_view token = tokens[ids_[i]];
-    climb_to(std::mismatch(token.begin(), token.end(), before.begin(), before.end()).first -
-             token.begin());
-    for (auto depth = static_cast<uint32_t>(path.size()); depth < token.size(); ++depth) {
+  for (uint32_t i = 0; i < keys.size(); ++i) {
+    const std::string_view token = keys[i].token;
+    ids_[i] = keys[i].id;
+    climb_to(shared[i]);
+    for (uint32_t depth = shared[i]; depth < token.size(); ++depth) {
       path.push_back(nodes_.size());
       nodes_.push_back({.depth = depth, .first_id = i, .byte = static_cast<uint8_t>(token[depth])});
     }
     longest_ = std::max(longest_, token.size());
-    before = token;
   }
   climb_to(0);
   nodes_.push_back({.first_id = static_cast<uint32_t>(ids_.size())});
-  nodes_.shrink_to_fit();
 }
 
 Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
-  std::vector<int32_t> ids;
-  for (int32_t id = 0; id < std::ssize(tokens); ++id) {
-    if (!tokens[id].empty()) ids.push_back(id);
-  }
-  std::sort(ids.begin(), ids.end(), [&](int32_t a, int32_t b) { return tokens[a] < tokens[b]; });
-
   auto index = std::make_unique<Index>();
   index->mask_words = (tokens.size() + 31) / 32;
   auto& plain = index->plain;
   plain.emplace_back(index->mask_words);
+  std::vector<int32_t> ids;
   std::vector<int32_t> others;
-  for (const int32_t id : ids) {
+  for (int32_t id = 0; id < std::ssize(tokens); ++id) {
+    if (tokens[id].empty()) continue;
+    ids.push_back(id);
     const int length = PlainLength(tokens[id]);
     if (length == kNotPlain) others.push_back(id);
     if (length == kNotPlain || length == kNeverInStrings) continue;

@@ -15,7 +15,7 @@ class TokenTrie {
  public:
   TokenTrie() = default;
 
-  // `ids` are in the order of their bytes, and none is empty.
+  // None of the tokens that `ids` names is empty.
   TokenTrie(absl::Span<const std::string_view> tokens, std::vector<int32_t> ids);
 
   // Sets the bit of each token whose bytes `read(state, byte)` accepts in turn.
