@@ -60,7 +60,7 @@ absl::Status Reply::StartText(const Prompt& prompt, const CallOptions& options) 
   // Calls in different turns get different ids.
   uint64_t id_seed = 0;
   for (const int32_t token : prompt.chat->prompt) id_seed = Scramble(id_seed + token);
-  message_ = MessageBuilder(text.form().call, prompt.chat->tools, id_seed);
+  message_ = MessageBuilder(text.form(), prompt.chat->tools, id_seed);
   return absl::OkStatus();
 }
 

@@ -33,15 +33,25 @@ const std::string* NameOf(const Json& function) {
   return name != nullptr ? name->get_ptr<const std::string*>() : nullptr;
 }
 
-// Arguments are an object, whether or not the schema says so.
+// Arguments are an object, also where the schema is silent on that, or allows null as .NET's do.
 std::string ParametersOf(const Json& function) {
-  const Json* schema = Member(function, "parameters");
+  const Json* schema = nullptr;
+  for (const char* key : {"parameters", "input_schema", "inputSchema"}) {
+    if (schema == nullptr) schema = Member(function, key);
+  }
   if (schema == nullptr || (schema->is_object() && schema->empty())) {
     return R"({"type":"object","additionalProperties":false})";
   }
   if (!schema->is_object()) return "";
-  if (const Json* type = Member(*schema, "type")) return *type == "object" ? schema->dump() : "";
-  return R"({"type":"object",)" + schema->dump().substr(1);
+  // Iterating over a lone string gives that string.
+  const Json* types = Member(*schema, "type");
+  const auto is_object = [](const Json& type) {
+    return type.is_string() && type.get_ref<const std::string&>() == "object";
+  };
+  if (types != nullptr && std::none_of(types->begin(), types->end(), is_object)) return "";
+  std::string text = schema->dump();
+  text.pop_back();
+  return text + R"(,"type":"object"})";  // a repeated key takes its last value
 }
 
 int Depth(const Json& value) {
@@ -143,7 +153,7 @@ std::string QuoteJson(std::string_view text) {
   return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-MessageBuilder::MessageBuilder(const CallForm& form, const std::vector<Tool>& tools,
+MessageBuilder::MessageBuilder(const ReplyForm& form, const std::vector<Tool>& tools,
                                uint64_t id_seed)
     : form_(form), id_seed_(id_seed) {
   for (const Tool& tool : tools) tool_names_.push_back(tool.name);
@@ -157,11 +167,14 @@ void MessageBuilder::Add(const Segment& segment) {
 }
 
 std::string MessageBuilder::ToJson() const {
-  CallLists calls{form_, tool_names_, id_seed_};
+  CallLists calls{form_.call, tool_names_, id_seed_};
   for (const std::string& text : calls_) calls.AddText(text);
 
   std::string json = R"({"role":"assistant","content":)" + QuoteJson(answer_);
-  if (!thinking_.empty()) json += R"(,"reasoning_content":)" + QuoteJson(thinking_);
+  // Without the key, a template takes what stands before that marker for thinking.
+  const bool quotes_marker = form_.thinks() && answer_.find(form_.thinking.close) != answer_.npos;
+  if (!thinking_.empty() || quotes_marker)
+    json += R"(,"reasoning_content":)" + QuoteJson(thinking_);
   const auto add_list = [&](const char* key, const std::vector<std::string>& items) {
     if (!items.empty()) absl::StrAppend(&json, ",\"", key, "\":[", absl::StrJoin(items, ","), "]");
   };

@@ -29,14 +29,14 @@ class MessageBuilder {
   MessageBuilder() = default;
   // The calls' ids are made from `id_seed`, their text and their order. With no `tools`, a call may
   // name any.
-  MessageBuilder(const CallForm& form, const std::vector<Tool>& tools, uint64_t id_seed);
+  MessageBuilder(const ReplyForm& form, const std::vector<Tool>& tools, uint64_t id_seed);
 
   void Add(const Segment& segment);
 
   std::string ToJson() const;
 
  private:
-  CallForm form_;
+  ReplyForm form_;
   std::vector<std::string> tool_names_;
   uint64_t id_seed_ = 0;
 
