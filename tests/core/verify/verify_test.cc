@@ -7,6 +7,7 @@
 #include "core/api/handles.h"
 #include "core/api/model_from_source.h"
 #include "core/checkpoint/checkpoint.h"
+#include "core/engine/format.h"
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/harness.h"
 #include "tests/support/random_model.h"
@@ -216,6 +217,12 @@ TEST_P(VerifyTest, ProgressRisesToItsTotalAndCanCancelAnywhere) {
         FailsWith(glyd_model_verify(kChatModel, options, facts.out()), GLYD_ERROR_CANCELLED));
     EXPECT_EQ(std::exchange(watch.reports, {}).size(), last);
   }
+}
+
+TEST(VerifyFailureTest, FormattingALineThrowsWhenItCannotAllocate) {
+  EXPECT_THROW((FailAllocation(0, false), Format("%-20s0x%04x", "weights", 255)), std::bad_alloc);
+  EXPECT_TRUE(StopFailingAllocations());
+  EXPECT_EQ(Format("%-20s0x%04x", "weights", 255), "weights             0x00ff");
 }
 
 TEST(VerifyFailureTest, EachAllocationMayFailWithAFinalSlashAndTooLittleRoom) {
