@@ -31,19 +31,17 @@ bool PromptsPreferCublasLt(const ExecutorOptions& options, bool wgmma) {
   return MaxTokens(options.context) > kLongPrompt && !wgmma;
 }
 
-ExactProduct::Slabs SlabsFor(const ExecutorOptions& options) {
-  return AsksForCublasLt(options) ? ExactProduct::kExactSlabs : ExactProduct::kLeanSlabs;
-}
-
 }  // namespace
 
 int64_t StepLauncher::ScratchBytes(const Step& step, const ExecutorOptions& options) {
-  if (!AsksForCublasLt(options) && !PromptsPreferCublasLt(options, options.max_capability == 90)) {
-    return 0;
+  const bool packed = options.layout != Layout::kBf16;
+  size_t bytes = 0;
+  if (AsksForCublasLt(options)) {
+    bytes = ExactProduct::ScratchBytes(ShapesOf(step), MaxTokens(options.context), packed);
+  } else if (PromptsPreferCublasLt(options, options.max_capability == 90)) {
+    bytes = PromptProduct::ScratchBytes(ShapesOf(step), packed);
   }
-  return static_cast<int64_t>(ExactProduct::ScratchBytes(ShapesOf(step), MaxTokens(options.context),
-                                                         options.layout != Layout::kBf16,
-                                                         SlabsFor(options)));
+  return static_cast<int64_t>(bytes);
 }
 
 absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
@@ -64,13 +62,15 @@ absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
   for (const WeightsId id : multiplied) fallbacks_ += falls_back_[id];
 
   // The scratch is taken now, so that a long prompt never takes room from another stream's cache.
-  const int max_tokens = MaxTokens(options.context);
+  const bool packed = options.layout != Layout::kBf16;
   long_prompts_fall_back_ =
       PromptsPreferCublasLt(options, device_.capabilities().wgmma) && OpenCublasLt().ok();
-  if (fallbacks_ == 0 && !long_prompts_fall_back_) return absl::OkStatus();
-  GLYD_ASSIGN_OR_RETURN(exact_,
-                        ExactProduct::Create(device_, ShapesOf(step_), max_tokens,
-                                             options.layout != Layout::kBf16, SlabsFor(options)));
+  if (AsksForCublasLt(options)) {
+    GLYD_ASSIGN_OR_RETURN(
+        exact_, ExactProduct::Create(device_, ShapesOf(step_), MaxTokens(options.context), packed));
+  } else if (long_prompts_fall_back_) {
+    GLYD_ASSIGN_OR_RETURN(prompts_, PromptProduct::Create(device_, ShapesOf(step_), packed));
+  }
   return absl::OkStatus();
 }
 
@@ -141,7 +141,8 @@ absl::Status StepLauncher::LaunchOne(Queue& queue, const Product& product, const
   }
 
   if (falls_back_[product.matrix] || (long_prompts_fall_back_ && pass.tokens > kLongPrompt)) {
-    return exact_->Multiply(queue, args);
+    return exact_ ? exact_->Multiply(queue, args)
+                  : prompts_->Multiply(queue, args, workspace_.product_scratch);
   }
   return Multiply(queue, args, workspace_.product_scratch);
 }

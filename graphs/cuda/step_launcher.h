@@ -7,6 +7,7 @@
 #include "graphs/cuda/device_weights.h"
 #include "graphs/cuda/workspace.h"
 #include "kernels/cublaslt/exact_product.h"
+#include "kernels/cublaslt/prompt_product.h"
 
 namespace glyd::cuda {
 
@@ -51,6 +52,7 @@ class StepLauncher {
   int fallbacks_ = 0;
   bool long_prompts_fall_back_ = false;
   std::unique_ptr<ExactProduct> exact_;
+  std::unique_ptr<PromptProduct> prompts_;  // only where there is no `exact_`
 };
 
 }  // namespace glyd::cuda

@@ -16,10 +16,8 @@ __global__ void __launch_bounds__(kThreads) EmbedRows(const __grid_constant__ Em
   const int column = (blockIdx.x * kThreads + threadIdx.x) * 4;
   if (column < RoundUp(args.table.shape.columns, kTileRows)) {
     const QuadFinisher finisher(args.epilogue, column);
-    const uint32_t first = ReadPair(args.table, token, column);
-    const uint32_t second = ReadPair(args.table, token, column + 2);
-    const float4 values = {__uint_as_float(first << 16), __uint_as_float(first & 0xffff0000),
-                           __uint_as_float(second << 16), __uint_as_float(second & 0xffff0000)};
+    const float4 values =
+        Widen({ReadPair(args.table, token, column), ReadPair(args.table, token, column + 2)});
     finisher.Finish(args.epilogue, index, values, 1, {});
   }
   if (blockIdx.x != 0 || row.slot == kNoSlot) return;

@@ -21,11 +21,16 @@ __global__ void __launch_bounds__(kThreads) Finish(const __grid_constant__ Finis
     if (row >= args.rows) break;
     finishers[quad] = QuadFinisher(args.epilogue, args.first_row + row);
     residuals[quad] = finishers[quad].LoadResidual(args.epilogue, token);
+    if (args.rounded) {
+      sums[quad] = Widen(__ldcg(reinterpret_cast<const uint2*>(args.sums[token] + row / 2)));
+      continue;
+    }
     sums[quad] =
         SumTree([&](int plane) { return LoadQuad(args.sums[plane * args.tokens + token] + row); },
                 args.planes);
   }
-  const float scale = NormScale(args.epilogue.norm, token);
+  const float scale =
+      args.scales != nullptr ? __ldcg(args.scales + token) : NormScale(args.epilogue.norm, token);
 #pragma unroll
   for (int quad = 0; quad < kQuads; ++quad) {
     if (static_cast<int>(own_row(quad)) >= args.rows) break;

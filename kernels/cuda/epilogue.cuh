@@ -15,6 +15,12 @@ __device__ inline float4 LoadQuad(const float* values) {
   return __ldcg(reinterpret_cast<const float4*>(values));
 }
 
+// From two pairs of bf16.
+__device__ inline float4 Widen(uint2 pairs) {
+  return {__uint_as_float(pairs.x << 16), __uint_as_float(pairs.x & 0xffff0000),
+          __uint_as_float(pairs.y << 16), __uint_as_float(pairs.y & 0xffff0000)};
+}
+
 // Adds `count` parts, a power of two, as a balanced tree.
 template <int kCount = kSegments, class Part>
 __device__ inline float4 SumTree(Part part, int count = kCount, int first = 0) {

@@ -52,6 +52,8 @@ struct FinishArgs {
   int first_row;  // of the matrix; both are multiples of kTileRows
   int rows;
   Epilogue epilogue;
+  bool rounded = false;           // there is one plane, and each of its floats is a pair of bf16
+  const float* scales = nullptr;  // the input norm's, if they are worked out already
 };
 absl::Status FinishSums(Queue& queue, const FinishArgs& args);
 

@@ -20,8 +20,8 @@ absl::Status Queue::LaunchUntyped(void* kernel, const LaunchShape& shape, void* 
   }
   cudaLaunchAttribute attribute{cudaLaunchAttributeProgrammaticStreamSerialization};
   attribute.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{shape.grid,       dim3(shape.threads), shared_bytes,
-                                  device_.stream(), &attribute,          overlap ? 1U : 0U};
+  const cudaLaunchConfig_t config{shape.grid, dim3(shape.threads), shared_bytes,
+                                  stream_,    &attribute,          overlap ? 1U : 0U};
   GLYD_CUDA(cudaLaunchKernelExC(&config, kernel, &args));
   return absl::OkStatus();
 }
@@ -29,14 +29,14 @@ absl::Status Queue::LaunchUntyped(void* kernel, const LaunchShape& shape, void* 
 absl::Status Queue::Call(const std::function<absl::Status(cudaStream_t)>& launch) {
   after_own_kernel_ = false;
   ++launches_;
-  if (graph_ == nullptr) return launch(device_.stream());
+  if (graph_ == nullptr) return launch(stream_);
 
   constexpr int kAttempts = 4;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    GLYD_CUDA(cudaStreamBeginCapture(device_.stream(), cudaStreamCaptureModeThreadLocal));
-    const absl::Status launched = launch(device_.stream());
+    GLYD_CUDA(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal));
+    const absl::Status launched = launch(stream_);
     cudaGraph_t captured = nullptr;
-    const cudaError_t ended = cudaStreamEndCapture(device_.stream(), &captured);
+    const cudaError_t ended = cudaStreamEndCapture(stream_, &captured);
     const Graph child(captured);
     if (ended != cudaSuccess) {
       cudaGetLastError();

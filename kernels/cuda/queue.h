@@ -20,7 +20,15 @@ class Queue {
  public:
   // Launches become nodes of `graph` directly, because a stream capture is voided when any thread
   // of the host program synchronises the device.
-  explicit Queue(Device& device, cudaGraph_t graph = nullptr) : device_(device), graph_(graph) {}
+  explicit Queue(Device& device, cudaGraph_t graph = nullptr)
+      : device_(device), stream_(device.stream()), graph_(graph) {}
+
+  // For work beside the device's stream, which the caller orders with events.
+  static Queue OnStream(Device& device, cudaStream_t stream) {
+    Queue queue(device);
+    queue.stream_ = stream;
+    return queue;
+  }
 
   const Capabilities& capabilities() const { return device_.capabilities(); }
   int launches() const { return launches_; }
@@ -45,6 +53,7 @@ class Queue {
   absl::Status AddNode(cudaGraphNodeParams& node, bool overlap);
 
   Device& device_;
+  cudaStream_t stream_;
   cudaGraph_t graph_;
   cudaGraphNode_t last_node_ = nullptr;
   bool after_own_kernel_ = false;

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "kernels/cublaslt/exact_product.h"
+#include "kernels/cublaslt/prompt_product.h"
 #include "tests/support/awkward_matrices.h"
 #include "tests/support/devices.h"
 #include "tests/support/testing.h"
@@ -73,9 +74,9 @@ class MatrixTest : public DeviceTest {
     return matrix;
   }
 
-  // [tokens][rows], written over NaNs, by Glyd's kernels or by `exact`.
+  // [tokens][rows], written over NaNs, by Glyd's kernels, or by one of the others.
   std::vector<float> Times(const Matrix& matrix, Bf16* input, int tokens,
-                           ExactProduct* exact = nullptr) {
+                           ExactProduct* exact = nullptr, PromptProduct* prompt = nullptr) {
     const MatrixShape shape = matrix.view().shape;
     const auto out = Upload(std::vector<float>(size_t(tokens) * shape.padded_rows(), NAN));
     const ProductArgs args{matrix.view(),
@@ -83,7 +84,9 @@ class MatrixTest : public DeviceTest {
                            tokens,
                            {.rows = shape.rows, .values = {out.get(), shape.padded_rows()}}};
     Queue queue(*gpu_);
-    EXPECT_OK(exact ? exact->Multiply(queue, args) : Multiply(queue, args, {sums_.get()}));
+    EXPECT_OK(exact    ? exact->Multiply(queue, args)
+              : prompt ? prompt->Multiply(queue, args, {sums_.get()})
+                       : Multiply(queue, args, {sums_.get()}));
     return Download(out.get(), shape.padded_rows(), shape.rows, tokens);
   }
 
@@ -209,6 +212,31 @@ TEST_P(MatrixTest, ExactModeHasTheBitsOfADirectCall) {
   }
 }
 
+TEST_P(MatrixTest, ALongPromptThroughCublasLtIsRightInEverySlabAndLayout) {
+  constexpr MatrixShape kShape{13000, 4096};  // three slabs, so that a buffer is used again
+  const std::vector<Bf16> input = RandomInput(kShape);
+  AwkwardMatrix source{.shape = kShape};
+  source.values.resize(size_t(kShape.rows) * kShape.columns);
+  // A period that no row or slab shares.
+  for (size_t first = 0; first < source.values.size(); first += 1000003) {
+    std::copy_n(input.data(), std::min<size_t>(1000003, source.values.size() - first),
+                &source.values[first]);
+  }
+  const DeviceArray<Bf16> on_device = Upload(input);
+  ASSERT_OK_AND_ASSIGN(const auto prompt, PromptProduct::Create(*gpu_, {kShape}, true));
+  const Matrix plain = Build(source, Layout::kBf16);
+  const std::vector<float> own = Times(plain, on_device.get(), kMostTokens);
+  const std::vector<float> got = Times(plain, on_device.get(), kMostTokens, nullptr, prompt.get());
+  for (size_t i = 0; i < got.size(); i += 101) {
+    ASSERT_NEAR(got[i], own[i], std::abs(own[i]) / 250 + 0.01) << i;
+  }
+  for (const Layout layout : kPackedLayouts) {
+    const Matrix packed = Build(source, layout);
+    ASSERT_OK(gpu_->Wait());
+    EXPECT_TRUE(SameBits(Times(packed, on_device.get(), kMostTokens, nullptr, prompt.get()), got));
+  }
+}
+
 TEST(ExactProductTest, SlabsFitTheScratch) {
   for (const MatrixShape shape : {MatrixShape{151936, 4096},
                                   {24576, 4096},
@@ -217,14 +245,11 @@ TEST(ExactProductTest, SlabsFitTheScratch) {
                                   {2 * kMaxWidth, kMaxWidth},
                                   {kMaxVocabulary, 8}}) {
     for (const int tokens : {1, kMaxRows, kMaxChunk}) {
-      for (const auto& slabs : {ExactProduct::kExactSlabs, ExactProduct::kLeanSlabs}) {
-        const MatrixShape slab{slabs.Rows(shape, tokens), shape.columns};
-        EXPECT_LE(slab.bf16_bytes(), size_t{256} << 20);
-        EXPECT_TRUE(slab.rows == shape.rows || slab.rows % kTileRows == 0);
-        EXPECT_GE(ExactProduct::ScratchBytes({shape}, tokens, true, slabs),
-                  ExactProduct::kWorkspaceBytes + slab.bf16_bytes() +
-                      sizeof(float) * slab.padded_rows() * tokens);
-      }
+      const MatrixShape slab{ExactProduct::SlabRows(shape, tokens), shape.columns};
+      EXPECT_LE(slab.bf16_bytes(), size_t{256} << 20);
+      EXPECT_TRUE(slab.rows == shape.rows || slab.rows % kTileRows == 0);
+      EXPECT_GE(ExactProduct::ScratchBytes({shape}, tokens, true),
+                slab.bf16_bytes() + sizeof(float) * slab.padded_rows() * tokens);
     }
   }
 }

@@ -1,0 +1,56 @@
+// One call of cuBLASLt: a slab of plain bf16 rows times some tokens, summed in float32.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+
+#include "kernels/cublaslt/library.h"
+#include "kernels/cuda/epilogue.h"
+#include "kernels/layouts/layout.h"
+
+namespace glyd::cuda {
+
+// Slabs start on a multiple of this: whole tiles for cuBLASLt, and its alignment.
+inline constexpr int kSlabUnit = 256;
+
+// How many rows each slab has, if they are even and none has more than `most_rows` or one unit.
+int EvenSlabRows(int rows, size_t most_rows);
+
+struct SlabArgs {
+  const Bf16* weights;  // padded rows
+  MatrixShape shape;
+  TokenRows<Bf16> input;
+  int tokens;
+  void* sums;  // [tokens][padded rows]
+  cudaDataType sum_type = CUDA_R_32F;
+};
+
+class SlabProduct {
+ public:
+  static absl::StatusOr<std::unique_ptr<SlabProduct>> Create(Device& device,
+                                                             size_t workspace_bytes);
+  ~SlabProduct();
+
+  absl::Status Multiply(Queue& queue, const SlabArgs& args);
+
+ private:
+  struct Plan {
+    cublasLtMatrixLayoutOpaque_t weights, input, sums;
+    cublasLtMatmulAlgo_t algorithm;
+  };
+
+  SlabProduct(const CublasLtLibrary& library, uint64_t workspace_bytes)
+      : library_(library), workspace_bytes_(workspace_bytes) {}
+  absl::StatusOr<Plan> PlanFor(const SlabArgs& args);
+
+  const CublasLtLibrary& library_;
+  const uint64_t workspace_bytes_;
+  cublasLtHandle_t handle_ = nullptr;
+  cublasLtMatmulDescOpaque_t operation_{};
+  cublasLtMatmulPreferenceOpaque_t preference_{};
+  std::map<std::array<int, 5>, Plan> plans_;
+  DeviceArray<uint8_t> workspace_;
+};
+
+}  // namespace glyd::cuda
