@@ -124,7 +124,10 @@ void ListEscapes(const uint8_t* tile, int index, absl::Span<const Patch>& patche
     list[2 * i + 1] = smallest::ExponentsOf(octet >> 16);
   }
   for (; !patches.empty() && PatchTile(patches.front()) == index; patches.remove_prefix(1)) {
-    smallest::Apply(patches.front(), list);
+    const smallest::ListWrite write = smallest::WriteOf(patches.front());
+    uint8_t* entry = reinterpret_cast<uint8_t*>(list) + write.entry;
+    *entry = static_cast<uint8_t>(write.exponents);
+    if (write.four) list[write.entry / 4] = write.exponents;
   }
 }
 

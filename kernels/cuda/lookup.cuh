@@ -52,11 +52,9 @@ __device__ inline uint32_t ReadEscape(const PackedTile& tile, int entry) {
   const uint32_t octet = ReadOctet(tile.words + kEscapesOffset / 4, entry / 8 % kOctets);
   uint32_t exponent = ExponentsOf(octet >> entry % 8 * 4);
   tile.VisitPatches([&](Patch patch) {
-    if (patch & kFourEscapes) {
-      if (PatchQuad(patch) == entry / 4) exponent = PatchExponents(patch) >> entry % 4 * 8;
-    } else if (PatchEntry(patch) == entry) {
-      exponent = patch;
-    }
+    const ListWrite write = WriteOf(patch);
+    const uint32_t offset = entry - write.entry;
+    if (offset < (write.four ? 4 : 1)) exponent = write.exponents >> offset * 8;
   });
   return exponent & 0xff;
 }

@@ -31,6 +31,11 @@ __device__ inline void TakeTurn() {
   AwaitEarlierKernels();
 }
 
+// As __syncthreads, for some of a block's warps. That one is barrier 0.
+__device__ inline void SyncThreads(int barrier, int threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
 __device__ inline uint64_t Nanoseconds() {
   uint64_t time;
   asm volatile("mov.u64 %0, %globaltimer;" : "=l"(time));
@@ -80,6 +85,16 @@ __device__ inline void CopyOnceAsyncIf(bool wanted, void* to, const void* from) 
       "  @wanted cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %3; }" ::"r"(
           SharedAddress(to) ^ threadIdx.y),
       "l"(from), "r"(uint32_t{wanted}), "l"(EvictFirst())
+      : "memory");
+}
+
+// Stores a word if `whole`, or else its low byte; or nothing, unless `wanted`. It does not branch.
+__device__ inline void StoreSharedIf(bool wanted, bool whole, uint32_t address, uint32_t value) {
+  asm volatile(
+      "{ .reg .pred wanted, word, byte; setp.ne.u32 wanted, %0, 0;"
+      "  setp.ne.and.u32 word|byte, %1, 0, wanted;"
+      "  @word st.shared.u32 [%2], %3; @byte st.shared.u8 [%2], %3; }" ::"r"(uint32_t{wanted}),
+      "r"(uint32_t{whole}), "r"(address), "r"(value)
       : "memory");
 }
 

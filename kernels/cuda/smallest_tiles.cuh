@@ -44,6 +44,7 @@ class SmallestTiles : public PackedTiles<smallest::kTileBytes> {
     __syncthreads();
   }
 
+  SmallestTiles() = default;
   __device__ SmallestTiles(const MatrixView& matrix, const Side& side, const uint8_t* table)
       : PackedTiles(matrix, side),
         table_(table),
@@ -76,7 +77,16 @@ class SmallestTiles : public PackedTiles<smallest::kTileBytes> {
     reinterpret_cast<uint2*>(list)[Lane()] = {smallest::ExponentsOf(tile.octet),
                                               smallest::ExponentsOf(tile.octet >> 16)};
     __syncwarp();
-    while (HasPatch(index)) smallest::Apply(TakePatch(), reinterpret_cast<uint32_t*>(list));
+    // Not in the constructor, which would then wait for memory.
+    if (!started_) write_ = smallest::WriteOf(patch());
+    started_ = true;
+    while (true) {
+      StoreSharedIf(PatchTile(patch()) == index, patch() & smallest::kFourEscapes,
+                    SharedAddress(list) + write_.entry, write_.exponents);
+      if (LanesWithPatch(index) < kLastLane) break;
+      TakeBatch();
+      write_ = smallest::WriteOf(patch());
+    }
     __syncwarp();
   }
 
@@ -112,6 +122,9 @@ class SmallestTiles : public PackedTiles<smallest::kTileBytes> {
 
   const uint8_t* table_;
   uint32_t bases_[2];
+  bool started_ = false;
+  smallest::ListWrite
+      write_{};  // of patch(), worked out once for the dozen tiles that a batch lasts
 };
 
 }  // namespace glyd::cuda

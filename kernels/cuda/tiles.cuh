@@ -31,6 +31,7 @@ class Bf16Tiles : public TilesBase {
     }
   }
 
+  Bf16Tiles() = default;
   __device__ Bf16Tiles(const MatrixView&, Side, const uint8_t*) {}
 
   struct Loaded {

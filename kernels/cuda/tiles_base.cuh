@@ -82,23 +82,27 @@ class PackedTiles : public TilesBase {
   }
 
  protected:
+  PackedTiles() = default;
   __device__ PackedTiles(const MatrixView& matrix, const Side& side)
       : patches_(matrix.packed.patches), unread_(side.first_patch + Lane()), end_(side.end_patch) {
-    patch_ = ReadPatch();
     next_patch_ = ReadPatch();
+    TakeBatch();
   }
 
-  __device__ bool HasPatch(int tile) const { return PatchTile(patch_) == tile; }
-
-  __device__ Patch TakePatch() {
-    const Patch taken = patch_;
+  // The warp holds a batch of 32 patches, one to a lane, and the next so as not to wait for memory.
+  __device__ Patch patch() const { return patch_; }
+  __device__ void TakeBatch() {
     patch_ = next_patch_;
     next_patch_ = ReadPatch();
-    return taken;
   }
 
+  // A bit for each lane whose patch is this tile's. With the last lane's, the batch is used up.
+  __device__ uint32_t LanesWithPatch(int tile) const {
+    return __ballot_sync(kAllLanes, PatchTile(patch_) == tile);
+  }
+  static constexpr uint32_t kLastLane = 1U << (kLanes - 1);
+
  private:
-  // Each lane takes every 32nd patch, and holds one in reserve so as not to wait for memory.
   __device__ Patch ReadPatch() {
     const Patch patch = unread_ < end_ ? __ldg(patches_ + unread_) : kNoPatch;
     unread_ += kLanes;

@@ -7,6 +7,7 @@ namespace glyd::cuda {
 
 class TwelveBitTiles : public PackedTiles<twelve_bit::kTileBytes> {
  public:
+  TwelveBitTiles() = default;
   __device__ TwelveBitTiles(const MatrixView& matrix, const Side& side, const uint8_t*)
       : PackedTiles(matrix, side),
         upper_bases_(side.upper_base * 0x01010101U),
@@ -31,13 +32,15 @@ class TwelveBitTiles : public PackedTiles<twelve_bit::kTileBytes> {
   // The lanes scatter their patches over a tile of zeros, and each takes its own places from it. So
   // 32 patches cost what one does.
   __device__ void ApplyPatches(int index, uint8_t* scratch, Loaded& tile) {
-    if (!__any_sync(kAllLanes, HasPatch(index))) return;
+    if (LanesWithPatch(index) == 0) return;
     uint4* own = reinterpret_cast<uint4*>(scratch) + Lane();
     own[0] = own[kLanes] = {};
     __syncwarp();
-    while (HasPatch(index)) {
-      const Patch patch = TakePatch();
-      scratch[twelve_bit::PatchIndex(patch)] = twelve_bit::PatchMiss(patch);
+    for (;; TakeBatch()) {
+      if (PatchTile(patch()) == index) {
+        scratch[twelve_bit::PatchIndex(patch())] = twelve_bit::PatchMiss(patch());
+      }
+      if (LanesWithPatch(index) < kLastLane) break;
     }
     __syncwarp();
     const PlaceBytes upper(own[0]), lower(own[kLanes]);

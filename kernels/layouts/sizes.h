@@ -26,9 +26,10 @@ inline bool WorthPacking(MatrixShape shape, Layout layout, size_t patches) {
          shape.tiles_per_strip() <= PatchTile(kNoPatch);
 }
 
-// Before the weights are read. It allows for more patches than trained models have on average.
+// Before the weights are read. SmolLM2 averages 7 patches a tile in the smallest layout, and
+// Gaussian weights 3.
 inline size_t EstimatedBytes(MatrixShape shape, Layout layout) {
-  const size_t patches_per_tile = layout == Layout::kSmallest ? 9 : 1;
+  const size_t patches_per_tile = layout == Layout::kSmallest ? 8 : 1;
   return StoredBytes(shape, layout, shape.tiles() * patches_per_tile);
 }
 

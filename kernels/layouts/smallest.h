@@ -128,25 +128,22 @@ GLYD_HOST_DEVICE inline uint32_t ReadOctet(const uint32_t* words, int octet) {
 //
 // A patch writes to the tile's list of its escapes' exponents. No two write the same entry.
 //
-//   one exponent   0   unused (2)   entry (10)   exponent (8)
-//   four escapes   1   entry / 4 (8)             4 x escape (3)
+//   one exponent   0   entry (10)      unused (2)   exponent (8)
+//   four escapes   1   entry / 4 (8)   4 x escape (3)
 
 inline constexpr Patch kFourEscapes = 1 << 20;
 
-GLYD_HOST_DEVICE constexpr int PatchEntry(Patch patch) { return patch >> 8 & 1023; }
-GLYD_HOST_DEVICE constexpr int PatchQuad(Patch patch) { return patch >> 12 & 255; }
-GLYD_HOST_DEVICE inline uint32_t PatchExponents(Patch patch) {
-  const uint32_t halves = (patch & 0x3f) | (patch << 2 & 0x3f00);
-  return ExponentsOf((halves & 0x0707) | (halves << 1 & 0x7070));
-}
+struct ListWrite {
+  bool four;  // or else the low byte alone
+  uint32_t entry;
+  uint32_t exponents;
+};
 
-// `list` has room for kTileWeights exponents.
-GLYD_HOST_DEVICE inline void Apply(Patch patch, uint32_t* list) {
-  if (patch & kFourEscapes) {
-    list[PatchQuad(patch)] = PatchExponents(patch);
-  } else {
-    reinterpret_cast<uint8_t*>(list)[PatchEntry(patch)] = static_cast<uint8_t>(patch);
-  }
+GLYD_HOST_DEVICE inline ListWrite WriteOf(Patch patch) {
+  const bool four = patch & kFourEscapes;
+  const uint32_t halves = (patch & 0x3f) | (patch << 2 & 0x3f00);
+  const uint32_t exponents = ExponentsOf((halves & 0x0707) | (halves << 1 & 0x7070));
+  return {four, patch >> 10 & (four ? 1020 : 1023), four ? exponents : patch};
 }
 
 // The nibbles for entries 4 x quad onwards of a tile's list. `add` is given the patches they need.
@@ -166,7 +163,7 @@ GLYD_HOST_DEVICE uint32_t EncodeEscapes(int tile, int quad, uint32_t exponents, 
     if (misses != 0) misses = 15;
   }
   for (int i = 0; misses >> i != 0; ++i) {
-    if (misses >> i & 1) add(in_tile | (4 * quad + i) << 8 | (exponents >> 8 * i & 0xff));
+    if (misses >> i & 1) add(in_tile | (4 * quad + i) << 10 | (exponents >> 8 * i & 0xff));
   }
   return nibbles;
 }
