@@ -89,8 +89,11 @@ TEST_F(GpuPlanTest, Qwen3FitsTheBudgetsOfATwelveAndATwentyGigabyteCard) {
   for (const auto& [spec, budget] :
        {std::pair(spec_, GiB(10.7)), {Qwen3(40, 5120, 17408, 40), GiB(19.2)}}) {
     spec_ = spec;
-    const LoadPlan plan = Plan(GiB(80), {.executor = {.context = 4096, .memory_budget = budget}});
+    const LoadOptions options{.executor = {.context = 4096, .memory_budget = budget}};
+    const LoadPlan plan = Plan(GiB(80), options);
     EXPECT_EQ(Summary(plan), "smallest host") << plan.shortfall;
+    const LoadPlan desktop = PlanLoad(spec, options, {.gpu = 0}, {89, GiB(80)}).value();
+    EXPECT_EQ(Summary(desktop), "smallest host") << desktop.shortfall;
     EXPECT_LE(plan.memory.total_bytes(), budget);
     EXPECT_EQ(plan.memory.cache_bytes, int64_t{4096} * spec.layers * 2 * 8 * 128 * 2);
     EXPECT_GT(plan.memory.host_bytes, int64_t{2} * spec.vocabulary * spec.hidden);
