@@ -15,6 +15,9 @@ install(FILES ${PROJECT_BINARY_DIR}/glyd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/
 
 if(GLYD_TOOLS)
   file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(glyd glyd-bench PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin})
+  # One search path serves both places. To change it later, CMake would pad it with empty entries,
+  # which make the loader search the current folder.
+  set_target_properties(glyd glyd-bench PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+    INSTALL_RPATH "$ORIGIN;$ORIGIN/${lib_from_bin}")
   install(TARGETS glyd glyd-bench)
 endif()
