@@ -125,6 +125,17 @@ class ChatTest(unittest.TestCase):
         )
         self.assert_closes_cleanly(app)
 
+    def test_keeps_questions_apart_when_a_reply_is_empty(self) -> None:
+        model = self.folder / "silent"
+        shutil.copytree("tests/data/chat_model", model)
+        edit(model / "generation_config.json", eos_token_id=list(range(259)))
+        app = self.start(model)
+        app.ask("One")
+        app.wait_for_bubbles("Question")
+        app.ask("Two")
+        self.assertEqual(app.wait_for_bubbles("Question", "Question"), ["One", "Two"])
+        self.assert_closes_cleanly(app)
+
     @unittest.skipUnless(REAL_MODEL, "GLYD_TEST_MODEL is not set")
     def test_holds_a_conversation_with_a_real_model(self) -> None:
         app = self.start()

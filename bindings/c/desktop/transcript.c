@@ -53,7 +53,8 @@ static void extend(GtkLabel* label, const char* text, size_t length) {
 
 void transcript_append(GtkBox* transcript, BubbleKind kind, const char* text) {
   GtkWidget* bubble = gtk_widget_get_last_child(GTK_WIDGET(transcript));
-  if (!bubble || !gtk_widget_has_css_class(bubble, kinds[kind].style)) {
+  /* Two questions are neighbours when the reply between them was empty. */
+  if (!bubble || kind == BUBBLE_QUESTION || !gtk_widget_has_css_class(bubble, kinds[kind].style)) {
     bubble = add_bubble(transcript, kind);
   }
   GtkLabel* label = GTK_LABEL(gtk_widget_get_last_child(bubble));
