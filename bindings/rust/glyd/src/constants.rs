@@ -72,7 +72,7 @@ constants! {
 constants! {
     /// Why a reply is over.
     Finish {
-        /// The model gave an end token.
+        /// The model gave an end token, or a guided reply is whole.
         End = sys::GLYD_FINISH_END,
         /// A stop string.
         Stop = sys::GLYD_FINISH_STOP,

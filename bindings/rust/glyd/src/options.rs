@@ -50,7 +50,7 @@ impl Options {
         self.with(Setting::Int("max_tokens", count(tokens)))
     }
 
-    /// Adds a string before which the reply's text ends.
+    /// Adds a string before which the answer ends.
     pub fn stop(self, text: impl Into<String>) -> Self {
         self.with(Setting::List("stop", text.into()))
     }

@@ -221,8 +221,17 @@ fn an_event_loop_is_woken_and_the_callback_is_dropped() -> Result<()> {
 fn a_failed_stream_yields_its_error_once() -> Result<()> {
     let model = tiny();
     let mut sequence = model.sequence()?;
-    let stream = sequence.complete(&"a".repeat(2000), &greedy(2000))?;
-    thread::spawn(move || model.unload()).join().unwrap();
+    // The wake-up holds the model's thread, so the reply cannot end before the unloading begins.
+    let gate = Arc::new(Mutex::new(()));
+    let (shut, wake_gate) = (gate.lock().unwrap(), gate.clone());
+    let stream = sequence.complete("a", &greedy(100).on_wake(move || drop(wake_gate.lock())))?;
+    thread::scope(|scope| {
+        scope.spawn(|| model.unload());
+        while model.sequence().is_ok() {
+            thread::yield_now();
+        }
+        drop(shut);
+    });
     let errors: Vec<_> = stream.filter_map(|piece| piece.err()).map(|error| error.code()).collect();
     assert_eq!(errors, [ErrorCode::Unloaded]);
     Ok(())
