@@ -22,6 +22,15 @@ func endless(ctx context.Context, sequence *Sequence, options ...Option) *Stream
 	return must(sequence.Complete(ctx, strings.Repeat("a", 2000), greedy(2000, options...)...))
 }
 
+// hold keeps the model's thread in a wake-up, so that no reply advances until release is called.
+func hold(model *Model) (release func()) {
+	entered, gate := make(chan bool), make(chan bool)
+	wake := WithWake(sync.OnceFunc(func() { close(entered); <-gate }))
+	holder := must(must(model.NewSequence()).Complete(background, "a", greedy(1, wake)...))
+	<-entered
+	return func() { close(gate); holder.Close() }
+}
+
 func lastError(stream *Stream) (last error) {
 	for _, last = range stream.Pieces() {
 	}
@@ -59,7 +68,9 @@ func TestModelOutlivesTheContextOfItsLoad(t *testing.T) {
 }
 
 func TestDeadline(t *testing.T) {
-	sequence := must(load().NewSequence())
+	model := load()
+	defer hold(model)()
+	sequence := must(model.NewSequence())
 	ctx, cancel := context.WithTimeout(background, time.Millisecond)
 	defer cancel()
 	is(t, lastError(endless(ctx, sequence)), ErrCancelled, context.DeadlineExceeded)
@@ -99,7 +110,14 @@ func TestEventLoop(t *testing.T) {
 
 func TestUnloadFailsTheStream(t *testing.T) {
 	model := load()
+	release := hold(model)
 	stream := endless(background, must(model.NewSequence()))
+	go func() {
+		for errorOf(model.NewSequence()) == nil {
+			runtime.Gosched()
+		}
+		release()
+	}()
 	is(t, model.Unload(), nil)
 	is(t, lastError(stream), ErrUnloaded)
 	equal(t, stream.Finish(), FinishError)
@@ -120,15 +138,45 @@ func TestUseAfterClose(t *testing.T) {
 	}
 }
 
+func TestCloseWakesTheOneReader(t *testing.T) {
+	model := load()
+	defer hold(model)()
+	stream := endless(background, must(model.NewSequence()))
+	results := make(chan error)
+	for range 2 {
+		go func() { results <- errorOf(stream.Next()) }()
+	}
+	is(t, <-results, ErrBusy)
+	stream.Close()
+	is(t, <-results, ErrClosed)
+}
+
+func TestWatchingAStreamDoesNotFailItsReader(t *testing.T) {
+	stream := must(must(load().NewSequence()).Complete(background, "a", greedy(100)...))
+	result := make(chan error, 1)
+	go func() { result <- lastError(stream) }()
+	for len(result) == 0 {
+		must(stream.Facts())
+		must(stream.Message())
+	}
+	is(t, <-result, nil)
+	equal(t, must(stream.Facts()).Int("reply_tokens"), 100)
+}
+
 func TestCloseDuringCalls(t *testing.T) {
 	for range 10 {
 		model := load()
 		sequence := must(model.NewSequence())
 		stream := endless(background, sequence, WithWake(func() {}))
+		// The reply may also be over before it is closed.
+		read := func() {
+			err := lastError(stream)
+			equal(t, err == nil || err == ErrClosed || errors.Is(err, ErrBusy), true)
+		}
 		var work sync.WaitGroup
 		for _, job := range []func(){
-			func() { err := lastError(stream); equal(t, err == ErrClosed || errors.Is(err, ErrBusy), true) },
-			func() { err := lastError(stream); equal(t, err == ErrClosed || errors.Is(err, ErrBusy), true) },
+			read,
+			read,
 			func() {
 				for errorOf(model.Facts()) == nil {
 				}

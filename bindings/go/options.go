@@ -7,7 +7,7 @@ type Option func(*settings) error
 // WithMaxTokens sets the most tokens in the reply. By default the context is the limit.
 func WithMaxTokens(tokens int) Option { return setInt("max_tokens", tokens) }
 
-// WithStop adds strings before the first of which the reply's text ends.
+// WithStop adds strings before the first of which the answer ends.
 func WithStop(texts ...string) Option { return addList("stop", texts) }
 
 // WithIgnoreEnd goes on past the model's end tokens.

@@ -18,7 +18,7 @@ type Finish int32
 // The reasons. A later library may add more.
 const (
 	FinishNone      Finish = C.GLYD_FINISH_NONE       // there may be more pieces
-	FinishEnd       Finish = C.GLYD_FINISH_END        // the model gave an end token
+	FinishEnd       Finish = C.GLYD_FINISH_END        // an end token, or a guided reply is whole
 	FinishStop      Finish = C.GLYD_FINISH_STOP       // a string of [WithStop]
 	FinishMaxTokens Finish = C.GLYD_FINISH_MAX_TOKENS // [WithMaxTokens]
 	FinishContext   Finish = C.GLYD_FINISH_CONTEXT    // the sequence fills the model's context
@@ -26,13 +26,14 @@ const (
 	FinishError     Finish = C.GLYD_FINISH_ERROR
 )
 
-// A Stream is a reply that is being generated. It has one reader at a time: an overlapping call,
-// other than Close and Finish, fails with [ErrBusy].
+// A Stream is a reply that is being generated. It has one reader at a time: an overlapping read
+// fails with [ErrBusy]. Facts and Message wait for a read that is under way.
 type Stream struct {
 	handle  *handle[*C.glyd_stream]
 	cancel  *cancellation
 	model   *Model     // so that the collector does not end the model's log
 	reading sync.Mutex // a second reader would free the piece that the first is copying
+	calling sync.Mutex // the library would refuse a read that overlaps Facts or Message
 	finish  atomic.Int32
 	closed  atomic.Bool
 }
@@ -110,6 +111,8 @@ func (r *Stream) wait(milliseconds C.int64_t) (Piece, error) {
 			return Piece{}, &Error{Code: ErrBusy, Message: "another call is using the stream"}
 		}
 		defer r.reading.Unlock()
+		r.calling.Lock()
+		defer r.calling.Unlock()
 		r.cancel.poll()
 		var piece *C.glyd_piece
 		err := check(C.glyd_stream_next(raw, milliseconds, &piece))
@@ -137,6 +140,8 @@ func (r *Stream) Finish() Finish { return Finish(r.finish.Load()) }
 // Facts returns token counts, times and the seed.
 func (r *Stream) Facts() (Facts, error) {
 	return get(r.handle, func(raw *C.glyd_stream) (Facts, error) {
+		r.calling.Lock()
+		defer r.calling.Unlock()
 		var facts *C.glyd_facts
 		err := check(C.glyd_stream_facts(raw, &facts))
 		return takeFacts(facts, err)
@@ -147,6 +152,8 @@ func (r *Stream) Facts() (Facts, error) {
 // parsed. The next request takes it among its messages as it is.
 func (r *Stream) Message() (string, error) {
 	return get(r.handle, func(raw *C.glyd_stream) (string, error) {
+		r.calling.Lock()
+		defer r.calling.Unlock()
 		return collectText(0, func(out *C.char, room C.size_t, count *C.size_t) *C.glyd_error {
 			return C.glyd_stream_message(raw, out, room, count)
 		})

@@ -29,9 +29,12 @@ internal static class LifetimeTests
 
     public static async Task TheReadersTokenCancels()
     {
-        using Reply reply = Endless(Load().CreateSequence());
-        using var source = new CancellationTokenSource(TimeSpan.FromMilliseconds(1));
-        var cancelled = await ThrowsAsync<OperationCanceledException>(() => DrainAsync(reply, source.Token));
+        using var crowded = new CrowdedModel();
+        using Reply reply = Endless(crowded.Model.CreateSequence());
+        using var source = new CancellationTokenSource();
+        Task reader = DrainAsync(reply, source.Token);
+        await source.CancelAsync();
+        var cancelled = await ThrowsAsync<OperationCanceledException>(() => reader);
         Assert(cancelled.CancellationToken == source.Token && reply.Finish == FinishReason.Cancelled);
     }
 
@@ -47,16 +50,39 @@ internal static class LifetimeTests
 
     public static async Task UnloadingFailsTheReply()
     {
-        using Model model = Load();
-        using Reply reply = Endless(model.CreateSequence());
-        model.Unload();
+        using var crowded = new CrowdedModel();
+        using Reply reply = Endless(crowded.Model.CreateSequence());
+        crowded.Model.Unload();
         Assert((await ThrowsAsync<GlydException>(() => DrainAsync(reply))).Code == ErrorCode.Unloaded);
         Assert(reply.Finish == FinishReason.Error);
     }
 
+    public static void ATimeoutThatHasPassedDoesNotWait()
+    {
+        using var crowded = new CrowdedModel();
+        using Reply reply = Endless(crowded.Model.CreateSequence());
+        Assert(reply.Read(TimeSpan.FromSeconds(-1)) is null && reply.Read(TimeSpan.FromMicroseconds(-1500)) is null);
+        Assert(reply.Finish == FinishReason.None);
+    }
+
+    public static async Task WatchingAReplyDoesNotFailItsReader()
+    {
+        using Model model = Load();
+        using Reply reply = model.CreateSequence().Complete("a", Greedy(300));
+        Task reader = Task.Run(() => DrainAsync(reply));
+        while (!reader.IsCompleted)
+        {
+            reply.GetFacts();
+            reply.GetMessage();
+        }
+        await reader;
+        Assert(reply.GetFacts().GetInt64("reply_tokens") == 300);
+    }
+
     public static async Task DisposingWakesTheOneReader()
     {
-        Sequence sequence = Load().CreateSequence();
+        using var crowded = new CrowdedModel();
+        Sequence sequence = crowded.Model.CreateSequence();
         Reply reply = Endless(sequence);
         Task reader = DrainAsync(reply);
         Assert(CodeOf(() => reply.Read(TimeSpan.Zero)) == ErrorCode.Busy);
@@ -64,7 +90,7 @@ internal static class LifetimeTests
         await ThrowsAsync<ObjectDisposedException>(() => reader);
 
         reply = Endless(sequence);
-        reader = Task.Run(() => Enumerable.Range(0, 2001).Select(_ => reply.Read()).ToList());
+        reader = Task.Run(() => reply.Read());
         await Task.Delay(1);
         reply.Dispose();
         await ThrowsAsync<ObjectDisposedException>(() => reader);
@@ -138,6 +164,23 @@ internal static class LifetimeTests
         await foreach (Piece piece in reply.WithCancellation(token))
         {
             Assert(piece.Token is not null);
+        }
+    }
+
+    // Long replies take every place in the batch, so another makes no token until half a million have been made.
+    private sealed class CrowdedModel : IDisposable
+    {
+        private readonly Reply[] _crowd;
+
+        public CrowdedModel() =>
+            _crowd = [.. Enumerable.Range(0, 128).Select(_ => Model.CreateSequence().Complete("a", Greedy(4000)))];
+
+        public Model Model { get; } = Load();
+
+        public void Dispose()
+        {
+            Model.Unload();
+            Array.ForEach<IDisposable>([.. _crowd, Model], each => each.Dispose());
         }
     }
 

@@ -18,3 +18,6 @@ foreach (MethodInfo test in typeof(CallTests).GetMethods(Tests).Concat(typeof(Li
     await (test.Invoke(null, null) as Task ?? Task.CompletedTask);
     Console.WriteLine($"passed {test.Name}");
 }
+
+// The process must end cleanly while a reply runs, though the library then wakes it for the last time.
+Support.Load().CreateSequence().Complete("a", Support.Greedy(4000)).Read();

@@ -11,7 +11,7 @@ public sealed record CallOptions
     /// <summary>The most tokens in the reply. By default the context is the limit.</summary>
     public int? MaxTokens { get; init; }
 
-    /// <summary>The reply's text ends before the first of these.</summary>
+    /// <summary>The answer ends before the first of these.</summary>
     public IReadOnlyList<string>? Stop { get; init; }
 
     /// <summary>Goes on past the model's end tokens.</summary>

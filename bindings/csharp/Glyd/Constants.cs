@@ -58,7 +58,7 @@ public enum FinishReason
     /// <summary>There may be more pieces.</summary>
     None = 0,
 
-    /// <summary>The model gave an end token.</summary>
+    /// <summary>The model gave an end token, or a guided reply is whole.</summary>
     End = 1,
 
     /// <summary>A stop string.</summary>

@@ -13,6 +13,9 @@ public sealed class Reply : IAsyncEnumerable<Piece>, IDisposable
     private readonly Channel<bool> _news =
         Channel.CreateBounded<bool>(new BoundedChannelOptions(1) { FullMode = BoundedChannelFullMode.DropWrite });
 
+    // The library would refuse a read that overlaps GetFacts or GetMessage, and that would end the reader's loop.
+    private readonly object _calling = new();
+
     private readonly Model _model;
     private readonly StreamHandle _handle;
     private readonly Cancellation _cancellation;
@@ -75,8 +78,9 @@ public sealed class Reply : IAsyncEnumerable<Piece>, IDisposable
         Enter();
         try
         {
-            bool forever = timeout == Timeout.InfiniteTimeSpan;
-            return Next(forever ? Native.Forever : (long)Math.Ceiling(timeout.TotalMilliseconds), _token);
+            // The time left until a deadline may be negative, and must not round to the value for no limit.
+            long milliseconds = Math.Max(0, (long)Math.Ceiling(timeout.TotalMilliseconds));
+            return Next(timeout == Timeout.InfiniteTimeSpan ? Native.Forever : milliseconds, _token);
         }
         finally
         {
@@ -84,16 +88,27 @@ public sealed class Reply : IAsyncEnumerable<Piece>, IDisposable
         }
     }
 
-    /// <summary>Token counts, times and the seed.</summary>
-    public Facts GetFacts() => Facts.Take(Native.glyd_stream_facts(_handle, out nint facts), facts);
+    /// <summary>Token counts, times and the seed. It waits for a <see cref="Read()"/> that is under way.</summary>
+    public Facts GetFacts()
+    {
+        lock (_calling)
+        {
+            return Facts.Take(Native.glyd_stream_facts(_handle, out nint facts), facts);
+        }
+    }
 
     /// <summary>
     /// What has been delivered, as the assistant's message in JSON, with its tool calls parsed. The next request takes
-    /// it among its messages as it is.
+    /// it among its messages as it is. It waits for a <see cref="Read()"/> that is under way.
     /// </summary>
-    public string GetMessage() =>
-        Calls.CollectText(0, (Span<byte> text, nuint room, out nuint count) =>
-            Native.glyd_stream_message(_handle, text, room, out count));
+    public string GetMessage()
+    {
+        lock (_calling)
+        {
+            return Calls.CollectText(0, (Span<byte> text, nuint room, out nuint count) =>
+                Native.glyd_stream_message(_handle, text, room, out count));
+        }
+    }
 
     // A second reader would free the piece that the first is copying.
     private void Enter()
@@ -118,7 +133,11 @@ public sealed class Reply : IAsyncEnumerable<Piece>, IDisposable
         _handle.DangerousAddRef(ref held);
         try
         {
-            nint error = Native.glyd_stream_next(_handle, milliseconds, out nint piece);
+            nint error, piece;
+            lock (_calling)
+            {
+                error = Native.glyd_stream_next(_handle, milliseconds, out piece);
+            }
             Finish = (FinishReason)Native.glyd_stream_finish(_handle);
             if (Finish != FinishReason.None)
             {
