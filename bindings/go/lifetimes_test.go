@@ -152,15 +152,19 @@ func TestCloseWakesTheOneReader(t *testing.T) {
 }
 
 func TestWatchingAStreamDoesNotFailItsReader(t *testing.T) {
-	stream := must(must(load().NewSequence()).Complete(background, "a", greedy(100)...))
-	result := make(chan error, 1)
-	go func() { result <- lastError(stream) }()
-	for len(result) == 0 {
-		must(stream.Facts())
-		must(stream.Message())
-	}
-	is(t, <-result, nil)
-	equal(t, must(stream.Facts()).Int("reply_tokens"), 100)
+	model := load()
+	release := hold(model)
+	stream := endless(background, must(model.NewSequence()))
+	defer stream.Close()
+	results := make(chan error)
+	go func() { results <- errorOf(stream.Next()) }()
+	// The pauses make the calls overlap. Any order of them must succeed.
+	time.Sleep(20 * time.Millisecond)
+	go func() { results <- errorOf(stream.Facts()) }()
+	go func() { results <- errorOf(stream.Message()) }()
+	time.Sleep(20 * time.Millisecond)
+	release()
+	is(t, errors.Join(<-results, <-results, <-results), nil)
 }
 
 func TestCloseDuringCalls(t *testing.T) {

@@ -67,16 +67,14 @@ internal static class LifetimeTests
 
     public static async Task WatchingAReplyDoesNotFailItsReader()
     {
-        using Model model = Load();
-        using Reply reply = model.CreateSequence().Complete("a", Greedy(300));
-        Task reader = Task.Run(() => DrainAsync(reply));
+        using var crowded = new CrowdedModel();
+        using Reply reply = Endless(crowded.Model.CreateSequence());
+        Task<Piece?> reader = Task.Run(() => reply.Read(TimeSpan.FromMilliseconds(100)));
         while (!reader.IsCompleted)
         {
-            reply.GetFacts();
-            reply.GetMessage();
+            Assert(reply.GetFacts().GetInt64("reply_tokens") == 0 && reply.GetMessage().Contains("assistant"));
         }
-        await reader;
-        Assert(reply.GetFacts().GetInt64("reply_tokens") == 300);
+        Assert(await reader is null);
     }
 
     public static async Task DisposingWakesTheOneReader()
