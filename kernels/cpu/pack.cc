@@ -97,14 +97,14 @@ void PackTwelveBitTile(const Strip& strip, int tile, const int16_t* bases, uint8
 
 void PackSmallestTile(const Strip& strip, int tile, const int16_t* bases, uint8_t* out,
                       std::vector<Patch>& patches) {
-  using namespace smallest;
   uint8_t exponents[kTileWeights];
   for (int row = 0; row < kTileRows; ++row) {
     Bf16 placed[kTileColumns];
     uint32_t pairs[kTileColumns / 2];
-    PlaceRow(strip, tile, row, Padding(bases[row]), placed);
+    PlaceRow(strip, tile, row, smallest::Padding(bases[row]), placed);
     std::memcpy(pairs, placed, sizeof pairs);
-    for (uint32_t& pair : pairs) pair = StorePair(pair, PairOfBases(bases[row]));
+    for (uint32_t& pair : pairs)
+      pair = smallest::StorePair(pair, smallest::PairOfBases(bases[row]));
     std::memcpy(placed, pairs, sizeof pairs);
     SplitRow(placed, out + row * kTileColumns, exponents + row * kTileColumns);
   }
@@ -115,26 +115,27 @@ void PackSmallestTile(const Strip& strip, int tile, const int16_t* bases, uint8_
   for (int index = 0; index < kTileWeights; index += 4) {
     uint32_t marks = 0;
     for (int i = 0; i < 4; ++i) {
-      const uint32_t mark = MarkOf(exponents[index + i]);
+      const uint32_t mark = smallest::MarkOf(exponents[index + i]);
       marks |= mark << 2 * i;
       list[escapes] = exponents[index + i];
-      escapes += mark == kEscapeMark;
+      escapes += mark == smallest::kEscapeMark;
     }
-    out[kMarksOffset + index / 4] = marks;
+    out[smallest::kMarksOffset + index / 4] = marks;
   }
   list[escapes] = 0;
 
-  uint32_t octets[kOctets] = {};
+  uint32_t octets[smallest::kOctets] = {};
   for (int quad = 0; 4 * quad < escapes; ++quad) {
     uint32_t four;
     std::memcpy(&four, list + 4 * quad, sizeof four);
     const uint32_t nibbles =
-        EncodeEscapes(tile, quad, four, [&](Patch patch) { patches.push_back(patch); });
-    if (quad / 2 < kOctets) octets[quad / 2] |= nibbles << quad % 2 * 16;
+        smallest::EncodeEscapes(tile, quad, four, [&](Patch patch) { patches.push_back(patch); });
+    if (quad / 2 < smallest::kOctets) octets[quad / 2] |= nibbles << quad % 2 * 16;
   }
-  uint32_t words[kEscapeWords];
-  for (int word = 0; word < kEscapeWords; ++word) words[word] = EscapePlaneWord(octets, word);
-  std::memcpy(out + kEscapesOffset, words, sizeof words);
+  uint32_t words[smallest::kEscapeWords];
+  for (int word = 0; word < smallest::kEscapeWords; ++word)
+    words[word] = smallest::EscapePlaneWord(octets, word);
+  std::memcpy(out + smallest::kEscapesOffset, words, sizeof words);
 }
 
 }  // namespace

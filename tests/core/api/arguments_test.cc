@@ -177,7 +177,7 @@ TEST_P(ArgumentTest, WrongKeysTypesAndTokensAreNamed) {
       {glyd_options_set_int(options, "\xff", 1), "\"\uFFFD\" is unknown"},
       {glyd_options_set_int(options, "top_p", 1), "of type float"},
       {glyd_options_set_int(options, "alternatives", 21), "21 is outside 0 to 20"},
-      {glyd_options_set_text(options, "layout", "4bit"), "auto, bf16 or 12bit"},
+      {glyd_options_set_text(options, "layout", "4bit"), "auto, bf16, 12bit or smallest"},
       {glyd_options_add_text(options, "stop", "\xc3", 1), "not UTF-8"},
       {glyd_model_load(kChatModel, Options({{"seed", 1}}), other.out()), "\"seed\""},
       {glyd_generate(sequence, Options({{"context", 9}}), stream.out()), "\"context\""},
@@ -228,6 +228,7 @@ TEST_P(ArgumentTest, TheHeaderListsEveryKeyWithItsType) {
   for (const Option& option : AllOptions()) {
     options[option.sort].insert(std::string(option.key) + " " + option.type());
   }
+  documented["Load options"].merge(documented["Packing options"]);
   EXPECT_EQ(options[Option::kLoad], documented["Load options"]);
   documented["Reply options"].merge(documented["Save options"]);
   documented["Reply options"].merge(documented["Text options"]);
