@@ -12,6 +12,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/config.h"
 #include "core/checkpoint/locate.h"
+#include "core/engine/memory_estimate.h"
 #include "tools/client/console.h"
 
 namespace glyd::bench {
@@ -35,16 +36,13 @@ cli::Facts FindDevice(const cli::Settings& load) {
 double SampleEntropy(const ModelSpec& spec, const WeightSource& source) {
   constexpr int64_t kBlockValues = 1 << 14;
   constexpr int64_t kMostValues = 1 << 26;
-  const std::vector<TensorInfo> tensors = ListTensors(spec);
-  int64_t parameters = 0;
-  for (const TensorInfo& tensor : tensors) parameters += tensor.size();
-  const int64_t stride = kBlockValues * CeilDiv(parameters, kMostValues);
+  const int64_t stride = kBlockValues * CeilDiv(CountParameters(spec), kMostValues);
 
   std::vector<double> counts(1 << 16);
   std::vector<Bf16> block;
   double total = 0;
   int64_t first = 0;
-  for (const TensorInfo& tensor : tensors) {
+  for (const TensorInfo& tensor : ListTensors(spec)) {
     for (; first < tensor.size(); first += stride) {
       block.resize(std::min(kBlockValues, tensor.size() - first));
       Require(source.Read(tensor, first, absl::MakeSpan(block)));
@@ -57,17 +55,6 @@ double SampleEntropy(const ModelSpec& spec, const WeightSource& source) {
   for (const double count : counts)
     bits -= count > 0 ? count / total * std::log2(count / total) : 0;
   return bits;
-}
-
-// With the tokenizer that is in `folder`, if there is one.
-glyd_error* LoadWithText(const SyntheticWeights& weights, const std::filesystem::path& folder,
-                         const glyd_options* options, glyd_model** model) {
-  return AnswerWith(model, [&](glyd_model& made) -> absl::Status {
-    GLYD_ASSIGN_OR_RETURN(const LoadOptions* chosen, LoadOptionsOf(options));
-    GLYD_ASSIGN_OR_RETURN(
-        made.model, Model::FromSource(weights.spec(), weights, *chosen, ModelText::Load(folder)));
-    return absl::OkStatus();
-  });
 }
 
 }  // namespace
@@ -92,8 +79,8 @@ cli::Model Subject::Load(const cli::Settings& settings) const {
   return cli::LoadWithProgress(settings, [this](const glyd_options* options, glyd_model** model) {
     const std::filesystem::path folder = config_file.parent_path();
     if (!synthetic) return glyd_model_load(folder.c_str(), options, model);
-    return plan.Has("schema") ? LoadWithText(*synthetic, folder, options, model)
-                              : LoadModelFromSource(spec, *synthetic, options, model);
+    return LoadModelFromSource(spec, *synthetic, options, model,
+                               plan.Has("schema") ? folder.c_str() : nullptr);
   });
 }
 

@@ -7,10 +7,11 @@
 
 namespace glyd {
 
-// As glyd_model_load. The model has no tokenizer and no end tokens, and is greedy by default.
-// `source` is not used after this returns.
+// As glyd_model_load. The model has no end tokens, and is greedy by default. Its tokenizer is the
+// one in `text_folder`, or none. `source` is not used after this returns.
 glyd_error* LoadModelFromSource(const ModelSpec& spec, const WeightSource& source,
-                                const glyd_options* options, glyd_model** model);
+                                const glyd_options* options, glyd_model** model,
+                                const char* text_folder = nullptr);
 
 // As glyd_model_verify. The report calls the model `name`.
 glyd_error* VerifyModelFromSource(const char* name, const ModelSpec& spec,

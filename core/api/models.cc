@@ -99,9 +99,11 @@ absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& 
 }  // namespace
 
 glyd_error* LoadModelFromSource(const ModelSpec& spec, const WeightSource& source,
-                                const glyd_options* options, glyd_model** model) {
+                                const glyd_options* options, glyd_model** model,
+                                const char* text_folder) {
   return LoadWith(options, model, [&](const LoadOptions& chosen) {
-    return Model::FromSource(spec, source, chosen);
+    return Model::FromSource(spec, source, chosen,
+                             text_folder ? ModelText::Load(text_folder) : ModelText::None());
   });
 }
 

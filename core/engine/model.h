@@ -36,7 +36,7 @@ class Model : public std::enable_shared_from_this<Model> {
   static absl::StatusOr<std::shared_ptr<Model>> FromSource(const ModelSpec& spec,
                                                            const WeightSource& source,
                                                            const LoadOptions& options,
-                                                           ModelText text = ModelText::None());
+                                                           ModelText text);
 
   Model(std::filesystem::path folder, ModelText text, Log::Listener log);
 

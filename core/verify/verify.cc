@@ -130,7 +130,7 @@ class Verifier {
       return false;
     }
     const auto weights = static_cast<double>(found.weights);
-    for (size_t i = 0; i < kPackedLayouts.size(); ++i) {
+    for (size_t i = 0; i < std::size(kPackedLayouts); ++i) {
       Write("weights",
             Format("same: %d unpacked from %s, at %.3f bits a weight (entropy %.3f)", found.weights,
                    LayoutName(kPackedLayouts[i]), 8 * static_cast<double>(found.bytes[i]) / weights,

@@ -57,7 +57,7 @@ class WeightChecker {
     for (int first = 0; first < whole.rows; first += rows) {
       const Piece piece{weights, first, {std::min(rows, whole.rows - first), whole.columns}};
       GLYD_RETURN_IF_ERROR(Read(piece));
-      for (size_t i = 0; i < kPackedLayouts.size(); ++i) {
+      for (size_t i = 0; i < std::size(kPackedLayouts); ++i) {
         // What the last layout left there would agree.
         std::fill_n(trip_.unpacked().data(), Values(piece.shape), Bf16{0xffff});
         GLYD_ASSIGN_OR_RETURN(const int64_t bytes, trip_.Run(piece.shape, kPackedLayouts[i]));

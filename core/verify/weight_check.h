@@ -9,15 +9,14 @@
 #include "graphs/round_trip.h"
 #include "graphs/step.h"
 #include "kernels/cpu/thread_pool.h"
+#include "kernels/layouts/packed.h"
 
 namespace glyd::verify {
-
-inline constexpr std::array kPackedLayouts = {Layout::kTwelveBit, Layout::kSmallest};
 
 struct WeightFindings {
   std::string difference;  // the first; empty for none. The rest is complete only without one.
   int64_t weights = 0;
-  std::array<int64_t, kPackedLayouts.size()> bytes{};
+  std::array<int64_t, std::size(kPackedLayouts)> bytes{};
   double entropy_bits = 0;  // of all the weights, with a code for each matrix
 };
 
