@@ -14,7 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "core/checkpoint/families.h"
 #include "core/files/json_file.h"
-#include "kernels/support/os.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd {
 namespace {

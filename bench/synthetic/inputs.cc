@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "bench/synthetic/synthetic_weights.h"
-#include "kernels/support/os.h"
+#include "kernels/support/os_process.h"
 #include "kernels/support/sampling.h"
 
 namespace glyd {

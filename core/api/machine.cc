@@ -2,7 +2,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
 #include "graphs/cuda/cuda_backend.h"
-#include "kernels/support/os.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd {
 namespace {

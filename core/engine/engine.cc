@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/engine/guard.h"
-#include "kernels/support/os.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd {
 namespace {

@@ -12,7 +12,7 @@
 #include "graphs/draw_step.h"
 #include "kernels/cpu/sampler.h"
 #include "kernels/cpu/vectors.h"
-#include "kernels/support/os.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd {
 namespace cpu {

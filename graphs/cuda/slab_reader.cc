@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <new>
 
-#include "kernels/support/os.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd::cuda {
 namespace {

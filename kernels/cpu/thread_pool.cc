@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/support/os.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd::cpu {
 

@@ -1,7 +1,7 @@
 #include "kernels/cublaslt/library.h"
 
 #include "absl/strings/str_cat.h"
-#include "kernels/support/os.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd::cuda {
 namespace {

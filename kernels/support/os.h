@@ -1,4 +1,4 @@
-// Everything that Glyd asks of the operating system beyond the standard library.
+// What Glyd asks of the operating system to read files, and to replace one.
 #pragma once
 
 #include <cstdint>
@@ -62,27 +62,5 @@ class AtomicFile {
 // A folder's entries, in no order; none if it cannot be read. libstdc++'s directory_iterator would
 // end the process when an allocation fails.
 std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder);
-
-// A shared library that stays open for the life of the process.
-class SharedLibrary {
- public:
-  static absl::StatusOr<SharedLibrary> Open(const char* name);
-
-  // Null where the library has no such symbol.
-  void* Find(const char* symbol) const;
-
- private:
-  explicit SharedLibrary(void* handle) : handle_(handle) {}
-
-  void* handle_;
-};
-
-// The processors that this process may run on.
-int UsableProcessors();
-
-// A number of threads as options give it, where 0 means one for each usable processor.
-inline int ThreadCount(int wanted) { return wanted > 0 ? wanted : UsableProcessors(); }
-
-int ProcessId();
 
 }  // namespace glyd

@@ -1,7 +1,5 @@
 #include <dirent.h>
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -98,14 +96,6 @@ absl::Status AtomicFile::Commit() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<SharedLibrary> SharedLibrary::Open(const char* name) {
-  void* handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-  if (handle == nullptr) return absl::UnavailableError(dlerror());
-  return SharedLibrary(handle);
-}
-
-void* SharedLibrary::Find(const char* symbol) const { return dlsym(handle_, symbol); }
-
 std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> entries;
   DIR* const listing = opendir(folder.c_str());
@@ -116,13 +106,6 @@ std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folde
     if (name != "." && name != "..") entries.push_back(folder / name);
   }
   return entries;
-}
-
-int ProcessId() { return getpid(); }
-
-int UsableProcessors() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
 }  // namespace glyd
