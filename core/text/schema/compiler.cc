@@ -79,6 +79,9 @@ absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
   for (const std::vector<Part>& parts : alternatives) {
     std::vector<Step>& steps = grammar->alternatives.emplace_back();
     for (const Part& part : parts) {
+      if (part.notation != Notation::kJson) {
+        return absl::UnimplementedError("only JSON can be held to a schema");
+      }
       if (part.is_schema) {
         GLYD_ASSIGN_OR_RETURN(const RuleId root, ReadSchema(part.text, part.name, draft));
         roots.push_back(root);

@@ -24,18 +24,42 @@ struct Grammar;
 //   kFailedPrecondition  past a limit of size or depth
 absl::StatusOr<std::shared_ptr<const Grammar>> CompileSchema(std::string_view schema);
 
+// How a value is written.
+enum class Notation {
+  kJson,
+
+  // An object, as `<parameter=KEY>\nVALUE\n</parameter>\n` for each member, and no braces. KEY
+  // holds no `>` or line feed. VALUE ends at the first `\n</parameter>`. It is a string's own
+  // bytes, with no quotes or escapes, and any other value's JSON.
+  //
+  // A reader types a VALUE by the types that its key's schema allows. If the VALUE is the JSON of a
+  // number, a boolean, null, an array or an object, and that type is allowed (integers count as
+  // numbers), it is that value; anything else is a string. Where both readings are possible, the
+  // string is never written unless it is a valid value of the other type too.
+  kXml,
+
+  // As JSON, but keys are bare, and a string is its own bytes between two `<|"|>`, as in
+  // `{city:<|"|>Oslo<|"|>,days:[1,2]}`. A key ends at the first colon, and there is no white space.
+  kGemma,
+};
+
 struct Part {
   static Part Literal(std::string bytes) { return {.text = std::move(bytes)}; }
 
   // A value that matches `schema`, which is the root of its own references. `name`, if any, starts
   // the message of a failure.
-  static Part Schema(std::string schema, std::string name = "") {
-    return {.is_schema = true, .text = std::move(schema), .name = std::move(name)};
+  static Part Schema(std::string schema, std::string name = "",
+                     Notation notation = Notation::kJson) {
+    return {.is_schema = true,
+            .text = std::move(schema),
+            .name = std::move(name),
+            .notation = notation};
   }
 
   bool is_schema = false;
   std::string text = "";
   std::string name = "";
+  Notation notation = Notation::kJson;
 };
 
 // The texts that spell the parts of any one alternative in order. A number takes every byte that it
