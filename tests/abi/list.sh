@@ -1,6 +1,5 @@
 #!/bin/bash
-# Lists the ABI that a header declares, one item a line. To record additions:
-#   tests/abi/list.sh include/glyd.h > tests/abi/baseline.txt
+# Lists the ABI that a header declares, one item a line.
 set -euo pipefail
 export LC_ALL=C
 header=$1
