@@ -1,20 +1,17 @@
 """The manual, followed as it is printed. tests/docs/run starts this."""
 
-import os
 import re
 import subprocess
-import tempfile
 import unittest
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
+from tests.docs.checkout import BUILD, CheckoutTest, needs_model
 from tests.docs.pages import ROOT, Block, Page, every_page
 
-BUILD = Path(os.environ["GLYD_BUILD"])
 PAGES = every_page()
 BLOCKS = [block for page in PAGES for block in page.blocks()]
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
 
 
@@ -63,8 +60,8 @@ class TextTest(unittest.TestCase):
                 self.assertEqual(set(FLAG.findall(help_of(command))) - described, set())
 
 
-@unittest.skipUnless(os.environ.get("GLYD_TEST_MODEL"), "GLYD_TEST_MODEL is not set")
-class SampleTest(unittest.TestCase):
+@needs_model
+class SampleTest(CheckoutTest):
     maxDiff = None
 
     def blocks(self, fence: str) -> list[Block]:
@@ -72,51 +69,10 @@ class SampleTest(unittest.TestCase):
         self.assertTrue(found)
         return found
 
-    def new_checkout(self) -> Path:
-        """A folder that stands for the checkout, in which the model has its usual name."""
-        scratch = tempfile.TemporaryDirectory()
-        self.addCleanup(scratch.cleanup)
-        folder = Path(scratch.name)
-        for name in ("bindings", "docs", "include"):
-            (folder / name).symlink_to(ROOT / name)
-        (folder / "build").symlink_to(BUILD)
-        (folder / MODEL).parent.mkdir()
-        (folder / MODEL).symlink_to(Path(os.environ["GLYD_TEST_MODEL"]).resolve())
-        return folder
-
-    def shell(self, script: str, folder: Path) -> subprocess.CompletedProcess[str]:
-        # The pages show what a machine without a GPU prints.
-        return subprocess.run(
-            ["bash", "-euo", "pipefail", "-c", script],
-            cwd=folder,
-            env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-
-    def succeeds(self, script: str, folder: Path) -> str:
-        result = self.shell(script, folder)
-        self.assertEqual(result.returncode, 0, result.stderr)
-        return result.stdout
-
-    def add_published_config(self, name: str, folder: Path) -> None:
-        config = Path(os.environ.get("GLYD_TEST_DATA", ""), "configs", f"{name}.json")
-        if not config.is_file():
-            self.skipTest(f"GLYD_TEST_DATA has no config of {name}")
-        (folder / name).mkdir()
-        (folder / name / "config.json").symlink_to(config.resolve())
-
     def test_c_programs_answer(self) -> None:
-        script = f"""
-            cc -std=c99 -Wall -Wextra -Werror sample.c -Iinclude -Lbuild -lglyd -o sample
-            LD_LIBRARY_PATH=build:${{LD_LIBRARY_PATH-}} ./sample {MODEL}"""
         for block in self.blocks("c"):
             with self.subTest(block.place):
-                folder = self.new_checkout()
-                (folder / "sample.c").write_text(block.text)
-                self.assertIn("Paris", self.succeeds(script, folder))
+                self.assert_c_program_answers(block.text, self.new_checkout())
 
     def test_commands_succeed(self) -> None:
         for block in self.blocks("sh tested"):

@@ -16,6 +16,7 @@ class Block:
     place: str
     fence: str  # what follows the opening backticks
     text: str
+    mark: str  # the comment on the line above, by which a test finds the block
 
     def commands(self) -> list[tuple[str, str]]:
         """Each command of a console's transcript, with the output that follows it."""
@@ -32,7 +33,10 @@ class Page:
     def blocks(self) -> Iterator[Block]:
         for found in FENCED.finditer(self.text):
             line = self.text.count("\n", 0, found.start()) + 1
-            yield Block(f"{self.name}:{line}", found[1], found[2])
+            above = self.text[: found.start()].removesuffix("\n").rpartition("\n")[2]
+            mark = re.fullmatch(r"<!-- (.*) -->", above)
+            place = f"{self.name}:{line}"
+            yield Block(place, found[1], found[2], mark[1] if mark else "")
 
     def relative_links(self) -> list[str]:
         without_code = re.sub(r"`[^`]*`", "", self.prose)
@@ -50,7 +54,8 @@ class Page:
 
 
 def every_page() -> list[Page]:
-    """The project's Markdown files, whether committed yet or not."""
-    command = ["git", "ls-files", "-z", "-co", "--exclude-standard", "*.md"]
+    """Today's Markdown files, whether committed yet or not."""
+    command = ["git", "ls-files", "-z", "-co", "--exclude-standard"]
+    command += ["*.md", ":!tests/releases/*/*"]
     names = subprocess.check_output(command, cwd=ROOT, text=True).split("\0")
     return [Page(ROOT / name) for name in names if (ROOT / name).is_file()]
