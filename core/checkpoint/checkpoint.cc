@@ -13,12 +13,25 @@
 #include "core/checkpoint/other_formats.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/checkpoint/shards.h"
+#include "core/files/folder_watch.h"
 #include "core/packed/packed_folder.h"
 
 namespace glyd {
 namespace {
 
 namespace fs = std::filesystem;
+
+// Beside the shards, the files that make up a loaded model.
+constexpr const char* kDescriptionFiles[] = {"config.json",
+                                             "generation_config.json",
+                                             "tokenizer.json",
+                                             "tokenizer_config.json",
+                                             "special_tokens_map.json",
+                                             "added_tokens.json",
+                                             "chat_template.jinja",
+                                             "additional_chat_templates/tool_use.jinja",
+                                             kIndexFile,
+                                             packed::kManifestName};
 
 struct Weight {
   TensorInfo info;
@@ -137,11 +150,15 @@ struct Checkpoint::Contents {
   CheckpointOptions options;
   ModelConfig config;
   Shards files;
+  FolderWatch watch;
   Weights weights;
 };
 
 absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& folder,
                                                              CheckpointOptions options) {
+  FolderWatch watch(folder);
+  for (const char* name : kDescriptionFiles) watch.Add(name);
+
   // A packed folder's manifest comes first, because it vouches for the config.
   const bool packed = packed::IsPacked(folder);
   Shards files;
@@ -152,11 +169,13 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
   if (absl::IsNotFound(config.status())) GLYD_RETURN_IF_ERROR(RefuseOtherFormats(folder));
   GLYD_RETURN_IF_ERROR(config.status());
   if (!packed) {
-    GLYD_ASSIGN_OR_RETURN(files, OpenShards(folder));
+    GLYD_ASSIGN_OR_RETURN(const std::set<std::string> names, FindShardNames(folder));
+    for (const std::string& name : names) watch.Add(name);
+    GLYD_ASSIGN_OR_RETURN(files, OpenShards(folder, names));
   }
 
-  auto contents =
-      std::make_unique<Contents>(Contents{options, *std::move(config), std::move(files)});
+  auto contents = std::make_unique<Contents>(
+      Contents{options, *std::move(config), std::move(files), std::move(watch)});
   ModelSpec& spec = contents->config.spec;
   Weights& weights = contents->weights = ExpectedWeights(spec);
   for (const auto& file : contents->files) GLYD_RETURN_IF_ERROR(PlaceShard(*file, packed, weights));
@@ -172,6 +191,7 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
     GLYD_ASSIGN_OR_RETURN(spec.tied_embeddings,
                           HaveSameValues(embedding, head, options.round_to_bf16));
   }
+  GLYD_RETURN_IF_ERROR(contents->watch.Check());
   return std::unique_ptr<Checkpoint>(new Checkpoint(std::move(contents)));
 }
 
@@ -182,6 +202,8 @@ Checkpoint::~Checkpoint() = default;
 const ModelSpec& Checkpoint::spec() const { return contents_->config.spec; }
 
 std::string_view Checkpoint::family() const { return contents_->config.family; }
+
+absl::Status Checkpoint::CheckUnchanged() const { return contents_->watch.Check(); }
 
 absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
   const std::string name = TensorName(tensor.role, tensor.layer);
@@ -194,7 +216,9 @@ absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Spa
     return absl::InvalidArgumentError(absl::StrCat(name, " has ", weight.info.size(),
                                                    " values, not ", out.size(), " from ", first));
   }
-  return ReadAsBf16(*weight.file, weight.stored, first, out, contents_->options.round_to_bf16);
+  GLYD_RETURN_IF_ERROR(
+      ReadAsBf16(*weight.file, weight.stored, first, out, contents_->options.round_to_bf16));
+  return first + std::ssize(out) == weight.info.size() ? CheckUnchanged() : absl::OkStatus();
 }
 
 }  // namespace glyd

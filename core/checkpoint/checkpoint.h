@@ -28,8 +28,12 @@ class Checkpoint : public WeightSource {
 
   const ModelSpec& spec() const;
 
-  // The config's model_type: "llama", "qwen3", "qwen2", "mistral" or "granite".
+  // The config's model_type: "llama", "qwen3", "qwen2", "mistral", "ministral" or "granite".
   std::string_view family() const;
+
+  // Fails if a file that loading reads has changed since Open began: the weights, the configs, the
+  // tokenizer or a template. Read checks this whenever it reaches the end of a tensor.
+  absl::Status CheckUnchanged() const;
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override;
 

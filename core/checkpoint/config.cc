@@ -39,7 +39,9 @@ void RefuseOtherForwardPasses(const JsonField& config, const Family& family) {
   constexpr size_t kMaxArchitectures = 64;
   const std::vector<JsonField> names = config["architectures"].Items(kMaxArchitectures);
   const auto is_ours = [&](const JsonField& name) {
-    return absl::EqualsIgnoreCase(name.String(), family.architecture);
+    return absl::EqualsIgnoreCase(name.String(), family.architecture) ||
+           (family.other_architecture != nullptr &&
+            absl::EqualsIgnoreCase(name.String(), family.other_architecture));
   };
   if (!names.empty() && std::none_of(names.begin(), names.end(), is_ours)) {
     names[0].Fail(kUnimplemented, absl::StrCat("is ", Printable(names[0].String()), "; only ",

@@ -24,6 +24,7 @@ enum class Windows {
 struct Family {
   const char* model_type;
   const char* architecture;
+  const char* other_architecture = nullptr;  // of the same forward pass
   Biases biases = Biases::kNone;
   Windows windows = Windows::kNone;
   bool qk_norm = false;

@@ -24,10 +24,8 @@ absl::StatusOr<JsonField> JsonField::Read(const std::filesystem::path& file) {
 
 absl::StatusOr<JsonField> JsonField::Parse(std::string_view text,
                                            const std::filesystem::path& file) {
-  absl::StatusOr<JsonDocument> root = ParseJson(text);
-  if (!root.ok()) return WithContext(root.status(), file.string());
-  if (!(*root)->is_object()) return absl::DataLossError(file.string() + ": not a JSON object");
-  const auto document = std::make_shared<Document>(Document{file.string(), *std::move(root)});
+  GLYD_ASSIGN_OR_RETURN(JsonDocument root, ParseSettings(text, file.string()));
+  const auto document = std::make_shared<Document>(Document{file.string(), std::move(root)});
   return JsonField(document, document->root.get(), "");
 }
 
@@ -39,7 +37,7 @@ bool JsonField::empty() const { return !present() || value_->empty(); }
 int64_t JsonField::Integer(int64_t fallback, int64_t low, int64_t high) const {
   auto number = static_cast<double>(fallback);
   if (has_value() && Holds(value_->is_number(), "a whole number")) number = value_->get<double>();
-  if (!Holds(number == std::floor(number), "a whole number")) return low;
+  if (!Holds(std::isfinite(number) && number == std::floor(number), "a whole number")) return low;
   if (number < static_cast<double>(low)) {
     Fail(kDataLoss, absl::StrCat("is ", number, ", and must be at least ", low));
     return low;

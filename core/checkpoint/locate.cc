@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/checkpoint/other_formats.h"
 #include "core/files/json_file.h"
+#include "kernels/support/os.h"
 
 namespace glyd {
 namespace {
@@ -21,13 +25,33 @@ std::string Variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+// The Hub's client expands a tilde, $NAME and ${NAME} that no shell has, as in a .env file.
+std::string Expand(std::string text) {
+  if (text == "~" || text.starts_with("~/")) text.replace(0, 1, Variable("HOME"));
+  for (size_t at = text.find('$'); at != text.npos; at = text.find('$', at)) {
+    const bool braces = text[at + 1] == '{';
+    const size_t start = at + 1 + braces;
+    size_t end = start;
+    while (absl::ascii_isalnum(text[end]) || text[end] == '_') ++end;
+    const char* const value = std::getenv(text.substr(start, end - start).c_str());
+    if (value == nullptr || (braces && text[end] != '}')) {
+      ++at;
+      continue;
+    }
+    text.replace(at, end + braces - at, value);
+    at += std::strlen(value);
+  }
+  return text;
+}
+
 fs::path CacheFolder() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
-      {"HF_HUB_CACHE", ""}, {"HF_HOME", "/hub"}, {"XDG_CACHE_HOME", "/huggingface/hub"}};
+      {"HF_HUB_CACHE", ""},
+      {"HUGGINGFACE_HUB_CACHE", ""},
+      {"HF_HOME", "/hub"},
+      {"XDG_CACHE_HOME", "/huggingface/hub"}};
   for (const auto& [variable, below] : kPlaces) {
-    std::string folder = Variable(variable);
-    // The Hub's client expands a tilde that no shell has.
-    if (folder.starts_with("~/")) folder.replace(0, 1, Variable("HOME"));
+    const std::string folder = Expand(Variable(variable));
     if (!folder.empty()) return folder + below;
   }
   return Variable("HOME") + "/.cache/huggingface/hub";
@@ -46,6 +70,16 @@ bool IsHubName(std::string_view name) {
          IsHubWord(name.substr(slash + 1));
 }
 
+std::vector<std::string> ListSnapshots(const fs::path& repository) {
+  std::vector<std::string> snapshots;
+  for (const fs::path& entry : ListFolder(repository / "snapshots")) {
+    if (std::error_code ignored; fs::is_directory(entry, ignored))
+      snapshots.push_back(entry.string());
+  }
+  std::sort(snapshots.begin(), snapshots.end());
+  return snapshots;
+}
+
 absl::StatusOr<fs::path> FindInCache(const std::string& name) {
   constexpr int64_t kMaxReferenceBytes = 256;
   const fs::path cache = WithoutFinalSlash(CacheFolder());
@@ -58,6 +92,12 @@ absl::StatusOr<fs::path> FindInCache(const std::string& name) {
     if (IsHubWord(*commit) && fs::is_directory(snapshot, ignored)) return snapshot;
   } else if (!absl::IsNotFound(commit.status())) {
     return commit.status();
+  } else if (const std::vector<std::string> pinned = ListSnapshots(repository); !pinned.empty()) {
+    // A download of a commit, a tag or another branch leaves no refs/main.
+    if (pinned.size() == 1) return fs::path(pinned[0]);
+    return absl::NotFoundError(absl::StrCat(
+        name, ": the cache has several revisions, and not main; give the folder of one: ",
+        absl::StrJoin(pinned, ", ")));
   }
   return absl::NotFoundError(absl::StrCat(name, ": not a folder, and not in the cache at ",
                                           cache.string(), "; run `hf download ", name, "`"));

@@ -8,9 +8,9 @@
 
 namespace glyd {
 
-// `name` is a folder, or else owner/name in the Hugging Face cache, which is the first of
-// $HF_HUB_CACHE, $HF_HOME/hub, $XDG_CACHE_HOME/huggingface/hub and ~/.cache/huggingface/hub whose
-// variable is set. Nothing is downloaded: kNotFound says how to.
+// `name` is a folder, or else owner/name in the Hugging Face cache, which is found as
+// huggingface_hub finds it. There it means the branch main, or else the only revision downloaded.
+// Nothing is downloaded: kNotFound says how to.
 absl::StatusOr<std::filesystem::path> LocateModel(std::string_view name);
 
 // For a folder that a user names. libstdc++ 12 corrupts a path that ends in a slash if appending to

@@ -39,9 +39,11 @@ absl::Status ExplainLength(const Shard& file, uint64_t length) {
                                                  start[0] == 'G' ? "GGUF" : "PyTorch .bin",
                                                  " file under another name; ", kGetTheOriginal));
   }
-  constexpr int64_t kMaxLfsPointerBytes = 1024;
-  const absl::Status as_text = ReadTextFile(file.path(), kMaxLfsPointerBytes).status();
-  if (absl::IsDataLoss(as_text)) return as_text;
+  if (start == "version ") {
+    constexpr int64_t kMaxLfsPointerBytes = 1024;
+    const absl::Status as_text = ReadTextFile(file.path(), kMaxLfsPointerBytes).status();
+    if (absl::IsDataLoss(as_text)) return as_text;
+  }
   if (length == 0 || length > static_cast<uint64_t>(file.size())) {
     return Damaged(file, "not a safetensors file; download it again");
   }

@@ -1,11 +1,14 @@
 #include "core/checkpoint/shards.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/checkpoint/json_field.h"
 #include "core/checkpoint/other_formats.h"
 #include "core/packed/manifest.h"
@@ -14,8 +17,6 @@ namespace glyd {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr char kSingleFile[] = "model.safetensors";
 
 absl::StatusOr<std::set<std::string>> ReadShardNames(const fs::path& index_file) {
   GLYD_ASSIGN_OR_RETURN(const JsonField index, JsonField::Read(index_file));
@@ -39,6 +40,37 @@ absl::StatusOr<std::set<std::string>> ReadShardNames(const fs::path& index_file)
   return names;
 }
 
+bool IsAdapter(const std::string& name) {
+  return name == "adapter_config.json" || name == "adapter_model.safetensors" ||
+         name == "adapter_model.bin" || name == "adapters.safetensors";
+}
+
+bool IsNumberedShard(const std::string& name) {
+  return name.starts_with("model-") && name.ends_with(".safetensors") &&
+         name.find("-of-") != name.npos;
+}
+
+absl::Status TwoSetsOfWeights(const fs::path& folder, const std::string& one,
+                              const std::string& other) {
+  return absl::DataLossError(absl::StrCat(
+      folder.string(), ": it holds two sets of weights, ", one, " and ", other,
+      "; one may be left from an earlier save, so move away the one that is not wanted"));
+}
+
+// transformers leaves the index behind when it saves one file over shards, and the one file behind
+// when it saves shards.
+absl::StatusOr<std::set<std::string>> ChooseBetweenFileAndIndex(const fs::path& folder) {
+  absl::StatusOr<std::set<std::string>> indexed = ReadShardNames(folder / kIndexFile);
+  for (const std::string& name : indexed.value_or(std::set<std::string>())) {
+    if (std::error_code ignored; name == kSingleFile || !fs::exists(folder / name, ignored))
+      continue;
+    if (indexed->contains(kSingleFile)) return indexed;
+    return TwoSetsOfWeights(folder, kSingleFile,
+                            absl::StrCat("the shards of ", kIndexFile, ", such as ", name));
+  }
+  return std::set<std::string>{kSingleFile};
+}
+
 }  // namespace
 
 bool StaysInFolder(const std::string& name) {
@@ -52,10 +84,42 @@ bool StaysInFolder(const std::string& name) {
   return !path.has_root_path();
 }
 
+std::set<std::string> EntryNames(const fs::path& folder) {
+  std::set<std::string> names;
+  for (const fs::path& entry : ListFolder(folder)) names.insert(entry.filename().string());
+  return names;
+}
+
+absl::Status RefuseRivalWeights(const fs::path& folder, const std::string& weights,
+                                const std::set<std::string>& names) {
+  std::vector<std::string> adapter;
+  std::copy_if(names.begin(), names.end(), std::back_inserter(adapter), IsAdapter);
+  if (!adapter.empty()) {
+    return absl::UnimplementedError(absl::StrCat(
+        folder.string(), ": it holds an adapter (", absl::StrJoin(adapter, ", "),
+        ") beside the weights of ", weights, ", and adapters are not supported; merge it in with ",
+        "PEFT's merge_and_unload, or move it away to run these weights as they are"));
+  }
+  for (const std::string& name : names) {
+    const bool rival = weights == packed::kManifestName
+                           ? name == kSingleFile || IsNumberedShard(name)
+                           : weights == kSingleFile && IsNumberedShard(name);
+    if (rival) return TwoSetsOfWeights(folder, weights, Printable(name));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::set<std::string>> FindShardNames(const fs::path& folder) {
   std::error_code ignored;
-  if (fs::exists(folder / kSingleFile, ignored)) return std::set<std::string>{kSingleFile};
-  if (fs::exists(folder / kIndexFile, ignored)) return ReadShardNames(folder / kIndexFile);
+  const bool single = fs::exists(folder / kSingleFile, ignored);
+  if (single || fs::exists(folder / kIndexFile, ignored)) {
+    GLYD_ASSIGN_OR_RETURN(std::set<std::string> names, single
+                                                           ? ChooseBetweenFileAndIndex(folder)
+                                                           : ReadShardNames(folder / kIndexFile));
+    const char* const weights = single && names.size() == 1 ? kSingleFile : kIndexFile;
+    GLYD_RETURN_IF_ERROR(RefuseRivalWeights(folder, weights, EntryNames(folder)));
+    return names;
+  }
   if (fs::exists(folder / packed::ContainerName(0), ignored)) {
     return absl::NotFoundError(absl::StrCat(folder.string(), ": a packed model without its ",
                                             packed::kManifestName, "; copy or pack it again"));
@@ -65,8 +129,7 @@ absl::StatusOr<std::set<std::string>> FindShardNames(const fs::path& folder) {
                                           kIndexFile, "; download the model again"));
 }
 
-absl::StatusOr<Shards> OpenShards(const fs::path& folder) {
-  GLYD_ASSIGN_OR_RETURN(const std::set<std::string> names, FindShardNames(folder));
+absl::StatusOr<Shards> OpenShards(const fs::path& folder, const std::set<std::string>& names) {
   Shards files;
   for (const std::string& name : names) {
     absl::StatusOr<InputFile> file = InputFile::Open(folder / name);

@@ -1,9 +1,12 @@
 #include "core/files/json_file.h"
 
 #include <algorithm>
+#include <limits>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "core/files/flat_map.h"
 #include "kernels/support/os.h"
@@ -22,11 +25,42 @@ void Empty(Json& json) noexcept {
   }
 }
 
+// Values that JSON cannot spell, by how many numbers precede them in a text.
+using NonFiniteNumbers = std::map<size_t, double>;
+
+// Replaces each of Python's words for them with a 0 of the same length, so errors keep their place.
+NonFiniteNumbers TakeNonFiniteNumbers(std::string& text) {
+  using Limits = std::numeric_limits<double>;
+  constexpr std::pair<std::string_view, double> kWords[] = {{"NaN", Limits::quiet_NaN()},
+                                                            {"Infinity", Limits::infinity()},
+                                                            {"-Infinity", -Limits::infinity()}};
+  NonFiniteNumbers found;
+  size_t numbers = 0;
+  bool value_is_next = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (absl::ascii_isspace(text[at])) continue;
+    if (value_is_next) {
+      for (const auto& [word, value] : kWords) {
+        if (!std::string_view(text).substr(at).starts_with(word)) continue;
+        found[numbers] = value;
+        std::fill_n(&text[at], word.size(), ' ');
+        text[at] = '0';
+      }
+      numbers += text[at] == '-' || absl::ascii_isdigit(text[at]);
+    }
+    value_is_next = text[at] == ':' || text[at] == ',' || text[at] == '[';
+    if (text[at] != '"') continue;
+    for (++at; at < text.size() && text[at] != '"';) at += text[at] == '\\' ? 2 : 1;
+  }
+  return found;
+}
+
 // Builds a value from the parser's events. The library's own builder has no limit on depth, and
 // searches the whole of an object for each key that it adds.
 class JsonBuilder final : public Json::json_sax_t {
  public:
-  explicit JsonBuilder(std::string_view text) : text_(text) {}
+  explicit JsonBuilder(std::string_view text, NonFiniteNumbers non_finite = {})
+      : text_(text), non_finite_(std::move(non_finite)) {}
   ~JsonBuilder() override {
     for (Json& value : values_) Empty(value);
   }
@@ -38,9 +72,9 @@ class JsonBuilder final : public Json::json_sax_t {
 
   bool null() override { return Add(nullptr); }
   bool boolean(bool value) override { return Add(value); }
-  bool number_integer(int64_t value) override { return Add(value); }
-  bool number_unsigned(uint64_t value) override { return Add(value); }
-  bool number_float(double value, const std::string&) override { return Add(value); }
+  bool number_integer(int64_t value) override { return AddNumber(value); }
+  bool number_unsigned(uint64_t value) override { return AddNumber(value); }
+  bool number_float(double value, const std::string&) override { return AddNumber(value); }
   bool string(std::string& value) override { return Add(value); }
   bool binary(Json::binary_t&) override { return false; }
   bool start_array(size_t) override { return Open(); }
@@ -97,6 +131,11 @@ class JsonBuilder final : public Json::json_sax_t {
     return true;
   }
 
+  bool AddNumber(Json value) {
+    const auto word = non_finite_.find(numbers_++);
+    return word == non_finite_.end() ? Add(std::move(value)) : Add(word->second);
+  }
+
   bool Open() {
     starts_.push_back(values_.size());
     if (starts_.size() <= kMaxJsonDepth) return true;
@@ -114,6 +153,8 @@ class JsonBuilder final : public Json::json_sax_t {
   }
 
   std::string_view text_;
+  NonFiniteNumbers non_finite_;
+  size_t numbers_ = 0;
   std::vector<Json> values_;       // the members so far of every open array and object
   std::vector<std::string> keys_;  // and their keys
   std::vector<size_t> starts_;     // where in `values_` each open one starts
@@ -140,17 +181,30 @@ absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int6
     return absl::DataLossError(absl::StrCat(
         path.string(), ": a Git LFS pointer, not the file; run `git lfs pull` or `hf download`"));
   }
+  if (text.find('\0') != text.npos) {
+    return absl::DataLossError(
+        path.string() + ": it holds a NUL, so it is damaged or in UTF-16; it must be UTF-8 text");
+  }
   return text;
 }
 
 absl::StatusOr<JsonDocument> ParseJson(std::string_view text) { return JsonBuilder(text).Build(); }
 
+absl::StatusOr<JsonDocument> ParseSettings(std::string_view text, const std::string& file) {
+  absl::StatusOr<JsonDocument> json = ParseJson(text);
+  if (!json.ok()) {
+    std::string plain(text);
+    NonFiniteNumbers non_finite = TakeNonFiniteNumbers(plain);
+    if (!non_finite.empty()) json = JsonBuilder(plain, std::move(non_finite)).Build();
+  }
+  if (!json.ok()) return WithContext(json.status(), file);
+  if (!(*json)->is_object()) return absl::DataLossError(file + ": not a JSON object");
+  return json;
+}
+
 absl::StatusOr<JsonDocument> ReadJsonObject(const std::filesystem::path& path, int64_t max_bytes) {
   GLYD_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, max_bytes));
-  absl::StatusOr<JsonDocument> json = ParseJson(text);
-  if (!json.ok()) return WithContext(json.status(), path.string());
-  if (!(*json)->is_object()) return absl::DataLossError(path.string() + ": not a JSON object");
-  return json;
+  return ParseSettings(text, path.string());
 }
 
 }  // namespace glyd

@@ -25,14 +25,19 @@ using JsonDocument = std::unique_ptr<Json, DeleteJson>;
 
 inline constexpr int kMaxJsonDepth = 128;
 
-// The whole file, less a byte-order mark. Errors name the file; a Git LFS pointer is one.
+// The whole file, less a byte-order mark. Errors name the file; a Git LFS pointer is one, and so is
+// UTF-16.
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int64_t max_bytes);
 
 // kDataLoss, with the line and column, for anything but JSON; also for JSON nested deeper than
 // kMaxJsonDepth. A leading byte-order mark is skipped.
 absl::StatusOr<JsonDocument> ParseJson(std::string_view text);
 
-// A file that holds one JSON object.
+// The same for the text of a model's settings, which must be an object. It may also hold NaN,
+// Infinity and -Infinity, as Python writes them, so its numbers need not be finite.
+absl::StatusOr<JsonDocument> ParseSettings(std::string_view text, const std::string& file);
+
+// Reads such a file.
 absl::StatusOr<JsonDocument> ReadJsonObject(const std::filesystem::path& path, int64_t max_bytes);
 
 }  // namespace glyd

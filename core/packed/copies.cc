@@ -32,4 +32,11 @@ absl::Status CheckCopy(const std::filesystem::path& folder, const CopiedFile& co
                               " or edited since it was packed"));
 }
 
+absl::StatusOr<bool> MatchesCopy(const std::filesystem::path& folder, const CopiedFile& copy,
+                                 Job& job) {
+  const auto poll = [&](int64_t, absl::Span<const uint8_t>) { return job.Advance(0); };
+  GLYD_ASSIGN_OR_RETURN(const CopiedFile found, DescribeCopy(folder, copy.name, poll));
+  return found.bytes == copy.bytes && found.checksum == copy.checksum;
+}
+
 }  // namespace glyd::packed

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/checkpoint/shard.h"
+#include "core/packed/job.h"
 #include "core/packed/manifest.h"
 
 namespace glyd::packed {
@@ -16,5 +17,10 @@ absl::StatusOr<CopiedFile> DescribeCopy(const std::filesystem::path& folder,
 // The same, and fails at the end if the file is not the one that was packed.
 absl::Status CheckCopy(const std::filesystem::path& folder, const CopiedFile& copy,
                        const Visit& visit = {});
+
+// Whether the file is the one that was packed. It fails only if the job is cancelled, or the file
+// cannot be read.
+absl::StatusOr<bool> MatchesCopy(const std::filesystem::path& folder, const CopiedFile& copy,
+                                 Job& job);
 
 }  // namespace glyd::packed

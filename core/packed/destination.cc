@@ -49,6 +49,28 @@ absl::Status CheckApart(const fs::path& written, const fs::path& source, const F
                                                  source.string(), "; name another folder"));
 }
 
+// Whoever may read the file and can reach it from `source`, through its folders and links.
+absl::StatusOr<Access> ReadersOf(const fs::path& source, const std::string& name) {
+  GLYD_ASSIGN_OR_RETURN(const fs::path file, Resolve(source / name));
+  Access access = Access::Of(file);
+  for (fs::path folder = file.parent_path(); !Holds(folder, source) && folder.has_relative_path();
+       folder = folder.parent_path()) {
+    access = access.Inside(folder);
+  }
+  return access;
+}
+
+// A snapshot stands for a commit, whether it holds links or, on some file systems, files.
+bool IsInHubCache(fs::path path) {
+  for (; path.has_relative_path(); path = path.parent_path()) {
+    if (path.parent_path().filename().string().starts_with("models--") &&
+        path.filename().string() == "snapshots") {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<FileNames> ListFiles(const fs::path& folder, const FileNames& skipped) {
@@ -89,7 +111,9 @@ absl::StatusOr<std::unique_ptr<Destination>> Destination::Open(const fs::path& f
                                                                EarlierResult earlier) {
   if (folder.empty()) return absl::InvalidArgumentError("the folder to write has no name");
   GLYD_ASSIGN_OR_RETURN(const fs::path path, Resolve(folder));
-  std::unique_ptr<Destination> opened(new Destination(path, overwrite, std::move(earlier)));
+  GLYD_ASSIGN_OR_RETURN(const fs::path whole_source, Resolve(source));
+  std::unique_ptr<Destination> opened(
+      new Destination(path, whole_source, overwrite, std::move(earlier)));
   GLYD_RETURN_IF_ERROR(CheckApart(path, source, source_files));
   GLYD_RETURN_IF_ERROR(CheckApart(opened->folder_.workplace(), source, source_files));
   GLYD_RETURN_IF_ERROR(opened->FindWhatToReplace().status());
@@ -101,7 +125,7 @@ absl::StatusOr<std::unique_ptr<Destination>> Destination::Open(const fs::path& f
   return opened;
 }
 
-absl::StatusOr<bool> Destination::FindWhatToReplace() const {
+absl::StatusOr<bool> Destination::FindWhatToReplace() {
   std::error_code ignored;
   const fs::file_status status = fs::symlink_status(path_, ignored);
   if (!fs::exists(status)) return false;
@@ -113,23 +137,61 @@ absl::StatusOr<bool> Destination::FindWhatToReplace() const {
                   "it exists and is not empty; to replace an earlier result, pass --overwrite or "
                   "set the option overwrite");
   }
-  const std::string kept = "it is not an earlier result, so it is not overwritten: it has ";
-  if (!fs::exists(path_ / earlier_.sign, ignored))
-    return Refuse(path_, kept + "no " + earlier_.sign);
-  GLYD_ASSIGN_OR_RETURN(const FileNames files, ListFiles(path_));
-  for (const std::string& name : files) {
-    if (!earlier_.files.contains(name)) return Refuse(path_, kept + Printable(name));
-  }
+  GLYD_RETURN_IF_ERROR(ProveEarlierResult());
   return true;
 }
 
-absl::StatusOr<OutputFile> Destination::Create(const std::string& name) const {
-  return OutputFile::Create(folder_.draft() / name);
+absl::Status Destination::ProveEarlierResult() {
+  const auto keep = [&](const std::string& reason) {
+    return Refuse(path_,
+                  absl::StrCat("it is not an earlier result, so it is not overwritten: ", reason,
+                               "; name another folder, or remove this one yourself"));
+  };
+  std::error_code ignored;
+  if (IsInHubCache(path_)) return keep("it is in the Hugging Face cache");
+  if (!fs::exists(path_ / earlier_.sign, ignored)) {
+    return keep(absl::StrCat("it has no ", earlier_.sign));
+  }
+  GLYD_ASSIGN_OR_RETURN(FileNames files, ListFiles(path_));
+  for (const std::string& name : files) {
+    if (!earlier_.files.contains(name)) return keep("it has " + Printable(name));
+    if (fs::canonical(path_ / name, ignored) != path_ / name) {
+      return keep(Printable(name) + " is a link");
+    }
+  }
+  if (proven_watch_ && files == proven_ && proven_watch_->Check().ok()) return absl::OkStatus();
+
+  FolderWatch watch(path_);
+  for (const std::string& name : files) {
+    watch.Add(name);
+    GLYD_ASSIGN_OR_RETURN(const bool unchanged, earlier_.is_unchanged(name));
+    if (!unchanged) return keep(Printable(name) + " has other contents");
+  }
+  proven_ = std::move(files);
+  proven_watch_ = std::move(watch);
+  return proven_watch_->Check();
+}
+
+// Nobody else can enter the workplace, so permissions may be set after a file is made.
+absl::StatusOr<OutputFile> Destination::Create(const std::string& name,
+                                               const FileNames& made_of) const {
+  GLYD_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(folder_.draft() / name));
+  Access access = Access::Of(path_ / name);
+  for (const std::string& part : made_of) {
+    GLYD_ASSIGN_OR_RETURN(const Access readers, ReadersOf(source_, part));
+    access = access.And(readers);
+  }
+  access.Restrict(folder_.draft() / name);
+  for (size_t slash = name.find('/'); slash != name.npos; slash = name.find('/', slash + 1)) {
+    const std::string inner = name.substr(0, slash);
+    Access::Of(source_ / inner).And(Access::Of(path_ / inner)).Restrict(folder_.draft() / inner);
+  }
+  return file;
 }
 
 absl::Status Destination::Copy(const std::string& name, Job& job,
                                absl::FunctionRef<absl::Status(const Visit&)> read) const {
-  GLYD_ASSIGN_OR_RETURN(const OutputFile file, Create(name));
+  GLYD_ASSIGN_OR_RETURN(const OutputFile file, Create(name, {name}));
   GLYD_RETURN_IF_ERROR(read([&](int64_t done, absl::Span<const uint8_t> piece) {
     GLYD_RETURN_IF_ERROR(file.Write(done, std::ssize(piece), piece.data()));
     return job.Advance(std::ssize(piece));
@@ -140,7 +202,7 @@ absl::Status Destination::Copy(const std::string& name, Job& job,
 absl::Status Destination::Commit() {
   // Again, for files may have come in the meantime.
   GLYD_ASSIGN_OR_RETURN(const bool replace, FindWhatToReplace());
-  return folder_.Commit(replace);
+  return folder_.Commit(replace, Access::Of(source_));
 }
 
 }  // namespace glyd::packed

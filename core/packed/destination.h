@@ -2,11 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
 #include "core/checkpoint/shard.h"
+#include "core/files/folder_watch.h"
 #include "core/packed/job.h"
 #include "kernels/support/os_output.h"
 
@@ -26,6 +29,9 @@ FileNames StoredFiles(const Manifest& manifest);
 struct EarlierResult {
   const char* sign;  // a file that it has
   FileNames files;   // and all that it may have
+
+  // Whether its contents prove that one of those files is Glyd's own work.
+  std::function<absl::StatusOr<bool>(const std::string& name)> is_unchanged;
 };
 
 class Destination {
@@ -36,25 +42,37 @@ class Destination {
                                                            const FileNames& source_files,
                                                            bool overwrite, EarlierResult earlier);
 
-  absl::StatusOr<OutputFile> Create(const std::string& name) const;
+  // A new file, which admits nobody who cannot read all the files of the source that it is made of.
+  absl::StatusOr<OutputFile> Create(const std::string& name, const FileNames& made_of) const;
 
-  // A new file of the pieces that `read` shows, which count as progress.
+  // A copy of a file of the source, from the pieces that `read` shows, which count as progress.
   absl::Status Copy(const std::string& name, Job& job,
                     absl::FunctionRef<absl::Status(const Visit&)> read) const;
 
   absl::Status Commit();
 
  private:
-  Destination(const std::filesystem::path& path, bool overwrite, EarlierResult earlier)
-      : path_(path), folder_(path), overwrite_(overwrite), earlier_(std::move(earlier)) {}
+  Destination(const std::filesystem::path& path, std::filesystem::path source, bool overwrite,
+              EarlierResult earlier)
+      : path_(path),
+        source_(std::move(source)),
+        folder_(path),
+        overwrite_(overwrite),
+        earlier_(std::move(earlier)) {}
 
   // Whether there is a folder to replace, or why what is there must stay.
-  absl::StatusOr<bool> FindWhatToReplace() const;
+  absl::StatusOr<bool> FindWhatToReplace();
+  absl::Status ProveEarlierResult();
 
   const std::filesystem::path path_;
+  const std::filesystem::path source_;
   AtomicFolder folder_;
   const bool overwrite_;
   const EarlierResult earlier_;
+
+  // The files that have been found unchanged, so that they need not be read again.
+  FileNames proven_;
+  std::optional<FolderWatch> proven_watch_;
 };
 
 }  // namespace glyd::packed

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
@@ -61,13 +62,44 @@ absl::Status WriteContainer(Plan& plan, int container, PartWriter& writer, const
   return out.Flush();
 }
 
-// Any packed model, and one like this whose manifest is damaged.
-EarlierResult EarlierPacking(const fs::path& folder, const Manifest& planned) {
-  EarlierResult earlier{kManifestName, StoredFiles(planned)};
-  if (const absl::StatusOr<Manifest> manifest = ReadManifest(folder); manifest.ok()) {
-    earlier.files = StoredFiles(*manifest);
-  }
+absl::StatusOr<bool> IsContainer(const fs::path& path) {
+  GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  std::string start(std::strlen(kHeaderStart), '\0');
+  if (file.size() < kLengthBytes + std::ssize(start)) return false;
+  GLYD_RETURN_IF_ERROR(file.Read(kLengthBytes, std::ssize(start), start.data()));
+  return start == kHeaderStart;
+}
+
+// Any packed model, and one like this whose manifest is damaged. A copied file must be as it was
+// packed, or as it is in the source now; otherwise it holds somebody's edits.
+EarlierResult EarlierPacking(const fs::path& source, const fs::path& folder, const Plan& plan,
+                             Job& job) {
+  const absl::StatusOr<Manifest> manifest = ReadManifest(folder);
+  EarlierResult earlier{kManifestName, StoredFiles(manifest.ok() ? *manifest : plan.manifest)};
+  earlier.is_unchanged = [&, copies = manifest.ok() ? manifest->copies : std::vector<CopiedFile>()](
+                             const std::string& name) -> absl::StatusOr<bool> {
+    if (name == kManifestName) return true;
+    if (name.ends_with(".safetensors")) return IsContainer(folder / name);
+    const auto copy = std::find_if(copies.begin(), copies.end(),
+                                   [&](const CopiedFile& each) { return each.name == name; });
+    if (copy != copies.end()) {
+      GLYD_ASSIGN_OR_RETURN(const bool as_packed, MatchesCopy(folder, *copy, job));
+      if (as_packed) return true;
+    }
+    if (!plan.source_files.contains(name)) return false;
+    GLYD_ASSIGN_OR_RETURN(const CopiedFile in_source, DescribeCopy(source, name));
+    return MatchesCopy(folder, in_source, job);
+  };
   return earlier;
+}
+
+// By container, the source files that have a part in it.
+std::vector<FileNames> SourcesOfContainers(const Manifest& manifest) {
+  std::vector<FileNames> sources(manifest.containers.size());
+  for (const PackedFile& file : manifest.files) {
+    for (const int part : file.parts) sources[manifest.parts[part].container].insert(file.name);
+  }
+  return sources;
 }
 
 }  // namespace
@@ -77,15 +109,17 @@ absl::StatusOr<PackFacts> Pack(const fs::path& source, const fs::path& folder,
   if (IsPacked(source)) return absl::InvalidArgumentError(source.string() + ": already packed");
   GLYD_ASSIGN_OR_RETURN(Plan plan, PlanPacking(source, options));
   Manifest& manifest = plan.manifest;
+  Job job(options, plan.total_bytes);
   GLYD_ASSIGN_OR_RETURN(const auto destination,
                         Destination::Open(folder, source, plan.source_files, options.overwrite,
-                                          EarlierPacking(folder, manifest)));
-  Job job(options, plan.total_bytes);
+                                          EarlierPacking(source, folder, plan, job)));
   GLYD_RETURN_IF_ERROR(job.Advance(plan.duplicate_bytes));
   PartWriter writer(job);
+  const std::vector<FileNames> sources = SourcesOfContainers(manifest);
   for (int container = 0; container < std::ssize(manifest.containers); ++container) {
     GLYD_RETURN_IF_ERROR(CheckReadable(source, HeaderRoom(manifest, container)));
-    GLYD_ASSIGN_OR_RETURN(const OutputFile out, destination->Create(ContainerName(container)));
+    GLYD_ASSIGN_OR_RETURN(const OutputFile out,
+                          destination->Create(ContainerName(container), sources[container]));
     GLYD_RETURN_IF_ERROR(WriteContainer(plan, container, writer, out));
   }
   for (CopiedFile& copy : manifest.copies) {
@@ -98,11 +132,14 @@ absl::StatusOr<PackFacts> Pack(const fs::path& source, const fs::path& folder,
   // Last, so that what a killed process leaves does not load.
   const std::string text = WriteManifest(manifest);
   GLYD_RETURN_IF_ERROR(CheckReadable(source, std::ssize(text)));
-  GLYD_ASSIGN_OR_RETURN(const OutputFile out, destination->Create(kManifestName));
+  FileNames described;
+  for (const PackedFile& file : manifest.files) described.insert(file.name);
+  GLYD_ASSIGN_OR_RETURN(const OutputFile out, destination->Create(kManifestName, described));
   GLYD_RETURN_IF_ERROR(out.Write(0, std::ssize(text), text.data()));
   GLYD_RETURN_IF_ERROR(out.Flush());
   PackFacts facts = FactsOf(manifest);
   facts.entropy = writer.entropy();
+  GLYD_RETURN_IF_ERROR(plan.watch.Check());
   GLYD_RETURN_IF_ERROR(destination->Commit());
   return facts;
 }

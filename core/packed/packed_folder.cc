@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/checkpoint/json_field.h"
 #include "core/checkpoint/safetensors.h"
+#include "core/checkpoint/shards.h"
 #include "core/packed/copies.h"
 
 namespace glyd::packed {
@@ -29,6 +30,21 @@ absl::Status CheckHeader(const Shard& file, int64_t bytes, uint64_t checksum) {
   GLYD_RETURN_IF_ERROR(file.Read(0, bytes, header.data()));
   if (Checksum(header.data(), header.size()) == checksum) return absl::OkStatus();
   return Damaged(file.path(), "its header does not match its checksum");
+}
+
+// In the folder, and among the files that were packed.
+absl::Status CheckForRivals(const fs::path& folder, const Manifest& manifest) {
+  std::set<std::string> names;
+  std::vector<std::string> shards;
+  for (const PackedFile& file : manifest.files) {
+    if (file.weights) shards.push_back(file.name);
+    if (!file.weights) names.insert(file.name);
+  }
+  for (const CopiedFile& copy : manifest.copies) names.insert(copy.name);
+  const absl::Status inside =
+      RefuseRivalWeights(folder, shards.size() == 1 ? shards[0] : kIndexFile, names);
+  if (inside.ok()) return RefuseRivalWeights(folder, kManifestName, EntryNames(folder));
+  return {inside.code(), absl::StrCat(inside.message(), " (unpack the model first)")};
 }
 
 }  // namespace
@@ -167,6 +183,7 @@ std::unique_ptr<const Shard> PackedFolder::Restore(const PackedFile& file) const
 
 absl::StatusOr<Shards> OpenPackedShards(const fs::path& folder) {
   GLYD_ASSIGN_OR_RETURN(const auto packed, PackedFolder::Open(folder));
+  GLYD_RETURN_IF_ERROR(CheckForRivals(folder, packed->manifest()));
   for (const CopiedFile& copy : packed->manifest().copies) {
     if (IsReadByLoading(copy.name)) GLYD_RETURN_IF_ERROR(CheckCopy(folder, copy));
   }

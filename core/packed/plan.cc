@@ -44,7 +44,7 @@ absl::Status CheckName(const fs::path& source, const std::string& name) {
 class Planner {
  public:
   Planner(const fs::path& source, ModelSpec spec, const PackOptions& options)
-      : source_(source), options_(options) {
+      : source_(source), options_(options), plan_{FolderWatch(source)} {
     plan_.manifest.parameters = CountParameters(spec);
     spec.tied_embeddings = false;
     for (const TensorInfo& info : ListTensors(spec))
@@ -58,6 +58,7 @@ class Planner {
     plan_.source_files.insert(shards.begin(), shards.end());
     for (const std::string& name : plan_.source_files) {
       GLYD_RETURN_IF_ERROR(CheckName(source_, name));
+      plan_.watch.Add(name);
       GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(source_ / name));
       plan_.total_bytes += file.size();
     }
@@ -152,7 +153,10 @@ absl::StatusOr<Plan> PlanPacking(const fs::path& source, const PackOptions& opti
   // Values that would need rounding are refused when they are met, with other advice.
   GLYD_ASSIGN_OR_RETURN(const auto checkpoint, Checkpoint::Open(source, {.round_to_bf16 = true}));
   GLYD_ASSIGN_OR_RETURN(const FileNames shards, FindShardNames(source));
-  return Planner(source, checkpoint->spec(), options).Make(shards);
+  GLYD_ASSIGN_OR_RETURN(Plan plan, Planner(source, checkpoint->spec(), options).Make(shards));
+  // So the files that the plan watches are those that were found sound.
+  GLYD_RETURN_IF_ERROR(checkpoint->CheckUnchanged());
+  return plan;
 }
 
 }  // namespace glyd::packed

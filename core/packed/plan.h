@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/checkpoint/shard.h"
+#include "core/files/folder_watch.h"
 #include "core/packed/destination.h"
 #include "core/packed/manifest.h"
 
@@ -19,6 +20,7 @@ struct Origin {
 };
 
 struct Plan {
+  FolderWatch watch;  // of the source's files
   FileNames source_files;
   int64_t total_bytes = 0;
   int64_t duplicate_bytes = 0;  // those of them that no part stores a second time

@@ -10,6 +10,32 @@
 
 namespace glyd {
 
+// Who may use a file or a folder. By default, anyone.
+class Access {
+ public:
+  static constexpr int64_t kNoGroup = -1;
+
+  // Links are followed. What does not exist restricts nobody.
+  static Access Of(const std::filesystem::path& path);
+
+  // Those of these who can also pass through `folder`.
+  Access Inside(const std::filesystem::path& folder) const;
+
+  // Only those whom both admit.
+  Access And(const Access& other) const;
+
+  // The widest permission bits for a file of `group` that admit nobody else.
+  uint32_t ModeFor(int64_t group) const;
+
+  // Takes from the permissions of `path` what these do not allow. Its owner can still read it, and
+  // change it if it is a folder. A file system that has no permissions, such as FAT, is left alone.
+  void Restrict(const std::filesystem::path& path) const;
+
+ private:
+  uint32_t mode_ = 0777;
+  int64_t group_ = kNoGroup;
+};
+
 // A new file, written at any offset. Errors name the file.
 class OutputFile {
  public:
@@ -51,8 +77,9 @@ class AtomicFolder {
   // kAborted if another writer is at work on the same path.
   absl::Status Open();
 
-  // Takes the place of nothing or of an empty folder; with `replace`, of any folder.
-  absl::Status Commit(bool replace);
+  // Takes the place of nothing or of an empty folder; with `replace`, of any folder. It keeps that
+  // folder's permissions, as far as `access` allows.
+  absl::Status Commit(bool replace, const Access& access);
 
  private:
   absl::Status Lock();

@@ -2,6 +2,7 @@
 #include <ftw.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "kernels/support/os_output.h"
+#include "kernels/support/os_posix.h"
 
 namespace glyd {
 namespace {
@@ -41,14 +43,6 @@ void RemoveTree(const fs::path& tree) {
   });
 }
 
-// Some file systems cannot flush a folder, and its files are safe by then, so failure is no error.
-void FlushFolder(const char* folder) {
-  const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  fsync(descriptor);
-  close(descriptor);
-}
-
 // Every few megabytes, starts writing to the disk and frees the cached pages that are already on
 // it. Reusing those costs the kernel less than new ones, and leaves little for the last flush.
 void ReleaseWritten(int descriptor, int64_t start, int64_t end) {
@@ -68,6 +62,47 @@ bool IsMountPoint(const fs::path& path) {
 }
 
 }  // namespace
+
+Access Access::Of(const fs::path& path) {
+  Access access;
+  struct stat facts {};
+  if (stat(path.c_str(), &facts) != 0) return access;
+  access.mode_ = facts.st_mode & ACCESSPERMS;
+  access.group_ = facts.st_gid;
+  // With an access control list, these bits no longer say who is admitted.
+  if (getxattr(path.c_str(), "system.posix_acl_access", nullptr, 0) > 0) {
+    access.mode_ = access.ModeFor(kNoGroup);
+  }
+  return access;
+}
+
+Access Access::Inside(const fs::path& folder) const {
+  Access gate = Of(folder);
+  gate.mode_ =
+      S_IRWXU | (gate.mode_ & S_IXGRP ? S_IRWXG : 0) | (gate.mode_ & S_IXOTH ? S_IRWXO : 0);
+  return And(gate);
+}
+
+Access Access::And(const Access& other) const {
+  Access both;
+  // The group is that of one whose permissions depend on it.
+  both.group_ = ModeFor(kNoGroup) != mode_ ? group_ : other.group_;
+  both.mode_ = ModeFor(both.group_) & other.ModeFor(both.group_);
+  return both;
+}
+
+uint32_t Access::ModeFor(int64_t group) const {
+  if (group == group_ && group != kNoGroup) return mode_;
+  const uint32_t anyone = mode_ & (mode_ >> 3) & S_IRWXO;
+  return (mode_ & S_IRWXU) | anyone << 3 | anyone;
+}
+
+void Access::Restrict(const fs::path& path) const {
+  struct stat facts {};
+  if (stat(path.c_str(), &facts) != 0) return;
+  const mode_t kept = S_ISDIR(facts.st_mode) ? S_IRWXU | S_ISGID | S_ISVTX : S_IRUSR;
+  chmod(path.c_str(), facts.st_mode & (ModeFor(facts.st_gid) | kept));
+}
 
 absl::StatusOr<OutputFile> OutputFile::Create(const fs::path& path) {
   GLYD_RETURN_IF_ERROR(MakeFolders(path.parent_path()));
@@ -139,11 +174,11 @@ absl::Status AtomicFolder::Lock() {
   return absl::OkStatus();
 }
 
-absl::Status AtomicFolder::Commit(bool replace) {
-  // A private folder stays private.
+absl::Status AtomicFolder::Commit(bool replace, const Access& access) {
   if (struct stat facts{}; stat(path_.c_str(), &facts) == 0) {
     chmod(draft_.c_str(), (facts.st_mode & ALLPERMS) | S_IRWXU);
   }
+  access.And(Access::Of(path_)).Restrict(draft_);
   Walk(draft_, [](const char* path, const struct stat*, int kind, FTW*) {
     if (kind == FTW_DP) FlushFolder(path);
     return 0;

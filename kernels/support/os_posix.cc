@@ -1,11 +1,11 @@
+#include "kernels/support/os_posix.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
-#include <cstdlib>
 #include <string_view>
 #include <system_error>
 
@@ -16,13 +16,44 @@
 namespace glyd {
 namespace {
 
+FileStamp StampOf(const struct stat& facts) {
+  return {.size = facts.st_size,
+          .modified = {facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec},
+          .changed = {facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec},
+          .inode = facts.st_ino,
+          .attributes = {facts.st_nlink, facts.st_mode, facts.st_uid, facts.st_gid}};
+}
+
+}  // namespace
+
 absl::Status FileError(const std::filesystem::path& path, int error) {
   return {error == ENOENT || error == ENOTDIR ? absl::StatusCode::kNotFound
                                               : absl::StatusCode::kPermissionDenied,
           absl::StrCat(path.string(), ": ", std::generic_category().message(error))};
 }
 
-}  // namespace
+void FlushFolder(const char* folder) {
+  const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+std::optional<FileStamp> FileStamp::Of(const std::filesystem::path& path) {
+  struct stat facts {};
+  return stat(path.c_str(), &facts) == 0 ? std::optional(StampOf(facts)) : std::nullopt;
+}
+
+// The inode alone proves nothing: some file systems give a file a new number when it is not open.
+bool FileStamp::IsSameVersion(const FileStamp& later) const {
+  return size == later.size && modified == later.modified &&
+         (changed == later.changed || (inode == later.inode && attributes != later.attributes));
+}
+
+absl::Status ChangedWhileRead(const std::filesystem::path& path) {
+  return absl::DataLossError(
+      path.string() + ": it changed while it was being read; try again once nothing is writing it");
+}
 
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
@@ -40,7 +71,7 @@ absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   if (!S_ISREG(facts.st_mode)) {
     return absl::DataLossError(absl::StrCat(path.string(), ": not a regular file"));
   }
-  file.size_ = facts.st_size;
+  file.stamp_ = StampOf(facts);
   return file;
 }
 
@@ -49,51 +80,24 @@ InputFile::~InputFile() {
 }
 
 absl::Status InputFile::Read(int64_t offset, int64_t bytes, void* out) const {
-  for (int64_t done = 0; done < bytes;) {
+  int64_t done = 0;
+  while (done < bytes) {
     const ssize_t got = pread(descriptor_, static_cast<char*>(out) + done,
                               static_cast<size_t>(bytes - done), offset + done);
     if (got < 0 && errno == EINTR) continue;
     if (got < 0) return FileError(path_, errno);
-    if (got == 0) {
-      return absl::DataLossError(absl::StrCat(path_.string(), ": the file ends at byte ",
-                                              offset + done, " of ", offset + bytes));
-    }
+    if (got == 0) break;
     done += got;
   }
-  return absl::OkStatus();
-}
-
-AtomicFile::~AtomicFile() {
-  if (descriptor_ < 0) return;
-  close(descriptor_);
-  unlink(temporary_.c_str());
-}
-
-absl::Status AtomicFile::Open() {
-  if (struct stat facts{}; stat(path_.c_str(), &facts) == 0 && !S_ISREG(facts.st_mode)) {
-    return absl::PermissionDeniedError(absl::StrCat(path_.string(), ": not a regular file"));
+  // After the read, because a write sets the time before it changes any byte.
+  struct stat facts {};
+  if (fstat(descriptor_, &facts) != 0) return FileError(path_, errno);
+  if (facts.st_size != stamp_.size || StampOf(facts).modified != stamp_.modified) {
+    return ChangedWhileRead(path_);
   }
-  temporary_ = (path_.parent_path() / ".glyd-XXXXXX").string();
-  descriptor_ = mkostemp(temporary_.data(), O_CLOEXEC);
-  return descriptor_ < 0 ? FileError(path_, errno) : absl::OkStatus();
-}
-
-absl::Status AtomicFile::Write(const void* bytes, size_t size) {
-  for (size_t done = 0; done < size;) {
-    const ssize_t put = write(descriptor_, static_cast<const char*>(bytes) + done, size - done);
-    if (put < 0 && errno == EINTR) continue;
-    if (put < 0) return FileError(path_, errno);
-    done += put;
-  }
-  return absl::OkStatus();
-}
-
-absl::Status AtomicFile::Commit() {
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) {
-    return FileError(path_, errno);
-  }
-  close(std::exchange(descriptor_, -1));
-  return absl::OkStatus();
+  if (done >= bytes) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat(path_.string(), ": the file ends at byte ", offset + done,
+                                          " of ", offset + bytes));
 }
 
 std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder) {

@@ -1,5 +1,8 @@
 // The commands that work on a model without running it for a reply: pack, unpack, inspect, verify.
-#include <fstream>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -170,18 +173,26 @@ TEST_P(VerifyCommand, PassesASoundModelAndRefusesADamagedOne) {
 TEST(VerifyStatus, IsOneWhenAWeightChangesBetweenReadings) {
   const ScratchFolder model;
   fs::copy(kModel, model.path());
-  const std::jthread meddler([&](const std::stop_token& stop) {
-    std::fstream file(model.path() / "model.safetensors");
+  // This stands for faulty memory: writing to a mapped page again leaves the file's times alone.
+  const fs::path weights = model.path() / "model.safetensors";
+  const size_t size = fs::file_size(weights);
+  const int descriptor = open(weights.c_str(), O_RDWR);
+  void* const mapped = mmap(nullptr, size, PROT_WRITE, MAP_SHARED, descriptor, 0);
+  close(descriptor);
+  ASSERT_NE(mapped, MAP_FAILED);
+  std::jthread meddler([&](const std::stop_token& stop) {
     for (int count = 0; !stop.stop_requested(); ++count) {
-      file.seekp(-2, std::ios::end).put(static_cast<char>(count % 128)).flush();
+      static_cast<volatile char*>(mapped)[size - 2] = static_cast<char>(count % 128);
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
   });
-  // Now and then every reading finds the same value.
+  // Now and then every reading finds the same value, or the system sets the times after all.
   Outcome outcome;
-  for (int tries = 0; tries < 100 && outcome.status == 0; ++tries) {
+  for (int tries = 0; tries < 100 && (outcome.status == 0 || outcome.out.empty()); ++tries) {
     outcome = Glyd("verify " + Quoted(model.path()) + " --device cpu --json");
   }
+  meddler = {};
+  munmap(mapped, size);
   ASSERT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("the bits differ"));
   const Json result = Json::parse(outcome.out);

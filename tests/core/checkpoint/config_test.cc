@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "tests/support/testing.h"
 
@@ -52,6 +53,31 @@ TEST(Config, MeansWhatItMeansToTransformers) {
                 Pointwise(FloatEq(), recorded.at("frequencies").get<std::vector<float>>()));
     if (text.find("rope") == text.npos) {
       EXPECT_EQ(spec.max_context, recorded.at("stated_context").get<int>());
+    }
+  }
+}
+
+TEST(Config, AMinistralIsAMistralWithLayerTypes) {
+  for (const std::string architecture : {"MinistralForCausalLM", "MistralForCausalLM"}) {
+    ASSERT_OK_AND_ASSIGN(const ModelSpec spec, ReadWith(R"("model_type": "ministral",
+        "num_hidden_layers": 2, "layer_types": ["full_attention", "sliding_attention"],
+        "attention_bias": true, "architectures": [")" + architecture +
+                                                        "\"]"));
+    EXPECT_THAT(spec.windows, testing::ElementsAre(0, 4096));
+    EXPECT_EQ(spec.kv_heads, 8);
+    EXPECT_EQ(spec.intermediate, 14336);
+    EXPECT_EQ(spec.max_context, 131072);
+    EXPECT_FALSE(spec.qkv_bias);
+  }
+}
+
+TEST(Config, ANumberThatIsNotFiniteMattersOnlyWhereItIsUsed) {
+  for (const std::string word : {"NaN", "Infinity", "-Infinity"}) {
+    EXPECT_EQ(ReadWith(R"("limit": [0.0, )" + word + R"(], "vocab_size": 7)").value().vocabulary,
+              7);
+    for (const char* key : {"rope_theta", "rms_norm_eps", "vocab_size"}) {
+      EXPECT_THAT(ReadWith(absl::StrCat("\"", key, "\": ", word)),
+                  Fails(kDataLoss, absl::StrCat(key, " must be")));
     }
   }
 }

@@ -54,6 +54,7 @@ TEST(GenerationDefaults, NameABadSetting) {
   const std::pair<const char*, std::string> cases[] = {
       {R"({"do_sample": true, "temperature": -1})", "temperature"},
       {R"({"top_p": 1.5})", "top_p"},
+      {R"({"max_time": Infinity, "top_p": NaN})", "top_p"},
       {R"({"repetition_penalty": 0})", "repetition_penalty"},
       {R"({"eos_token_id": [1, "</s>"]})", "eos_token_id[1]"},
       {"{", "not valid JSON"},
@@ -67,7 +68,8 @@ TEST(GenerationDefaults, NameABadSetting) {
 class Locate : public testing::Test {
  protected:
   Locate() {
-    for (const char* name : {"HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME"}) {
+    for (const char* name :
+         {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME"}) {
       saved_[name] = FolderFromEnvironment(name);
       unsetenv(name);
     }
@@ -100,6 +102,8 @@ TEST_F(Locate, EachVariableOverridesThoseBefore) {
       {"HF_HOME", "", ".cache/huggingface/hub"},
       {"XDG_CACHE_HOME", home_.path() / "xdg", "xdg/huggingface/hub"},
       {"HF_HOME", "~/hf", "hf/hub"},
+      {"HUGGINGFACE_HUB_CACHE", "$HOME/old", "old"},
+      {"HUGGINGFACE_HUB_CACHE", "${HOME}/$GLYD_UNSET$", "$GLYD_UNSET$"},
       {"HF_HUB_CACHE", home_.path() / "模型 é", "模型 é"},
   };
   for (const auto& place : places) {
@@ -111,6 +115,14 @@ TEST_F(Locate, EachVariableOverridesThoseBefore) {
     EXPECT_THAT(LocateModel("owner/name-1.5B"), Fails(kNotFound, place.cache));
     Download(place.cache);
   }
+}
+
+TEST_F(Locate, TakesAPinnedDownloadUnlessThereAreSeveral) {
+  const std::string snapshots = ".cache/huggingface/hub/models--owner--name/snapshots/";
+  const auto first = home_.Write(snapshots + "0123/config.json", "{}").parent_path();
+  EXPECT_EQ(LocateModel("owner/name").value(), first);
+  const auto second = home_.Write(snapshots + "beef/config.json", "{}").parent_path();
+  EXPECT_THAT(LocateModel("owner/name"), Fails(kNotFound, first.string() + ", " + second.string()));
 }
 
 TEST_F(Locate, TakesAFolderAndExplainsAnythingElse) {

@@ -1,5 +1,6 @@
 #include "core/files/json_file.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "tests/support/testing.h"
@@ -45,12 +46,33 @@ TEST(ParseJson, TakesAMillionKeys) {
   EXPECT_EQ(json->front().get<int>(), 7);
 }
 
+TEST(ParseSettings, TakesWhatPythonWritesForNumbersThatAreNotFinite) {
+  const char* const text = R"({"a\\": [-1, NaN, 2e1,Infinity], "NaN": "\", NaN", "b": -Infinity})";
+  ASSERT_OK_AND_ASSIGN(const JsonDocument json, ParseSettings(text, "f"));
+  const Json& list = json->at("a\\");
+  EXPECT_EQ(list[0], -1);
+  EXPECT_TRUE(std::isnan(list[1].get<double>()));
+  EXPECT_EQ(list[2], 20);
+  EXPECT_EQ(list[3].get<double>(), INFINITY);
+  EXPECT_EQ(json->at("NaN").get<std::string>(), "\", NaN");
+  EXPECT_EQ(json->at("b").get<double>(), -INFINITY);
+  EXPECT_THAT(ParseJson(text), Fails(Code::kDataLoss, "invalid literal"));
+
+  for (const std::string bad : {"nan", "-NaN", "1NaN", "NaN1", "NaN.5", "Infinit", "{NaN: 1}"}) {
+    EXPECT_THAT(ParseSettings(R"({"a": NaN, "b": )" + bad + "}", "f"),
+                Fails(Code::kDataLoss, "f: not valid JSON"));
+  }
+  EXPECT_THAT(ParseSettings(R"({"a": -Infinity, ?})", "f"), Fails(Code::kDataLoss, "column 18"));
+}
+
 TEST(ReadJsonObject, NamesTheFileAndTheCause) {
   const ScratchFolder folder;
   const auto read = [&](std::string_view text) {
     return ReadJsonObject(folder.Write("a.json", text), 50).status();
   };
   EXPECT_OK(read("{}"));
+  EXPECT_THAT(read({"\xff\xfe{\0}\0", 6}), Fails(Code::kDataLoss, "UTF-16"));
+  EXPECT_THAT(read({"\0{\0}", 4}), Fails(Code::kDataLoss, "UTF-16"));
   EXPECT_THAT(read("[]"), Fails(Code::kDataLoss, "a.json: not a JSON object"));
   EXPECT_THAT(read("{"), Fails(Code::kDataLoss, "a.json: not valid JSON"));
   EXPECT_THAT(read("version https://git-lfs.github.com/spec/v1"),

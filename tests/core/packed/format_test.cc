@@ -122,7 +122,8 @@ TEST(PackedFolder, ATiedDuplicateIsStoredOnceAndANearOneTwice) {
     model.Save();
     ASSERT_OK_AND_ASSIGN(const PackFacts facts, model.Pack({.overwrite = true}));
     EXPECT_NEAR(facts.packed_bytes, copies * 80000 * 10.6 / 8, 6000);
-    ASSERT_OK(model.Unpack({.overwrite = true}));
+    std::filesystem::remove_all(model.restored);
+    ASSERT_OK(model.Unpack());
     EXPECT_TRUE(ContentsOf(model.restored) == ContentsOf(model.source.path()));
     EXPECT_TRUE(LoadValues(model.folder).value() == LoadValues(model.source.path()).value());
     head.back() ^= 1;

@@ -1,5 +1,6 @@
 // What packing and unpacking take from a folder, what they may replace, and what a failure leaves.
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -81,15 +82,111 @@ TEST(Packing, OverwritesOnlyAnEarlierResultAndOnlyWhenAsked) {
   }
   EXPECT_TRUE(ContentsOf(model.scratch.path()) == before);
 
-  // Another packed model, a damaged one, and an edited result.
+  // Another packed model, a damaged one, and a result that lacks a file.
   fs::remove_all(model.folder);
   fs::copy(kFixture, model.folder, fs::copy_options::recursive);
   EXPECT_OK(model.Pack(overwrite));
   model.scratch.Write("packed/glyd-packed.json", "");
   EXPECT_OK(model.Pack(overwrite));
-  model.scratch.Write("restored/config.json", "");
+  fs::remove(model.restored / "model.safetensors");
   EXPECT_OK(model.Unpack(overwrite));
   EXPECT_TRUE(ContentsOf(model.scratch.path()) == before);
+}
+
+TEST(Packing, NeverOverwritesAFineTuneOrAnEdit) {
+  const PackedModel model;
+  ASSERT_OK(model.Pack());
+  ASSERT_OK(model.Unpack());
+  for (const std::string name :
+       {"restored/model.safetensors", "restored/config.json", "packed/config.json"}) {
+    const std::string original = ReadWholeFile(model.scratch.path() / name);
+    std::string changed = original;
+    changed.back() ^= 1;
+    const fs::path file = model.scratch.Write(name, changed);
+    EXPECT_THAT(name.starts_with("packed") ? model.Pack({.overwrite = true})
+                                           : model.Unpack({.overwrite = true}),
+                Fails(kPermissionDenied, file.filename().string() + " has other contents"));
+    EXPECT_TRUE(ReadWholeFile(file) == changed);
+    model.scratch.Write(name, original);
+  }
+
+  const auto edit = [&](int64_t done, int64_t total) {
+    if (done == total) model.scratch.Write("restored/config.json", "mine");
+    return absl::OkStatus();
+  };
+  EXPECT_THAT(model.Unpack({.overwrite = true, .progress = edit}),
+              Fails(kPermissionDenied, "config.json has other contents"));
+  EXPECT_EQ(ReadWholeFile(model.restored / "config.json"), "mine");
+}
+
+TEST(Packing, NeverOverwritesLinksOrASnapshot) {
+  const PackedModel model;
+  ASSERT_OK(model.Pack());
+  const fs::path snapshot = model.scratch.path() / "hub/models--a--b/snapshots/beef";
+  ASSERT_OK(Unpack(model.folder, snapshot));
+  EXPECT_THAT(Unpack(model.folder, snapshot, {.overwrite = true}),
+              Fails(kPermissionDenied, "Hugging Face cache"));
+  fs::create_directory(model.restored);
+  fs::create_symlink(snapshot / "config.json", model.restored / "config.json");
+  EXPECT_THAT(model.Unpack({.overwrite = true}), Fails(kPermissionDenied, "config.json is a link"));
+}
+
+class PackedPermissions : public testing::Test {
+ protected:
+  ~PackedPermissions() override { umask(umask_); }
+
+  void Set(const char* name, int mode) const {
+    fs::permissions(model_.source.path() / name, fs::perms(mode));
+  }
+
+  // Of everything that packing and then unpacking write.
+  std::map<std::string, int> ModesWritten() const {
+    EXPECT_OK(model_.Pack({.overwrite = true}));
+    EXPECT_OK(model_.Unpack({.overwrite = true}));
+    std::map<std::string, int> modes;
+    for (const auto& entry : fs::recursive_directory_iterator(model_.scratch.path())) {
+      modes[entry.path().lexically_relative(model_.scratch.path())] =
+          static_cast<int>(entry.status().permissions());
+    }
+    return modes;
+  }
+
+  const mode_t umask_ = umask(022);
+  const PackedModel model_;
+};
+
+TEST_F(PackedPermissions, AreNoWiderThanTheSources) {
+  model_.source.Write("token.txt", "secret");
+  model_.source.Write("private/extra.safetensors", "secret");
+  Set(".", 0750);
+  Set("config.json", 0666);
+  Set("model.safetensors", 0640);
+  Set("token.txt", 0600);
+  Set("private", 0700);
+  const std::map<std::string, int> expected = {{"packed", 0750},
+                                               {"packed/config.json", 0644},
+                                               {"packed/glyd-packed.json", 0600},
+                                               {"packed/packed-00001.safetensors", 0640},
+                                               {"packed/packed-00002.safetensors", 0600},
+                                               {"packed/token.txt", 0600},
+                                               {"restored", 0750},
+                                               {"restored/config.json", 0644},
+                                               {"restored/model.safetensors", 0640},
+                                               {"restored/private", 0755},
+                                               {"restored/private/extra.safetensors", 0600},
+                                               {"restored/token.txt", 0600}};
+  EXPECT_EQ(ModesWritten(), expected);
+
+  fs::permissions(model_.restored / "config.json", fs::perms(0600));
+  EXPECT_EQ(ModesWritten().at("restored/config.json"), 0600);
+}
+
+TEST_F(PackedPermissions, DoNotPassFromOneGroupToAnother) {
+  Set("model.safetensors", 0640);
+  if (chown((model_.source.path() / "model.safetensors").c_str(), geteuid(), getegid() + 1) != 0) {
+    GTEST_SKIP() << "this user cannot give a file to another group";
+  }
+  EXPECT_EQ(ModesWritten().at("packed/packed-00001.safetensors"), 0600);
 }
 
 TEST(Packing, APrivateFolderStaysPrivate) {
