@@ -1,21 +1,20 @@
 #include "core/text/tokenizer/description.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "core/text/tokenizer/components.h"
 #include "core/text/tokenizer/json_fields.h"
 #include "core/text/tokenizer/limits.h"
+#include "core/text/tokenizer/settings.h"
 
 namespace glyd {
 namespace {
 
 absl::StatusOr<JsonDocument> ParseObject(const JsonText& file) {
-  absl::StatusOr<JsonDocument> json = ParseJson(file.text);
-  if (!json.ok()) return WithContext(json.status(), file.name);
-  if (!(*json)->is_object()) return absl::DataLossError(file.name + ": not a JSON object");
-  return json;
+  return ParseSettings(file.text, file.name);
 }
 
 absl::StatusOr<BpeOptions> ReadBpeOptions(const Json& model) {
@@ -100,6 +99,22 @@ class DescriptionReader {
     return absl::OkStatus();
   }
 
+  // The oldest way to list added tokens: each one's id, by its content.
+  absl::Status ReadNumberedTokens(const Json& numbered) {
+    std::vector<std::pair<int32_t, const std::string*>> by_id;
+    for (const auto& [content, number] : numbered.get_ref<const Json::object_t&>()) {
+      GLYD_ASSIGN_OR_RETURN(const int32_t id, WholeNumber(number, content));
+      by_id.emplace_back(id, &content);
+    }
+    std::sort(by_id.begin(), by_id.end());
+    for (const auto& [id, content] : by_id) {
+      if (Find(out_.added_places, *content)) continue;
+      GLYD_RETURN_IF_ERROR(AddIfNew({.content = *content, .normalized = true}));
+      undecided_.insert(*content);
+    }
+    return absl::OkStatus();
+  }
+
   // The tokens that a file gives a role are special, and are added if need be.
   absl::Status ReadNamedTokens(const Json& file, bool may_add) {
     for (const char* key : {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token",
@@ -108,7 +123,7 @@ class DescriptionReader {
       if (named.is_null()) continue;
       absl::StatusOr<AddedToken> token = ReadAddedToken(named, /*special=*/true);
       if (!token.ok()) return WithContext(token.status(), key);
-      if (may_add) GLYD_RETURN_IF_ERROR(AddIfNew(*token));
+      if (may_add) GLYD_RETURN_IF_ERROR(AddSpecial(*token));
       const std::optional<int32_t> place = Find(out_.added_places, token->content);
       if (!place) continue;
       AddedToken& added = out_.added_tokens[*place];
@@ -117,12 +132,19 @@ class DescriptionReader {
         out_.end_of_text = added.id;
       }
     }
-    for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
-      if (!may_add || !Member(file, key).is_structured()) continue;
+    if (!may_add) return absl::OkStatus();
+    // A model may have roles of its own, such as image_token.
+    for (const auto& [key, named] : file.get_ref<const Json::object_t&>()) {
+      if (!key.ends_with("_token") || !named.is_string()) continue;
+      GLYD_RETURN_IF_ERROR(AddSpecial({.content = named.get<std::string>(), .special = true}));
+    }
+    for (const char* key :
+         {"model_specific_special_tokens", "additional_special_tokens", "extra_special_tokens"}) {
+      if (!Member(file, key).is_structured()) continue;
       for (const Json& extra : Member(file, key)) {
         absl::StatusOr<AddedToken> token = ReadAddedToken(extra, /*special=*/true);
         if (!token.ok()) return WithContext(token.status(), key);
-        GLYD_RETURN_IF_ERROR(AddIfNew(*token));
+        GLYD_RETURN_IF_ERROR(AddSpecial(*token));
       }
     }
     return absl::OkStatus();
@@ -168,6 +190,15 @@ class DescriptionReader {
     return absl::OkStatus();
   }
 
+  absl::Status AddSpecial(AddedToken token) {
+    if (undecided_.erase(token.content) != 0 && !token.content.empty()) {
+      AddedToken& known = out_.added_tokens[*Find(out_.added_places, token.content)];
+      known.special = true;
+      known.normalized = false;
+    }
+    return AddIfNew(std::move(token));
+  }
+
   // Like the tokenizers library, this numbers a token by its place, whatever id the file states.
   absl::Status AddIfNew(AddedToken token) {
     if (token.content.empty() || Find(out_.added_places, token.content)) return absl::OkStatus();
@@ -185,13 +216,13 @@ class DescriptionReader {
 
   TokenizerDescription out_;
   int32_t next_id_ = 0;
+  std::set<std::string> undecided_;  // of added_tokens.json, which does not say what is special
 };
 
 }  // namespace
 
-absl::StatusOr<TokenizerDescription> ReadDescription(const JsonText& tokenizer,
-                                                     const JsonText& config,
-                                                     const JsonText& special_tokens) {
+absl::StatusOr<TokenizerDescription> ReadDescription(const TokenizerFiles& files) {
+  const auto& [tokenizer, config, special_tokens, added_tokens, model_config] = files;
   GLYD_ASSIGN_OR_RETURN(const JsonDocument tokenizer_json, ParseObject(tokenizer));
   GLYD_ASSIGN_OR_RETURN(const JsonDocument config_json, ParseObject(config));
   GLYD_ASSIGN_OR_RETURN(const JsonDocument special_json, ParseObject(special_tokens));
@@ -200,6 +231,10 @@ absl::StatusOr<TokenizerDescription> ReadDescription(const JsonText& tokenizer,
   DescriptionReader reader;
   GLYD_RETURN_IF_ERROR(WithContext(reader.ReadTokenizer(*tokenizer_json), tokenizer.name));
   GLYD_RETURN_IF_ERROR(WithContext(reader.ReadListedTokens(listed), config.name));
+  if (listed.is_null()) {
+    GLYD_ASSIGN_OR_RETURN(const JsonDocument numbered, ParseObject(added_tokens));
+    GLYD_RETURN_IF_ERROR(WithContext(reader.ReadNumberedTokens(*numbered), added_tokens.name));
+  }
   GLYD_RETURN_IF_ERROR(
       WithContext(reader.ReadNamedTokens(*config_json, /*may_add=*/true), config.name));
   // transformers lets this older file change tokens only where the config does not list them.
@@ -207,6 +242,11 @@ absl::StatusOr<TokenizerDescription> ReadDescription(const JsonText& tokenizer,
       WithContext(reader.ReadNamedTokens(*special_json, listed.is_null()), special_tokens.name));
   absl::StatusOr<TokenizerDescription> description = std::move(reader).Finish();
   if (!description.ok()) return WithContext(description.status(), tokenizer.name);
+  const absl::StatusOr<JsonDocument> model_json = ParseObject(model_config);
+  GLYD_RETURN_IF_ERROR(
+      WithContext(ApplySettings(*tokenizer_json, *config_json,
+                                model_json.ok() ? model_json->get() : nullptr, *description),
+                  config.name));
   return description;
 }
 

@@ -38,9 +38,14 @@ struct JsonText {
   std::string_view text;
 };
 
-// From tokenizer.json, tokenizer_config.json and special_tokens_map.json.
-absl::StatusOr<TokenizerDescription> ReadDescription(const JsonText& tokenizer,
-                                                     const JsonText& config,
-                                                     const JsonText& special_tokens);
+struct TokenizerFiles {
+  JsonText tokenizer;
+  JsonText config = {"tokenizer_config.json", "{}"};
+  JsonText special_tokens = {"special_tokens_map.json", "{}"};
+  JsonText added_tokens = {"added_tokens.json", "{}"};
+  JsonText model_config = {"config.json", ""};  // passed over unless it is sound
+};
+
+absl::StatusOr<TokenizerDescription> ReadDescription(const TokenizerFiles& files);
 
 }  // namespace glyd

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/files/folder_watch.h"
 #include "core/text/tokenizer/limits.h"
 #include "core/text/tokenizer/stream_decoder.h"
 #include "core/text/tokenizer/tokenizer_parts.h"
@@ -51,13 +52,10 @@ absl::Status FlagAuthors(const std::vector<MarkedText::Run>& runs, std::string& 
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Parts::Build(const JsonText& tokenizer,
-                                                                   const JsonText& config,
-                                                                   const JsonText& special_tokens) {
+absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Parts::Build(const TokenizerFiles& files) {
   auto parts = std::make_unique<Parts>();
-  GLYD_ASSIGN_OR_RETURN(static_cast<TokenizerDescription&>(*parts),
-                        ReadDescription(tokenizer, config, special_tokens));
-  GLYD_RETURN_IF_ERROR(WithContext(parts->IndexTokens(), tokenizer.name));
+  GLYD_ASSIGN_OR_RETURN(static_cast<TokenizerDescription&>(*parts), ReadDescription(files));
+  GLYD_RETURN_IF_ERROR(WithContext(parts->IndexTokens(), files.tokenizer.name));
   return std::unique_ptr<Tokenizer>(new Tokenizer(std::move(parts)));
 }
 
@@ -125,20 +123,32 @@ absl::Status Tokenizer::Parts::Encode(TracedView input, bool parse_special,
 }
 
 absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Load(const std::filesystem::path& folder) {
-  const std::filesystem::path tokenizer_path = folder / "tokenizer.json";
-  const std::filesystem::path config_path = folder / "tokenizer_config.json";
-  const std::filesystem::path special_path = folder / "special_tokens_map.json";
-  GLYD_ASSIGN_OR_RETURN(const std::string tokenizer, ReadTokenizerFile(tokenizer_path));
-  GLYD_ASSIGN_OR_RETURN(const std::string config, ReadOptionalObject(config_path));
-  GLYD_ASSIGN_OR_RETURN(const std::string special, ReadOptionalObject(special_path));
-  return Parts::Build({tokenizer_path.string(), tokenizer}, {config_path.string(), config},
-                      {special_path.string(), special});
+  FolderWatch watch(folder);
+  TokenizerFiles files{{"tokenizer.json"}};
+  JsonText* const optional[] = {&files.config, &files.special_tokens, &files.added_tokens};
+  for (const JsonText* file : optional) watch.Add(file->name);
+  watch.Add(files.tokenizer.name);
+  watch.Add(files.model_config.name);
+
+  GLYD_ASSIGN_OR_RETURN(const std::string tokenizer,
+                        ReadTokenizerFile(folder / files.tokenizer.name));
+  files.tokenizer = {(folder / files.tokenizer.name).string(), tokenizer};
+  std::string texts[std::size(optional)];
+  for (size_t i = 0; i < std::size(optional); ++i) {
+    const std::filesystem::path path = folder / optional[i]->name;
+    GLYD_ASSIGN_OR_RETURN(texts[i], ReadOptionalObject(path));
+    *optional[i] = {path.string(), texts[i]};
+  }
+  const absl::StatusOr<std::string> model_config =
+      ReadTextFile(folder / files.model_config.name, kMaxTokenizerFileBytes);
+  if (model_config.ok()) files.model_config.text = *model_config;
+  GLYD_RETURN_IF_ERROR(watch.Check());
+  return Parts::Build(files);
 }
 
 absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Parse(std::string_view tokenizer_json,
                                                             std::string_view config_json) {
-  return Parts::Build({"tokenizer.json", tokenizer_json}, {"tokenizer_config.json", config_json},
-                      {"special_tokens_map.json", "{}"});
+  return Parts::Build({{"tokenizer.json", tokenizer_json}, {"tokenizer_config.json", config_json}});
 }
 
 Tokenizer::Tokenizer(std::unique_ptr<const Parts> parts) : parts_(std::move(parts)) {}

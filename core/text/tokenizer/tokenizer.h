@@ -23,7 +23,8 @@ struct EncodeOptions {
 // Immutable: any number of threads may share one.
 class Tokenizer {
  public:
-  // Reads tokenizer.json, and tokenizer_config.json and special_tokens_map.json where they exist.
+  // Reads tokenizer.json, and where they exist tokenizer_config.json, special_tokens_map.json,
+  // added_tokens.json and config.json, which says which of the settings apply.
   static absl::StatusOr<std::unique_ptr<Tokenizer>> Load(const std::filesystem::path& folder);
 
   // The same from the text of the first two files.

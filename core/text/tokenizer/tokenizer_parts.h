@@ -18,9 +18,7 @@ struct Tokenizer::Parts : TokenizerDescription {
     std::string bytes;     // and what it makes of it
   };
 
-  static absl::StatusOr<std::unique_ptr<Tokenizer>> Build(const JsonText& tokenizer,
-                                                          const JsonText& config,
-                                                          const JsonText& special_tokens);
+  static absl::StatusOr<std::unique_ptr<Tokenizer>> Build(const TokenizerFiles& files);
 
   // Null where `id` names none.
   const Token* token(int32_t id) const {
