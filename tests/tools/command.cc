@@ -101,8 +101,13 @@ std::string Terminal::ReadUntilPrompt() {
   return shown;
 }
 
-int Terminal::ExitStatus() {
+std::string Terminal::ReadAll() {
   while (ReadMore()) continue;
+  return std::exchange(unread_, "");
+}
+
+int Terminal::ExitStatus() {
+  ReadAll();
   close(std::exchange(master_, -1));
   int status = 0;
   EXPECT_GT(waitpid(std::exchange(child_, 0), &status, 0), 0);

@@ -46,6 +46,9 @@ class Terminal {
   // Reads on until the program sleeps at its prompt.
   std::string ReadUntilPrompt();
 
+  // All that is shown until the program ends.
+  std::string ReadAll();
+
   int ExitStatus();
 
  private:

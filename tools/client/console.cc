@@ -1,6 +1,7 @@
 #include "tools/client/console.h"
 
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include <cerrno>
 #include <csignal>
@@ -8,6 +9,7 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/strings/str_format.h"
 #include "tools/client/sizes.h"
 
 namespace glyd::cli {
@@ -38,7 +40,29 @@ int RunProgram(const std::function<int()>& body) {
   }
 }
 
+std::string WithControlsSpelt(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+    utf8proc_int32_t character = 0;
+    const utf8proc_ssize_t size = utf8proc_iterate(bytes, std::ssize(text), &character);
+    const bool is_layout = text[0] == '\t' || text[0] == '\n' || text.starts_with("\r\n");
+    if (size < 0) {
+      // Some terminals take a stray byte such as 0x9b for the start of an escape sequence.
+      absl::StrAppendFormat(&shown, "\\x%02x", bytes[0]);
+    } else if (utf8proc_category(character) == UTF8PROC_CATEGORY_CC && !is_layout) {
+      absl::StrAppendFormat(&shown, "\\u%04x", character);
+    } else {
+      shown += text.substr(0, size);
+    }
+    text.remove_prefix(size < 0 ? 1 : size);
+  }
+  return shown;
+}
+
 void Print(std::string_view text) {
+  std::string shown;
+  if (isatty(STDOUT_FILENO)) text = shown = WithControlsSpelt(text);
   while (!text.empty()) {
     const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
     if (written >= 0) {
@@ -51,7 +75,9 @@ void Print(std::string_view text) {
   }
 }
 
-void Note(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
+void Note(const std::string& line) {
+  std::fprintf(stderr, "%s\n", WithControlsSpelt(line).c_str());
+}
 
 void ThrowSystemError(const std::string& action) {
   throw Failure(GLYD_ERROR_FILE, action + ": " + std::strerror(errno));

@@ -15,10 +15,14 @@ inline constexpr int kExitWrongCall = 2;
 // Runs a program's body, and turns what it throws into a message and an exit status.
 int RunProgram(const std::function<int()>& body);
 
-// Writes to stdout at once, or throws.
+// The text with its control characters spelt out, as \u001b, so that a terminal shows them and does
+// not obey them. Tabs and line endings stay, and JSON keeps its meaning.
+std::string WithControlsSpelt(std::string_view text);
+
+// Writes to stdout at once, or throws. On a terminal, control characters are spelt out.
 void Print(std::string_view text);
 
-// A line on stderr.
+// A line on stderr, with control characters spelt out.
 void Note(const std::string& line);
 
 // Throws errno as a failure of `action`, such as "cannot read a.txt".

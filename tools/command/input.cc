@@ -1,7 +1,10 @@
 #include "tools/command/input.h"
 
+#include <iconv.h>
 #include <utf8proc.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <cstdio>
 #include <memory>
 
@@ -16,13 +19,53 @@ constexpr size_t kMaxFileBytes = size_t{1} << 28;
 
 std::string Name(const std::string& path) { return path == "-" ? "standard input" : path; }
 
-}  // namespace
+[[noreturn]] void RefuseEncoding(const std::string& source, const char* fault) {
+  throw Failure(GLYD_ERROR_DAMAGED,
+                absl::StrCat(source, ": the text ", fault,
+                             "; if it is in UTF-16 or another encoding, save it as UTF-8"));
+}
+
+// Without its mark, UTF-16 of most alphabets is valid UTF-8 in which every other byte is a control.
+bool IsUnmarkedUtf16(std::string_view text) {
+  size_t controls[2] = {};
+  for (size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<uint8_t>(text[at]);
+    controls[at % 2] += byte < '\t' || (byte > '\r' && byte < '\033');
+  }
+  const size_t most = std::max(controls[0], controls[1]);
+  return most > 1 && most > text.size() / 4;
+}
 
 void RequireUtf8(std::string_view text, const std::string& source) {
   const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
-  if (utf8proc_decompose(bytes, std::ssize(text), nullptr, 0, {}) < 0) {
-    throw Failure(GLYD_ERROR_DAMAGED, source + ": the text is not UTF-8");
+  if (utf8proc_decompose(bytes, std::ssize(text), nullptr, 0, {}) < 0 || IsUnmarkedUtf16(text)) {
+    RefuseEncoding(source, "is not UTF-8");
   }
+}
+
+// `text` starts with its byte-order mark.
+std::string FromUtf16(std::string text, const std::string& path) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) == -1) RefuseEncoding(Name(path), "is not UTF-8");
+  const std::unique_ptr<void, Freer<iconv_close>> owned(converter);
+  std::string converted(text.size() / 2 * 3, '\0');
+  char* in = text.data();
+  char* out = converted.data();
+  size_t in_left = text.size();
+  size_t out_left = converted.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  if (in_left != 0) {
+    RefuseFile(path, absl::StrCat("the text is not valid UTF-16 at byte ", in - text.data()));
+  }
+  converted.resize(converted.size() - out_left);
+  return converted;
+}
+
+}  // namespace
+
+void RequireText(std::string_view text, const std::string& source) {
+  RequireUtf8(text, source);
+  if (text.find('\0') != text.npos) RefuseEncoding(source, "holds a NUL");
 }
 
 std::string WithoutByteOrderMark(std::string text) {
@@ -44,12 +87,16 @@ std::string ReadText(const std::string& path) {
     }
   }
   if (std::ferror(file.get())) ThrowSystemError("cannot read " + Name(path));
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    text = FromUtf16(std::move(text), path);
+  }
   RequireUtf8(text, Name(path));
   return WithoutByteOrderMark(std::move(text));
 }
 
 std::string ReadProse(const std::string& path) {
   std::string text = absl::StrReplaceAll(ReadText(path), {{"\r\n", "\n"}, {"\r", "\n"}});
+  RequireText(text, Name(path));
   while (text.ends_with('\n')) text.pop_back();
   return text;
 }

@@ -6,16 +6,18 @@
 
 namespace glyd::cli {
 
-// Throws, naming `source`, unless `text` is UTF-8.
-void RequireUtf8(std::string_view text, const std::string& source);
+// Throws, naming `source`, unless `text` is UTF-8 with no NUL.
+void RequireText(std::string_view text, const std::string& source);
 
 // The text less a leading byte-order mark, which tells the encoding and is no part of it.
 std::string WithoutByteOrderMark(std::string text);
 
-// A UTF-8 file, less its byte-order mark. "-" is standard input.
+// A file in UTF-8, or in UTF-16 with a byte-order mark, as UTF-8 with no mark. "-" is standard
+// input.
 std::string ReadText(const std::string& path);
 
 // The same, whatever editor saved it: lines end in LF, and the line endings at its end are dropped.
+// A NUL is refused.
 std::string ReadProse(const std::string& path);
 
 // Throws a failure of the file's contents, which is not a wrong call.

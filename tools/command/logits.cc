@@ -1,12 +1,11 @@
 // `glyd logits`: every position's logits, as a NumPy file.
-#include <fstream>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "tools/client/console.h"
 #include "tools/client/json_text.h"
 #include "tools/command/commands.h"
+#include "tools/command/output.h"
 
 namespace glyd::cli {
 namespace {
@@ -27,11 +26,10 @@ void WriteNpy(const std::string& path, const std::vector<float>& values, size_t 
   constexpr char kStart[] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, 118, 0};
   const std::string header = absl::StrFormat(
       "{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d), }", rows, values.size() / rows);
-  std::ofstream file(path, std::ios::binary);
-  file.write(kStart, sizeof kStart) << absl::StrFormat("%-117s\n", header);
-  file.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(float));
-  file.close();
-  if (!file) ThrowSystemError("cannot write " + path);
+  WriteOutput(path,
+              {{kStart, sizeof kStart},
+               absl::StrFormat("%-117s\n", header),
+               {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)}});
 }
 
 }  // namespace

@@ -30,6 +30,10 @@ void Perplexity(const Call& call) {
   }
   const int64_t scored = std::ssize(tokens) - 1;
   const double perplexity = std::exp(-sum / static_cast<double>(scored));
+  if (!std::isfinite(perplexity)) {
+    throw Failure(GLYD_ERROR_DAMAGED,
+                  call.model + ": the perplexity is not finite; its weights may be damaged");
+  }
   if (!call.json) return Print(absl::StrFormat("%.4f over %d tokens\n", perplexity, scored));
   JsonObject result;
   result.Float("perplexity", perplexity).Int("scored_tokens", scored);

@@ -45,7 +45,9 @@ JsonObject Message(const char* role, const std::string& content) {
 Reply ReadReply(Stream stream, bool show, const CtrlC* ctrl_c) {
   Reply reply;
   bool aside_is_open = false;
-  while (reply.finish == GLYD_FINISH_NONE && !(ctrl_c && ctrl_c->pressed())) {
+  // A reply that has failed is read on, until it gives its error.
+  while (reply.finish == GLYD_FINISH_ERROR ||
+         (reply.finish == GLYD_FINISH_NONE && !(ctrl_c && ctrl_c->pressed()))) {
     const glyd_piece* piece = nullptr;
     Check(glyd_stream_next(stream.get(), ctrl_c ? kPollMilliseconds : GLYD_FOREVER, &piece));
     reply.finish = glyd_stream_finish(stream.get());
@@ -128,7 +130,6 @@ class Conversation {
 
   // A turn that fails is not remembered.
   void Answer(const std::string& turn, const CtrlC* ctrl_c = nullptr) {
-    RequireUtf8(turn, "the prompt");
     std::vector<JsonObject> messages = messages_;
     messages.push_back(Message(awaited() ? "tool" : "user", turn));
     if (awaited())
@@ -211,10 +212,10 @@ class Conversation {
   std::vector<ToolCalls::Valid> awaited_;
 };
 
-// Whether another turn can do better.
+// Whether another turn can do better. None can with a damaged model.
 bool IsTheTurnsFault(const Failure& failure) {
   return failure.code() == GLYD_ERROR_CONTEXT || failure.code() == GLYD_ERROR_MEMORY ||
-         failure.code() == GLYD_ERROR_DAMAGED || failure.code() == GLYD_ERROR_LIMIT;
+         failure.code() == GLYD_ERROR_LIMIT;
 }
 
 void Converse(Conversation& conversation) {
@@ -225,14 +226,17 @@ void Converse(Conversation& conversation) {
     if (*turn == "/exit") return;
     if (*turn == "/clear") conversation.Clear();
     if (*turn == "/clear" || turn->empty()) continue;
+    bool is_text = false;
     try {
+      RequireText(*turn, "the prompt");
+      is_text = true;
       const CtrlC ctrl_c;
       conversation.Answer(*turn, &ctrl_c);
       if (const auto* call = conversation.awaited(); call && InputIsTerminal()) {
         Note("Type the result of " + call->json);
       }
     } catch (const Failure& failure) {
-      if (!InputIsTerminal() || !IsTheTurnsFault(failure)) throw;
+      if (!InputIsTerminal() || (is_text && !IsTheTurnsFault(failure))) throw;
       Note(absl::StrFormat("glyd: %s. Try another message, or /clear.", failure.what()));
     }
   }
@@ -242,7 +246,8 @@ void Converse(Conversation& conversation) {
 
 void Run(const Call& call) {
   const std::optional<std::string> prompt = call.file ? ReadProse(*call.file) : call.prompt;
-  if (call.system) RequireUtf8(*call.system, "--system");
+  if (call.prompt) RequireText(*call.prompt, "the prompt");
+  if (call.system) RequireText(*call.system, "--system");
   Conversation conversation(call);
   if (prompt) {
     conversation.Answer(*prompt);

@@ -32,7 +32,7 @@ bool InputIsTerminal() { return isatty(STDIN_FILENO); }
 
 void PrintAside(std::string_view text) {
   std::string shown(text);
-  if (isatty(STDERR_FILENO)) shown = "\033[2m" + shown + "\033[0m";
+  if (isatty(STDERR_FILENO)) shown = "\033[2m" + WithControlsSpelt(text) + "\033[0m";
   std::fwrite(shown.data(), 1, shown.size(), stderr);
 }
 

@@ -24,7 +24,7 @@ class CtrlC {
 
 bool InputIsTerminal();
 
-// Writes to stderr, dimmed if that is a terminal.
+// Writes to stderr, dimmed and with control characters spelt out if that is a terminal.
 void PrintAside(std::string_view text);
 
 // The next line of standard input, and those that a final backslash joins to it. It is empty where
