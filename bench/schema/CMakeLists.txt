@@ -1,2 +1,4 @@
-add_executable(schema_bench EXCLUDE_FROM_ALL schema_bench.cc)
-target_link_libraries(schema_bench PRIVATE glyd_templates glyd_tokenizer)
+foreach(name schema_bench schema_probe)
+  add_executable(${name} EXCLUDE_FROM_ALL ${name}.cc)
+  target_link_libraries(${name} PRIVATE glyd_templates glyd_tokenizer)
+endforeach()

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "bench/schema/measuring.h"
 #include "core/text/schema/constraint.h"
 #include "core/text/tokenizer/tokenizer.h"
 
@@ -18,12 +19,8 @@ struct Case {
   const char* name;
   std::string schema;
   std::string document;
+  Notation notation = Notation::kJson;
 };
-
-// Processor time, which other programs on the machine disturb less than they do the wall clock.
-double MillisecondsSince(std::clock_t start) {
-  return 1000.0 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-}
 
 // `item` for each of 0 to `count` - 1, with @ as that number.
 std::string List(const char* item, int count) {
@@ -47,6 +44,14 @@ std::vector<Case> Cases() {
        "{" + List(R"("name_@": "a small blue box", "size_@": 1@.25)", 25) + "}"},
       {"free string", R"({"type": "string"})", prose},
       {"bounded string", R"({"type": "string", "minLength": 20, "maxLength": 62})", prose},
+      {"pattern", R"({"type": "string", "pattern": "^[A-Za-z ]{1,60}$"})",
+       R"("The llama left for Tokyo by the first train")"},
+      {"uri", R"({"type": "string", "format": "uri"})",
+       R"("https://example.com/llamas/travel?by=train#first")"},
+      {"XML parameters",
+       R"({"properties": {"note": {"type": "string"}, "days": {"type": "integer"}}})",
+       "<parameter=note>\n" + prose + "\n</parameter>\n<parameter=days>\n12\n</parameter>\n",
+       Notation::kXml},
       {"free keys", R"({"type": "object"})",
        "{" + List(R"("key number @": [true, "x"])", 200) + "}"},
       {"10,000 listed strings", R"({"items": {"enum": [)" + List(R"("city @")", 10'000) + "]}}",
@@ -57,14 +62,15 @@ std::vector<Case> Cases() {
                R"({"type": "object", "required": ["op"], "properties": {"op": {"const": "op @"}, "of": {"$ref": "#"}}})",
                500) +
            "]}",
-       R"({"of": {"of": {"of": {"of": null, "op": "op 1"}, "op": "op 22"}, "op": "op 3"}, "op": "op 4"})"},
+       R"({"op": "op 4", "of": {"op": "op 3", "of": {"op": "op 22", "of": {"op": "op 1", "of": null}}}})"},
   };
 }
 
 absl::Status Time(const Case& one, const Tokenizer& tokenizer,
                   absl::Span<const std::string_view> tokens, const Vocabulary& vocabulary) {
   std::clock_t start = std::clock();
-  GLYD_ASSIGN_OR_RETURN(const auto grammar, CompileSchema(one.schema));
+  const std::vector<Part> parts = {Part::Schema(one.schema, "", one.notation)};
+  GLYD_ASSIGN_OR_RETURN(const auto grammar, CompileChoice({&parts, 1}));
   const double compile = MillisecondsSince(start);
 
   GLYD_ASSIGN_OR_RETURN(const std::vector<int32_t> ids, tokenizer.Encode(one.document));
@@ -93,10 +99,7 @@ absl::Status Time(const Case& one, const Tokenizer& tokenizer,
 
 absl::Status Run(const char* folder) {
   GLYD_ASSIGN_OR_RETURN(const auto tokenizer, Tokenizer::Load(folder));
-  std::vector<std::string_view> tokens(tokenizer->size());
-  for (int32_t id = 0; id < tokenizer->size(); ++id) {
-    if (!tokenizer->IsSpecial(id)) tokens[id] = tokenizer->TokenBytes(id);
-  }
+  const std::vector<std::string_view> tokens = TokensOf(*tokenizer);
   const std::clock_t start = std::clock();
   const Vocabulary vocabulary(tokens);
   std::printf("%zu tokens indexed in %.0f ms\n", tokens.size(), MillisecondsSince(start));

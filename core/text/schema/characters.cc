@@ -10,6 +10,7 @@ constexpr CodePoints kEverything = {0, 0x10ffff};
 constexpr CodePoints kHighSurrogates = {0xd800, 0xdbff};
 constexpr CodePoints kLowSurrogates = {0xdc00, 0xdfff};
 constexpr CodePoints kOfUtf8Size[] = {{}, {}, {0x80, 0x7ff}, {0x800, 0xffff}, {0x10000, 0x10ffff}};
+constexpr std::array<CodePoints, 3> kPlainInHex = {{{0, 7}, {0xb, 0xb}, {0xe, 0x1f}}};
 
 CodePoints Within(CodePoints a, CodePoints b) {
   return {std::max(a.first, b.first), std::min(a.last, b.last)};
@@ -46,6 +47,15 @@ std::array<CodePoints, 2> CharacterReader::Possible() const {
   return {Pairs({high_surrogate_, high_surrogate_}, units)};
 }
 
+std::array<CodePoints, 3> CharacterReader::PossibleIfPlain() const {
+  if (mode_ == Mode::kUtf8) return {Possible()[0]};
+  if (mode_ == Mode::kEscape) return {{{0, 0x1f}, {'"', '"'}, {'\\', '\\'}}};
+  if (mode_ != Mode::kHex) return {};
+  std::array<CodePoints, 3> possible = kPlainInHex;
+  for (CodePoints& some : possible) some = Within(some, StartingWith(code_, 4 * missing_));
+  return possible;
+}
+
 CharacterReader::Event CharacterReader::ReadPart(uint8_t byte) {
   switch (mode_) {
     case Mode::kBetween:
@@ -71,6 +81,7 @@ CharacterReader::Event CharacterReader::ReadPart(uint8_t byte) {
 
 CharacterReader::Event CharacterReader::ReadEscape(uint8_t byte) {
   if (byte == 'u') return Expect(Mode::kHex, 4, 0);
+  is_plain_ &= byte != '/';
   const size_t which = std::string_view("\"\\/bfnrt").find(static_cast<char>(byte));
   return which == std::string_view::npos ? Event::kInvalid : Finish(U"\"\\/\b\f\n\r\t"[which]);
 }
@@ -80,6 +91,10 @@ CharacterReader::Event CharacterReader::ReadHex(uint8_t byte) {
   const bool is_digit = byte >= '0' && byte <= '9';
   if (!is_digit && (letter < 0 || letter > 5)) return Event::kInvalid;
   const char32_t unit = code_ << 4 | (is_digit ? byte - '0' : 10 + letter);
+  const CodePoints units = StartingWith(unit, 4 * (missing_ - 1));
+  is_plain_ &= (is_digit || byte >= 'a') &&
+               std::any_of(kPlainInHex.begin(), kPlainInHex.end(),
+                           [&](CodePoints plain) { return !Within(plain, units).empty(); });
   if (missing_ > 1) return Expect(mode_, missing_ - 1, unit);
   if (mode_ == Mode::kPairHex) {
     return Finish(Pairs({high_surrogate_, high_surrogate_}, {unit, unit}).first);

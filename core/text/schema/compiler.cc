@@ -8,6 +8,8 @@
 #include "core/text/schema/constraint.h"
 #include "core/text/schema/draft.h"
 #include "core/text/schema/limits.h"
+#include "core/text/schema/notations.h"
+#include "core/text/schema/resolver.h"
 
 namespace glyd::schema {
 namespace {
@@ -42,24 +44,42 @@ void MergeEqualRules(Draft& draft) {
   for (Shape& shape : draft.shapes) {
     for (Member& member : shape.members) member.value = first_of[member.value];
     for (RuleId& item : shape.prefix) item = first_of[item];
+    for (OtherKeys& keys : shape.others) keys.value = first_of[keys.value];
     shape.rest = first_of[shape.rest];
   }
 }
 
-void MoveInto(Grammar& grammar, Draft& draft) {
-  grammar.rules.assign(std::move_iterator(draft.rules.begin()),
-                       std::move_iterator(draft.rules.end()));
-  grammar.shapes.assign(std::move_iterator(draft.shapes.begin()),
-                        std::move_iterator(draft.shapes.end()));
-  std::vector<Grammar::Word>& dictionary = grammar.dictionary;
+void MoveInto(CompiledSchema& schema, Draft& draft) {
+  schema.rules.assign(std::move_iterator(draft.rules.begin()),
+                      std::move_iterator(draft.rules.end()));
+  schema.shapes.assign(std::move_iterator(draft.shapes.begin()),
+                       std::move_iterator(draft.shapes.end()));
+  std::vector<CompiledSchema::Word>& dictionary = schema.dictionary;
   for (WordId id = 0; id < std::ssize(draft.words); ++id) {
     dictionary.push_back({std::move(draft.words[id]), id});
   }
-  std::sort(dictionary.begin(), dictionary.end(),
-            [](const Grammar::Word& a, const Grammar::Word& b) { return a.text < b.text; });
-  grammar.place_in_dictionary.resize(dictionary.size());
+  std::sort(
+      dictionary.begin(), dictionary.end(),
+      [](const CompiledSchema::Word& a, const CompiledSchema::Word& b) { return a.text < b.text; });
+  schema.place_in_dictionary.resize(dictionary.size());
   for (int32_t i = 0; i < std::ssize(dictionary); ++i)
-    grammar.place_in_dictionary[dictionary[i].id] = i;
+    schema.place_in_dictionary[dictionary[i].id] = i;
+}
+
+absl::StatusOr<std::shared_ptr<const CompiledSchema>> Compile(const Part& part, Effort& effort) {
+  Draft draft(effort);
+  GLYD_ASSIGN_OR_RETURN(RuleId root, ReadSchema(part, draft));
+  Resolver resolver(draft);
+  GLYD_ASSIGN_OR_RETURN(root, WritableIn(part.notation, root, draft, resolver));
+  GLYD_RETURN_IF_ERROR(Finish(draft, resolver, root));
+  GLYD_RETURN_IF_ERROR(MeasureHeights(draft));
+  GLYD_RETURN_IF_ERROR(RequireSatisfiable(draft, root));
+  auto schema = std::make_shared<CompiledSchema>();
+  schema->notation = part.notation;
+  schema->holder = draft.AddShape({.kind = Kind::kArray, .rest = root});
+  MergeEqualRules(draft);
+  MoveInto(*schema, draft);
+  return std::shared_ptr<const CompiledSchema>(std::move(schema));
 }
 
 }  // namespace
@@ -74,29 +94,18 @@ absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
     absl::Span<const std::vector<Part>> alternatives) {
   GLYD_RETURN_IF_ERROR(CheckSize(alternatives));
   auto grammar = std::make_shared<Grammar>();
-  Draft draft;
-  std::vector<RuleId> roots;
+  Effort effort;
   for (const std::vector<Part>& parts : alternatives) {
     std::vector<Step>& steps = grammar->alternatives.emplace_back();
     for (const Part& part : parts) {
-      if (part.notation != Notation::kJson) {
-        return absl::UnimplementedError("only JSON can be held to a schema");
-      }
       if (part.is_schema) {
-        GLYD_ASSIGN_OR_RETURN(const RuleId root, ReadSchema(part.text, part.name, draft));
-        roots.push_back(root);
-        steps.push_back({.holder = draft.AddShape({.kind = Kind::kArray, .rest = root})});
+        GLYD_ASSIGN_OR_RETURN(steps.emplace_back().schema, Compile(part, effort));
       } else if (!part.text.empty()) {
         steps.push_back({.literal = part.text});
       }
     }
     steps.emplace_back();
   }
-  GLYD_RETURN_IF_ERROR(Resolve(draft));
-  GLYD_RETURN_IF_ERROR(MeasureHeights(draft));
-  for (const RuleId root : roots) GLYD_RETURN_IF_ERROR(RequireSatisfiable(draft, root));
-  MergeEqualRules(draft);
-  MoveInto(*grammar, draft);
   return std::shared_ptr<const Grammar>(std::move(grammar));
 }
 

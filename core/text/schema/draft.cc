@@ -1,23 +1,31 @@
 #include "core/text/schema/draft.h"
 
-#include <utf8proc.h>
-
 #include <numeric>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "core/text/schema/limits.h"
+
 namespace glyd::schema {
 
-std::vector<ShapeId> EveryKind() {
-  std::vector<ShapeId> shapes(kKinds);
+Shapes EveryKind() {
+  Shapes shapes(kKinds);
   std::iota(shapes.begin(), shapes.end(), 0);
   return shapes;
 }
 
-Draft::Draft() {
+Shapes EveryKindWith(Kind kind, ShapeId shape) {
+  Shapes shapes = EveryKind();
+  shapes[AnyOfKind(kind)] = shape;
+  return shapes;
+}
+
+Draft::Draft(Effort& effort) : effort_(effort) {
   for (int kind = 0; kind < kKinds; ++kind) AddShape({.kind = static_cast<Kind>(kind)});
+  shapes[AnyOfKind(Kind::kObject)].others.emplace_back();
   const PlaceId place = AddPlace(std::nullopt, "the schema");
-  AddRule({.place = place, .shapes = EveryKind()});  // kAnything
-  AddRule({.place = place});                         // kNothing
+  AddRule({.place = place});                // kAnything
+  AddRule({.place = place, .shapes = {}});  // kNothing
 }
 
 RuleId Draft::AddRule(Definition definition) {
@@ -33,17 +41,7 @@ ShapeId Draft::AddShape(Shape shape) {
 
 WordId Draft::AddWord(std::string_view utf8) {
   const auto [entry, is_new] = word_ids_.emplace(utf8, static_cast<WordId>(words.size()));
-  if (!is_new) return entry->second;
-  std::u32string& word = words.emplace_back();
-  KeyClass word_class = KeyClass::kNone;
-  while (!utf8.empty()) {
-    utf8proc_int32_t character = 0;
-    utf8.remove_prefix(utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(utf8.data()),
-                                        std::ssize(utf8), &character));
-    word_class = ClassAfter(word_class, word.size(), character);
-    word.push_back(character);
-  }
-  word_classes_.push_back(ClassAtEnd(word_class, word.size()));
+  if (is_new) words.push_back(Decoded(utf8));
   return entry->second;
 }
 
@@ -58,6 +56,37 @@ absl::Status Draft::Refuse(absl::StatusCode code, PlaceId place, const std::stri
     message.insert(0, places_[*at].step);
   }
   return {code, message};
+}
+
+bool Draft::Spend(size_t steps) {
+  effort_.steps += static_cast<int64_t>(steps);
+  return effort_.steps <= kMaxSteps && effort_.languages.Spend(0);
+}
+
+absl::Status Draft::CheckEffort(PlaceId place) const {
+  if (const absl::Status status = effort_.languages.Check(); !status.ok()) {
+    return Refuse(status.code(), place, std::string(status.message()));
+  }
+  if (effort_.steps <= kMaxSteps) return absl::OkStatus();
+  return Refuse(absl::StatusCode::kFailedPrecondition, place,
+                absl::StrCat("combining its parts takes more steps than the limit of ", kMaxSteps));
+}
+
+Member Draft::MemberOf(const Shape& object, WordId name) {
+  if (const Member* member = object.Find(name)) return *member;
+  for (const OtherKeys& keys : object.others) {
+    if (keys.names && !Spend(1 + words[name].size() / 4)) break;
+    if (Has(keys.names, words[name]))
+      return {.name = name, .value = keys.value, .is_asked_for = keys.is_asked_for};
+  }
+  return {.name = name, .value = kNothing};
+}
+
+bool Draft::Holds(const Shape& string, WordId word) {
+  if (string.words) return Contains(*string.words, word);
+  const std::u32string& text = words[word];
+  return std::ssize(text) >= string.least && std::ssize(text) <= string.most &&
+         (!string.language || (Spend(text.size() / 4) && string.language->Accepts(text)));
 }
 
 }  // namespace glyd::schema

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "core/text/schema/automaton.h"
+#include "core/text/schema/constraint.h"
 #include "core/text/schema/numbers.h"
 
 namespace glyd::schema {
@@ -17,6 +19,7 @@ namespace glyd::schema {
 using RuleId = int32_t;
 using ShapeId = int32_t;
 using WordId = int32_t;  // a property's name, or a string that a schema lists
+using Shapes = std::vector<ShapeId>;
 
 inline constexpr RuleId kAnything = 0;
 inline constexpr RuleId kNothing = 1;
@@ -31,7 +34,7 @@ void SortDistinct(std::vector<T>& items) {
 }
 
 template <class T>
-bool Contains(const std::vector<T>& sorted, T item) {
+bool Contains(const std::vector<T>& sorted, const T& item) {
   return std::binary_search(sorted.begin(), sorted.end(), item);
 }
 
@@ -41,23 +44,27 @@ inline constexpr int kKinds = 7;
 // The first shapes of a grammar allow any value of their kind.
 constexpr ShapeId AnyOfKind(Kind kind) { return static_cast<ShapeId>(kind); }
 
-// The keys of a map. Each class includes those before it.
-enum class KeyClass : uint8_t { kNone, kDigits, kSignedDigits, kText };
-
-// The narrowest class that a key may end up in, once `next` follows its first `length` characters.
-inline KeyClass ClassAfter(KeyClass before, size_t length, char32_t next) {
-  if (next >= '0' && next <= '9') return std::max(before, KeyClass::kDigits);
-  return next == '-' && length == 0 ? KeyClass::kSignedDigits : KeyClass::kText;
-}
-
-inline KeyClass ClassAtEnd(KeyClass so_far, size_t length) {
-  return length > (so_far == KeyClass::kSignedDigits ? 1 : 0) ? so_far : KeyClass::kText;
-}
-
+// A key that a schema names.
 struct Member {
+  // Those that "properties" lists are written by rank, and the others after them in any order.
+  static constexpr int32_t kUnlisted = std::numeric_limits<int32_t>::max();
+
+  bool is_listed() const { return rank != kUnlisted; }
+
   WordId name;
   RuleId value;
-  bool required;
+  bool is_required = false;
+  bool is_asked_for = false;  // the schema means it to be written, and does not merely permit it
+  int32_t rank = kUnlisted;
+  std::vector<WordId> needs = {};  // sorted; members that must be present if this one is
+};
+
+// Keys that name no member.
+struct OtherKeys {
+  Language names = nullptr;
+  RuleId value = kAnything;
+  bool is_asked_for = false;
+  int64_t count = Automaton::kMany;  // less the members' names; set by Finish
 };
 
 struct Shape {
@@ -72,42 +79,46 @@ struct Shape {
     return found != members.end() && found->name == name ? &*found : nullptr;
   }
 
-  RuleId ValueOf(int64_t name, KeyClass name_class) const {
-    const Member* member = Find(name);
-    return member ? member->value : name_class <= other_keys ? rest : kNothing;
+  // Whether a string of `length` characters that has reached `state` in the language can end well.
+  bool CanEnd(Automaton::State state, int64_t length) const {
+    if (state == Automaton::kDead) return false;
+    const int32_t more = shortest[std::max<int64_t>(least - length, 0) * language->size() + state];
+    return more != std::numeric_limits<int32_t>::max() && length + more <= most;
   }
 
   Kind kind = Kind::kNull;
-  bool is_narrowed = false;  // the schema allows values of this kind that the shape leaves out
-  KeyClass other_keys = KeyClass::kText;
   int height = kUnsatisfiable;  // the fewest levels of arrays and objects that a value needs
-  NumberRange numbers;
-  int64_t least = 0;  // characters or items
+  bool is_once = false;         // a single value, which its array holds at most once
+  int64_t least = 0;            // characters, items or keys
   int64_t most = kNoBound;
-  std::optional<std::vector<WordId>> words;  // sorted; the only strings allowed
-  std::vector<Member> members;               // sorted by name
-  std::vector<RuleId> prefix;
-  RuleId rest = kAnything;  // for items past the prefix, and keys that name no member
+
+  NumberRange numbers = {};
+  Multiples multiples = {};
+
+  std::optional<std::vector<WordId>> words =
+      {};  // sorted; the only strings, whatever the rest says
+  Language language = nullptr;
+  std::vector<int32_t> shortest = {};  // Languages::ShortestOfAtLeast; set by Finish
+
+  std::vector<RuleId> prefix = {};
+  RuleId rest = kAnything;
+  bool has_unique_items = false;
+
+  std::vector<Member> members = {};    // sorted by name
+  std::vector<OtherKeys> others = {};  // no key is in two; one in none is forbidden
+  bool lists_keys = false;             // then only those that are asked for are written
 };
 
 struct Rule {
-  std::vector<ShapeId> shapes;  // sorted
+  Shapes shapes;                // sorted
   int height = kUnsatisfiable;  // the least of theirs
 };
 
-// One part of an alternative, or its end.
-struct Step {
-  bool is_end() const { return literal.empty() && !holder; }
-
-  std::string literal;
-  std::optional<ShapeId>
-      holder;  // of a schema: an array, never written, with the value as its item
-};
-
-struct Grammar {
+struct CompiledSchema {
+  Notation notation = Notation::kJson;
+  ShapeId holder = 0;  // an array, never written, with the whole value as its item
   std::vector<Rule> rules;
   std::vector<Shape> shapes;
-  std::vector<std::vector<Step>> alternatives;
 
   // In alphabetical order, so that those with the same start are neighbours.
   struct Word {
@@ -116,6 +127,18 @@ struct Grammar {
   };
   std::vector<Word> dictionary;
   std::vector<int32_t> place_in_dictionary;  // by WordId
+};
+
+// One part of an alternative, or its end.
+struct Step {
+  bool is_end() const { return literal.empty() && !schema; }
+
+  std::string literal = "";
+  std::shared_ptr<const CompiledSchema> schema = nullptr;
+};
+
+struct Grammar {
+  std::vector<std::vector<Step>> alternatives;
 };
 
 }  // namespace glyd::schema

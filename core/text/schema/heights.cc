@@ -6,26 +6,34 @@
 #include "absl/strings/str_cat.h"
 #include "core/text/schema/draft.h"
 #include "core/text/schema/limits.h"
+#include "core/text/schema/prospects.h"
 
 namespace glyd::schema {
 namespace {
 
 bool IsContradictory(const Shape& shape) {
-  return shape.least > shape.most || shape.numbers.IsEmpty() ||
-         (shape.words && shape.words->empty());
+  return shape.least > shape.most || !shape.numbers.HasAny(shape.multiples) ||
+         (shape.words && shape.words->empty()) ||
+         (shape.language && !shape.CanEnd(shape.language->start(), 0));
 }
 
 // A rule with no height so far, which every value of the shape needs for a value inside it.
 std::optional<RuleId> Obstacle(const Draft& draft, const Shape& shape) {
   const auto blocks = [&](RuleId rule) { return draft.rules[rule].height == kUnsatisfiable; };
   for (const Member& member : shape.members) {
-    if (member.required && blocks(member.value)) return member.value;
+    if (member.is_required && blocks(member.value)) return member.value;
   }
   if (shape.kind != Kind::kArray) return std::nullopt;
   for (int64_t i = 0; i < shape.least && i <= std::ssize(shape.prefix); ++i) {
     if (blocks(shape.Item(i))) return shape.Item(i);
   }
   return std::nullopt;
+}
+
+bool CanFill(const Draft& draft, const Shape& shape) {
+  if (Obstacle(draft, shape)) return false;
+  const auto fits = [&](RuleId rule) { return draft.rules[rule].height != kUnsatisfiable; };
+  return shape.kind == Kind::kArray || MayClose(shape, {}) || Foresee(shape, {}, fits).may_grow();
 }
 
 }  // namespace
@@ -41,7 +49,7 @@ absl::Status MeasureHeights(Draft& draft) {
   for (int height = 0;; ++height) {
     std::erase_if(shapes, [&](ShapeId id) {
       Shape& shape = draft.shapes[id];
-      if (shape.kind >= Kind::kArray && (height == 0 || Obstacle(draft, shape))) return false;
+      if (shape.kind >= Kind::kArray && (height == 0 || !CanFill(draft, shape))) return false;
       shape.height = height;
       return true;
     });
@@ -65,6 +73,7 @@ absl::Status MeasureHeights(Draft& draft) {
 
 absl::Status RequireSatisfiable(const Draft& draft, RuleId rule) {
   if (draft.rules[rule].height != kUnsatisfiable) return absl::OkStatus();
+  if (!draft.loss.ok()) return draft.loss;
   std::vector<bool> visited(draft.rules.size());
   while (!visited[rule]) {
     visited[rule] = true;

@@ -1,26 +1,32 @@
-// The keywords that a schema may use, and the few patterns that need no regular expressions.
+// The keywords that constrain a value. Any other is an annotation.
 #pragma once
 
-#include <optional>
+#include <string>
 #include <string_view>
 
-#include "core/text/schema/grammar.h"
+#include "core/files/json_file.h"
+#include "kernels/support/status.h"
 
 namespace glyd::schema {
 
-// What a keyword's value must be.
-enum class Form { kAny, kString, kStrings, kStringOrStrings, kNumber, kCount, kArray, kObject };
+// Fails, with no place in the message, for a keyword that is malformed or cannot be enforced.
+absl::Status CheckKeywords(const Json& schema);
 
-// Nothing for a keyword that is refused.
-std::optional<Form> FormOf(std::string_view keyword);
-const char* Describe(Form form);
+// Null if `schema` has no such keyword, or is no object.
+const Json* Find(const Json& schema, const char* keyword);
 
-bool IsTypeName(std::string_view name);
+const std::string& TextOf(const Json& string);
+bool IsTrue(const Json& schema, const char* keyword);
+bool IsFalse(const Json* schema);
+
+// Whether "type" names it, or is absent. OpenAPI's "nullable" adds null.
+bool AllowsType(const Json& schema, std::string_view name);
 
 // With its defaults for the web, .NET lets every number be a string with one of these patterns.
 bool IsPatternOfQuotedNumbers(std::string_view pattern);
 
-// The keys that Go's and Rust's generators mean by a map's pattern; kNone for any other.
-KeyClass ClassOfPattern(std::string_view pattern);
+// The number of the draft that "$schema" names; kModernDraft for a later one, or for none.
+inline constexpr int kModernDraft = 2019;
+int DraftOf(const Json& root);
 
 }  // namespace glyd::schema

@@ -10,7 +10,12 @@ namespace glyd::schema {
 inline constexpr size_t kMaxSchemaBytes = 1 << 20;  // all its parts together
 inline constexpr size_t kMaxAlternatives = 1000;    // for one value; listed strings count as one
 inline constexpr int kMaxIndirections = 64;         // references and choices around one value
-inline constexpr int64_t kMaxSteps = 4'000'000;     // of combining schemas
+inline constexpr int64_t kMaxSteps = 16'000'000;    // of combining schemas
+inline constexpr size_t kMaxIdBytes = 2048;
+inline constexpr int kMaxPatternDepth = 64;                // groups, one inside another
+inline constexpr int kMaxStates = 20'000;                  // of one automaton
+inline constexpr int64_t kMaxAutomatonSteps = 40'000'000;  // of building them all
+inline constexpr int kMaxDivisorDigits = 18;  // of multipleOf, before the point and after it
 
 // Of a text. What would go past one of these is masked.
 inline constexpr int kMaxDepth = 64;  // arrays and objects; the default limit of .NET's parser

@@ -9,114 +9,155 @@
 namespace glyd::schema {
 namespace {
 
-// How far the text has come in one alternative.
+// How far the text has come in one way of reading it.
 struct Position {
+  bool is_in_text() const { return step->schema && cursor.is_in_text(); }
+
   const Step* step = nullptr;
-  size_t offset = 0;  // in a literal
-  Cursor cursor;      // in a schema's value
+  size_t offset = 0;   // in a literal
+  Cursor cursor = {};  // in a schema's value
 };
 
-Position StartOf(const Step* step, ValueReader& reader) {
-  return {.step = step, .cursor = step->holder ? reader.Start(*step->holder) : Cursor()};
-}
+class Walker {
+ public:
+  Position StartOf(const Step* step) {
+    return {.step = step, .cursor = step->schema ? reader_.Start(*step->schema) : Cursor()};
+  }
 
-bool Read(Position& at, uint8_t byte, ValueReader& reader) {
-  bool ends_step = false;
-  if (at.step->holder) {
-    const bool is_in_number = at.cursor.expects == Cursor::Expects::kRestOfNumber;
-    if (!reader.Read(at.cursor, byte)) {
-      // Only the byte after a number shows that it has ended.
-      if (!is_in_number || !reader.MayEnd(at.cursor)) return false;
-      at = StartOf(at.step + 1, reader);
-      return Read(at, byte, reader);
+  bool Read(Position& at, uint8_t byte) {
+    if (at.step->schema) {
+      if (!reader_.Read(at.cursor, byte)) return false;
+      if (!at.cursor.is_at_end()) return true;
+    } else {
+      if (at.step->is_end() || static_cast<uint8_t>(at.step->literal[at.offset]) != byte)
+        return false;
+      if (++at.offset < at.step->literal.size()) return true;
     }
-    ends_step = at.cursor.expects == Cursor::Expects::kEnd;
-  } else {
-    if (at.step->is_end() || static_cast<uint8_t>(at.step->literal[at.offset]) != byte)
-      return false;
-    ends_step = ++at.offset == at.step->literal.size();
+    at = StartOf(at.step + 1);
+    return true;
   }
-  if (ends_step) at = StartOf(at.step + 1, reader);
-  return true;
-}
 
-void MarkTokens(const Grammar& grammar, const Position& start, const Vocabulary::Index& index,
-                absl::Span<uint32_t> mask) {
-  ValueReader reader(grammar);
-  const auto read = [&](Position& at, uint8_t byte) { return Read(at, byte, reader); };
-  const int64_t room = start.step->holder ? ValueReader::FreeCharacters(start.cursor) : 0;
-  if (room == 0) return index.all.Mark(start, read, mask);
+  template <class Take>
+  void ForOtherWays(const Position& at, uint8_t byte, const Take& take) {
+    if (!at.step->schema || !at.cursor.may_fork()) return;
+    std::optional<Position> other;
+    if (std::optional<Cursor> cursor = reader_.OtherWay(at.cursor, byte)) {
+      other = {.step = at.step, .cursor = *std::move(cursor)};
+    } else if (reader_.MayEnd(at.cursor) && !TakesAsNumber(at, byte)) {
+      other = StartOf(at.step + 1);
+    }
+    if (!other) return;
+    ForOtherWays(*other, byte, take);
+    take(*std::move(other));
+  }
 
-  const std::vector<uint32_t>& plain = index.plain[std::min(room, std::ssize(index.plain)) - 1];
-  for (size_t i = 0; i < plain.size(); ++i) mask[i] |= plain[i];
-  index.others_in_strings.Mark(start, read, mask);
-  // A listed string may be longer than the free ones.
-  if (ValueReader::FollowsWord(start.cursor)) {
-    const auto read_word = [&](Position& at, uint8_t byte) {
-      return byte != '"' && read(at, byte) && ValueReader::FollowsWord(at.cursor);
+  // The positions that follow from `positions` by each way of reading `byte`.
+  std::vector<Position> After(std::vector<Position> positions, uint8_t byte) {
+    std::vector<Position> next;
+    const auto read = [&](Position at) {
+      if (Read(at, byte)) next.push_back(std::move(at));
     };
-    index.all.Mark(start, read_word, mask);
+    for (Position& at : positions) {
+      ForOtherWays(at, byte, read);
+      read(std::move(at));
+    }
+    return next;
   }
-}
+
+  bool MayEnd(const Position& at) {
+    return at.step->is_end() ||
+           (at.step->schema && reader_.MayEnd(at.cursor) && MayEnd(StartOf(at.step + 1)));
+  }
+
+  void Mark(const Position& start, const Vocabulary::Index& index, absl::Span<uint32_t> mask) {
+    if (start.is_in_text() && start.cursor.text.characters().IsBetweenCharacters()) {
+      const Texts& texts = start.cursor.frame->texts;
+      const Text& text = start.cursor.text;
+      const int64_t room = texts.free_length - text.length();
+      const int64_t longest = std::ssize(index.plain);
+      // A listed string, or one with a pattern, may be longer than the free ones.
+      if (room >= longest || (room > 0 && !text.FollowsWordOrTrack(texts))) {
+        const std::vector<uint32_t>& plain = index.plain[std::min(room, longest) - 1];
+        for (size_t i = 0; i < plain.size(); ++i) mask[i] |= plain[i];
+        tail_ = nullptr;
+        return index.others_in_strings.Mark(start, *this, mask);
+      }
+    }
+    for (const Vocabulary::Index::Slice& slice : index.slices) {
+      tail_ = slice.tail.empty() ? nullptr : &slice.tail;
+      slice.tokens.Mark(start, *this, mask);
+    }
+  }
+
+  bool AllowsAll(const Position& at, int characters) {
+    return tail_ != nullptr && at.is_in_text() &&
+           lookahead_.AllowsAll(at.cursor.frame->texts, at.cursor.text, *tail_, characters);
+  }
+
+ private:
+  // Only the byte after a number shows that it has ended.
+  bool TakesAsNumber(const Position& at, uint8_t byte) {
+    if (at.cursor.expects != Cursor::Expects::kRestOfNumber) return false;
+    Cursor trial = at.cursor;
+    return reader_.Read(trial, byte);
+  }
+
+  ValueReader reader_;
+  Lookahead lookahead_;
+  const CodeSet* tail_ = nullptr;  // of the slice that is being marked
+};
 
 }  // namespace
 
 struct Matcher::State {
-  void Add(const Position& position) {
-    positions.push_back(position);
-    if (position.cursor.frame) frames.push_back(position.cursor.frame->shared_from_this());
+  explicit State(std::vector<Position> all) : positions(std::move(all)) {
+    for (const Position& at : positions) {
+      if (at.cursor.frame) frames.push_back(at.cursor.frame->shared_from_this());
+    }
   }
 
-  std::vector<Position> positions;  // of the alternatives that are still possible
+  std::vector<Position> positions;
   std::vector<std::shared_ptr<const Frame>> frames;
 };
 
 Matcher::Matcher(std::shared_ptr<const Grammar> grammar) : grammar_(std::move(grammar)) {
-  ValueReader reader(*grammar_);
-  auto state = std::make_shared<State>();
-  for (const std::vector<Step>& steps : grammar_->alternatives) {
-    state->Add(StartOf(steps.data(), reader));
-  }
-  state_ = std::move(state);
+  Walker walker;
+  std::vector<Position> positions;
+  for (const std::vector<Step>& steps : grammar_->alternatives)
+    positions.push_back(walker.StartOf(steps.data()));
+  state_ = std::make_shared<State>(std::move(positions));
 }
 
 bool Matcher::Advance(std::string_view bytes) {
-  auto next = std::make_shared<State>();
-  for (Position at : state_->positions) {
-    ValueReader reader(*grammar_);
-    if (std::all_of(bytes.begin(), bytes.end(),
-                    [&](char byte) { return Read(at, byte, reader); })) {
-      next->Add(at);
-    }
+  Walker walker;
+  std::vector<Position> positions = state_->positions;
+  for (const char byte : bytes) {
+    positions = walker.After(std::move(positions), byte);
+    if (positions.empty()) return false;
   }
-  if (next->positions.empty()) return false;
-  state_ = std::move(next);
+  state_ = std::make_shared<State>(std::move(positions));
   return true;
 }
 
 bool Matcher::IsComplete() const {
-  const ValueReader reader(*grammar_);
-  return std::any_of(state_->positions.begin(), state_->positions.end(), [&](const Position& at) {
-    return at.step->is_end() ||
-           (at.step->holder && at.step[1].is_end() && reader.MayEnd(at.cursor));
-  });
+  Walker walker;
+  return std::any_of(state_->positions.begin(), state_->positions.end(),
+                     [&](const Position& at) { return walker.MayEnd(at); });
 }
 
 bool Matcher::CanContinue() const {
   if (!IsComplete()) return true;
-  ValueReader reader(*grammar_);
-  for (const Position& position : state_->positions) {
-    for (int byte = 0; byte < 256; ++byte) {
-      Position trial = position;
-      if (Read(trial, static_cast<uint8_t>(byte), reader)) return true;
-    }
+  Walker walker;
+  for (int byte = 0; byte < 256; ++byte) {
+    if (!walker.After(state_->positions, static_cast<uint8_t>(byte)).empty()) return true;
   }
   return false;
 }
 
 bool Matcher::FillMask(const Vocabulary& vocabulary, absl::Span<uint32_t> mask) const {
   std::fill(mask.begin(), mask.end(), 0);
-  for (const Position& at : state_->positions) MarkTokens(*grammar_, at, *vocabulary.index_, mask);
+  Walker walker;
+  for (const Position& at : state_->positions) walker.Mark(at, *vocabulary.index_, mask);
   return std::any_of(mask.begin(), mask.end(), [](uint32_t word) { return word != 0; });
 }
 

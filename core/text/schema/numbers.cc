@@ -53,7 +53,70 @@ bool Reaches(std::string_view digits, bool may_grow, int first, int last, const 
   return point <= last && (point < most.point || (point == most.point && lowest <= most.digits));
 }
 
+absl::int128 ValueOfDigits(std::string_view digits) {
+  absl::int128 value = 0;
+  for (const char digit : digits) value = value * 10 + (digit - '0');
+  return value;
+}
+
+// `magnitude` in units of 10^-`scale`, rounded down or up.
+absl::int128 InUnits(double magnitude, int scale, bool rounds_up) {
+  const Decimal decimal(magnitude);
+  const int size = std::max(decimal.point + scale, 0);
+  if (size > Multiples::kMaxDigits) return PowerOfTen(Multiples::kMaxDigits);
+  std::string digits = decimal.digits;
+  digits.resize(size, '0');
+  return ValueOfDigits(digits) + (rounds_up && std::ssize(decimal.digits) > size ? 1 : 0);
+}
+
+// The magnitudes of one sign that a range allows, in the units of some multiples.
+class Units {
+ public:
+  Units(const NumberRange& range, const Multiples& multiples, bool is_negative)
+      : multiples_(multiples) {
+    const NumberRange magnitudes = is_negative ? range.Negated() : range;
+    const absl::int128 floor = is_negative ? 1 : 0;
+    const int scale = multiples.scale();
+    const absl::int128 end = PowerOfTen(kMaxDivisorDigits);  // parsers round what is past 64 bits
+    static_assert(2 * kMaxDivisorDigits <= Multiples::kMaxDigits);
+    least_whole_ = std::clamp(magnitudes.least_integer, floor, end) * PowerOfTen(scale);
+    most_whole_ =
+        std::clamp<absl::int128>(magnitudes.most_integer, -1, end - 1) * PowerOfTen(scale);
+    if (std::max(magnitudes.least, 0.0) > magnitudes.most) return;
+    least_ = std::max(InUnits(std::max(magnitudes.least, 0.0), scale, /*rounds_up=*/true), floor);
+    most_ = std::min(InUnits(magnitudes.most, scale, /*rounds_up=*/false),
+                     multiples.MostWithFraction());
+  }
+
+  // Among the `count` values from `first` on.
+  bool HasWhole(absl::int128 first, absl::int128 count) const {
+    return multiples_.AnyBetween(std::max(first, least_whole_),
+                                 std::min(first + count - 1, most_whole_), /*is_whole=*/true);
+  }
+  bool HasFraction(absl::int128 first, absl::int128 count) const {
+    return multiples_.AnyBetween(std::max(first, least_), std::min(first + count - 1, most_),
+                                 /*is_whole=*/false);
+  }
+  bool Has(absl::int128 first, absl::int128 count) const {
+    return HasWhole(first, count) || HasFraction(first, count);
+  }
+  bool HasAny() const { return Has(0, PowerOfTen(Multiples::kMaxDigits)); }
+
+ private:
+  const Multiples& multiples_;
+  absl::int128 least_whole_;
+  absl::int128 most_whole_;
+  absl::int128 least_ = 1;
+  absl::int128 most_ = 0;
+};
+
 }  // namespace
+
+std::optional<Multiples> MultiplesOf(double divisor) {
+  const Decimal decimal(divisor);
+  return Multiples::Of(ValueOfDigits(decimal.digits),
+                       decimal.point - static_cast<int>(decimal.digits.size()));
+}
 
 NumberRange NumberRange::AtLeast(absl::int128 bound, bool exclusive) {
   const absl::int128 least_integer = bound + (exclusive ? 1 : 0);
@@ -80,6 +143,12 @@ NumberRange NumberRange::Within(const NumberRange& other) const {
 bool NumberRange::IsEmpty() const {
   return least > most &&
          std::max(least_integer, -LargestInteger()) > std::min(most_integer, LargestInteger());
+}
+
+bool NumberRange::HasAny(const Multiples& multiples) const {
+  if (multiples.allows_all()) return !IsEmpty();
+  return Units(*this, multiples, /*is_negative=*/false).HasAny() ||
+         Units(*this, multiples, /*is_negative=*/true).HasAny();
 }
 
 bool NumberText::Append(char byte) {
@@ -123,12 +192,14 @@ bool NumberText::AppendDigit(char digit) {
   return true;
 }
 
-bool NumberText::Matches(const NumberRange& range) const {
+bool NumberText::Matches(const NumberRange& range, const Multiples& multiples) const {
+  if (!multiples.allows_all()) return ReachesMultiple(range, multiples, false);
   if (part_ == Part::kWhole) return ReachesInteger(range, point_);
   return (part_ == Part::kFraction || part_ == Part::kExponent) && ReachesDouble(range, false);
 }
 
-bool NumberText::CanReach(const NumberRange& range) const {
+bool NumberText::CanReach(const NumberRange& range, const Multiples& multiples) const {
+  if (!multiples.allows_all()) return ReachesMultiple(range, multiples, true);
   return (part_ <= Part::kWhole && ReachesInteger(range, kMaxWholeDigits)) ||
          ReachesDouble(range, true);
 }
@@ -182,6 +253,28 @@ bool NumberText::ReachesDouble(const NumberRange& range, bool may_grow) const {
     }
     low *= 10;
     high = high * 10 + 9;
+  }
+  return false;
+}
+
+// A multiple has no exponent, and no more decimals than its divisor.
+bool NumberText::ReachesMultiple(const NumberRange& range, const Multiples& multiples,
+                                 bool may_grow) const {
+  const int scale = multiples.scale();
+  if (part_ >= Part::kE || fraction_digits_ > scale || point_ + scale > Multiples::kMaxDigits)
+    return false;
+  const Units units(range, multiples, negative_);
+  if (part_ < Part::kWhole) return may_grow && units.HasAny();
+  absl::int128 count = PowerOfTen(scale - fraction_digits_);
+  absl::int128 first = ValueOfDigits(digits_) * count;
+  if (part_ == Part::kWhole && !may_grow) return units.HasWhole(first, 1);
+  if (!may_grow) return part_ == Part::kFraction && units.HasFraction(first, 1);
+  if (part_ != Part::kWhole) return units.HasFraction(first, count);
+  if (whole_ == 0) return units.Has(first, count);
+  for (int digits = point_ + scale; digits <= Multiples::kMaxDigits; ++digits) {
+    if (units.Has(first, count)) return true;
+    first *= 10;
+    count *= 10;
   }
   return false;
 }

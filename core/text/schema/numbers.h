@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/numeric/int128.h"
+#include "core/text/schema/multiples.h"
 
 namespace glyd::schema {
 
@@ -20,6 +21,8 @@ struct NumberRange {
   NumberRange Negated() const { return {-most_integer, -least_integer, -most, -least}; }
   NumberRange Within(const NumberRange& other) const;
   bool IsEmpty() const;
+  bool HasAny(const Multiples& multiples) const;
+  bool is_of_integers() const { return least > most; }
   bool operator==(const NumberRange&) const = default;
 
   absl::int128 least_integer = -absl::Int128Max();
@@ -28,15 +31,18 @@ struct NumberRange {
   double most = kLargest;
 };
 
+// The multiples of the shortest decimal that rounds to `divisor`, which is above 0.
+std::optional<Multiples> MultiplesOf(double divisor);
+
 // The start of a JSON number.
 class NumberText {
  public:
   // False where JSON or a limit on digits forbids `byte`; the text is then of no more use.
   bool Append(char byte);
 
-  // Whether the text as it stands, or with more appended, is a number in `range`.
-  bool Matches(const NumberRange& range) const;
-  bool CanReach(const NumberRange& range) const;
+  // Whether the text as it stands, or with more appended, is one of `multiples` in `range`.
+  bool Matches(const NumberRange& range, const Multiples& multiples) const;
+  bool CanReach(const NumberRange& range, const Multiples& multiples) const;
 
  private:
   // What was appended last.
@@ -46,6 +52,7 @@ class NumberText {
   bool MayHaveExponent(const NumberRange& range) const;
   bool ReachesInteger(const NumberRange& range, int most_digits) const;
   bool ReachesDouble(const NumberRange& range, bool may_grow) const;
+  bool ReachesMultiple(const NumberRange& range, const Multiples& multiples, bool may_grow) const;
 
   Part part_ = Part::kNothing;
   bool negative_ = false;

@@ -1,41 +1,50 @@
-// Reads one JSON value a byte at a time, and accepts a byte only if the value can still match.
+// Reads one value a byte at a time, and accepts a byte only if the value can still match.
+// value_reader.cc has the notations' punctuation, and frames.cc what each mark does to the shapes.
 //
-// JSON's brackets mean the same in every branch of an anyOf, so one stack serves them all: each
-// open value keeps the set of shapes that it may still have. When it ends, the shapes of its
-// container that wanted none of those drop out. However ambiguous a schema is, nothing multiplies.
+// Brackets mean the same in every branch of an anyOf, so one stack serves them all: each open value
+// keeps the set of shapes that it may still have. When it ends, the shapes of its container that
+// wanted none of those drop out. However ambiguous a schema is, nothing multiplies.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "core/text/schema/characters.h"
 #include "core/text/schema/grammar.h"
+#include "core/text/schema/prospects.h"
+#include "core/text/schema/text_reader.h"
 
 namespace glyd::schema {
 
-// An open array, object, string or number. It never changes once a cursor points to it.
+// An open array, object, string, key or number. It never changes once a cursor points to it.
 struct Frame : std::enable_shared_from_this<Frame> {
+  const Shape& shape(ShapeId id) const { return schema->shapes[id]; }
+
+  const CompiledSchema* schema = nullptr;
   std::shared_ptr<const Frame> parent;
   Kind kind = Kind::kArray;
   int depth = 0;  // of arrays and objects; 0 for the holder of the whole value
-  std::vector<ShapeId> shapes;
+  Shapes shapes;
 
-  // In an array, the index of the current item. In an object, the current key: its WordId, or a
-  // negative hash where the schema never spells it.
+  // In an array, the index of the current item. In an object, the current key.
   int64_t slot = 0;
-  KeyClass key_class = KeyClass::kNone;
-  std::shared_ptr<const std::vector<int64_t>> earlier_keys;  // sorted; null for none
 
-  // What a string or a key may be:
-  int64_t free_length = 0;                // anything up to this long,
-  KeyClass free_class = KeyClass::kNone;  // or anything of this class,
-  std::vector<uint64_t> words;            // or one of these: a bit for each in the dictionary
+  // An object's keys before the current one; an array's shapes that may come only once, and have.
+  std::shared_ptr<const WrittenKeys> written;
+
+  bool has_key = false;
+  std::optional<std::u32string> key_text;
+  std::vector<RuleId> values;  // for the current key, one for each shape
+
+  Texts texts;
+  std::vector<Prospects> prospects;  // of a key, one for each shape of its object
 
   NumberText number;
 };
 
-// Plain data, since a mask copies one for each of thousands of prefixes.
+// A mask copies one for each of thousands of prefixes.
 struct Cursor {
   enum class Expects : uint8_t {
     kValue,
@@ -44,75 +53,86 @@ struct Cursor {
     kKeyOrClose,
     kColon,
     kCommaOrClose,
-    kRestOfKey,
-    kRestOfString,
+    kRestOfText,
     kRestOfNumber,
-    kRestOfLiteral,
+    kParameterOrEnd,  // these three are XML's
+    kParameterValue,
+    kEndOfParameter,
     kEnd,
   };
 
+  bool is_in_text() const { return expects == Expects::kRestOfText && literal == nullptr; }
+  bool is_at_end() const { return expects == Expects::kEnd && literal == nullptr; }
+
+  // False where neither OtherWay nor MayEnd need be asked.
+  bool may_fork() const {
+    return literal == nullptr && (frame->texts.is_raw || expects >= Expects::kRestOfNumber);
+  }
+
   const Frame* frame = nullptr;
+  const char* literal = nullptr;  // bytes that come before what it expects
   Expects expects = Expects::kValue;
   uint8_t line_breaks = 0;  // in this run of white space
   uint16_t space = 0;
-  const char* literal = nullptr;  // what is left of true, false or null
-
-  struct Text {
-    CharacterReader characters;
-    KeyClass key_class = KeyClass::kNone;
-    int32_t first_word = 0;  // the part of the dictionary that starts with the text
-    int32_t end_word = 0;
-    int64_t length = 0;
-    uint64_t hash = 0;
-  } text;
+  Text text = {};
 };
 
 // Owns the frames that it makes: a cursor that outlives it must take a share of its own.
 class ValueReader {
  public:
-  explicit ValueReader(const Grammar& grammar) : grammar_(grammar) {}
+  Cursor Start(const CompiledSchema& schema);
 
-  Cursor Start(ShapeId holder);
-
-  // After false the cursor is of no more use, unless MayEnd held for it.
+  // After false the cursor is of no more use.
   bool Read(Cursor& cursor, uint8_t byte);
 
-  // Whether the whole value is a number, and may end here.
-  bool MayEnd(const Cursor& cursor) const;
+  // Outside JSON, a byte may be read in two ways: as raw text or as the start of the marker that
+  // ends it, and as the start of a string or of another value. This is a cursor for the second way,
+  // which has yet to read the byte.
+  std::optional<Cursor> OtherWay(const Cursor& cursor, uint8_t byte);
 
-  // How many characters may come next whatever they are; 0 anywhere but between two of a string's.
-  static int64_t FreeCharacters(const Cursor& cursor);
-
-  // Whether the cursor is in a string that may still be one of a list.
-  static bool FollowsWord(const Cursor& cursor);
+  // Whether the whole value, which has no closing mark, may end here.
+  bool MayEnd(const Cursor& cursor);
 
  private:
   using Expects = Cursor::Expects;
-  using Shapes = std::vector<ShapeId>;
+  using Move = const Frame* (ValueReader::*)(const Frame&);
 
-  Frame& Push(Cursor& cursor, Kind kind, Shapes shapes);
-  Frame& Replace(Cursor& cursor, const Frame& old, Shapes shapes);
-  template <class Test>
-  Shapes Select(const Frame& frame, Test test) const;
-  bool Fits(const Frame& container, RuleId rule) const;
-
-  bool OpenValue(Cursor& cursor, uint8_t byte);
-  bool EndValue(Cursor& cursor, const Frame& container, const Shapes& matched);
-  bool ReadComma(Cursor& cursor);
-  bool Close(Cursor& cursor, bool is_empty);
+  bool ReadPunctuation(Cursor& cursor, uint8_t byte);
+  bool ReadSpace(Cursor& cursor, uint8_t byte);
+  bool ReadValue(Cursor& cursor, uint8_t byte);
+  bool ReadKey(Cursor& cursor, uint8_t byte);
   bool ReadNumber(Cursor& cursor, uint8_t byte);
+  bool EndText(Cursor& cursor);
 
-  void OpenString(Cursor& cursor, Shapes shapes);
-  bool OpenKey(Cursor& cursor);
-  void AllowWord(Frame& frame, WordId word) const;
-  bool ReadText(Cursor& cursor, uint8_t byte);
-  bool Narrow(const Frame& frame, Cursor::Text& text, CodePoints next) const;
-  std::optional<WordId> WordOf(const Cursor::Text& text) const;
-  bool EndString(Cursor& cursor);
-  bool EndKey(Cursor& cursor);
+  // These point the cursor at a frame, and are false if it is null.
+  static bool EnterText(Cursor& cursor, const Frame* frame);
+  static bool LeaveValue(Cursor& cursor, const Frame* container);
 
-  const Grammar& grammar_;
+  // A mask makes the same move from one frame many times.
+  const Frame* Once(Move move, const Frame& frame);
+
+  // The moves. Each gives the next frame, or null if no shape is left.
+  Frame* Open(const Frame& container, Kind kind);
+  const Frame* OpenString(const Frame& container);
+  const Frame* OpenKey(const Frame& object);
+  const Frame* NextItem(const Frame& array);
+  const Frame* EndKey(const Frame& key, const Text& text);
+  const Frame* EndString(const Frame& string, const Text& text);
+  const Frame* EndNumber(const Frame& number);
+  const Frame* ExtendNumber(const Frame& number, uint8_t byte);
+  const Frame* Close(const Frame& frame);
+  const Frame* CloseEmptyArray(const Frame& array);
+  const Frame* EndValue(const Frame& container, const Shapes& matched);
+
+  Frame& Copy(const Frame& old, Shapes shapes);
+
+  struct Made {
+    Move move;
+    const Frame* next;
+  };
+
   std::vector<std::shared_ptr<Frame>> frames_;
+  std::multimap<const Frame*, Made> made_;
 };
 
 }  // namespace glyd::schema

@@ -25,6 +25,34 @@ int PlainLength(std::string_view token) {
   return length;
 }
 
+// From the narrowest. White space and control characters are left out, since \S and . stop at them.
+std::vector<CodeSet> Tails() {
+  CodeSet unlike_letters = WhiteSpace();
+  unlike_letters.insert(unlike_letters.end(), {{0, 'A' - 1}, {'Z' + 1, 'a' - 1}, {'z' + 1, 0x9f}});
+  return {{{'a', 'z'}},
+          {{'A', 'Z'}, {'a', 'z'}},
+          Complement(Joined(unlike_letters)),
+          {{'!', '!'}, {'#', '['}, {']', '~'}},
+          {}};
+}
+
+size_t SliceOf(std::string_view token, const std::vector<CodeSet>& tails) {
+  const size_t last = tails.size() - 1;
+  size_t slice = 0;
+  // A walk may ask about a first character of several bytes before it has them all.
+  const std::string_view tail = token.substr(static_cast<uint8_t>(token[0]) < 0x80 ? 1 : 0);
+  CharacterReader reader;
+  for (size_t at = 0; at < tail.size() && slice < last;) {
+    const CharacterReader::Event event = reader.ReadRaw(tail[at++]);
+    if (event == CharacterReader::Event::kInvalid) return last;
+    if (event == CharacterReader::Event::kPartial || Has(tails[slice], reader.character()))
+      continue;
+    ++slice;
+    at = 0;
+  }
+  return reader.IsBetweenCharacters() ? slice : last;
+}
+
 // Sorting is most of the work, and most comparisons are settled by a token's first bytes. Kept
 // here, they spare a visit to the token's own memory.
 struct SortKey {
@@ -81,10 +109,26 @@ TokenTrie::TokenTrie(absl::Span<const std::string_view> tokens, std::vector<int3
       path.push_back(nodes_.size());
       nodes_.push_back({.depth = depth, .first_id = i, .byte = static_cast<uint8_t>(token[depth])});
     }
-    longest_ = std::max(longest_, token.size());
   }
   climb_to(0);
   nodes_.push_back({.first_id = static_cast<uint32_t>(ids_.size())});
+  MeasureHeights();
+}
+
+void TokenTrie::MeasureHeights() {
+  constexpr uint32_t kFewTokens = 8;
+  constexpr int kTallest = 48;
+  std::vector<int> heights(nodes_.size());
+  for (size_t at = nodes_.size() - 1; at-- > 0;) {
+    Node& node = nodes_[at];
+    for (size_t child = at + 1; child < node.after_subtree; child = nodes_[child].after_subtree) {
+      const bool starts_character = (nodes_[child].byte & 0xc0) != 0x80;
+      heights[at] = std::max(heights[at], heights[child] + (starts_character ? 1 : 0));
+    }
+    const bool is_worth =
+        heights[at] <= kTallest && nodes_[node.after_subtree].first_id - node.first_id > kFewTokens;
+    node.height = is_worth ? static_cast<uint8_t>(heights[at]) : kNotWorthAsking;
+  }
 }
 
 Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
@@ -92,11 +136,12 @@ Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
   index->mask_words = (tokens.size() + 31) / 32;
   auto& plain = index->plain;
   plain.emplace_back(index->mask_words);
-  std::vector<int32_t> ids;
+  const std::vector<CodeSet> tails = Tails();
+  std::vector<std::vector<int32_t>> slices(tails.size());
   std::vector<int32_t> others;
   for (int32_t id = 0; id < std::ssize(tokens); ++id) {
     if (tokens[id].empty()) continue;
-    ids.push_back(id);
+    slices[SliceOf(tokens[id], tails)].push_back(id);
     const int length = PlainLength(tokens[id]);
     if (length == kNotPlain) others.push_back(id);
     if (length == kNotPlain || length == kNeverInStrings) continue;
@@ -107,7 +152,9 @@ Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
     for (size_t i = 0; i < index->mask_words; ++i) plain[n][i] |= plain[n - 1][i];
   }
   index->others_in_strings = TokenTrie(tokens, std::move(others));
-  index->all = TokenTrie(tokens, std::move(ids));
+  for (size_t i = 0; i < tails.size(); ++i) {
+    index->slices.push_back({tails[i], TokenTrie(tokens, std::move(slices[i]))});
+  }
   index_ = std::move(index);
 }
 

@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
+#include "core/text/schema/code_points.h"
 #include "core/text/schema/constraint.h"
 
 namespace glyd::schema {
@@ -18,45 +20,83 @@ class TokenTrie {
   // None of the tokens that `ids` names is empty.
   TokenTrie(absl::Span<const std::string_view> tokens, std::vector<int32_t> ids);
 
-  // Sets the bit of each token whose bytes `read(state, byte)` accepts in turn.
-  template <class State, class Read>
-  void Mark(const State& start, Read read, absl::Span<uint32_t> mask) const {
-    std::vector<State> states(longest_ + 1);
-    states[0] = start;
-    for (size_t at = 0; at + 1 < nodes_.size();) {
-      const Node& node = nodes_[at];
-      State& state = states[node.depth + 1];
-      state = states[node.depth];
-      if (!read(state, node.byte)) {
-        at = node.after_subtree;
-        continue;
+  // Sets the bit of each token whose bytes may come next. Of `walker`:
+  //   Read(state, byte)                 takes a byte, or is false
+  //   ForOtherWays(state, byte, take)   calls `take` with each other state that may read the byte
+  //   AllowsAll(state, characters)      whether the rest of any token may follow, if it starts no
+  //                                     more characters than this
+  template <class State, class Walker>
+  void Mark(const State& start, Walker& walker, absl::Span<uint32_t> mask) const {
+    struct Walk {
+      size_t first;
+      size_t end;
+      State start;
+    };
+    std::vector<Walk> others;
+    std::vector<State> states(1, start);  // by depth
+    const auto walk = [&](size_t first, size_t end, bool has_other_ways) {
+      for (size_t at = first; at < end;) {
+        const Node& node = nodes_[at];
+        if (states.size() < size_t{node.depth} + 2) states.resize(size_t{node.depth} + 2);
+        if (std::exchange(has_other_ways, true)) {
+          walker.ForOtherWays(states[node.depth], node.byte, [&](State other) {
+            others.push_back({at, node.after_subtree, std::move(other)});
+          });
+        }
+        State& state = states[node.depth + 1];
+        state = states[node.depth];
+        if (!walker.Read(state, node.byte)) {
+          at = node.after_subtree;
+          continue;
+        }
+        const bool allows_all =
+            node.height != kNotWorthAsking && walker.AllowsAll(state, node.height);
+        at = allows_all ? node.after_subtree : at + 1;
+        for (uint32_t i = node.first_id; i < nodes_[at].first_id; ++i) {
+          mask[ids_[i] / 32] |= uint32_t{1} << ids_[i] % 32;
+        }
       }
-      for (uint32_t i = node.first_id; i < nodes_[at + 1].first_id; ++i) {
-        mask[ids_[i] / 32] |= uint32_t{1} << ids_[i] % 32;
-      }
-      ++at;
+    };
+    walk(0, nodes_.size() - 1, true);
+    while (!others.empty()) {
+      Walk other = std::move(others.back());
+      others.pop_back();
+      states[nodes_[other.first].depth] = std::move(other.start);
+      walk(other.first, other.end, false);
     }
   }
 
  private:
+  static constexpr uint8_t kNotWorthAsking = 255;
+
   struct Node {
     uint32_t depth;
     uint32_t after_subtree;
     uint32_t first_id;  // the tokens that end here run up to the next node's first
     uint8_t byte;
+    uint8_t height;  // the most characters that a token starts after this byte
   };
+
+  void MeasureHeights();
 
   std::vector<Node> nodes_;  // each before its children, and a last one that stands for nothing
   std::vector<int32_t> ids_;
-  size_t longest_ = 0;
 };
 
-// Inside a string nearly every token is allowed, which is too many to walk. But most are plain:
-// they hold no quote or backslash, so only their length matters.
+// Inside a string nearly every token may be allowed, which is too many to walk.
 struct Vocabulary::Index {
   size_t mask_words = 0;
-  TokenTrie all;
 
+  // Every token is in one slice. After its first character it has only characters of the slice's
+  // `tail`, which a pattern often allows all alike. The last slice has the rest, and no tail.
+  struct Slice {
+    CodeSet tail;
+    TokenTrie tokens;
+  };
+  std::vector<Slice> slices;
+
+  // Most tokens are plain: they hold no quote or backslash, so with no pattern only their length
+  // matters.
   // Mask n has the plain tokens that start at most n + 1 characters. The last has all of them.
   std::vector<std::vector<uint32_t>> plain;
 

@@ -2,50 +2,12 @@
 #include "core/text/schema/constraint.h"
 
 #include "absl/strings/str_cat.h"
-#include "tests/support/testing.h"
+#include "tests/core/text/schema/expectations.h"
 
 namespace glyd::schema {
 namespace {
 
 using Code = absl::StatusCode;
-using Texts = std::vector<std::string>;
-
-// Each of `stopped` is accepted up to its last byte, which is the first with no way on.
-void ExpectTexts(const absl::StatusOr<std::shared_ptr<const Grammar>>& grammar, const Texts& whole,
-                 const Texts& stopped) {
-  ASSERT_OK(grammar);
-  for (const std::string& text : whole) {
-    Matcher matcher(*grammar);
-    EXPECT_TRUE(matcher.Advance(text) && matcher.IsComplete()) << text;
-  }
-  for (const std::string& text : stopped) {
-    Matcher matcher(*grammar);
-    EXPECT_TRUE(matcher.Advance(text.substr(0, text.size() - 1))) << text;
-    EXPECT_FALSE(matcher.Advance(text.substr(text.size() - 1))) << text;
-  }
-}
-
-void Expect(const std::string& schema, const Texts& whole, const Texts& stopped) {
-  SCOPED_TRACE(schema.substr(0, 300));
-  ExpectTexts(CompileSchema(schema), whole, stopped);
-}
-
-std::string Repeat(const std::string& text, int times) {
-  std::string all;
-  for (int i = 0; i < times; ++i) all += text;
-  return all;
-}
-
-// `item` for each of 0 to `count` - 1, with @ as that number and % as the next.
-std::string List(const std::string& item, int count) {
-  std::string list;
-  for (int i = 0; i < count; ++i) {
-    if (i > 0) list += ',';
-    for (const char c : item)
-      list += c == '@' ? std::to_string(i) : c == '%' ? std::to_string(i + 1) : std::string(1, c);
-  }
-  return list;
-}
 
 TEST(Constraint, IntegersStopAtTheFirstDigitThatCannotFit) {
   Expect(R"({"type": "integer", "minimum": 95, "exclusiveMaximum": 120})", {"95", "100", "119"},
@@ -87,27 +49,72 @@ TEST(Constraint, StringsAreWellFormed) {
           R"("\ud800\udb)"});
 }
 
-TEST(Constraint, ListedStringsMayBeEscaped) {
-  Expect(R"({"enum": ["é", "🦙", "a/"]})", {R"("\u00E9")", R"("\ud83e\udd99")", R"("\u0061\/")"},
-         {R"("\u01)", R"("\ud83f)", R"("\ud83e\udd98)", "\"\xc4", R"("é\)", R"("a")"});
+TEST(Constraint, ListedStringsHaveOneSpelling) {
+  Expect(R"({"enum": ["é", "🦙", "a/", "\"\\\n\u001f"]})",
+         {R"("é")", R"("🦙")", R"("a/")", R"("\"\\\n\u001f")"},
+         {R"("\u)", R"("a\)", "\"\xc4", R"("é\)", R"("a")", R"("\"\\\u)", R"("\"\\\n\u001F)",
+          R"("\"\\\n\u000)"});
+  Expect(R"({"anyOf": [{"const": "abc"}, {"maxLength": 1}]})", {R"("\u0061")", R"("abc")"},
+         {R"("\u0061b)"});
 }
 
-TEST(Constraint, KeysNeverRepeat) {
-  Expect(R"({"properties": {"a": {"type": "null"}}})", {R"({"x":1,"xy":{"x":2},"a":null})"},
-         {R"({"x":1,"x")", R"({"x":1,"y":1,"\u0078")", R"({"a":null,"a")", R"({"\u0061":1)"});
-  Expect(R"({"properties": {"a": {}, "b": {}}, "required": ["b"], "additionalProperties": false})",
-         {R"({"b":1,"a":2})"}, {R"({"a":1,"a)", R"({"a":1})", R"({"a":1,"b":2,)", "{}"});
+TEST(Constraint, MultiplesAreExactInDecimal) {
+  Expect(R"({"type": "integer", "multipleOf": 7, "minimum": -20, "maximum": 100})",
+         {"0", "-14", "7", "98"}, {"1e", "15", "10", "-2", "7.", "-0"});
+  Expect(R"({"type": "number", "multipleOf": 0.01, "minimum": 0.07, "exclusiveMaximum": 20})",
+         {"0.07", "19.99", "3", "3.0", "3.10"}, {"0.06", "20", "1.001", "1e", "-"});
+  Expect(R"({"type": "number", "multipleOf": 2.5})", {"5", "-7.5", "10.0", "1000"}, {"1.", "2.4"});
+  Expect(R"({"allOf": [{"multipleOf": 4}, {"multipleOf": 0.6}], "maximum": 30, "minimum": 1})",
+         {"12", "24"}, {"4", "18"});
+  Expect(R"({"enum": [1, 2, 4.5], "multipleOf": 1.5})", {"4.5"}, {"1", "2"});
 }
 
-TEST(Constraint, MapsMayHaveNumbersAsKeys) {
-  Expect(R"({"patternProperties": {"^-?\\d+$": {}}, "additionalProperties": false})",
-         {R"({"1":1,"-20":2,"\u0033":3})"},
-         {R"({"a)", R"({"")", R"({"-")", R"({"1-)", R"({"\u004)"});
+TEST(Constraint, ListedItemsMayBeUnique) {
+  Expect(R"({"items": {"enum": ["a", "ab", 1, 1.0, 12, null]}, "uniqueItems": true})",
+         {R"(["ab",12,"a",null,1])", "[]"},
+         {R"(["a","a")", R"(["ab","ab)", "[1,1]", "[1,12,1", "[null,n", "[1,1.",
+          R"(["ab",12,"a",null,1,)"});
+  Expect(R"({"items": {"type": "integer", "minimum": 1, "maximum": 3}, "uniqueItems": true})",
+         {"[3,1,2]"}, {"[3,3"});
+  Expect(
+      R"({"anyOf": [{"items": {"type": "boolean"}, "uniqueItems": true}, {"items": {"const": true}}]})",
+      {"[true,true]", "[false,true]"}, {"[true,true,f", "[false,f"});
+  Expect(R"({"uniqueItems": true, "maxItems": 1})", {"[[]]"}, {"[1,"});
+}
+
+TEST(Constraint, UnknownKeywordsAreAnnotations) {
+  Expect(R"({"type": "string", "maxlength": 1, "self": {"contains": 1}, "format": "colour"})",
+         {R"("red")"}, {"1"});
+}
+
+TEST(Constraint, ReadsOlderDraftsAndOpenApi) {
+  Expect(
+      R"({"type": "integer", "minimum": 1, "exclusiveMinimum": true, "maximum": 5, "exclusiveMaximum": false})",
+      {"2", "5"}, {"1", "6"});
+  Expect(R"({"properties": {"a": {"type": "any", "required": true, "divisibleBy": 2}}})",
+         {R"({"a":4})"}, {"{}", R"({"a":3})"});
+  Expect(R"({"type": "string", "nullable": true})", {"null", R"("")"}, {"1"});
+  Expect(R"({"nullable": true, "allOf": [{"type": "integer"}]})", {"null", "1"}, {"t"});
+  Expect(R"({"type": "string", "nullable": false})", {}, {"n"});
+}
+
+TEST(Constraint, ReferencesFollowIdsAndAnchors) {
+  Expect(
+      R"({"$id": "http://example.com/a/root", "prefixItems": [{"$ref": "../b/inner"}, {"$ref": "#flag"},
+             {"$ref": "http://example.com/a/root#/$defs/x"}],
+             "$defs": {"x": {"type": "null"}, "y": {"$anchor": "flag", "type": "boolean"},
+                       "z": {"$id": "/b/inner", "$ref": "#/$defs/x", "$defs": {"x": {"type": "integer"}}}}})",
+      {"[1,true,null]"}, {"[n", "[1,1", "[1,true,1"});
+  Expect(
+      R"({"$schema": "http://json-schema.org/draft-04/schema#", "definitions": {"a": {"id": "#a", "type": "null"}},
+             "items": {"id": "list", "items": {"$ref": "#/definitions/a"}}, "additionalProperties": {"$ref": "#a"}})",
+      {"[[null]]", R"({"k":null})"}, {"[[1", R"({"k":1)"});
 }
 
 TEST(Constraint, WhiteSpaceIsBounded) {
   Expect("true", {"\n\n  [" + Repeat(" ", 12) + "1\r\n]"},
-         {Repeat(" ", 5), "[" + Repeat("\t", 13), "[\n \n\n", "1 ", "[] "});
+         {Repeat(" ", 5), "[" + Repeat("\t", 13), "[\n \n\n", "1 ", "[] ", "[1 ,"});
+  Expect(R"({"minItems": 2})", {"[1, 2 ]"}, {"[1 "});
 }
 
 TEST(Constraint, NothingIsOpenedThatCannotCloseWithinTheDepth) {
@@ -163,9 +170,8 @@ TEST(Constraint, AChoiceJoinsLiteralsAndSchemasWithTheirOwnRoots) {
 }
 
 TEST(SchemaRefusals, NameTheKeywordAndItsPlace) {
-  for (const std::string keyword : {"pattern", "multipleOf", "uniqueItems", "not", "if", "contains",
-                                    "patternProperties", "minProperties", "dependentRequired",
-                                    "unevaluatedProperties", "$dynamicRef", "maxlength"}) {
+  for (const std::string keyword :
+       {"contains", "unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef"}) {
     EXPECT_THAT(CompileSchema(R"({"properties": {"a/b": {"items": {")" + keyword + R"(": "x"}}}})"),
                 Fails(Code::kUnimplemented, "#/properties/a~1b/items: the keyword \"" + keyword));
   }
@@ -183,17 +189,17 @@ TEST(SchemaRefusals, SayWhatIsWrong) {
       {"", Code::kInvalidArgument, "not valid JSON at line 1"},
       {"[]", Code::kInvalidArgument, "must be an object"},
       {R"({"type": "int"})", Code::kInvalidArgument, "\"int\""},
-      {R"({"required": true})", Code::kInvalidArgument, "\"required\" must be an array"},
+      {R"({"required": "a"})", Code::kInvalidArgument, "\"required\" must be an array"},
       {R"({"minItems": -1})", Code::kInvalidArgument, "\"minItems\""},
-      {R"({"exclusiveMinimum": true})", Code::kInvalidArgument, "must be a number"},
+      {R"({"exclusiveMinimum": "1"})", Code::kInvalidArgument, "must be a number"},
       {R"({"$ref": "#/$defs/a"})", Code::kInvalidArgument, "points to nothing"},
       {R"({"anyOf": [{"$ref": "#"}, true]})", Code::kInvalidArgument, "refers to itself"},
       {R"({"$ref": "other.json#/a"})", Code::kUnimplemented, "other.json"},
-      {R"({"items": {"$id": "inner", "items": {"$ref": "#"}}})", Code::kUnimplemented, "$id"},
-      {R"({"propertyNames": {"maxLength": 3}})", Code::kUnimplemented, "propertyNames"},
-      {R"({"oneOf": [{"type": "integer"}, {"type": "number"}]})", Code::kUnimplemented, "0 and 1"},
-      {R"({"oneOf": [{"type": "integer"}, {"const": 1e50}]})", Code::kUnimplemented, "oneOf"},
-      {R"({"oneOf": [{"required": ["a"]}, {"required": ["b"]}]})", Code::kUnimplemented, "oneOf"},
+      {R"({"multipleOf": 0})", Code::kInvalidArgument, "above 0"},
+      {R"({"multipleOf": 1e-30})", Code::kFailedPrecondition, "multipleOf"},
+      {R"({"uniqueItems": true, "items": {"type": "string"}})", Code::kUnimplemented,
+       "uniqueItems"},
+      {R"({"type": "array", "not": {"uniqueItems": true}})", Code::kUnimplemented, "\"not\""},
       {R"({"const": 18446744073709551617})", Code::kFailedPrecondition, "64 bits"},
   };
   for (const auto& [schema, code, words] : cases) {
@@ -207,6 +213,10 @@ TEST(SchemaRefusals, FindWhatNothingSatisfies) {
         R"({"type": "integer", "minimum": 1.2, "maximum": 1.8})",
         R"({"type": "number", "exclusiveMinimum": 1, "maximum": 1})",
         R"({"enum": ["abc"], "maxLength": 2})",
+        R"({"type": "string", "pattern": "^(ab)+$", "minLength": 3, "maxLength": 3})",
+        R"({"type": "integer", "multipleOf": 10, "minimum": 1, "maximum": 9})",
+        R"({"type": "array", "items": {"enum": [1, 2]}, "uniqueItems": true, "minItems": 3})",
+        R"({"type": "object", "propertyNames": {"pattern": "^[ab]$"}, "minProperties": 3})",
         R"({"type": "array", "items": false, "minItems": 1})",
         R"({"type": "object", "required": ["a"], "additionalProperties": false})"}) {
     EXPECT_THAT(CompileSchema(schema), Fails(Code::kInvalidArgument, "nothing satisfies"))
@@ -240,7 +250,7 @@ TEST(SchemaRefusals, StateTheLimits) {
       {chain(R"("@": {"$ref": "#/$defs/%"})", 2000), "references and choices"},
       {R"({"enum": [)" + List("@", 1001) + "]}", "limit of 1000"},
       {R"({"allOf": [)" + doubling + "]}", "limit of 1000"},
-      {R"({"allOf": [)" + List(wide, 6) + "]}", "steps"},
+      {R"({"allOf": [)" + List(wide, 20) + "]}", "steps"},
   };
   for (const auto& [schema, words] : cases) {
     EXPECT_THAT(CompileSchema(schema), Fails(Code::kFailedPrecondition, words));

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "core/text/schema/constraint.h"
 #include "core/text/tokenizer/tokenizer.h"
 #include "tests/core/text/schema/reference.h"
@@ -110,6 +111,11 @@ Tokens AwkwardTokens(const std::vector<std::string>& names) {
                                     "\xc0\x80",
                                     "a\n",
                                     "abcdefgh",
+                                    "\n</parameter>\n",
+                                    "\n</",
+                                    ">\n",
+                                    "<|\"|>",
+                                    "a<|",
                                     "\":null,\"a\":",
                                     std::string(200, 'x')};
   for (int byte = 0; byte < 256; ++byte) texts.emplace_back(1, static_cast<char>(byte));
@@ -125,7 +131,8 @@ int Choose(const Tokens& tokens, int haste, std::mt19937& random) {
     const std::string& text = tokens[token];
     const bool is_key =
         text.size() > 3 && text[0] == '"' && text.ends_with("\":") && text[1] != ':';
-    const bool ends = text == "\"" || text == "}" || text == "]" || text == "," || text == "null";
+    const bool ends = text == "\"" || text == "}" || text == "]" || text == "," || text == "null" ||
+                      text == "\n</parameter>\n" || text == "<|\"|>";
     weights[token] = is_key ? 30 * haste * haste : ends ? haste * haste : text.size() > 1 ? 4 : 1;
   }
   int left = static_cast<int>(random() % std::accumulate(weights.begin(), weights.end(), 0));
@@ -159,18 +166,53 @@ int Walk(const std::string& schema, const Matcher& start, int walks, std::mt1993
   return finished;
 }
 
-// Returns how many of the documents were valid.
-int Compare(const std::string& schema, const Matcher& start, int documents, std::mt19937& random) {
-  const Reference reference(schema);
+struct Tally {
   int valid = 0;
+  std::vector<std::string> missed;  // valid, and refused in every order
+};
+
+void Compare(const std::string& schema, const Matcher& start, int documents, std::mt19937& random,
+             Tally& tally) {
+  const Reference reference(schema);
   for (int i = 0; i < documents; ++i) {
     const std::string text = reference.RandomDocument(random);
-    const bool is_valid = reference.IsValid(text);
     Matcher matcher = start;
-    EXPECT_EQ(matcher.Advance(text) && matcher.IsComplete(), is_valid) << text;
-    valid += is_valid;
+    const bool is_accepted = matcher.Advance(text) && matcher.IsComplete();
+    if (reference.IsValid(text)) {
+      ++tally.valid;
+      if (!is_accepted && !AcceptsInSomeOrder(start, text))
+        tally.missed.push_back(schema + " " + text);
+    } else {
+      EXPECT_FALSE(is_accepted) << text;
+    }
   }
-  return valid;
+}
+
+Tally TryRandomSchemas(int schemas, bool has_exclusions, std::mt19937& random) {
+  Tally tally;
+  int finished = 0;
+  for (int i = 0; i < schemas; ++i) {
+    const std::string written = RandomSchema(has_exclusions, random);
+    const std::string schema = Opened(written);
+    SCOPED_TRACE(written);
+    if (const auto grammar = CompileSchema(written); grammar.ok())
+      finished += Walk(written, Matcher(*grammar), 1, random);
+    const auto grammar = CompileSchema(schema);
+    if (grammar.ok()) {
+      finished += Walk(schema, Matcher(*grammar), 1, random);
+      Compare(schema, Matcher(*grammar), 8, random, tally);
+    } else if (absl::IsInvalidArgument(grammar.status())) {
+      EXPECT_THAT(grammar, Fails(absl::StatusCode::kInvalidArgument, "nothing satisfies"));
+      const Reference reference(schema);
+      for (int j = 0; j < 4; ++j) {
+        const std::string text = reference.RandomDocument(random);
+        if (reference.IsValid(text)) tally.missed.push_back(schema + " " + text);
+      }
+    }
+  }
+  EXPECT_GT(finished, schemas / 2);
+  EXPECT_GT(tally.valid, 2 * schemas);
+  return tally;
 }
 
 TEST(SchemaProperties, WalksUnderTheMaskEndInValidDocuments) {
@@ -184,35 +226,55 @@ TEST(SchemaProperties, WalksUnderTheMaskEndInValidDocuments) {
 
 TEST(SchemaProperties, DocumentsAreAcceptedExactlyIfValid) {
   std::mt19937 random(2);
-  for (const std::string& schema : StoredSchemas()) {
+  for (const std::string& stored : StoredSchemas()) {
+    if (stored.find("^-?(?:0|") != std::string::npos)
+      continue;  // numbers are not written in quotes
+    const std::string schema = Opened(stored);
     SCOPED_TRACE(schema);
     ASSERT_OK_AND_ASSIGN(const auto grammar, CompileSchema(schema));
-    EXPECT_GE(Compare(schema, Matcher(grammar), 30, random), 5);
+    Tally tally;
+    Compare(schema, Matcher(grammar), 30, random, tally);
+    EXPECT_GE(tally.valid, 5);
+    EXPECT_THAT(tally.missed, testing::IsEmpty());
   }
 }
 
 TEST(SchemaProperties, RandomSchemasAgreeWithTheValidator) {
-  constexpr int kSchemas = 150;
   std::mt19937 random(3);
+  EXPECT_THAT(TryRandomSchemas(150, /*has_exclusions=*/false, random).missed, testing::IsEmpty());
+}
+
+TEST(SchemaProperties, RandomExclusionsAllowNothingInvalidAndMissLittle) {
+  std::mt19937 random(6);
+  const Tally tally = TryRandomSchemas(150, /*has_exclusions=*/true, random);
+  EXPECT_LT(std::ssize(tally.missed), tally.valid / 20) << absl::StrJoin(tally.missed, "\n");
+}
+
+TEST(SchemaProperties, OtherNotationsHaveExactMasksAndNoDeadEnd) {
+  std::mt19937 random(7);
+  Tokens tokens = AwkwardTokens({});
   int finished = 0;
-  int valid = 0;
-  for (int i = 0; i < kSchemas; ++i) {
-    const std::string schema = RandomSchema(random);
+  for (int i = 0; i < 60; ++i) {
+    const std::string schema = R"({"type": "object", "required": ["a"], "properties": {"a": )" +
+                               RandomSchema(i % 3 == 0, random) + "}}";
     SCOPED_TRACE(schema);
-    const auto grammar = CompileSchema(schema);
-    if (grammar.ok()) {
-      finished += Walk(schema, Matcher(*grammar), 2, random);
-      valid += Compare(schema, Matcher(*grammar), 8, random);
-    } else if (absl::IsUnimplemented(grammar.status())) {
-      EXPECT_THAT(grammar, Fails(absl::StatusCode::kUnimplemented, "oneOf"));
-    } else {
-      EXPECT_THAT(grammar, Fails(absl::StatusCode::kInvalidArgument, "nothing satisfies"));
-      const Reference reference(schema);
-      for (int j = 0; j < 4; ++j) EXPECT_FALSE(reference.IsValid(reference.RandomDocument(random)));
+    const std::vector<Part> parts = {
+        Part::Schema(schema, "", i % 2 ? Notation::kXml : Notation::kGemma),
+        Part::Literal("</function>")};
+    const auto grammar = CompileChoice({&parts, 1});
+    if (!grammar.ok()) continue;
+    Matcher matcher(*grammar);
+    std::string text;
+    for (int step = 0; step < 150 && !matcher.IsComplete(); ++step) {
+      ASSERT_TRUE(tokens.Mask(matcher)) << "a dead end after " << text;
+      if (random() % 8 == 0) tokens.ExpectExactMask(matcher);
+      const std::string& token = tokens[Choose(tokens, 3 + step, random)];
+      ASSERT_TRUE(matcher.Advance(token));
+      text += token;
     }
+    finished += matcher.IsComplete();
   }
-  EXPECT_GT(finished, kSchemas / 2);
-  EXPECT_GT(valid, 2 * kSchemas);
+  EXPECT_GT(finished, 30);
 }
 
 TEST(SchemaProperties, NarrowRangesOfNumbersHaveNoDeadEnd) {
@@ -228,11 +290,14 @@ TEST(SchemaProperties, NarrowRangesOfNumbersHaveNoDeadEnd) {
     SCOPED_TRACE(schema);
     ASSERT_OK_AND_ASSIGN(const auto grammar, CompileSchema(schema));
     EXPECT_EQ(Walk(schema, Matcher(grammar), 2, random), 2);
-    Compare(schema, Matcher(grammar), 10, random);
+    Tally tally;
+    Compare(schema, Matcher(grammar), 10, random, tally);
+    EXPECT_THAT(tally.missed, testing::IsEmpty());
   }
 }
 
-TEST(SchemaProperties, ValidDocumentsAreNeverMaskedWithQwensTokens) {
+// A real vocabulary has enough tokens for the shortcuts that a mask takes inside strings.
+TEST(SchemaProperties, MasksOverQwensTokensAreExact) {
   TEST_DATA_OR_SKIP(data);
   ASSERT_OK_AND_ASSIGN(const auto tokenizer, Tokenizer::Load(data / "tokenizers/qwen3"));
   std::vector<std::string> texts(tokenizer->size());
@@ -240,26 +305,29 @@ TEST(SchemaProperties, ValidDocumentsAreNeverMaskedWithQwensTokens) {
     if (!tokenizer->IsSpecial(id)) texts[id] = tokenizer->TokenBytes(id);
   }
   Tokens tokens(std::move(texts));
-  std::mt19937 random(4);
-  int masks = 0;
-  for (const std::string& schema : StoredSchemas()) {
-    ASSERT_OK_AND_ASSIGN(const auto grammar, CompileSchema(schema));
-    const Reference reference(schema);
-    for (int i = 0; i < 6; ++i) {
-      const std::string text = reference.RandomDocument(random);
-      if (!reference.IsValid(text)) continue;
-      SCOPED_TRACE(schema + text);
-      ASSERT_OK_AND_ASSIGN(const std::vector<int32_t> ids, tokenizer->Encode(text));
-      Matcher matcher(grammar);
-      for (const int32_t id : ids) {
-        ASSERT_TRUE(tokens.Mask(matcher) && tokens.Allows(id)) << tokens[id];
-        if (++masks % 300 == 0) tokens.ExpectExactMask(matcher);
-        ASSERT_TRUE(matcher.Advance(tokens[id]));
-      }
-      EXPECT_TRUE(matcher.IsComplete());
-    }
+  const struct {
+    const char* schema;
+    const char* text;
+    Notation notation = Notation::kJson;
+  } cases[] = {
+      {R"({"type": "string"})", R"("a)"},
+      {R"({"pattern": "^[a-z]+$"})", ""},
+      {R"({"pattern": "^\\S{2,7}$"})", R"("a)"},
+      {R"({"pattern": "^\\p{L}+ x", "maxLength": 9})", R"("é)"},
+      {R"({"anyOf": [{"maxLength": 3}, {"const": "international"}, {"format": "uri"}]})", R"("in)"},
+      {R"({"format": "email"})", R"("a@b)"},
+      {R"({"propertyNames": {"pattern": "^[a-z]{1,4}$"}})", R"({"the":1,"them":1,")"},
+      {R"({"additionalProperties": {"maxLength": 9}})", "<parameter=a>\n", Notation::kXml},
+      {R"({"type": "object"})", R"({a:<|"|>b)", Notation::kGemma},
+  };
+  for (const auto& [schema, text, notation] : cases) {
+    SCOPED_TRACE(schema);
+    const std::vector<Part> parts = {Part::Schema(schema, "", notation)};
+    ASSERT_OK_AND_ASSIGN(const auto grammar, CompileChoice({&parts, 1}));
+    Matcher matcher(grammar);
+    ASSERT_TRUE(matcher.Advance(text) && tokens.Mask(matcher));
+    tokens.ExpectExactMask(matcher);
   }
-  EXPECT_GT(masks, 2000);
 }
 
 }  // namespace

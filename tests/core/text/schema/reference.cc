@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <regex>
 #include <set>
 
 #include "absl/strings/str_replace.h"
@@ -38,9 +41,10 @@ bool HasType(const Json& value, const Json& type) {
   return value.is_number() && Number(value) == std::floor(Number(value));
 }
 
-bool MatchesKeyPattern(std::string_view key, std::string_view pattern) {
-  if (pattern.starts_with("^-?") && key.starts_with('-')) key.remove_prefix(1);
-  return pattern == ".*" || (!key.empty() && key.find_first_not_of("0123456789") == key.npos);
+// Over bytes, so only for patterns that cannot tell.
+bool Matches(const std::string& text, const std::string& pattern) {
+  static std::map<std::string, std::regex> compiled;
+  return std::regex_search(text, compiled.try_emplace(pattern, pattern).first->second);
 }
 
 // The schema that `schema` itself has for an item, or for a property.
@@ -52,14 +56,14 @@ Json ItemSchema(const Json& schema, size_t index) {
 }
 
 Json PropertySchema(const Json& schema, const std::string& key) {
-  if (schema.contains("properties") && schema["properties"].contains(key)) {
-    return schema["properties"][key];
+  Json all = Json::array();
+  if (schema.contains("properties") && schema["properties"].contains(key))
+    all.push_back(schema["properties"][key]);
+  const Json patterns = schema.value("patternProperties", Json::object());
+  for (const auto& [pattern, inner] : patterns.items()) {
+    if (Matches(key, pattern)) all.push_back(inner);
   }
-  if (schema.contains("patternProperties")) {
-    const auto only = schema["patternProperties"].begin();
-    if (MatchesKeyPattern(key, only.key())) return *only;
-  }
-  return schema.value("additionalProperties", Json(true));
+  return all.empty() ? schema.value("additionalProperties", Json(true)) : Json{{"allOf", all}};
 }
 
 bool Validates(const Json& root, const Json& schema, const Json& value);
@@ -79,6 +83,7 @@ bool Satisfies(const Json& root, const std::string& keyword, const Json& argumen
   if (keyword == "oneOf") return count(validates) == 1;
   if (keyword == "allOf") return count(validates) == std::ssize(argument);
   if (value.is_number()) {
+    if (keyword == "multipleOf") return std::fmod(Number(value), Number(argument)) == 0;
     if (keyword == "minimum") return Number(value) >= Number(argument);
     if (keyword == "maximum") return Number(value) <= Number(argument);
     if (keyword == "exclusiveMinimum") return Number(value) > Number(argument);
@@ -89,12 +94,26 @@ bool Satisfies(const Json& root, const std::string& keyword, const Json& argumen
         std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; });
     if (keyword == "minLength") return length >= Number(argument);
     if (keyword == "maxLength") return length <= Number(argument);
-    if (keyword == "pattern") return false;  // numbers are never written in quotes
+    if (keyword == "pattern") return Matches(text, argument);
   } else if (value.is_array()) {
     if (keyword == "minItems") return value.size() >= Number(argument);
     if (keyword == "maxItems") return value.size() <= Number(argument);
-  } else if (value.is_object() && keyword == "required") {
-    return count([&](const Json& key) { return !value.contains(key.get<std::string>()); }) == 0;
+    for (auto item = value.begin(); keyword == "uniqueItems" && item != value.end(); ++item) {
+      if (std::any_of(value.begin(), item,
+                      [&](const Json& other) { return AreEqual(other, *item); }))
+        return false;
+    }
+  } else if (value.is_object()) {
+    if (keyword == "minProperties") return value.size() >= Number(argument);
+    if (keyword == "maxProperties") return value.size() <= Number(argument);
+    if (keyword == "required")
+      return count([&](const Json& key) { return !value.contains(key.get<std::string>()); }) == 0;
+    for (auto entry = argument.begin(); keyword == "dependencies" && entry != argument.end();
+         ++entry) {
+      if (value.contains(entry.key()) &&
+          !validates(entry->is_array() ? Json{{"required", *entry}} : *entry))
+        return false;
+    }
   }
   return true;
 }
@@ -103,6 +122,10 @@ bool Validates(const Json& root, const Json& schema, const Json& value) {
   if (schema.is_boolean()) return schema;
   for (const auto& [keyword, argument] : schema.items()) {
     if (!Satisfies(root, keyword, argument, value)) return false;
+  }
+  if (schema.contains("if")) {
+    const char* branch = Validates(root, schema["if"], value) ? "then" : "else";
+    if (!Validates(root, schema.value(branch, Json(true)), value)) return false;
   }
   for (size_t i = 0; value.is_array() && i < value.size(); ++i) {
     if (!Validates(root, ItemSchema(schema, i), value[i])) return false;
@@ -235,7 +258,7 @@ void CollectNames(const Json& json, std::set<std::string>& names) {
   }
 }
 
-Json RandomSchemaAt(int depth, std::mt19937& random) {
+Json RandomSchemaAt(int depth, bool has_exclusions, std::mt19937& random) {
   static const Json kLeaves = Json::parse(R"([true, false, {"type": "null"}, {"type": "integer"},
       {"type": "number"}, {"type": "string"}, {"type": "array"}, {"type": "object"},
       {"type": ["boolean", "string"]}, {"enum": ["a", "ab", "🦙", 1, 2.5, null]}, {"const": "a"},
@@ -243,15 +266,21 @@ Json RandomSchemaAt(int depth, std::mt19937& random) {
       {"exclusiveMaximum": 100}, {"minimum": 99.75}, {"maximum": -7}, {"minLength": 2},
       {"maxLength": 1}, {"minItems": 2}, {"maxItems": 1}, {"required": ["a"]},
       {"required": ["b", "7"]}, {"propertyNames": {"enum": ["a", "7"]}},
-      {"patternProperties": {"^\\d+$": {"type": "null"}}, "additionalProperties": false}])");
+      {"patternProperties": {"^\\d+$": {"type": "null"}},  "additionalProperties": false},
+      {"pattern": "^a"}, {"pattern": "b$|1"}, {"multipleOf": 3}, {"multipleOf": 0.5},
+      {"minProperties": 2}, {"maxProperties": 1}, {"dependencies": {"a": ["b"], "7": ["a"]}},
+      {"dependencies": {"b": {"maxProperties": 2}}}, {"propertyNames": {"pattern": "^[ab7]$"}},
+      {"patternProperties": {"a": {"type": "integer"}, "^[ab]$": {"minimum": 0}}},
+      {"items": {"enum": ["a", "b", 1, null]}, "uniqueItems": true}])");
   if (depth == 0) return kLeaves[random() % kLeaves.size()];
   const auto inner = [&] {
-    return random() % 6 ? RandomSchemaAt(depth - 1, random) : Json{{"$ref", "#"}};
+    return random() % 6 ? RandomSchemaAt(depth - 1, has_exclusions, random) : Json{{"$ref", "#"}};
   };
   const auto two = [&] {
-    return Json::array({RandomSchemaAt(depth - 1, random), RandomSchemaAt(depth - 1, random)});
+    return Json::array({RandomSchemaAt(depth - 1, has_exclusions, random),
+                        RandomSchemaAt(depth - 1, has_exclusions, random)});
   };
-  switch (random() % 8) {
+  switch (random() % (has_exclusions ? 12 : 7)) {
     case 0:
       return {{"type", "array"},
               {"prefixItems", Json::array({inner()})},
@@ -266,15 +295,70 @@ Json RandomSchemaAt(int depth, std::mt19937& random) {
       return {{"properties", {{"b", inner()}}}, {"additionalProperties", inner()}};
     case 3:
       return {{"allOf", two()}};
-    case 4:
+    case 7:
+    case 8:
       return {{"oneOf", two()}};
+    case 9:
+    case 10:
+      return {{"not", RandomSchemaAt(depth - 1, has_exclusions, random)}};
+    case 11: {
+      const Json branches = two();
+      return {{"if", RandomSchemaAt(depth - 1, has_exclusions, random)},
+              {"then", branches[0]},
+              {"else", branches[1]}};
+    }
     case 5:
-      return {{"anyOf", two()}, {"allOf", Json::array({RandomSchemaAt(depth - 1, random)})}};
+      return {{"anyOf", two()},
+              {"allOf", Json::array({RandomSchemaAt(depth - 1, has_exclusions, random)})}};
     case 6:
       return {{"anyOf", two()}};
     default:
-      return RandomSchemaAt(0, random);
+      return RandomSchemaAt(0, has_exclusions, random);
   }
+}
+
+void Open(Json& json) {
+  if (!json.is_structured()) return;
+  for (Json& inner : json) Open(inner);
+  if (json.is_array()) return;
+  json.erase("format");
+  if (json.contains("properties")) json.emplace("additionalProperties", true);
+}
+
+using Then = std::function<bool(const Matcher&)>;
+
+bool Takes(const Matcher& matcher, const Json& value, const Then& then);
+
+bool TakesText(Matcher matcher, const std::string& text, const Then& then) {
+  return matcher.Advance(text) && then(matcher);
+}
+
+// `left` has the keys or indexes that are yet to be written.
+bool TakesRest(const Matcher& matcher, const Json& container, const std::vector<std::string>& left,
+               const Then& then) {
+  const bool is_array = container.is_array();
+  if (left.empty()) return TakesText(matcher, is_array ? "]" : "}", then);
+  for (size_t i = 0; i < (is_array ? 1 : left.size()); ++i) {
+    std::vector<std::string> others = left;
+    others.erase(others.begin() + static_cast<int>(i));
+    const Then rest = [&](const Matcher& after) {
+      return TakesRest(after, container, others, then);
+    };
+    const Json& value = is_array ? container[std::stoi(left[i])] : container[left[i]];
+    const std::string lead =
+        (left.size() < container.size() ? "," : "") + (is_array ? "" : Json(left[i]).dump() + ":");
+    if (TakesText(matcher, lead, [&](const Matcher& after) { return Takes(after, value, rest); }))
+      return true;
+  }
+  return false;
+}
+
+bool Takes(const Matcher& matcher, const Json& value, const Then& then) {
+  if (!value.is_structured()) return TakesText(matcher, value.dump(), then);
+  std::vector<std::string> keys;
+  for (const auto& item : value.items()) keys.push_back(item.key());
+  return TakesText(matcher, value.is_array() ? "[" : "{",
+                   [&](const Matcher& after) { return TakesRest(after, value, keys, then); });
 }
 
 }  // namespace
@@ -318,6 +402,18 @@ std::vector<std::string> Reference::RequiredNames() const {
   return {names.begin(), names.end()};
 }
 
-std::string RandomSchema(std::mt19937& random) { return RandomSchemaAt(3, random).dump(); }
+std::string Opened(std::string_view schema) {
+  Json json = Json::parse(schema);
+  Open(json);
+  return json.dump();
+}
+
+bool AcceptsInSomeOrder(const Matcher& matcher, const std::string& text) {
+  return Takes(matcher, Json::parse(text), [](const Matcher& end) { return end.IsComplete(); });
+}
+
+std::string RandomSchema(bool has_exclusions, std::mt19937& random) {
+  return RandomSchemaAt(3, has_exclusions, random).dump();
+}
 
 }  // namespace glyd::schema

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/files/json_file.h"
+#include "core/text/schema/constraint.h"
 
 namespace glyd::schema {
 
@@ -18,7 +19,7 @@ class Reference {
   bool IsValid(const std::string& text) const;
 
   // A document that often matches and often just misses, in one of the usual layouts, with its
-  // properties in any order. It uses no spelling that docs/schemas.md excludes.
+  // properties in any order. It uses no other spelling that docs/schemas.md excludes.
   std::string RandomDocument(std::mt19937& random) const;
 
   // The names of required properties, anywhere in the schema.
@@ -28,7 +29,13 @@ class Reference {
   JsonDocument schema_;
 };
 
-// Any mix of the keywords. It may be unsatisfiable, or have a oneOf that is refused.
-std::string RandomSchema(std::mt19937& random);
+// The same schema, asking for every key that it permits, and with no formats.
+std::string Opened(std::string_view schema);
+
+// Whether `matcher` takes the document with each object's keys in some order.
+bool AcceptsInSomeOrder(const Matcher& matcher, const std::string& text);
+
+// Any mix of the keywords, with or without those that rule values out. It may be unsatisfiable.
+std::string RandomSchema(bool has_exclusions, std::mt19937& random);
 
 }  // namespace glyd::schema

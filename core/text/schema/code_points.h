@@ -1,0 +1,42 @@
+// Sets of Unicode code points.
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace glyd::schema {
+
+// Inclusive. The default is empty.
+struct CodePoints {
+  bool empty() const { return first > last; }
+  bool Has(char32_t code) const { return code >= first && code <= last; }
+  auto operator<=>(const CodePoints&) const = default;
+
+  char32_t first = 1;
+  char32_t last = 0;
+};
+
+inline constexpr char32_t kLastCodePoint = 0x10ffff;
+inline constexpr CodePoints kSurrogates = {0xd800, 0xdfff};
+
+// In order, and apart from one another.
+using CodeSet = std::vector<CodePoints>;
+
+CodeSet Joined(std::vector<CodePoints> ranges);
+CodeSet Complement(const CodeSet& set);
+bool Has(const CodeSet& set, char32_t code);
+
+// ECMA-262's \s and \w.
+CodeSet WhiteSpace();
+CodeSet WordCharacters();
+
+// A general category by its short or long name, such as Lu or Letter.
+std::optional<CodeSet> GeneralCategory(std::string_view name);
+
+// `utf8` is well formed.
+std::u32string Decoded(std::string_view utf8);
+
+}  // namespace glyd::schema

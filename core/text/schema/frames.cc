@@ -1,0 +1,268 @@
+// What opening and ending a value does to the shapes that are still possible, in any notation.
+#include <algorithm>
+#include <utility>
+
+#include "core/text/schema/limits.h"
+#include "core/text/schema/value_reader.h"
+
+namespace glyd::schema {
+namespace {
+
+template <class Test>
+Shapes Select(const Frame& frame, Test test) {
+  Shapes selected;
+  for (const ShapeId id : frame.shapes) {
+    if (test(frame.shape(id))) selected.push_back(id);
+  }
+  return selected;
+}
+
+bool Overlap(const Shapes& a, const Shapes& b) {
+  if (a.size() > b.size()) return Overlap(b, a);
+  return std::any_of(a.begin(), a.end(), [&](ShapeId id) { return Contains(b, id); });
+}
+
+bool Fits(const Frame& container, RuleId rule) {
+  return container.schema->rules[rule].height <= kMaxDepth - container.depth;
+}
+
+// For the container's shape at `index`.
+RuleId CurrentRule(const Frame& container, size_t index) {
+  if (container.kind == Kind::kObject) return container.values[index];
+  return container.shape(container.shapes[index]).Item(container.slot);
+}
+
+bool IsWritten(const Frame& container, int64_t key) {
+  return container.written && Contains(container.written->all, key);
+}
+
+std::shared_ptr<WrittenKeys> CopyOfWritten(const Frame& container) {
+  return std::make_shared<WrittenKeys>(container.written ? *container.written : WrittenKeys());
+}
+
+void Insert(int64_t key, std::vector<int64_t>& sorted) {
+  sorted.insert(std::lower_bound(sorted.begin(), sorted.end(), key), key);
+}
+
+// With the current one.
+std::shared_ptr<const WrittenKeys> KeysOf(const Frame& object) {
+  const std::shared_ptr<WrittenKeys> keys = CopyOfWritten(object);
+  if (object.has_key) Insert(keys->last.emplace(object.slot), keys->all);
+  if (object.key_text) keys->texts.emplace_back(object.slot, *object.key_text);
+  return keys;
+}
+
+bool IsRaw(const Frame& container) {
+  const Notation notation = container.schema->notation;
+  return notation == Notation::kGemma || (notation == Notation::kXml && container.depth == 1);
+}
+
+void AllowOtherKeys(const Shape& object, const Language& names, Frame& key) {
+  Texts& texts = key.texts;
+  if (!names) {
+    texts.free_length = kNoBound;
+    return;
+  }
+  Track track = {names.get()};
+  if (names->is_scarce()) {
+    const CompiledSchema& schema = *key.schema;
+    for (const auto& [id, text] : key.written->texts) track.taken.push_back(text);
+    for (const Member& member : object.members) {
+      track.taken.push_back(schema.dictionary[schema.place_in_dictionary[member.name]].text);
+    }
+    std::erase_if(track.taken, [&](const std::u32string& text) { return !names->Accepts(text); });
+    SortDistinct(track.taken);
+  }
+  const auto is_same = [&](const Track& other) {
+    return other.automaton == track.automaton && other.taken == track.taken;
+  };
+  if (std::none_of(texts.tracks.begin(), texts.tracks.end(), is_same))
+    texts.tracks.push_back(std::move(track));
+}
+
+}  // namespace
+
+Frame* ValueReader::Open(const Frame& container, Kind kind) {
+  std::vector<RuleId> rules;
+  for (size_t i = 0; i < container.shapes.size(); ++i) rules.push_back(CurrentRule(container, i));
+  SortDistinct(rules);
+  Shapes shapes;
+  for (const RuleId rule : rules) {
+    for (const ShapeId id : container.schema->rules[rule].shapes) {
+      const Shape& shape = container.shape(id);
+      if (shape.kind != kind || shape.height > kMaxDepth - container.depth) continue;
+      if (!shape.is_once || !IsWritten(container, id)) shapes.push_back(id);
+    }
+  }
+  if (shapes.empty()) return nullptr;
+  SortDistinct(shapes);
+  Frame& frame = *frames_.emplace_back(std::make_shared<Frame>());
+  frame.schema = container.schema;
+  frame.parent = container.shared_from_this();
+  frame.kind = kind;
+  frame.depth = container.depth + (kind >= Kind::kArray ? 1 : 0);
+  frame.shapes = std::move(shapes);
+  return &frame;
+}
+
+Frame& ValueReader::Copy(const Frame& old, Shapes shapes) {
+  Frame& frame = *frames_.emplace_back(std::make_shared<Frame>(old));
+  frame.shapes = std::move(shapes);
+  return frame;
+}
+
+const Frame* ValueReader::OpenString(const Frame& container) {
+  Frame* const string = Open(container, Kind::kString);
+  if (string == nullptr) return nullptr;
+  Texts& texts = string->texts;
+  texts.is_raw = IsRaw(container);
+  for (const ShapeId id : string->shapes) {
+    const Shape& shape = string->shape(id);
+    if (shape.words) {
+      for (const WordId word : *shape.words) texts.AllowWord(*string->schema, word);
+    } else if (shape.language) {
+      texts.tracks.push_back({shape.language.get(), &shape});
+    } else {
+      texts.free_length = std::max(texts.free_length, shape.most);
+    }
+  }
+  return string;
+}
+
+const Frame* ValueReader::OpenKey(const Frame& object) {
+  Frame& key = *frames_.emplace_back(std::make_shared<Frame>());
+  key.schema = object.schema;
+  key.parent = object.shared_from_this();
+  key.kind = Kind::kString;
+  key.depth = object.depth;
+  key.written = KeysOf(object);
+  key.texts.is_key = true;
+  key.texts.is_raw = IsRaw(object);
+  for (const ShapeId id : object.shapes) {
+    const Shape& shape = object.shape(id);
+    Prospects prospects =
+        Foresee(shape, *key.written, [&](RuleId rule) { return Fits(object, rule); });
+    if (!prospects.may_grow()) continue;
+    for (const WordId name : prospects.members) key.texts.AllowWord(*key.schema, name);
+    for (const OtherKeys* others : prospects.others) AllowOtherKeys(shape, others->names, key);
+    key.texts.is_recorded |= HasScarceKeys(shape);
+    key.shapes.push_back(id);
+    key.prospects.push_back(std::move(prospects));
+  }
+  return key.shapes.empty() ? nullptr : &key;
+}
+
+const Frame* ValueReader::EndKey(const Frame& key, const Text& text) {
+  const std::optional<WordId> word = text.Word(*key.schema);
+  const int64_t id = word ? *word : ~static_cast<int64_t>(text.hash() >> 1);
+  if (IsWritten(key, id)) return nullptr;
+  Shapes shapes;
+  std::vector<RuleId> values;
+  for (size_t i = 0; i < key.shapes.size(); ++i) {
+    RuleId value = kNothing;
+    if (const Member* member = key.shape(key.shapes[i]).Find(id)) {
+      if (Contains(key.prospects[i].members, member->name)) value = member->value;
+    } else {
+      for (const OtherKeys* others : key.prospects[i].others) {
+        if (!others->names || text.IsAcceptedBy(key.texts, others->names.get()))
+          value = others->value;
+      }
+    }
+    if (value == kNothing) continue;
+    shapes.push_back(key.shapes[i]);
+    values.push_back(value);
+  }
+  if (shapes.empty()) return nullptr;
+  Frame& object = *frames_.emplace_back(std::make_shared<Frame>());
+  object.schema = key.schema;
+  object.parent = key.parent->parent;
+  object.kind = Kind::kObject;
+  object.depth = key.depth;
+  object.shapes = std::move(shapes);
+  object.slot = id;
+  object.written = key.written;
+  object.has_key = true;
+  if (key.texts.is_recorded) object.key_text = text.recorded();
+  object.values = std::move(values);
+  return &object;
+}
+
+const Frame* ValueReader::NextItem(const Frame& array) {
+  Shapes shapes =
+      Select(array, [&](const Shape& shape) { return Fits(array, shape.Item(array.slot + 1)); });
+  if (shapes.empty()) return nullptr;
+  Frame& next = Copy(array, std::move(shapes));
+  ++next.slot;
+  return &next;
+}
+
+const Frame* ValueReader::EndString(const Frame& string, const Text& text) {
+  const std::optional<WordId> word = text.Word(*string.schema);
+  const auto holds = [&](const Shape& shape) {
+    if (shape.words) return word && Contains(*shape.words, *word);
+    return text.length() >= shape.least && text.length() <= shape.most &&
+           (!shape.language || text.IsAcceptedBy(string.texts, shape.language.get()));
+  };
+  return EndValue(*string.parent, Select(string, holds));
+}
+
+const Frame* ValueReader::ExtendNumber(const Frame& number, uint8_t byte) {
+  NumberText text = number.number;
+  if (!text.Append(static_cast<char>(byte))) return nullptr;
+  Shapes shapes = Select(
+      number, [&](const Shape& shape) { return text.CanReach(shape.numbers, shape.multiples); });
+  if (shapes.empty()) return nullptr;
+  Frame& longer = Copy(number, std::move(shapes));
+  longer.number = std::move(text);
+  return &longer;
+}
+
+const Frame* ValueReader::EndNumber(const Frame& number) {
+  const auto holds = [&](const Shape& shape) {
+    return number.number.Matches(shape.numbers, shape.multiples);
+  };
+  return EndValue(*number.parent, Select(number, holds));
+}
+
+const Frame* ValueReader::Close(const Frame& frame) {
+  if (frame.kind == Kind::kArray) {
+    return EndValue(*frame.parent, Select(frame, [&](const Shape& shape) {
+      return shape.least <= frame.slot + 1;
+    }));
+  }
+  const std::shared_ptr<const WrittenKeys> keys = KeysOf(frame);
+  return EndValue(*frame.parent,
+                  Select(frame, [&](const Shape& shape) { return MayClose(shape, *keys); }));
+}
+
+const Frame* ValueReader::CloseEmptyArray(const Frame& array) {
+  return EndValue(*array.parent,
+                  Select(array, [](const Shape& shape) { return shape.least == 0; }));
+}
+
+const Frame* ValueReader::EndValue(const Frame& container, const Shapes& matched) {
+  if (matched.empty()) return nullptr;
+  const auto is_once = [&](ShapeId id) { return container.shape(id).is_once; };
+  const bool crosses_off = std::any_of(matched.begin(), matched.end(), is_once);
+  if (container.shapes.size() == 1 && !crosses_off) return &container;
+  Shapes shapes;
+  std::vector<RuleId> values;
+  for (size_t i = 0; i < container.shapes.size(); ++i) {
+    const RuleId rule = CurrentRule(container, i);
+    if (!Overlap(container.schema->rules[rule].shapes, matched)) continue;
+    shapes.push_back(container.shapes[i]);
+    values.push_back(rule);
+  }
+  if (shapes.size() == container.shapes.size() && !crosses_off) return &container;
+  Frame& frame = Copy(container, std::move(shapes));
+  frame.values = std::move(values);
+  if (!crosses_off) return &frame;
+  const std::shared_ptr<WrittenKeys> written = CopyOfWritten(container);
+  for (const ShapeId id : matched) {
+    if (is_once(id)) Insert(id, written->all);
+  }
+  frame.written = written;
+  return &frame;
+}
+
+}  // namespace glyd::schema
