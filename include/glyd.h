@@ -145,6 +145,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_
  *   "vocabulary"          int    tokens run from 0 to one less than this
  *   "has_tokenizer"       int    0 or 1
  *   "has_chat_template"   int    0 or 1
+ *   "supports_tools"      int    1 if the template shows the model a request's "tools", and Glyd
+ *                                knows the form of its calls
  * With weights:
  *   "family"              text   the model_type of config.json
  *   "parameters"          int
@@ -242,14 +244,24 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  * "tools" or "enable_thinking". The rendered prompt replaces the sequence's tokens, and only what
  * differs from them is computed, so a later turn costs only its new messages.
  *
+ * A request to OpenAI's chat completions works as it is. Its keys, such as "max_tokens" and
+ * "response_format", set the reply options that `options` does not; one that cannot work is an
+ * error. With "continue_final_message" true, the reply is the rest of the last message.
+ *
+ * There are calls only where there are "tools", and each is held to a tool's name and parameters.
+ * "tools" for a model without the fact "supports_tools" is GLYD_ERROR_UNSUPPORTED, unless its
+ * template shows them and "raw_text" is 1.
+ *
  * Each token that glyd_stream_next delivers joins the sequence, and no other does. The sequence is
  * busy until the stream has a finish reason or is freed. Up to 64 streams of a model share each
  * step, and more wait their turn; with "matmul" glyd, none changes another's tokens.
  *
  * Reply options, whose defaults come from the model's generation_config.json where none is given:
  *   "max_tokens"          int    0 or more; by default the context is the limit
- *   "stop"                list   the answer ends before the first of these
- *   "ignore_end"          int    1 goes on past the model's end tokens; default 0
+ *   "stop"                list   the answer ends before the first of these, which may spell
+ *                                special tokens
+ *   "ignore_end"          int    1 goes on past the model's end tokens, and in a chat past those
+ *                                that its template puts between turns; default 0
  *   "temperature"         float  0 to 100; 0 takes the likeliest token
  *   "top_k"               int    0 keeps every token
  *   "top_p"               float  0 to 1; 1 keeps every token
@@ -263,8 +275,9 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  *   "reuse"               int    0 computes the whole prompt again; default 1. A reused prefix may
  *                                differ from a recomputed one by rounding.
  *   "schema"              text   a JSON Schema that the answer matches, unless a limit ends it
- *   "tool_choice"         text   auto (the default); required, for a valid call of one of the
- *                                request's "tools"; or the name of the tool to call
+ *   "tool_choice"         text   auto (the default); none; required, for a call of one of the
+ *                                request's "tools", or several if it has "parallel_tool_calls"
+ *                                true; or the name of the tool to call once
  *   "max_thinking_tokens" int    0 or more; thinking is then closed, and the answer starts
  *   "raw_text"            int    1 gives a chat's text as the model wrote it, markers included, all
  *                                as answer; default 0
@@ -333,6 +346,14 @@ GLYD_API int32_t GLYD_CALL glyd_piece_token(const glyd_piece* piece);
 
 /* A GLYD_PIECE_ constant. Show the text of the kinds that you know, and skip the others. */
 GLYD_API int32_t GLYD_CALL glyd_piece_kind(const glyd_piece* piece);
+
+/* For showing calls while they stream. Once a call's name is whole, each of its pieces returns its
+ * number in the reply, from 1, and lends its id and name, and this piece's part of its arguments.
+ * The parts join to the JSON object that glyd_stream_message gives, whatever the model's own form,
+ * unless the reply ends first. Any other piece returns 0 and lends "". The texts last as long as
+ * the piece, and any of the three pointers may be NULL. */
+GLYD_API int32_t GLYD_CALL glyd_piece_call(const glyd_piece* piece, const char** id,
+                                           const char** name, const char** arguments);
 
 /* The natural logarithm of the token's probability, before penalties, biases and temperature. */
 GLYD_API float GLYD_CALL glyd_piece_log_probability(const glyd_piece* piece);
@@ -421,8 +442,10 @@ GLYD_API glyd_error* GLYD_CALL glyd_score(glyd_model* model, const int32_t* toke
  *                          expects, unless the text starts with it. A chat has its template's.
  *   "parse_special"   int  1 (the default) reads a special token's spelling in plain text as that
  *                          token; 0 reads it as text
- *   "trust_messages"  int  0 (the default) keeps the text of chat messages from becoming control
- *                          tokens; 1 lets it, as transformers does
+ *   "trust_messages"  int  0 (the default) keeps a chat's messages from becoming special tokens.
+ *                          Tools, calls, documents, and messages other than a system's, developer's
+ *                          or assistant's do not become the template's other markers either, such
+ *                          as <tool_call>. 1 lets all text become any token, as transformers does.
  *   "skip_special"    int  1 (the default) leaves special tokens out of decoded text */
 
 /* The tokens that glyd_complete reads for `text`. */

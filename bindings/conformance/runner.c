@@ -13,6 +13,7 @@ typedef struct {
   pthread_t thread;
   glyd_error* error;
   char* tokens;
+  char* calls;
   char* texts[kKinds];
 } Reply;
 
@@ -35,9 +36,11 @@ static void write_text(FILE* out, const char* text, size_t length) {
 
 /* Reads up to `count` pieces, or all if that is negative. */
 static void gather(Reply* reply, int count) {
-  size_t sizes[kKinds + 1];
+  size_t sizes[kKinds + 2];
   FILE* texts[kKinds];
   FILE* tokens = open_memstream(&reply->tokens, &sizes[kKinds]);
+  FILE* calls = open_memstream(&reply->calls, &sizes[kKinds + 1]);
+  int last_call = 0;
   for (int kind = 0; kind < kKinds; ++kind) {
     texts[kind] = open_memstream(&reply->texts[kind], &sizes[kind]);
   }
@@ -48,8 +51,13 @@ static void gather(Reply* reply, int count) {
     const char* text = glyd_piece_text(piece, &length);
     write_text(texts[glyd_piece_kind(piece)], text, length);
     if (glyd_piece_token(piece) >= 0) fprintf(tokens, " %d", glyd_piece_token(piece));
+    const char *id, *name, *arguments;
+    const int call = glyd_piece_call(piece, &id, &name, &arguments);
+    if (call > last_call) fprintf(calls, " %d %s %s ", last_call = call, id, name);
+    fputs(arguments, calls);
   }
   fclose(tokens);
+  fclose(calls);
   for (int kind = 0; kind < kKinds; ++kind) fclose(texts[kind]);
 }
 
@@ -60,6 +68,7 @@ static void* gather_all(void* reply) {
 
 static void forget_pieces(Reply* reply) {
   free(reply->tokens);
+  free(reply->calls);
   for (int kind = 0; kind < kKinds; ++kind) free(reply->texts[kind]);
   *reply = (Reply){.stream = reply->stream};
 }
@@ -71,6 +80,7 @@ static glyd_error* describe(const Reply* reply) {
   for (int kind = 0; kind < kKinds; ++kind) {
     printf("%s%s%s\n", names[kind], *reply->texts[kind] ? " " : "", reply->texts[kind]);
   }
+  printf("calls%s\n", reply->calls);
   glyd_facts* facts;
   int64_t reused;
   char message[4096];

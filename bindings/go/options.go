@@ -46,8 +46,8 @@ func WithReuse(on bool) Option { return setBool("reuse", on) }
 // WithSchema gives a JSON Schema that the answer matches, unless a limit ends it.
 func WithSchema(json string) Option { return setText("schema", json) }
 
-// WithToolChoice takes "auto" (the default); "required", for a valid call of one of the request's
-// tools; or the name of the tool to call.
+// WithToolChoice takes "auto" (the default); "none"; "required", for a valid call of one of the
+// request's tools; or the name of the tool to call once.
 func WithToolChoice(choice string) Option { return setText("tool_choice", choice) }
 
 // WithMaxThinkingTokens closes thinking after that many tokens, so that the answer starts.

@@ -17,6 +17,19 @@ type Piece struct {
 	LogProbability float32
 	// Alternatives are the likeliest tokens, as many as [WithAlternatives] asked for.
 	Alternatives []Alternative
+	// Call is nil unless the piece is of a tool call whose name is whole.
+	Call *CallPart
+}
+
+// A CallPart is what one piece has of a tool call, for showing the call while it streams.
+type CallPart struct {
+	_ growable
+	// Number is the call's in the reply, from 1.
+	Number int
+	ID     string
+	Name   string
+	// Arguments is this piece's part of them. A call's parts join to a JSON object.
+	Arguments string
 }
 
 // An Alternative is a token that could have come at a piece's place.
@@ -44,6 +57,10 @@ func copyPiece(raw *C.glyd_piece) Piece {
 		Kind:           PieceKind(C.glyd_piece_kind(raw)),
 		Token:          Token(C.glyd_piece_token(raw)),
 		LogProbability: float32(C.glyd_piece_log_probability(raw)),
+	}
+	var id, name, arguments *C.char
+	if number := int(C.glyd_piece_call(raw, &id, &name, &arguments)); number > 0 {
+		piece.Call = &CallPart{Number: number, ID: C.GoString(id), Name: C.GoString(name), Arguments: C.GoString(arguments)}
 	}
 	var tokens *C.int32_t
 	var logs *C.float

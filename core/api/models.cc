@@ -70,6 +70,7 @@ absl::Status Describe(Model& model, glyd_facts& facts) {
   facts.AddInt("vocabulary", model.vocabulary());
   facts.AddInt("has_tokenizer", model.text().has_tokenizer());
   facts.AddInt("has_chat_template", model.text().has_template());
+  facts.AddInt("supports_tools", model.text().style().supports_tools);
   if (!model.has_weights()) return absl::OkStatus();
   AddWeights(model.weights(), facts);
   const absl::Status asked = model.engine().Call([&](Scheduler& scheduler) {

@@ -101,6 +101,8 @@ constexpr Option kOptions[] = {
     {"skip_special", Option::kCall, IntOption{0, 1, SET(call.text.skip_special)}},
 };
 
+static_assert(std::size(kOptions) <= kMaxOptions);
+
 #undef SET
 #undef ANY_TEXT
 #undef LIST

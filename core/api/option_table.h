@@ -43,4 +43,8 @@ struct Option {
 
 absl::Span<const Option> AllOptions();
 
+// `options`, and what a chat's request sets of those that the caller has not.
+absl::StatusOr<CallOptions> WithSettings(const CallOptions& options,
+                                         const RequestSettings& settings);
+
 }  // namespace glyd

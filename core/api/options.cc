@@ -27,6 +27,16 @@ absl::Status CheckRange(T value, T least, T most) {
   return absl::InvalidArgumentError(absl::StrCat(value, " is outside ", least, " to ", most));
 }
 
+// Null for an unknown key.
+const Option* FindOption(const char* key) {
+  for (const Option& option : AllOptions()) {
+    if (std::strcmp(option.key, key) == 0) return &option;
+  }
+  return nullptr;
+}
+
+size_t PlaceOf(const Option& option) { return &option - AllOptions().data(); }
+
 // Has `set` change the option `key`, which is of the given Kind.
 template <class Kind, class Setter>
 glyd_error* Set(glyd_options* options, const char* key, Setter set) {
@@ -34,27 +44,52 @@ glyd_error* Set(glyd_options* options, const char* key, Setter set) {
     GLYD_REQUIRE(options);
     GLYD_REQUIRE(key);
     const std::string name = absl::StrCat("the option \"", key, "\"");
-    for (const Option& option : AllOptions()) {
-      if (std::strcmp(option.key, key) != 0) continue;
-      const Kind* kind = std::get_if<Kind>(&option.kind);
-      if (kind == nullptr) {
-        return absl::InvalidArgumentError(absl::StrCat(name, " is of type ", option.type()));
-      }
-      GLYD_RETURN_IF_ERROR(WithContext(set(*kind), name));
-      (option.sort == Option::kLoad ? options->load_key : options->call_key) = option.key;
-      return absl::OkStatus();
+    const Option* option = FindOption(key);
+    if (option == nullptr) return absl::InvalidArgumentError(name + " is unknown");
+    const Kind* kind = std::get_if<Kind>(&option->kind);
+    if (kind == nullptr) {
+      return absl::InvalidArgumentError(absl::StrCat(name, " is of type ", option->type()));
     }
-    return absl::InvalidArgumentError(name + " is unknown");
+    GLYD_RETURN_IF_ERROR(WithContext(set(*kind), name));
+    (option->sort == Option::kLoad ? options->load_key : options->call_key) = option->key;
+    options->call.given.set(PlaceOf(*option));
+    return absl::OkStatus();
   });
 }
 
 template <class Kind, class T>
+absl::Status SetInRange(glyd_options& options, const Kind& option, T value) {
+  GLYD_RETURN_IF_ERROR(CheckRange(value, option.least, option.most));
+  option.set(options, value);
+  return absl::OkStatus();
+}
+
+template <class Kind, class T>
 glyd_error* SetNumber(glyd_options* options, const char* key, T value) {
-  return Set<Kind>(options, key, [&](const Kind& option) {
-    GLYD_RETURN_IF_ERROR(CheckRange(value, option.least, option.most));
-    option.set(*options, value);
-    return absl::OkStatus();
-  });
+  return Set<Kind>(options, key,
+                   [&](const Kind& option) { return SetInRange(*options, option, value); });
+}
+
+absl::Status Apply(const RequestSettings::Setting& setting, const Option& option,
+                   glyd_options& options) {
+  if (const auto* value = std::get_if<int64_t>(&setting.value)) {
+    return SetInRange(options, std::get<IntOption>(option.kind), *value);
+  }
+  if (const auto* value = std::get_if<double>(&setting.value)) {
+    return SetInRange(options, std::get<FloatOption>(option.kind), *value);
+  }
+  if (const auto* value = std::get_if<std::string>(&setting.value)) {
+    return std::get<TextOption>(option.kind).set(options, *value);
+  }
+  std::get<ListOption>(option.kind).list(options) =
+      std::get<std::vector<std::string>>(setting.value);
+  return absl::OkStatus();
+}
+
+absl::Status CheckBias(int32_t token, double bias) {
+  GLYD_RETURN_IF_ERROR(WithContext(CheckRange(token, 0, kMaxVocabulary - 1), "a bias's token"));
+  if (bias == -HUGE_VAL) return absl::OkStatus();
+  return WithContext(CheckRange(bias, -kMostBias, kMostBias), "a bias");
 }
 
 glyd_error* Change(glyd_options* options, absl::FunctionRef<void()> change) {
@@ -79,6 +114,23 @@ absl::StatusOr<const CallOptions*> CallOptionsOf(const glyd_options* options) {
   if (options->load_key == nullptr) return &options->call;
   return absl::InvalidArgumentError(
       absl::StrCat("\"", options->load_key, "\" is an option of loading, not of this call"));
+}
+
+absl::StatusOr<CallOptions> WithSettings(const CallOptions& options,
+                                         const RequestSettings& settings) {
+  glyd_options merged;
+  merged.call = options;
+  for (const RequestSettings::Setting& setting : settings.options) {
+    const Option& option = *FindOption(setting.option);
+    if (options.given[PlaceOf(option)]) continue;
+    GLYD_RETURN_IF_ERROR(WithContext(Apply(setting, option, merged),
+                                     absl::StrCat("chat request: \"", setting.key, "\"")));
+  }
+  for (const auto& [token, bias] : settings.bias) {
+    GLYD_RETURN_IF_ERROR(WithContext(CheckBias(token, bias), "chat request: \"logit_bias\""));
+    merged.call.bias.emplace(token, static_cast<float>(bias));
+  }
+  return std::move(merged.call);
 }
 
 extern "C" {
@@ -121,10 +173,7 @@ GLYD_API glyd_error* glyd_options_add_text(glyd_options* options, const char* ke
 GLYD_API glyd_error* glyd_options_set_bias(glyd_options* options, int32_t token, double bias) {
   return Answer([&] {
     GLYD_REQUIRE(options);
-    GLYD_RETURN_IF_ERROR(WithContext(CheckRange(token, 0, kMaxVocabulary - 1), "a bias's token"));
-    if (bias != -HUGE_VAL) {
-      GLYD_RETURN_IF_ERROR(WithContext(CheckRange(bias, -kMostBias, kMostBias), "a bias"));
-    }
+    GLYD_RETURN_IF_ERROR(CheckBias(token, bias));
     options->call.bias[token] = static_cast<float>(bias);
     options->call_key = "bias";
     return absl::OkStatus();

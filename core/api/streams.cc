@@ -2,6 +2,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
+#include "core/api/option_table.h"
 
 namespace glyd {
 namespace {
@@ -54,7 +55,8 @@ GLYD_API glyd_error* glyd_chat(glyd_sequence* sequence, const char* request,
     GLYD_REQUIRE(request);
     GLYD_ASSIGN_OR_RETURN(const auto chat, lease->model().text().ReadChat(request, chosen.text));
     GLYD_RETURN_IF_ERROR(lease->model().CheckEncoded(chat.prompt));
-    return reply.Start(std::move(lease), {.tokens = chat.prompt, .chat = &chat}, chosen);
+    GLYD_ASSIGN_OR_RETURN(const CallOptions merged, WithSettings(chosen, chat.settings));
+    return reply.Start(std::move(lease), {.tokens = chat.prompt, .chat = &chat}, merged);
   };
   return StartReply(sequence, options, stream, start);
 }
@@ -133,6 +135,14 @@ GLYD_API int32_t glyd_piece_token(const glyd_piece* piece) {
 
 GLYD_API int32_t glyd_piece_kind(const glyd_piece* piece) {
   return piece ? static_cast<int32_t>(piece->piece->segment.kind) : 0;
+}
+
+GLYD_API int32_t glyd_piece_call(const glyd_piece* piece, const char** id, const char** name,
+                                 const char** arguments) {
+  if (id != nullptr) *id = piece ? piece->piece->call.id.c_str() : "";
+  if (name != nullptr) *name = piece ? piece->piece->call.name.c_str() : "";
+  if (arguments != nullptr) *arguments = piece ? piece->piece->segment.arguments.c_str() : "";
+  return piece ? piece->piece->call.index + 1 : 0;
 }
 
 GLYD_API float glyd_piece_log_probability(const glyd_piece* piece) {

@@ -3,47 +3,83 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
-#include <functional>
-#include <string>
-
-#include "core/text/replies/grammar.h"
+#include <utility>
 
 namespace glyd {
 namespace {
 
-constexpr int kBlanksAfterThinking = 2;
+using Mask = std::vector<uint32_t>;
+using SortedTokens = absl::Span<const TokenIndex::Token>;
 
-void Allow(std::vector<uint32_t>& mask, int32_t token) { mask[token / 32] |= 1U << token % 32; }
-void Forbid(std::vector<uint32_t>& mask, int32_t token) { mask[token / 32] &= ~(1U << token % 32); }
+// Tokens that share more than this are tried one by one, which bounds the recursion.
+constexpr size_t kDeepestWalk = 32;
 
-std::vector<uint32_t> PermittedBy(const std::vector<TokenBias>& biases, int vocabulary) {
-  std::vector<uint32_t> mask(CeilDiv(vocabulary, 32), ~0U);
+void SetAllowed(Mask& mask, int32_t token, bool allowed) {
+  const uint32_t bit = 1U << token % 32;
+  mask[token / 32] = allowed ? mask[token / 32] | bit : mask[token / 32] & ~bit;
+}
+
+Mask PermittedBy(const std::vector<TokenBias>& biases, int vocabulary) {
+  Mask mask(CeilDiv(vocabulary, 32), ~0U);
   mask.back() >>= mask.size() * 32 - vocabulary;
   for (const auto& [token, bias] : biases) {
-    if (std::isinf(bias)) Forbid(mask, token);
+    if (std::isinf(bias)) SetAllowed(mask, token, false);
   }
   return mask;
+}
+
+bool MayFollow(ReplyMatcher place, const Stretch& stretch) { return place.Advance(stretch); }
+
+// Corrects the mask for `tokens`, all of which it has as `assumed`. They start with the same
+// `depth` bytes, which have led to `place`. Tokens that share a byte share the work of trying it,
+// and few bytes need a second look: in a call's frame most are refused, and in free text most are
+// plain.
+void Walk(const ReplyMatcher& place, SortedTokens tokens, size_t depth, bool assumed, Mask& mask) {
+  while (!tokens.empty()) {
+    const std::string_view rest = tokens[0].bytes.substr(depth);
+    if (rest.empty() || depth == kDeepestWalk) {
+      SetAllowed(mask, tokens[0].id, rest.empty() || MayFollow(place, {rest}));
+      tokens.remove_prefix(1);
+      continue;
+    }
+    const auto has_same_byte = [&](const auto& token) { return token.bytes[depth] == rest[0]; };
+    const SortedTokens same = tokens.first(
+        std::partition_point(tokens.begin(), tokens.end(), has_same_byte) - tokens.begin());
+    tokens.remove_prefix(same.size());
+
+    ReplyMatcher next = place;
+    const bool allowed = next.Advance({rest.substr(0, 1)});
+    if (allowed && (!next.is_free() || next.is_near_marker())) {
+      Walk(next, same, depth + 1, assumed, mask);
+    } else if (allowed != assumed) {
+      for (const TokenIndex::Token& token : same) SetAllowed(mask, token.id, allowed);
+    }
+  }
+}
+
+bool EndsBeforeLastByte(ArgumentsReader arguments, std::string_view bytes) {
+  for (const char byte : bytes) {
+    if (arguments.done()) return true;
+    arguments.Take(byte);
+  }
+  return false;
 }
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Guide>> Guide::For(const ModelText& text, int vocabulary,
-                                                  const ChatRequest* chat,
+                                                  ReplyGrammar grammar, std::string_view prefill,
                                                   const CallOptions& options,
                                                   const Request& request) {
-  if (chat == nullptr && options.tool_choice != kAutoToolChoice) {
-    return absl::InvalidArgumentError("\"tool_choice\" needs a chat, with \"tools\"");
-  }
-  const SplitRules rules = chat ? RulesFor(text.form(), *chat, options) : SplitRules{};
-  GLYD_ASSIGN_OR_RETURN(const auto grammar,
-                        AnswerGrammar(options.schema, options.tool_choice, rules.form.call,
-                                      chat ? chat->tools : absl::Span<const Tool>()));
-  const bool capped = options.max_thinking_tokens && rules.form.thinks();
-  if (!grammar && !capped) return nullptr;
+  const bool capped = options.max_thinking_tokens && grammar.rules.form.thinks();
+  if (grammar.is_free() && !capped) return nullptr;
 
   GLYD_ASSIGN_OR_RETURN(const Tokenizer* tokenizer, text.tokenizer());
-  std::shared_ptr<Guide> guide(new Guide(
-      text.token_index(vocabulary), {tokenizer, text.form(), options.text.skip_special}, rules));
+  // Such a name can be any text, so masks would have to follow every token.
+  grammar.rules.reports_unknown_tools = false;
+  std::shared_ptr<Guide> guide(new Guide(text.token_index(vocabulary),
+                                         {tokenizer, text.style().form, options.text.skip_special},
+                                         std::move(grammar)));
   guide->permitted_ = PermittedBy(request.bias, vocabulary);
   for (const int32_t token : request.end_tokens) {
     if (token >= 0 && token < vocabulary && Allows(guide->permitted_, token)) {
@@ -51,97 +87,80 @@ absl::StatusOr<std::shared_ptr<Guide>> Guide::For(const ModelText& text, int voc
     }
   }
   if (capped) guide->thinking_left_ = *options.max_thinking_tokens;
-  if (!grammar) return guide;
+  if (guide->place_.Advance({.text = prefill, .is_prompt = true}, /*last=*/true)) return guide;
+  return absl::InvalidArgumentError(
+      "the message to continue cannot start a reply that keeps to \"schema\", \"tools\" and "
+      "\"tool_choice\"");
+}
 
-  guide->grammar_ = grammar;
-  guide->answer_.emplace(grammar);
-  if (rules.form.thinks() && rules.thinking == Thinking::kNotBegun) {
-    const std::vector marker = {schema::Part::Literal(std::string(rules.form.thinking.open))};
-    GLYD_ASSIGN_OR_RETURN(const auto opening, schema::CompileChoice({&marker, 1}));
-    guide->thinking_marker_.emplace(opening);
-  }
-  return guide;
+Guide::Guide(const TokenIndex& index, const Spelling& spelling, ReplyGrammar grammar)
+    : index_(index), spelling_(spelling), grammar_(std::move(grammar)), place_(grammar_) {}
+
+// In free text a marker's own token may always come: only what follows it is constrained.
+bool Guide::allows_any_token() const {
+  if (grammar_.is_free()) return true;
+  return grammar_.rules.demand == Demand::kNothing && !(grammar_.one_call && thinking()) &&
+         place_.is_free() && !place_.is_near_marker() && !index_.overruns_marker;
 }
 
 int Guide::free_draws() const {
-  return grammar_ ? 0 : static_cast<int>(std::min<int64_t>(thinking_left_, INT_MAX));
+  if (masked_ || !allows_any_token()) return 0;
+  const bool may_think = thinking() || place_.splitter().at_start();
+  const int most = grammar_.is_free() ? INT_MAX : 1;
+  return may_think ? static_cast<int>(std::min<int64_t>(thinking_left_, most)) : most;
 }
 
-absl::Status Guide::FillMask(std::vector<uint32_t>& mask) {
-  if (!grammar_ && !(thinking() && thinking_left_ == 0)) {
-    mask.clear();
-    return absl::OkStatus();
-  }
-  mask.assign(permitted_.size(), 0);
-  if (thinking()) {
-    MaskThinking(mask);
+absl::Status Guide::FillMask(Mask& mask) {
+  mask.clear();
+  masked_ = at_cap() || !allows_any_token();
+  if (!masked_) return absl::OkStatus();
+
+  mask.resize(permitted_.size());
+  if (at_cap()) {
+    const std::string_view held = place_.splitter().held();
+    const size_t begun = spelling_.form.thinking.close.text.starts_with(held) ? held.size() : 0;
+    if (index_.closing[begun] >= 0) SetAllowed(mask, index_.closing[begun], true);
   } else {
-    MaskAnswer(mask);
+    place_.value() ? MaskValue(mask) : MaskText(mask);
+    const bool may_end = place_.MayEnd();
+    for (const int32_t token : end_tokens_) SetAllowed(mask, token, may_end);
   }
   uint32_t any = 0;
   for (size_t word = 0; word < mask.size(); ++word) any |= mask[word] &= permitted_[word];
-  if (any != 0) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      "the reply cannot go on as its options demand: the biases forbid, or the vocabulary lacks, "
-      "every token that may come next");
+  if (any == 0) {
+    return absl::InvalidArgumentError(
+        "the reply cannot go on as its options demand: the biases forbid, or the vocabulary lacks, "
+        "every token that may come next");
+  }
+  masked_ = mask != permitted_;
+  if (!masked_) mask.clear();
+  return absl::OkStatus();
 }
 
-void Guide::MaskThinking(std::vector<uint32_t>& mask) const {
-  const std::string_view marker = spelling_.form.thinking.close;
-  const std::string_view begun = marker.starts_with(splitter_.held()) ? splitter_.held() : "";
-  if (thinking_left_ == 0) {
-    if (const int32_t token = index_.closing[begun.size()]; token >= 0) Allow(mask, token);
-    return;
-  }
-  // The answer is still to come, and it starts with a token of its own.
-  mask = permitted_;
-  for (const int32_t token : end_tokens_) Forbid(mask, token);
-  const std::string_view rest = marker.substr(begun.size());
-  for (const int32_t token : index_.overruns) {
-    std::string_view bytes = spelling_.tokenizer->TokenBytes(token);
-    bytes.remove_suffix(1);
-    if (bytes.starts_with(rest) || bytes.find(marker) != bytes.npos) Forbid(mask, token);
+void Guide::MaskText(Mask& mask) const {
+  const bool free = place_.is_free();
+  if (free) mask = permitted_;
+  if (!free || place_.is_near_marker()) Walk(place_, index_.by_bytes, 0, free, mask);
+  for (const TokenIndex::Token& token : index_.with_marker) {
+    SetAllowed(mask, token.id, MayFollow(place_, spelling_.StretchOf(token.id)));
   }
 }
 
-void Guide::MaskAnswer(std::vector<uint32_t>& mask) {
-  if (answer_) answer_->FillMask(index_.vocabulary, absl::MakeSpan(mask));
-  if (thinking_marker_) {
-    scratch_.resize(mask.size());
-    thinking_marker_->FillMask(index_.vocabulary, absl::MakeSpan(scratch_));
-    std::transform(mask.begin(), mask.end(), scratch_.begin(), mask.begin(), std::bit_or());
-  }
-  if (blanks_left_ > 0) {
-    for (const int32_t token : index_.blanks) Allow(mask, token);
-  }
-  for (const int32_t token : end_tokens_) {
-    (answer_ && answer_->IsComplete() ? Allow : Forbid)(mask, token);
+void Guide::MaskValue(Mask& mask) const {
+  place_.value()->FillMask(index_.vocabulary, absl::MakeSpan(mask));
+  const CallScanner* call = place_.splitter().call();
+  if (call == nullptr) return;
+  for (const auto& [bytes, id] : index_.past_arguments) {
+    if (!Allows(mask, id) && EndsBeforeLastByte(call->arguments(), bytes)) {
+      SetAllowed(mask, id, MayFollow(place_, {bytes}));
+    }
   }
 }
 
 bool Guide::Accept(int32_t token) {
-  const std::string_view bytes =
-      spelling_.Shows(token) ? spelling_.tokenizer->TokenBytes(token) : "";
-  const bool was_thinking = thinking();
-  splitter_.Push(bytes);
-  if (was_thinking && thinking_left_ > 0) --thinking_left_;
-  if (!grammar_) return false;
-
-  if (was_thinking || thinking()) {
-    thinking_marker_.reset();
-    answer_.emplace(grammar_);
-    blanks_left_ = kBlanksAfterThinking;
-    return false;
-  }
-  if (blanks_left_ > 0 && std::binary_search(index_.blanks.begin(), index_.blanks.end(), token)) {
-    --blanks_left_;
-    return false;
-  }
-  blanks_left_ = 0;
-  for (std::optional<schema::Matcher>* matcher : {&answer_, &thinking_marker_}) {
-    if (*matcher && !(*matcher)->Advance(bytes)) matcher->reset();
-  }
-  return answer_ && !answer_->CanContinue() && end_tokens_.empty();
+  if (thinking() && thinking_left_ > 0) --thinking_left_;
+  const bool fits = place_.Advance(spelling_.StretchOf(token));
+  return !fits || (end_tokens_.empty() && place_.IsFulfilled());
 }
 
 }  // namespace glyd

@@ -1,15 +1,15 @@
-// Keeps a reply to what its options demand: a schema, a tool call, or a cap on thinking.
+// Keeps a reply to what its request and options demand: a schema, the tools, a cap on thinking.
 #pragma once
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "core/engine/job.h"
 #include "core/engine/model_text.h"
 #include "core/engine/token_index.h"
+#include "core/text/replies/reply_matcher.h"
 
 namespace glyd {
 
@@ -20,11 +20,14 @@ inline bool Allows(const std::vector<uint32_t>& mask, int32_t token) {
 // The caller's thread makes it, and then the engine's alone uses it.
 class Guide {
  public:
-  // Null where the options demand nothing. `chat` is null for a reply that has no parts.
+  // Null where nothing is demanded. `prefill` is the start of the reply, which the prompt has.
   static absl::StatusOr<std::shared_ptr<Guide>> For(const ModelText& text, int vocabulary,
-                                                    const ChatRequest* chat,
+                                                    ReplyGrammar grammar, std::string_view prefill,
                                                     const CallOptions& options,
                                                     const Request& request);
+
+  Guide(const Guide&) = delete;
+  Guide& operator=(const Guide&) = delete;
 
   // How many of the next draws need no mask, whatever they turn out to be.
   int free_draws() const;
@@ -36,27 +39,22 @@ class Guide {
   bool Accept(int32_t token);
 
  private:
-  Guide(const TokenIndex& index, const Spelling& spelling, const SplitRules& rules)
-      : index_(index), spelling_(spelling), splitter_(rules) {}
+  Guide(const TokenIndex& index, const Spelling& spelling, ReplyGrammar grammar);
 
-  bool thinking() const { return splitter_.kind() == PieceKind::kThinking; }
-  void MaskThinking(std::vector<uint32_t>& mask) const;
-  void MaskAnswer(std::vector<uint32_t>& mask);
+  bool thinking() const { return place_.splitter().kind() == PieceKind::kThinking; }
+  bool at_cap() const { return thinking() && thinking_left_ == 0; }
+  bool allows_any_token() const;
+  void MaskText(std::vector<uint32_t>& mask) const;
+  void MaskValue(std::vector<uint32_t>& mask) const;
 
   const TokenIndex& index_;
   const Spelling spelling_;
-  Splitter splitter_;
+  const ReplyGrammar grammar_;
+  ReplyMatcher place_;
   std::vector<uint32_t> permitted_;  // by the biases
   std::vector<int32_t> end_tokens_;  // the permitted ones
-
   int64_t thinking_left_ = INT64_MAX;
-  int blanks_left_ = 0;  // that may part the thinking from the answer
-
-  // Null for a free answer. At the start, the two matchers follow the text until one is left.
-  std::shared_ptr<const schema::Grammar> grammar_;
-  std::optional<schema::Matcher> answer_;
-  std::optional<schema::Matcher> thinking_marker_;
-  std::vector<uint32_t> scratch_;
+  bool masked_ = false;  // the sampler has a mask, which stays until the next is filled
 };
 
 }  // namespace glyd

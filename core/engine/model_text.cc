@@ -4,18 +4,10 @@
 
 namespace glyd {
 
-SplitRules RulesFor(const ReplyForm& form, const ChatRequest& chat, const CallOptions& options) {
-  return {.form = form,
-          .thinking = chat.thinking,
-          .has_tools = !chat.tools.empty(),
-          .answer_is_json = !options.schema.empty() && options.tool_choice == kAutoToolChoice};
-}
-
 ModelText ModelText::Load(const std::filesystem::path& folder) {
   ModelText text;
   text.tokenizer_ = Tokenizer::Load(folder);
   text.template_ = ChatTemplate::Load(folder);
-  if (text.has_template()) text.form_ = ReplyForm::Of((*text.template_)->source());
   return text;
 }
 
@@ -46,9 +38,14 @@ absl::StatusOr<std::vector<int32_t>> ModelText::Encode(std::string_view text,
   return tokens;
 }
 
-absl::StatusOr<MarkedText> ModelText::RenderChat(std::string_view request) const {
+absl::StatusOr<RenderedChat> ModelText::Render(std::string_view request) const {
   if (has_template()) return (*template_)->Render(request);
   return WithContext(template_.status(), "the model has no usable chat template");
+}
+
+absl::StatusOr<MarkedText> ModelText::RenderChat(std::string_view request) const {
+  GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, Render(request));
+  return std::move(rendered.prompt.text);
 }
 
 absl::StatusOr<std::vector<int32_t>> ModelText::EncodeChat(std::string_view request,
@@ -61,14 +58,46 @@ absl::StatusOr<std::vector<int32_t>> ModelText::EncodeChat(std::string_view requ
 absl::StatusOr<ChatRequest> ModelText::ReadChat(std::string_view request,
                                                 const TextOptions& options) const {
   GLYD_RETURN_IF_ERROR(tokenizer().status());
-  GLYD_ASSIGN_OR_RETURN(const MarkedText rendered, RenderChat(request));
-  ChatRequest chat;
-  GLYD_ASSIGN_OR_RETURN(chat.prompt, EncodeRendered(rendered, options));
-  chat.thinking = ThinkingAfter(rendered, form_);
-  if (form_.calls()) {
-    GLYD_ASSIGN_OR_RETURN(chat.tools, ReadTools(request));
+  GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, Render(request));
+  WrittenPrompt& prompt = rendered.prompt;
+  GLYD_ASSIGN_OR_RETURN(std::vector<int32_t> tokens, EncodeRendered(prompt.text, options));
+  const ReplyForm& form = style().form;
+  const bool in_thinking = prompt.prefill_is_thinking && form.thinks();
+  const Thinking thinking = in_thinking              ? Thinking::kOpen
+                            : prompt.prefill.empty() ? ThinkingAfter(prompt.text, form)
+                                                     : Thinking::kNotBegun;
+  return ChatRequest{std::move(tokens), thinking, std::move(prompt.prefill),
+                     std::move(rendered.tools), std::move(rendered.settings)};
+}
+
+const ReplyStyle& ModelText::style() const {
+  const std::lock_guard lock(lazy_->style_mutex);
+  if (!lazy_->style) {
+    lazy_->style =
+        has_template() ? ReplyStyleOf(**template_, tokenizer().value_or(nullptr)) : ReplyStyle();
   }
-  return chat;
+  return *lazy_->style;
+}
+
+absl::StatusOr<ReplyGrammar> ModelText::GrammarFor(const ChatRequest* chat,
+                                                   const CallOptions& options) const {
+  ReplyWishes wishes = {options.schema, options.tool_choice};
+  const bool leaves_choice = options.tool_choice == kAutoToolChoice;
+  if (chat == nullptr) {
+    if (leaves_choice || options.tool_choice == "none") return CompileReply({}, wishes);
+    return absl::InvalidArgumentError("\"tool_choice\" needs a chat, with \"tools\"");
+  }
+  wishes.parallel_calls = chat->settings.parallel_calls;
+  SplitRules rules = {style().form, chat->thinking, chat->tools};
+  if (!rules.tools.empty() && !rules.form.calls()) {
+    if (!options.raw_text || !leaves_choice) {
+      return absl::UnimplementedError(
+          "the model's chat template has no form of tool call that Glyd knows: leave \"tools\" "
+          "out, or set \"raw_text\" and read the calls yourself");
+    }
+    rules.tools.clear();
+  }
+  return CompileReply(std::move(rules), wishes);
 }
 
 absl::StatusOr<std::vector<int32_t>> ModelText::EncodeRendered(const MarkedText& chat,
@@ -78,8 +107,9 @@ absl::StatusOr<std::vector<int32_t>> ModelText::EncodeRendered(const MarkedText&
 }
 
 const TokenIndex& ModelText::token_index(int vocabulary) const {
-  const std::lock_guard lock(lazy_->mutex);
-  if (!lazy_->index) lazy_->index = std::make_shared<TokenIndex>(**tokenizer_, form_, vocabulary);
+  const ReplyForm& form = style().form;
+  const std::lock_guard lock(lazy_->index_mutex);
+  if (!lazy_->index) lazy_->index = std::make_shared<TokenIndex>(**tokenizer_, form, vocabulary);
   return *lazy_->index;
 }
 

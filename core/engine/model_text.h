@@ -5,13 +5,15 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/engine/options.h"
+#include "core/engine/reply_style.h"
 #include "core/text/chat_template.h"
-#include "core/text/replies/message.h"
+#include "core/text/replies/grammar.h"
 #include "core/text/tokenizer/tokenizer.h"
 
 namespace glyd {
@@ -21,11 +23,11 @@ struct TokenIndex;
 // What a chat's request says about its reply.
 struct ChatRequest {
   std::vector<int32_t> prompt;
-  Thinking thinking = Thinking::kNotBegun;
+  Thinking thinking = Thinking::kNotBegun;  // before the prefill
+  std::string prefill;                      // the start of a message that goes on
   std::vector<Tool> tools;
+  RequestSettings settings;
 };
-
-SplitRules RulesFor(const ReplyForm& form, const ChatRequest& chat, const CallOptions& options);
 
 // Immutable. A part that could not be loaded is kept as the reason, for the calls that need it.
 class ModelText {
@@ -44,24 +46,31 @@ class ModelText {
                                                   const TextOptions& options) const;
   absl::StatusOr<ChatRequest> ReadChat(std::string_view request, const TextOptions& options) const;
 
-  const ReplyForm& form() const { return form_; }
+  // Found by the first call.
+  const ReplyStyle& style() const;
+
+  // `chat` is null for a reply that has no parts.
+  absl::StatusOr<ReplyGrammar> GrammarFor(const ChatRequest* chat,
+                                          const CallOptions& options) const;
 
   // Built by the first call, for a model that has a tokenizer and this many tokens.
   const TokenIndex& token_index(int vocabulary) const;
 
  private:
-  struct LazyIndex {
-    std::mutex mutex;
+  struct Lazy {
+    std::mutex style_mutex;
+    std::optional<ReplyStyle> style;
+    std::mutex index_mutex;
     std::shared_ptr<const TokenIndex> index;
   };
 
+  absl::StatusOr<RenderedChat> Render(std::string_view request) const;
   absl::StatusOr<std::vector<int32_t>> EncodeRendered(const MarkedText& chat,
                                                       const TextOptions& options) const;
 
   absl::StatusOr<std::unique_ptr<Tokenizer>> tokenizer_;
   absl::StatusOr<std::unique_ptr<ChatTemplate>> template_;
-  ReplyForm form_;
-  std::unique_ptr<LazyIndex> lazy_ = std::make_unique<LazyIndex>();
+  std::unique_ptr<Lazy> lazy_ = std::make_unique<Lazy>();
 };
 
 }  // namespace glyd

@@ -1,6 +1,7 @@
 // What a caller may choose. include/glyd.h describes each choice, and core/api checks its range.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -41,6 +42,8 @@ struct TextOptions {
   bool skip_special = true;
 };
 
+inline constexpr size_t kMaxOptions = 128;
+
 struct CallOptions {
   TextOptions text;
 
@@ -49,7 +52,7 @@ struct CallOptions {
   bool ignore_end = false;
 
   std::string schema;                // empty for none
-  std::string tool_choice = "auto";  // or "required", or a tool's name
+  std::string tool_choice = "auto";  // or "none", "required" or a tool's name
   std::optional<int64_t> max_thinking_tokens;
   bool raw_text = false;
 
@@ -70,6 +73,9 @@ struct CallOptions {
 
   std::shared_ptr<Cancellation> cancellation;
   std::function<void()> wake;
+
+  // Which the caller has set, by their places in the table of options.
+  std::bitset<kMaxOptions> given = {};
 };
 
 }  // namespace glyd

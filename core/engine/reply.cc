@@ -17,8 +17,9 @@ absl::Status Reply::Start(Sequence::Lease sequence, const Prompt& prompt,
   start_ = Clock::now();
   model_ = sequence->model().shared_from_this();
   GLYD_RETURN_IF_ERROR(model_->CheckUsable());
+  GLYD_ASSIGN_OR_RETURN(ReplyGrammar grammar, model_->text().GrammarFor(prompt.chat, options));
   if (model_->text().has_tokenizer() || !options.stops.empty()) {
-    GLYD_RETURN_IF_ERROR(StartText(prompt, options));
+    GLYD_RETURN_IF_ERROR(StartText(prompt, options, grammar.rules));
   }
 
   const size_t length = prompt.tokens ? prompt.tokens->size() : sequence->size();
@@ -28,8 +29,10 @@ absl::Status Reply::Start(Sequence::Lease sequence, const Prompt& prompt,
   if (!options.max_tokens || *options.max_tokens > room) at_limit_ = Finish::kContext;
 
   GLYD_ASSIGN_OR_RETURN(Request request, model_->NewRequest(options));
-  GLYD_ASSIGN_OR_RETURN(request.guide, Guide::For(model_->text(), model_->vocabulary(), prompt.chat,
-                                                  options, request));
+  if (prompt.chat != nullptr && !options.ignore_end) AddTurnEnds(request);
+  GLYD_ASSIGN_OR_RETURN(request.guide,
+                        Guide::For(model_->text(), model_->vocabulary(), std::move(grammar),
+                                   prompt.chat ? prompt.chat->prefill : "", options, request));
   facts_.seed = static_cast<int64_t>(request.sampling.seed);
   request.max_tokens = at_limit_ == Finish::kContext ? room : static_cast<int>(*options.max_tokens);
   request.wake = options.wake;
@@ -44,24 +47,39 @@ absl::Status Reply::Start(Sequence::Lease sequence, const Prompt& prompt,
   return absl::OkStatus();
 }
 
-absl::Status Reply::StartText(const Prompt& prompt, const CallOptions& options) {
+absl::Status Reply::StartText(const Prompt& prompt, const CallOptions& options,
+                              const SplitRules& rules) {
   const ModelText& text = model_->text();
+  const ChatRequest* chat = prompt.chat;
   GLYD_ASSIGN_OR_RETURN(spelling_.tokenizer, text.tokenizer());
   spelling_.skip_special = options.text.skip_special;
-  if (prompt.chat != nullptr || !options.schema.empty()) spelling_.form = text.form();
+  if (chat != nullptr || !options.schema.empty()) spelling_.form = text.style().form;
+  const bool continues_text = chat == nullptr || !chat->prefill.empty();
   decoder_.emplace(*spelling_.tokenizer,
-                   StreamOptions{.skip_special = false, .continues_text = prompt.chat == nullptr});
+                   StreamOptions{.skip_special = false, .continues_text = continues_text});
   stops_.emplace(options.stops);
-  if (prompt.chat == nullptr || options.raw_text) {
-    splitter_.emplace(SplitRules{});
+  if (chat == nullptr || options.raw_text) {
+    segmenter_.emplace(SplitRules{});
     return absl::OkStatus();
   }
-  splitter_.emplace(RulesFor(text.form(), *prompt.chat, options));
+  segmenter_.emplace(rules);
+  for (Segment& segment : segmenter_->Push({.text = chat->prefill, .is_prompt = true}, true)) {
+    segment.text.clear();
+    if (segment.kind == PieceKind::kToolCall) prefilled_calls_.push_back(std::move(segment));
+  }
   // Calls in different turns get different ids.
   uint64_t id_seed = 0;
-  for (const int32_t token : prompt.chat->prompt) id_seed = Scramble(id_seed + token);
-  message_ = MessageBuilder(text.form(), prompt.chat->tools, id_seed);
+  for (const int32_t token : chat->prompt) id_seed = Scramble(id_seed + token);
+  message_ = MessageBuilder(rules.form, id_seed);
   return absl::OkStatus();
+}
+
+void Reply::AddTurnEnds(Request& request) {
+  for (const int32_t token : model_->text().style().turn_ends) {
+    if (request.Ends(token)) continue;
+    request.end_tokens.push_back(token);
+    turn_ends_.push_back(token);
+  }
 }
 
 absl::StatusOr<const Piece*> Reply::Next(std::optional<Clock::time_point> deadline) {
@@ -97,43 +115,58 @@ Finish Reply::Read(const Draw& draw) {
     return finish;
   }
 
-  // An end token is left out like a special one, whether or not the tokenizer marks it so.
-  std::string text;
-  if (request.Ends(token) ? !spelling_.skip_special : spelling_.Shows(token)) {
-    text = decoder_->Push(token);
+  AddUpToStop(std::exchange(prefilled_calls_, {}));
+  ReadText(token, finish != Finish::kNone);
+  if (finish != Finish::kNone) AddSegment({.text = stops_->Flush()});
+  if (segments_.empty()) {
+    segments_.push_back({.kind = stops_->stopped() ? PieceKind::kAnswer : segmenter_->kind()});
   }
-  if (finish != Finish::kNone) text += decoder_->Flush();
+  return stops_->stopped() ? Finish::kStop : finish;
+}
 
-  // Stop strings are looked for in each unbroken stretch of the answer.
-  const auto add = [&](Segment segment) {
-    if (segment.text.empty() && !segment.starts_call) return;
-    if (segment.kind == PieceKind::kAnswer && !segments_.empty() &&
-        segments_.back().kind == PieceKind::kAnswer) {
-      segments_.back().text += segment.text;
-    } else {
-      segments_.push_back(std::move(segment));
-    }
-  };
-  for (Segment& segment : splitter_->Push(text, finish != Finish::kNone)) {
+void Reply::ReadText(int32_t token, bool last) {
+  const std::string_view bytes = spelling_.tokenizer->TokenBytes(token);
+  const bool is_end = job_->request().Ends(token);
+  // An end token is left out like a special one, whether or not the tokenizer marks it so.
+  const bool shown = is_end ? !spelling_.skip_special : spelling_.Shows(token);
+  const bool may_stop = !shown && segmenter_->kind() == PieceKind::kAnswer &&
+                        (!is_end || std::count(turn_ends_.begin(), turn_ends_.end(), token) > 0) &&
+                        stops_->AnyContains(bytes);
+
+  std::string text = shown && !is_end ? decoder_->Push(token) : "";
+  if (last || may_stop) text += decoder_->Flush();
+  const size_t marker_bytes =
+      shown && !is_end && text.ends_with(bytes) ? spelling_.StretchOf(token).marker_bytes : 0;
+  AddUpToStop(segmenter_->Push({text, marker_bytes}, last || may_stop));
+  if (shown && is_end) AddUpToStop({{.text = std::string(bytes)}});
+  if (may_stop) AddSegment({.text = stops_->Push(bytes, /*hidden=*/true)});
+}
+
+void Reply::AddUpToStop(std::vector<Segment> segments) {
+  for (Segment& segment : segments) {
+    if (stops_->stopped()) return;
     if (segment.kind == PieceKind::kAnswer) {
       segment.text = stops_->Push(segment.text);
     } else {
-      add({.text = stops_->Flush()});
+      AddSegment({.text = stops_->Flush()});
     }
-    add(std::move(segment));
-    if (stops_->stopped()) break;
+    AddSegment(std::move(segment));
   }
-  if (finish != Finish::kNone) add({.text = stops_->Flush()});
-  if (segments_.empty()) {
-    segments_.push_back({.kind = stops_->stopped() ? PieceKind::kAnswer : splitter_->kind()});
+}
+
+void Reply::AddSegment(Segment segment) {
+  const bool is_answer = segment.kind == PieceKind::kAnswer;
+  if (is_answer && !segments_.empty() && segments_.back().kind == PieceKind::kAnswer) {
+    segments_.back().text += segment.text;
+  } else if (!is_answer || !segment.text.empty()) {
+    segments_.push_back(std::move(segment));
   }
-  return stops_->stopped() ? Finish::kStop : finish;
 }
 
 void Reply::DeliverSegment() {
   piece_ = {.segment = std::move(segments_.front())};
   segments_.pop_front();
-  message_.Add(piece_.segment);
+  piece_.call = message_.Add(piece_.segment);
   if (!segments_.empty()) return;
 
   const Sampled& sampled = draw_.sampled;

@@ -8,9 +8,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/engine/sequence.h"
 #include "core/engine/spelling.h"
+#include "core/text/replies/message.h"
 #include "core/text/tokenizer/stop_strings.h"
 #include "core/text/tokenizer/stream_decoder.h"
 
@@ -21,6 +23,7 @@ enum class Finish { kNone, kEnd, kStop, kMaxTokens, kContext, kCancelled, kError
 struct Piece {
   RankedToken chosen{-1, 0};  // of a token's several pieces, the last has the token
   Segment segment;
+  CallIdentity call;
   int alternatives = 0;
   std::array<int32_t, kMaxAlternatives> alternative_tokens{};
   std::array<float, kMaxAlternatives> alternative_log_probabilities{};
@@ -56,9 +59,14 @@ class Reply {
   std::string Message() const { return message_.ToJson(); }
 
  private:
-  absl::Status StartText(const Prompt& prompt, const CallOptions& options);
+  absl::Status StartText(const Prompt& prompt, const CallOptions& options, const SplitRules& rules);
+  void AddTurnEnds(Request& request);
   // Fills `segments_`, and gives the reason to finish after them, if there is one.
   Finish Read(const Draw& draw);
+  void ReadText(int32_t token, bool last);
+  // Stop strings are looked for in each unbroken stretch of the answer.
+  void AddUpToStop(std::vector<Segment> segments);
+  void AddSegment(Segment segment);
   void DeliverSegment();
   void End(Finish finish);
 
@@ -69,9 +77,11 @@ class Reply {
 
   std::optional<StreamDecoder> decoder_;
   std::optional<StopStrings> stops_;
-  std::optional<Splitter> splitter_;
+  std::optional<Segmenter> segmenter_;
   Spelling spelling_;
   MessageBuilder message_;
+  std::vector<int32_t> turn_ends_;        // the end tokens that only the template names
+  std::vector<Segment> prefilled_calls_;  // what the prompt has of them
 
   // The last token that was read, and what has yet to be delivered of it.
   Draw draw_{};

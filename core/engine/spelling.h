@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/text/replies/form.h"
+#include "core/text/replies/splitter.h"
 #include "core/text/tokenizer/tokenizer.h"
 
 namespace glyd {
@@ -12,6 +12,12 @@ struct Spelling {
   bool Shows(int32_t token) const {
     return !skip_special || !tokenizer->IsSpecial(token) ||
            form.IsMarker(tokenizer->TokenBytes(token));
+  }
+
+  Stretch StretchOf(int32_t token) const {
+    if (!Shows(token)) return {};
+    const std::string_view bytes = tokenizer->TokenBytes(token);
+    return {bytes, form.IsMarker(bytes) ? bytes.size() : 0};
   }
 
   const Tokenizer* tokenizer = nullptr;

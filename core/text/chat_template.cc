@@ -1,12 +1,14 @@
 #include "core/text/chat_template.h"
 
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <vector>
 
 #include "core/files/json_file.h"
-#include "core/text/jinja/chat_variables.h"
+#include "core/text/jinja/json.h"
 #include "core/text/jinja/template.h"
+#include "core/text/prompt_writer.h"
 
 namespace glyd {
 namespace {
@@ -21,7 +23,8 @@ struct NamedSource {
 
 struct ParsedTemplate {
   jinja::Template jinja;
-  std::string origin;
+  NamedSource source;
+  mutable std::optional<TemplateHabits> habits = std::nullopt;
 };
 
 // A link that leads nowhere counts, so that an unfinished download is reported, not passed over.
@@ -73,7 +76,7 @@ absl::StatusOr<std::vector<NamedSource>> SourcesInConfig(const Json& config,
 }
 
 // A token is written as its text, or as an object with that as its "content"; null unsets it.
-void AddSpecialTokens(const Json& object, jinja::SpecialTokens& tokens) {
+void AddSpecialTokens(const Json& object, SpecialTokens& tokens) {
   for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
     if (name == "extra_special_tokens" && value.is_object()) AddSpecialTokens(value, tokens);
     if (!name.ends_with("_token")) continue;
@@ -90,9 +93,14 @@ void AddSpecialTokens(const Json& object, jinja::SpecialTokens& tokens) {
 }  // namespace
 
 struct ChatTemplate::Parts {
+  const ParsedTemplate& For(bool with_tools) const {
+    return tool_use && (with_tools || !standard) ? *tool_use : *standard;
+  }
+
+  mutable std::mutex habits_mutex;
   std::optional<ParsedTemplate> standard;
   std::optional<ParsedTemplate> tool_use;
-  jinja::SpecialTokens special_tokens;
+  SpecialTokens special_tokens;
   std::string source;
 };
 
@@ -112,8 +120,7 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
     if (source.name != "default" && source.name != "tool_use") continue;
     absl::StatusOr<jinja::Template> parsed = jinja::Template::Parse(source.text);
     if (!parsed.ok()) return WithContext(parsed.status(), source.origin);
-    (source.name == "default" ? parts->standard : parts->tool_use) = {*std::move(parsed),
-                                                                      source.origin};
+    (source.name == "default" ? parts->standard : parts->tool_use) = {*std::move(parsed), source};
   }
   if (!parts->standard && !parts->tool_use) {
     return absl::NotFoundError(
@@ -136,18 +143,38 @@ ChatTemplate::ChatTemplate(std::unique_ptr<const Parts> parts) : parts_(std::mov
 
 ChatTemplate::~ChatTemplate() = default;
 
-absl::StatusOr<MarkedText> ChatTemplate::Render(std::string_view variables_json,
-                                                absl::Time now) const {
-  const absl::StatusOr<jinja::Dict> variables =
-      jinja::ChatVariables(variables_json, parts_->special_tokens);
-  if (!variables.ok()) return WithContext(variables.status(), "chat request");
-  const bool for_tools = parts_->tool_use && variables->Find("tools")->given();
-  const std::optional<ParsedTemplate>& chosen = for_tools ? parts_->tool_use : parts_->standard;
-  if (!chosen) return absl::InvalidArgumentError("this model's only chat template needs \"tools\"");
-  absl::StatusOr<MarkedText> text =
-      chosen->jinja.Render(*variables, absl::ToTM(now, absl::LocalTimeZone()));
-  if (!text.ok()) return WithContext(text.status(), chosen->origin);
-  return text;
+absl::StatusOr<RenderedChat> ChatTemplate::Render(std::string_view request, absl::Time now) const {
+  constexpr char kContext[] = "chat request";
+  const absl::StatusOr<jinja::Value> keys = ReadChatRequest(request);
+  if (!keys.ok()) return WithContext(keys.status(), kContext);
+  const jinja::Value* tools = jinja::Member(*keys, "tools");
+  if (!tools && !parts_->standard) {
+    return absl::InvalidArgumentError("this model's only chat template needs \"tools\"");
+  }
+  const ParsedTemplate& chosen = parts_->For(tools != nullptr);
+  const TemplateHabits& its_habits = habits(tools != nullptr);
+
+  absl::StatusOr<RequestSettings> settings = ReadSettings(*keys, chosen.source.text);
+  if (!settings.ok()) return WithContext(settings.status(), kContext);
+  auto conversation = Conversation::Of(*keys, its_habits, parts_->special_tokens);
+  if (!conversation.ok()) return WithContext(conversation.status(), kContext);
+
+  const std::tm local_time = absl::ToTM(now, absl::LocalTimeZone());
+  absl::StatusOr<WrittenPrompt> prompt = WritePrompt(
+      *std::move(conversation), its_habits,
+      [&](const jinja::Dict& variables) { return chosen.jinja.Render(variables, local_time); });
+  if (!prompt.ok()) return WithContext(prompt.status(), chosen.source.origin);
+  return RenderedChat{*std::move(prompt), tools ? ReadTools(*tools) : std::vector<Tool>(),
+                      *std::move(settings)};
+}
+
+const TemplateHabits& ChatTemplate::habits(bool with_tools) const {
+  const ParsedTemplate& chosen = parts_->For(with_tools);
+  const std::lock_guard lock(parts_->habits_mutex);
+  if (!chosen.habits) {
+    chosen.habits = ProbeTemplate(chosen.jinja, chosen.source.text, parts_->special_tokens);
+  }
+  return *chosen.habits;
 }
 
 const std::string& ChatTemplate::source() const { return parts_->source; }

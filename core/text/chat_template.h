@@ -5,12 +5,29 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/time/clock.h"
 #include "core/text/marked_text.h"
+#include "core/text/replies/tools.h"
+#include "core/text/request_settings.h"
+#include "core/text/template_habits.h"
 #include "kernels/support/status.h"
 
 namespace glyd {
+
+struct WrittenPrompt {
+  MarkedText text;
+  std::string prefill = "";  // the start of the last message, if that is to go on
+  bool prefill_is_thinking = false;
+};
+
+// All that a request says.
+struct RenderedChat {
+  WrittenPrompt prompt;
+  std::vector<Tool> tools;
+  RequestSettings settings;
+};
 
 // Immutable, and safe to share between threads.
 class ChatTemplate {
@@ -21,12 +38,15 @@ class ChatTemplate {
 
   ~ChatTemplate();
 
-  // `variables_json` is a JSON object of template variables, `messages` among them;
-  // `add_generation_prompt` is true unless it says otherwise. A malformed request, or one that the
-  // template rejects, is kInvalidArgument; one that passes a limit is kFailedPrecondition.
-  // `now` is the time that the template's strftime_now() shows, in the local zone.
-  absl::StatusOr<MarkedText> Render(std::string_view variables_json,
-                                    absl::Time now = absl::Now()) const;
+  // `request` is a JSON object of template variables, `messages` among them, as
+  // docs/chat-templates.md describes. A malformed request, or one that the template rejects, is
+  // kInvalidArgument; one that asks for what the model cannot be shown is kUnimplemented; one that
+  // passes a limit is kFailedPrecondition. `now` is the time that the template's strftime_now()
+  // shows, in the local zone.
+  absl::StatusOr<RenderedChat> Render(std::string_view request, absl::Time now = absl::Now()) const;
+
+  // Those of the template for a request with tools, or without. The first call finds them.
+  const TemplateHabits& habits(bool with_tools) const;
 
   // The text of every template that the model has, in which a tokenizer finds their markers.
   const std::string& source() const;

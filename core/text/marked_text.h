@@ -9,8 +9,8 @@ namespace glyd {
 
 enum class Author {
   kTemplate,     // any added token may come from it
-  kApplication,  // a system or assistant message, or a tool's definition: no special token
-  kOutsider,     // a user's or tool's message: none of the template's own markers either
+  kApplication,  // the text of a system or assistant message: no special token
+  kOutsider,     // any other message, a tool or a call: none of the template's markers either
 };
 
 struct MarkedText {

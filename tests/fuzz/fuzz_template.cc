@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "core/text/jinja/chat_variables.h"
 #include "core/text/jinja/template.h"
+#include "core/text/prompt_writer.h"
 
 namespace glyd::jinja {
 namespace {
@@ -32,9 +32,16 @@ bool IsWellFormed(const MarkedText& marked) {
 absl::StatusOr<MarkedText> Render(std::string_view input) {
   const size_t split = input.find('\0');
   GLYD_ASSIGN_OR_RETURN(const Template parsed, Template::Parse(input.substr(0, split)));
-  GLYD_ASSIGN_OR_RETURN(const Dict variables,
-                        ChatVariables(split == kNowhere ? kRequest : input.substr(split + 1), {}));
-  return parsed.Render(variables, {.tm_mday = 1}, kLimits);
+  GLYD_ASSIGN_OR_RETURN(const Value request,
+                        ReadChatRequest(split == kNowhere ? kRequest : input.substr(split + 1)));
+  GLYD_RETURN_IF_ERROR(ReadSettings(request, "").status());
+  const TemplateHabits habits = ProbeTemplate(parsed, "", {}, kLimits);
+  GLYD_ASSIGN_OR_RETURN(const Conversation conversation, Conversation::Of(request, habits, {}));
+  const auto render = [&](const Dict& variables) {
+    return parsed.Render(variables, {.tm_mday = 1}, kLimits);
+  };
+  GLYD_ASSIGN_OR_RETURN(const WrittenPrompt prompt, WritePrompt(conversation, habits, render));
+  return prompt.text;
 }
 
 }  // namespace

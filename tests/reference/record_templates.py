@@ -3,7 +3,8 @@
     GLYD_TEST_DATA=... python tests/reference/record_templates.py
 
 language.jsonl is rewritten in place: to add a case, add a line with its "template". Published
-templates are other people's text, so published.jsonl holds only checksums of their output.
+templates are other people's text, so published.jsonl holds only checksums of their output,
+and the first text of the request that the output lacks, if there is one.
 """
 
 import json
@@ -56,6 +57,22 @@ def fnv1a(text: str) -> int:
     return state
 
 
+def with_object_arguments(request: dict[str, Any]) -> dict[str, Any]:
+    """transformers takes a call's arguments as an object, and not as OpenAI's string."""
+    for message in request["messages"]:
+        for call in message.get("tool_calls", []):
+            if isinstance(arguments := call["function"]["arguments"], str):
+                call["function"]["arguments"] = json.loads(arguments)
+    return request
+
+
+def lost_text(request: dict[str, Any], output: str) -> str | None:
+    """A tool's description or a system message that the template left out."""
+    texts = [tool["function"]["description"] for tool in request.get("tools", [])]
+    texts += [m["content"] for m in request["messages"] if m["role"] == "system"]
+    return next((text for text in texts if text not in output), None)
+
+
 def write_lines(name: str, records: list[dict[str, Any]]) -> None:
     lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     (FOLDER / name).write_text("".join(lines), encoding="utf-8")
@@ -84,7 +101,9 @@ def record_published(data: Path) -> None:
         name: {"bos_token": "<s>", "eos_token": "</s>", **own[name]} for name in own
     }
     for path in sorted(data.glob("templates/*.json")):
-        requests[path.relative_to(data).as_posix()] = read_json(path)
+        requests[path.relative_to(data).as_posix()] = with_object_arguments(
+            read_json(path)
+        )
 
     records = []
     for path, template in sorted(templates.items()):
@@ -97,6 +116,8 @@ def record_published(data: Path) -> None:
                     "fnv1a": None if output is None else fnv1a(output),
                 }
             )
+            if output is not None and (lost := lost_text(request, output)):
+                records[-1]["lost"] = lost
     write_lines("published.jsonl", records)
 
 

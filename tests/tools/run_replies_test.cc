@@ -17,7 +17,7 @@ class RunReplies : public testing::Test {
   RunReplies() {
     std::filesystem::copy(kChatModel, folder_.path() / "model");
     folder_.Write("model/chat_template.jinja",
-                  "{# </tool_call> #}{{ tools | length if tools }}{% for m in messages %}"
+                  "{{ '<|tool_call|>' + tools[0].name + ';' if tools }}{% for m in messages %}"
                   "{{ m.role }}={{ m.content }}{{ m.tool_calls[0].id if m.tool_calls }}"
                   "{{ m.tool_call_id }};{% endfor %}<think>");
   }
@@ -53,7 +53,7 @@ TEST_F(RunReplies, TheTurnAfterACallIsItsResult) {
   const std::string id = Json::parse(lines.at(0))["message"]["tool_calls"][0]["id"];
   const std::vector<char> prompt = Json::parse(lines.at(1))["prompt_tokens"];
   EXPECT_EQ(std::string(prompt.begin(), prompt.end()),
-            "1user=hi;assistant=" + id + ";tool=noon" + id + ";<think>");
+            "<|tool_call|>time;user=hi;assistant=" + id + ";tool=noon" + id + ";<think>");
 }
 
 TEST_F(RunReplies, AFaultyFileIsNamed) {
@@ -61,7 +61,7 @@ TEST_F(RunReplies, AFaultyFileIsNamed) {
       {"--schema", "", "not valid JSON"},
       {"--schema", "{\n,", "line 2"},
       {"--schema", std::string("{}\0", 3), "NUL"},
-      {"--schema", R"({"type": "string", "pattern": "a"})", "pattern"},
+      {"--schema", R"x({"type": "string", "pattern": "(?=a)"})x", "pattern"},
       {"--tools", "{}", "not a JSON array"},
       {"--tools", "[1]", "a list of objects"}};
   for (const auto& [flag, text, words] : faults) {

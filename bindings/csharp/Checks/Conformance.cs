@@ -113,6 +113,11 @@ internal static class Conformance
         Print("answer", Text(PieceKind.Answer));
         Print("thinking", Text(PieceKind.Thinking));
         Print("tool_call", Text(PieceKind.ToolCall));
+        Print("calls", string.Join(' ', pieces
+            .Select(piece => piece.Call)
+            .OfType<CallPart>()
+            .GroupBy(call => $"{call.Number} {call.Id} {call.Name} ", call => call.Arguments)
+            .Select(parts => parts.Key + string.Concat(parts))));
         Console.WriteLine($"finish {reply.Finish:D}\nreused {reply.GetFacts().GetInt64("reused_tokens")}");
         Print("message", reply.GetMessage());
     }

@@ -51,8 +51,8 @@ public sealed record CallOptions
     public string? Schema { get; init; }
 
     /// <summary>
-    /// "auto" (the default); "required", for a valid call of one of the request's tools; or the name of the tool to
-    /// call.
+    /// "auto" (the default); "none"; "required", for a valid call of one of the request's tools; or the name of
+    /// the tool to call once.
     /// </summary>
     public string? ToolChoice { get; init; }
 

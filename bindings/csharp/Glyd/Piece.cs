@@ -1,3 +1,4 @@
+using System.Runtime.InteropServices;
 using System.Text;
 using Glyd.Interop;
 
@@ -11,6 +12,30 @@ public readonly record struct Alternative
 
     /// <summary>The natural logarithm of its probability.</summary>
     public float LogProbability { get; init; }
+}
+
+/// <summary>What one piece has of a tool call, for showing the call while it streams.</summary>
+public sealed record CallPart
+{
+    /// <summary>The call's number in the reply, from 1.</summary>
+    public int Number { get; init; }
+
+    /// <summary>The call's id.</summary>
+    public string Id { get; init; } = "";
+
+    /// <summary>The tool's name.</summary>
+    public string Name { get; init; } = "";
+
+    /// <summary>This piece's part of the arguments. A call's parts join to a JSON object.</summary>
+    public string Arguments { get; init; } = "";
+
+    internal static unsafe CallPart? Copy(nint piece)
+    {
+        static string Text(byte* text) => Marshal.PtrToStringUTF8((nint)text)!;
+
+        int number = Native.glyd_piece_call(piece, out byte* id, out byte* name, out byte* arguments);
+        return number == 0 ? null : new() { Number = number, Id = Text(id), Name = Text(name), Arguments = Text(arguments) };
+    }
 }
 
 /// <summary>One token of a reply.</summary>
@@ -31,6 +56,9 @@ public sealed record Piece
     /// <summary>The likeliest tokens, as many as <see cref="CallOptions.Alternatives"/>.</summary>
     public IReadOnlyList<Alternative> Alternatives { get; init; } = [];
 
+    /// <summary>Null unless the piece is of a tool call whose name is whole.</summary>
+    public CallPart? Call { get; init; }
+
     internal static unsafe Piece Copy(nint piece)
     {
         byte* text = Native.glyd_piece_text(piece, out nuint length);
@@ -48,6 +76,7 @@ public sealed record Piece
             Token = token < 0 ? null : token,
             LogProbability = Native.glyd_piece_log_probability(piece),
             Alternatives = alternatives,
+            Call = CallPart.Copy(piece),
         };
     }
 }

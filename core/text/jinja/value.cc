@@ -66,9 +66,9 @@ Value Value::Float(double value) {
   return result;
 }
 
-Value Value::LargeInt(uint64_t value) {
-  Value result = Float(static_cast<double>(value));
-  result.data_ = MakeShared<Text>(std::to_string(value));
+Value Value::LargeInt(double value, std::string_view digits) {
+  Value result = Float(value);
+  result.data_ = MakeShared<Text>(digits);
   return result;
 }
 

@@ -47,7 +47,7 @@ class Value {
   static Value Int(int64_t value);
   static Value Float(double value);
   // An integer past int64_t: it computes as a float, and prints exactly.
-  static Value LargeInt(uint64_t value);
+  static Value LargeInt(double value, std::string_view digits);
   static Value String(Text text);
   static Value String(std::string_view bytes) { return String(Text(bytes)); }
   static Value List(Items items, Kind kind = Kind::kList);

@@ -5,50 +5,71 @@
 namespace glyd {
 namespace {
 
-constexpr Markers kThinking = {"<think>", "</think>"};
-constexpr Markers kAnswer = {"<response>", "</response>"};
+using schema::Notation;
 
-struct KnownCallForm {
-  std::string_view sign;  // what a template that uses the form spells
-  CallForm form;
+constexpr BlockForm kThinkingForms[] = {
+    {{"<think>"}, {"</think>"}},
+    {{"[THINK]"}, {"[/THINK]"}},                  // Mistral
+    {{"<|channel>"}, {"<channel|>"}, "thought"},  // Gemma 4
+    {{"<seed:think>"}, {"</seed:think>"}},
 };
 
-constexpr KnownCallForm kCallForms[] = {
-    // Qwen2.5 and Qwen3
-    {"</tool_call>", {.markers = {"<tool_call>", "</tool_call>"}, .before = "\n", .after = "\n"}},
-    // Mistral
-    {"[TOOL_CALLS]", {.markers = {"[TOOL_CALLS]"}, .before = "[", .after = "]"}},
-    // Granite
-    {"<|tool_call|>", {.markers = {"<|tool_call|>"}, .before = "[", .after = "]"}},
+constexpr std::string_view kListOfCalls =
+    R"(~[~^{~"name": "!@", "arguments": %~(|, "id": "#"~)}~(|, &)])";
+
+constexpr CallForm kCallForms[] = {
+    // Qwen2.5, Qwen3, Hermes and Granite 4
+    {.open = {"<tool_call>"},
+     .pattern = "\n{~\"name\": \"!@\", \"arguments\": %~}\n",
+     .close = "</tool_call>",
+     .instruction = R"(<tool_call>{"name")"},
+    // Qwen3.5, Qwen3-Coder and Nemotron 3. The arguments end with </function>.
+    {.open = {"<tool_call>"},
+     .pattern = "\n<function=!@>\n%\n",
+     .close = "</tool_call>",
+     .notation = Notation::kXml,
+     .instruction = "<tool_call><function="},
+    // Gemma 4
+    {.open = {"<|tool_call>"},
+     .pattern = "call:!@%",
+     .close = "<tool_call|>",
+     .notation = Notation::kGemma,
+     .words = {"<|\"|>"},
+     .turn_end = "<|tool_response>",
+     .instruction = "<|tool_call>call:"},
+    // Mistral, up to Nemo
+    {.open = {"[TOOL_CALLS]"}, .pattern = kListOfCalls, .instruction = "[TOOL_CALLS][{"},
+    // Mistral, since Small 3.2
+    {.open = {"[TOOL_CALLS]"},
+     .pattern = "!@[(|CALL_ID]#[)ARGS]~%",
+     .words = {"[ARGS]", "[CALL_ID]"},
+     .instruction = "[ARGS]{"},
+    // Granite 3
+    {.open = {"<|tool_call|>"}, .pattern = kListOfCalls, .instruction = "<|tool_call|>"},
+    // Nemotron 2
+    {.open = {"<TOOLCALL>"},
+     .pattern = kListOfCalls,
+     .close = "</TOOLCALL>",
+     .instruction = "<TOOLCALL>[{"},
     // Llama 3
-    {"<|start_header_id|>ipython",
-     {.markers = {"<|python_tag|>"},
-      .arguments_key = "parameters",
-      .separator = ";",
-      .may_be_bare = true,
-      .one_a_turn = true}},
+    {.open = {"<|python_tag|>"},
+     .pattern = R"x(~{~"(|type": "function"!, ")name": "@", "(parameters|arguments)"!: %~})x",
+     .separator = ";",
+     .turn_end = "<|eom_id|>",
+     .may_be_bare = true,
+     .instruction = R"({"name":functionname,"parameters":)"},
 };
 
 }  // namespace
 
-ReplyForm ReplyForm::Of(std::string_view template_source) {
-  const auto spells = [&](std::string_view text) {
-    return template_source.find(text) != std::string_view::npos;
-  };
-  ReplyForm form;
-  if (spells(kThinking.open) || spells(kThinking.close)) form.thinking = kThinking;
-  if (form.thinks() && spells(kAnswer.close)) form.answer = kAnswer;
-  const auto* known = std::find_if(std::begin(kCallForms), std::end(kCallForms),
-                                   [&](const KnownCallForm& each) { return spells(each.sign); });
-  if (known != std::end(kCallForms)) form.call = known->form;
-  return form;
-}
+absl::Span<const BlockForm> KnownThinkingForms() { return kThinkingForms; }
+absl::Span<const CallForm> KnownCallForms() { return kCallForms; }
 
 bool ReplyForm::IsMarker(std::string_view text) const {
-  const auto is_one_of = [&](const Markers& pair) {
-    return text == pair.open || text == pair.close;
-  };
-  return !text.empty() && (is_one_of(thinking) || is_one_of(answer) || is_one_of(call.markers));
+  const std::array markers = {thinking.open.text, thinking.close.text, answer.open.text,
+                              answer.close.text,  call.open.text,      call.close,
+                              call.words[0],      call.words[1]};
+  return !text.empty() && std::find(markers.begin(), markers.end(), text) != markers.end();
 }
 
 Thinking ThinkingAfter(const MarkedText& prompt, const ReplyForm& form) {
@@ -59,8 +80,9 @@ Thinking ThinkingAfter(const MarkedText& prompt, const ReplyForm& form) {
   }
   std::string_view tail = std::string_view(prompt.text).substr(start);
   tail = tail.substr(0, tail.find_last_not_of(kWhiteSpace) + 1);
-  if (tail.ends_with(form.thinking.open)) return Thinking::kOpen;
-  return tail.ends_with(form.thinking.close) ? Thinking::kClosed : Thinking::kNotBegun;
+  if (tail.ends_with(form.thinking.close.text)) return Thinking::kClosed;
+  if (tail.ends_with(form.thinking.label)) tail.remove_suffix(form.thinking.label.size());
+  return tail.ends_with(form.thinking.open.text) ? Thinking::kOpen : Thinking::kNotBegun;
 }
 
 }  // namespace glyd

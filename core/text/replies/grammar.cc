@@ -1,66 +1,82 @@
 #include "core/text/replies/grammar.h"
 
-#include <vector>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/text/replies/message.h"
 
 namespace glyd {
 namespace {
 
-using schema::Part;
-using Alternatives = std::vector<std::vector<Part>>;
+constexpr size_t kMaxTools = 1000;
 
-std::vector<Part> CallOf(const CallForm& form, bool marked, const Tool& tool,
-                         const std::string& arguments) {
-  std::string start(marked ? form.markers.open : "");
-  start.append(form.before).append(R"({"name": )").append(QuoteJson(tool.name));
-  start.append(", ").append(QuoteJson(form.arguments_key)).append(": ");
-  return {Part::Literal(start),
-          Part::Schema(arguments, "the parameters of tool " + QuoteJson(tool.name)),
-          Part::Literal(std::string("}").append(form.after).append(form.markers.close))};
+using Compiled = absl::StatusOr<std::shared_ptr<const schema::Grammar>>;
+
+Compiled CompileArguments(const std::string& parameters, const std::string& name,
+                          schema::Notation notation) {
+  if (parameters.empty()) {
+    return absl::InvalidArgumentError(name + " are not the JSON Schema of an object");
+  }
+  std::vector parts = {schema::Part::Schema(parameters, name, notation)};
+  if (notation == schema::Notation::kXml) {
+    parts.push_back(schema::Part::Literal(std::string(kEndOfXmlArguments)));
+  }
+  return schema::CompileChoice({&parts, 1});
 }
 
-absl::StatusOr<Alternatives> ForcedCalls(const std::string& tool_choice, const CallForm& form,
-                                         absl::Span<const Tool> tools) {
-  if (form.markers.open.empty()) {
-    return absl::UnimplementedError(
-        "\"tool_choice\": the model's chat template has no form of tool call that Glyd knows");
+// Narrows the tools to those that may be called.
+absl::StatusOr<Demand> ChooseTools(const ReplyWishes& wishes, std::vector<Tool>& tools) {
+  const bool has_schema = !wishes.schema.empty();
+  if (wishes.tool_choice == kAutoToolChoice) return has_schema ? Demand::kJson : Demand::kNothing;
+  if (wishes.tool_choice == "none") {
+    if (has_schema) tools.clear();
+    return has_schema ? Demand::kJson : Demand::kNoCall;
   }
   if (tools.empty()) {
     return absl::InvalidArgumentError("\"tool_choice\": the request has no \"tools\" with a name");
   }
-  Alternatives calls;
-  for (const Tool& tool : tools) {
-    if (tool_choice != "required" && tool_choice != tool.name) continue;
-    if (tool.parameters.empty()) {
-      return absl::InvalidArgumentError("the parameters of tool " + QuoteJson(tool.name) +
-                                        " are not the JSON Schema of an object");
-    }
-    calls.push_back(CallOf(form, !form.may_be_bare, tool, tool.parameters));
-  }
-  if (!calls.empty()) return calls;
-  return absl::InvalidArgumentError("\"tool_choice\": " + QuoteJson(tool_choice) +
-                                    " is not auto, required or the name of one of the \"tools\"");
+  if (wishes.tool_choice == "required") return Demand::kCall;
+  std::erase_if(tools, [&](const Tool& tool) { return tool.name != wishes.tool_choice; });
+  if (!tools.empty()) return Demand::kCall;
+  return absl::InvalidArgumentError(
+      "\"tool_choice\": " + QuoteJson(wishes.tool_choice) +
+      " is not auto, none, required or the name of one of the \"tools\"");
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const schema::Grammar>> AnswerGrammar(
-    const std::string& answer_schema, const std::string& tool_choice, const CallForm& form,
-    absl::Span<const Tool> tools) {
-  std::shared_ptr<const schema::Grammar> answer;
+absl::StatusOr<ReplyGrammar> CompileReply(SplitRules offered, const ReplyWishes& wishes) {
+  ReplyGrammar grammar;
+  SplitRules& rules = grammar.rules = std::move(offered);
   // A faulty schema is refused even where a forced call leaves no answer to hold to it.
-  if (!answer_schema.empty() && (tools.empty() || tool_choice != kAutoToolChoice)) {
-    GLYD_ASSIGN_OR_RETURN(answer, schema::CompileSchema(answer_schema));
+  if (!wishes.schema.empty()) {
+    GLYD_ASSIGN_OR_RETURN(grammar.answer, schema::CompileSchema(wishes.schema));
   }
-  if (tool_choice != kAutoToolChoice) {
-    GLYD_ASSIGN_OR_RETURN(const Alternatives calls, ForcedCalls(tool_choice, form, tools));
-    return schema::CompileChoice(calls);
+  GLYD_ASSIGN_OR_RETURN(rules.demand, ChooseTools(wishes, rules.tools));
+  if (rules.tools.size() > kMaxTools) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(rules.tools.size(), " tools to choose from is over the limit of ", kMaxTools));
   }
-  if (answer_schema.empty() || tools.empty()) return answer;
+  if (rules.demand == Demand::kNoCall) return grammar;
+  const bool forced = rules.demand == Demand::kCall;
+  if (forced) grammar.answer = nullptr;
+  grammar.one_call =
+      !wishes.parallel_calls.value_or(!forced) || (forced && wishes.tool_choice != "required");
 
-  // The marker tells a call from an answer that looks like one.
-  Alternatives either = {{Part::Schema(answer_schema)}};
-  for (const Tool& tool : tools) either.push_back(CallOf(form, true, tool, R"({"type":"object"})"));
-  return schema::CompileChoice(either);
+  const schema::Notation notation = rules.form.call.notation;
+  Compiled any_object;
+  for (const Tool& tool : rules.tools) {
+    Compiled arguments = CompileArguments(
+        tool.Parameters(), "the parameters of tool " + QuoteJson(tool.name), notation);
+    const bool is_the_one_forced = forced && rules.tools.size() == 1;
+    if (!arguments.ok() && !is_the_one_forced && !absl::IsResourceExhausted(arguments.status())) {
+      if (!any_object.ok()) any_object = CompileArguments(R"({"type":"object"})", "", notation);
+      arguments = any_object;
+    }
+    GLYD_RETURN_IF_ERROR(arguments.status());
+    grammar.arguments.push_back(*std::move(arguments));
+  }
+  return grammar;
 }
 
 }  // namespace glyd

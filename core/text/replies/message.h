@@ -1,4 +1,4 @@
-// The JSON on either side of a reply: the tools that a request offers, and the assistant's message.
+// The assistant's message, gathered from a reply's segments.
 #pragma once
 
 #include <cstdint>
@@ -6,43 +6,48 @@
 #include <string_view>
 #include <vector>
 
-#include "core/text/replies/splitter.h"
-#include "kernels/support/status.h"
+#include "core/text/replies/segmenter.h"
 
 namespace glyd {
 
-inline constexpr std::string_view kAutoToolChoice = "auto";
-
-struct Tool {
-  std::string name;
-  std::string parameters;  // a JSON Schema; empty where it allows no object
+struct CallIdentity {
+  int index = -1;  // among the reply's calls that have a name; -1 until this one has
+  std::string id = "";
+  std::string name = "";
 };
 
-// The named entries of a chat request's "tools".
-absl::StatusOr<std::vector<Tool>> ReadTools(std::string_view request);
+// Nine letters and digits, which Mistral's templates insist on.
+std::string CallId(uint64_t seed, std::string_view text);
 
 std::string QuoteJson(std::string_view text);
 
-// Gathers a reply's segments.
 class MessageBuilder {
  public:
   MessageBuilder() = default;
-  // The calls' ids are made from `id_seed`, their text and their order. With no `tools`, a call may
-  // name any.
-  MessageBuilder(const ReplyForm& form, const std::vector<Tool>& tools, uint64_t id_seed);
+  // The calls' ids are made from `id_seed`, their names and their order.
+  MessageBuilder(const ReplyForm& form, uint64_t id_seed)
+      : end_of_thinking_(form.thinking.close.text), id_seed_(id_seed) {}
 
-  void Add(const Segment& segment);
+  // Gives the call that the segment is part of.
+  CallIdentity Add(const Segment& segment);
 
   std::string ToJson() const;
 
  private:
-  ReplyForm form_;
-  std::vector<std::string> tool_names_;
+  struct Call {
+    CallIdentity identity;
+    std::string text;
+    std::string arguments;
+    std::string_view fault;
+  };
+
+  std::string_view end_of_thinking_;
   uint64_t id_seed_ = 0;
 
   std::string answer_;
   std::string thinking_;
-  std::vector<std::string> calls_;  // each may be a list of them
+  std::vector<Call> calls_;
+  int named_calls_ = 0;
 };
 
 }  // namespace glyd

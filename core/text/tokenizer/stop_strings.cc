@@ -27,7 +27,7 @@ std::string_view StopStrings::Held() const {
   return held;
 }
 
-std::string StopStrings::Push(std::string_view text) {
+std::string StopStrings::Push(std::string_view text, bool hidden) {
   if (stopped_) return {};
   const std::string_view held = Held();
   size_t used = 0;
@@ -41,11 +41,27 @@ std::string StopStrings::Push(std::string_view text) {
   stopped_ = completed > 0;
   const size_t safe = held.size() + used - (stopped_ ? completed : Held().size());
   std::string delivered(held.substr(0, safe));
-  return delivered.append(text.substr(0, safe - delivered.size()));
+  delivered.append(text.substr(0, safe - delivered.size()));
+  hidden_.insert(hidden_.end(), used, hidden);
+  return Release(delivered);
+}
+
+std::string StopStrings::Release(std::string_view text) {
+  std::string shown;
+  for (const char byte : text) {
+    if (!hidden_.front()) shown += byte;
+    hidden_.pop_front();
+  }
+  return shown;
+}
+
+bool StopStrings::AnyContains(std::string_view text) const {
+  const auto contains = [&](const Stop& stop) { return stop.text.find(text) != text.npos; };
+  return !text.empty() && std::any_of(stops_.begin(), stops_.end(), contains);
 }
 
 std::string StopStrings::Flush() {
-  std::string held(stopped_ ? "" : Held());
+  std::string held = Release(stopped_ ? "" : Held());
   for (Stop& stop : stops_) stop.matched = 0;
   return held;
 }

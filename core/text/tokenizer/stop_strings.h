@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +17,11 @@ class StopStrings {
   explicit StopStrings(const std::vector<std::string>& stops);
 
   // The text that can no longer be part of a stop string. Nothing, once stopped.
-  std::string Push(std::string_view text);
+  // Text that is `hidden`, as a special token's is, counts towards a stop string and is never
+  // given.
+  std::string Push(std::string_view text, bool hidden = false);
+
+  bool AnyContains(std::string_view text) const;
 
   bool stopped() const { return stopped_; }
 
@@ -36,7 +41,11 @@ class StopStrings {
   // The text held back: the start of the stop string that has matched furthest.
   std::string_view Held() const;
 
+  // Takes the oldest bytes that have yet to be given, and leaves the hidden ones out.
+  std::string Release(std::string_view text);
+
   std::vector<Stop> stops_;
+  std::deque<bool> hidden_;  // for each byte that is held
   bool stopped_ = false;
 };
 

@@ -3,17 +3,12 @@
 
 #include <array>
 #include <string>
+#include <vector>
 
 #include "tests/core/api/harness.h"
+#include "tests/core/text/replies/stand_ins.h"
 
 namespace glyd {
-
-// Each spells what marks its form. With "open", the first one opens the thinking block itself.
-inline constexpr char kThinkerTemplate[] =
-    "{# <think></think><tool_call></tool_call> #}{{ messages | tojson }}"
-    "{{ '<think>\\n' if open }}{{ '<think></think>' if enable_thinking is false }}";
-inline constexpr char kListTemplate[] = "{# [TOOL_CALLS] #}{{ messages | tojson }}";
-inline constexpr char kBareTemplate[] = "{# <|start_header_id|>ipython #}{{ messages | tojson }}";
 
 inline constexpr char kTools[] = R"("tools": [
   {"type": "function", "function": {"name": "weather", "parameters": {
@@ -34,6 +29,7 @@ inline std::string Asking(const std::string& variables = "", const std::string& 
 struct Parts {
   std::array<std::string, 3> text;  // by kind
   Tokens tokens;                    // of every piece
+  std::vector<std::string> calls;   // as they streamed, in the form that the message has
   std::string message;
   int32_t finish = GLYD_FINISH_NONE;
 };
@@ -50,8 +46,17 @@ inline Parts ChatInParts(glyd_sequence* sequence, const std::string& request,
     const char* text = glyd_piece_text(piece, &length);
     parts.text.at(glyd_piece_kind(piece)).append(text, length);
     parts.tokens.push_back(glyd_piece_token(piece));
+    const char *id = nullptr, *name = nullptr, *arguments = nullptr;
+    const size_t number = glyd_piece_call(piece, &id, &name, &arguments);
+    if (number > parts.calls.size()) {
+      parts.calls.push_back(std::string(R"({"id":")") + id +
+                            R"(","type":"function","function":{"name":")" + name +
+                            R"(","arguments":)");
+    }
+    if (number > 0) parts.calls.at(number - 1) += arguments;
     parts.finish = glyd_stream_finish(stream);
   }
+  for (std::string& call : parts.calls) call += "}}";
   parts.message = Fetch<std::string>(glyd_stream_message, stream);
   return parts;
 }
@@ -77,6 +82,11 @@ class ChatTest : public ApiTest {
             const Settings& settings = {}) {
     spy_.Script(Join(reply, {kEnd}));
     return ChatInParts(sequence, request, Options(settings));
+  }
+
+  Outcome Refusal(glyd_model* model, const std::string& request, const Settings& settings = {}) {
+    Owned<glyd_stream> stream;
+    return Take(glyd_chat(NewSequence(model), request.c_str(), Options(settings), stream.out()));
   }
 
   const ScratchFolder scratch_;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/engine/guide.h"
+#include "core/text/replies/message.h"
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/chat_harness.h"
 
@@ -40,13 +41,7 @@ Owned<glyd_options> WithoutEndTokens(const Settings& settings) {
   return options;
 }
 
-class GuidedTest : public ChatTest {
- protected:
-  Outcome Refusal(glyd_model* model, const std::string& request, const Settings& settings) {
-    Owned<glyd_stream> stream;
-    return Take(glyd_chat(NewSequence(model), request.c_str(), Options(settings), stream.out()));
-  }
-};
+class GuidedTest : public ChatTest {};
 GLYD_ON_DEVICES(GuidedTest, kTestCpu, kTestCuda);
 
 TEST_P(GuidedTest, EveryKindOfCallMatchesTheSchemaAndEnds) {
@@ -145,29 +140,70 @@ TEST_P(GuidedTest, ThinkingIsFreeUntilItsCap) {
   }
 }
 
-TEST_P(GuidedTest, ToolChoiceForcesAValidCallInEachForm) {
-  const std::pair<const char*, const char*> forms[] = {{kThinkerTemplate, ""},
-                                                       {kListTemplate, "[TOOL_CALLS]"},
-                                                       {"{# <|tool_call|> #}x", ""},
-                                                       {kBareTemplate, "<|python_tag|>"}};
-  for (const auto& [source, marker] : forms) {
-    const auto sequence = NewSequence(LoadWith(source, marker));
-    const auto call = [&](int seed, const char* choice) {
-      const Settings settings = {{"tool_choice", choice}, {"max_thinking_tokens", 3}};
-      const Parts parts = ChatInParts(sequence, Asking(kTools), Options(Seeded(seed, settings)));
-      EXPECT_EQ(parts.finish, GLYD_FINISH_END);
-      EXPECT_THAT(parts.message, testing::StartsWith(R"({"role":"assistant","content":"",)"));
-      return parts.message.substr(parts.message.rfind(R"("name")"));
-    };
-    const std::string weather =
-        R"re("name":"weather","arguments":\{"city":"(Oslo|Lima)"\}\}\}\]\})re";
-    const std::string time = R"("name":"time","arguments":{}}}]})";
-    for (int seed = 0; seed < Sized(3, 1); ++seed) {
-      EXPECT_THAT(call(seed, "required"), testing::AnyOf(MatchesRegex(weather), time)) << source;
-      EXPECT_THAT(call(seed, "weather"), MatchesRegex(weather)) << source;
-      EXPECT_EQ(call(seed, "time"), time) << source;
+const std::pair<std::string, std::string> kFormsAndMarkers[] = {
+    {kThinkerTemplate, "<tool_call>"}, {kXmlTemplate, "<tool_call>"},
+    {kGemmaTemplate, "<|tool_call>"},  {kListTemplate, "[TOOL_CALLS]"},
+    {kArgsTemplate, "[TOOL_CALLS]"},   {kInstructingTemplate, "<|tool_call|>"},
+    {kBareTemplate, "<|python_tag|>"}};
+const std::string kWeather = R"re(.*"name":"weather","arguments":\{"city":"(Oslo|Lima)"\}\}\})re";
+const std::string kTimeCall = R"re(.*"name":"time","arguments":\{\}\}\})re";
+
+TEST_P(GuidedTest, ToolChoiceForcesValidCallsInEachForm) {
+  for (const auto& [source, marker] : kFormsAndMarkers) {
+    SCOPED_TRACE(source);
+    for (int seed = 0; seed < Sized(4, 1); ++seed) {
+      const auto sequence = NewSequence(LoadWith(source, seed % 2 ? "" : marker));
+      const auto calls = [&](const char* choice) {
+        const Settings settings = {
+            {"tool_choice", choice}, {"max_thinking_tokens", 3}, {"max_tokens", 1500}};
+        const Parts parts =
+            ChatInParts(sequence, Asking(std::string(kTools) + R"(, "parallel_tool_calls": true)"),
+                        Options(Seeded(seed, settings)));
+        EXPECT_EQ(parts.finish, GLYD_FINISH_END);
+        EXPECT_THAT(parts.message, testing::StartsWith(R"({"role":"assistant","content":"",)"));
+        EXPECT_THAT(parts.message, testing::Not(HasSubstr("invalid")));
+        return parts.calls;
+      };
+      EXPECT_THAT(calls("required"),
+                  testing::AllOf(testing::Not(testing::IsEmpty()),
+                                 testing::Each(MatchesRegex(kWeather + "|" + kTimeCall))));
+      EXPECT_THAT(calls("weather"), ElementsAre(MatchesRegex(kWeather)));
+      EXPECT_THAT(calls("time"), ElementsAre(MatchesRegex(kTimeCall)));
     }
   }
+}
+
+TEST_P(GuidedTest, ACallThatTheModelOpensIsHeldToTheTools) {
+  for (const auto& [source, marker] : kFormsAndMarkers) {
+    SCOPED_TRACE(source);
+    const auto sequence = NewSequence(LoadWith(source, marker));
+    const auto reply = [&](const std::string& keys) {
+      const auto options = Options(Seeded(1, {}));
+      Must(glyd_options_set_bias(options, kMarker, 100));
+      return ChatInParts(sequence, Asking(kTools + keys), options);
+    };
+    const Parts one = reply(R"(, "parallel_tool_calls": false)");
+    EXPECT_THAT(one.calls, ElementsAre(MatchesRegex(kWeather + "|" + kTimeCall)));
+    EXPECT_EQ(one.finish, GLYD_FINISH_END);
+    const Parts none = reply(R"(, "tool_choice": "none")");
+    EXPECT_THAT(none.tokens, testing::Not(testing::Contains(kMarker)));
+    EXPECT_EQ(none.text[GLYD_PIECE_TOOL_CALL], "");
+  }
+}
+
+TEST_P(GuidedTest, TextAroundACallIsFreeAndTakesNoMask) {
+  const auto sequence = NewSequence(LoadWith(kArgsTemplate, "[TOOL_CALLS]"));
+  const auto masks_for = [&](const Tokens& reply) {
+    spy_.Record();
+    EXPECT_EQ(Say(sequence, Asking(kTools), reply).finish, GLYD_FINISH_END);
+    const std::vector<Spy::Call> calls = spy_.TakeCalls();
+    return std::count_if(calls.begin(), calls.end(),
+                         [](auto& call) { return call.name == "SetMask"; });
+  };
+  const Tokens text = Bytes("Some [TOOL_CALLS] text");
+  const Tokens call = Join({kMarker}, Bytes("time[ARGS]{}"));
+  EXPECT_EQ(masks_for(text), 0);
+  EXPECT_EQ(masks_for(Join(Join(text, call), text)), masks_for(call));
 }
 
 TEST_P(GuidedTest, ASchemaLeavesRoomForThinkingCallsAndMarkersInStrings) {
@@ -178,7 +214,7 @@ TEST_P(GuidedTest, ASchemaLeavesRoomForThinkingCallsAndMarkersInStrings) {
   };
   EXPECT_THAT(say("<think>{x</think>\n\n\"<think><tool_call>\""),
               ElementsAre("\"<think><tool_call>\"", "{x", ""));
-  const std::string call = R"({"name": "time", "arguments": {"a": "</tool_call>"}})";
+  const std::string call = R"({"name": "time", "arguments": {}})";
   EXPECT_THAT(say("<tool_call>\n" + call + "\n</tool_call>"), ElementsAre("", "", call));
   // An end token that the mask forbids is what logits that are no numbers would give.
   for (const char* unfinished : {"", "<think>a", "<think></think>", "\"a"}) {
@@ -193,15 +229,22 @@ TEST_P(GuidedTest, WhatCannotBeDoneIsRefused) {
     EXPECT_THAT(outcome.message, HasSubstr(words));
   };
   const Settings required = {{"tool_choice", "required"}};
-  expect(Refusal(Load(), Asking(kTools), required), GLYD_ERROR_UNSUPPORTED, "no form of tool call");
+  expect(
+      Refusal(LoadWith(kUnknownFormTemplate), Asking(kTools), required + Settings{{"raw_text", 1}}),
+      GLYD_ERROR_UNSUPPORTED, "no form of tool call");
   const auto model = LoadWith(kThinkerTemplate);
   expect(Refusal(model, Asking(), required), GLYD_ERROR_ARGUMENT, "no \"tools\"");
   expect(Refusal(model, Asking(kTools), {{"tool_choice", "nap"}}), GLYD_ERROR_ARGUMENT, "\"nap\"");
   expect(Refusal(model, Asking(R"("tools": [{"name": "f", "parameters": {"type": "array"}}])"),
                  required),
          GLYD_ERROR_ARGUMENT, "tool \"f\"");
-  expect(Refusal(model, Asking(R"("tools": [{"name": "f", "parameters": {"if": {}}}])"), required),
-         GLYD_ERROR_UNSUPPORTED, "tool \"f\"");
+  expect(
+      Refusal(
+          model,
+          Asking(
+              R"("tools": [{"name": "f", "parameters": {"unevaluatedProperties": {"not": {"minLength": 2}}}}])"),
+          required),
+      GLYD_ERROR_UNSUPPORTED, "tool \"f\"");
   expect(Refusal(model, Asking(), {{"schema", "{"}}), GLYD_ERROR_ARGUMENT, "JSON");
 
   const auto sequence = NewSequence(model, {1});
@@ -219,7 +262,7 @@ TEST_P(GuidedTest, AReplyIsWholeOrOutOfMemoryWhateverFails) {
   const std::string request = Asking(R"("tools": [{"name": "f"}], "open": true)");
   const auto options =
       Options(Seeded(1, {{"tool_choice", "f"}, {"max_thinking_tokens", 1}, {"reuse", 0}}));
-  const auto model = LoadWith("{# </think> [TOOL_CALLS] #}<think>", "[TOOL_CALLS]");
+  const auto model = LoadWith(kArgsTemplate, "[TOOL_CALLS]");
   const auto sequence = NewSequence(model);
   const std::string expected = ChatInParts(sequence, request, options).message;
   std::string message(1000, 0);
@@ -251,12 +294,12 @@ TEST_P(GuidedTest, AReplyIsWholeOrOutOfMemoryWhateverFails) {
   }
 }
 
-// With published tokenizers, whose tokens straddle markers.
+// With tokens that straddle markers.
 class GuideOnText {
  public:
-  GuideOnText(const std::filesystem::path& tokenizer, const std::filesystem::path& chat_template) {
-    folder_.Write("tokenizer.json", ReadWholeFile(tokenizer / "tokenizer.json"));
-    folder_.Write("chat_template.jinja", ReadWholeFile(chat_template));
+  GuideOnText(const std::string& tokenizer, const std::string& chat_template) {
+    folder_.Write("tokenizer.json", tokenizer);
+    folder_.Write("chat_template.jinja", chat_template);
     text_ = ModelText::Load(folder_.path());
   }
 
@@ -264,12 +307,16 @@ class GuideOnText {
   std::string Allowed(const std::string& reply, const CallOptions& options) {
     const Tokenizer& tokenizer = *text_.tokenizer().value();
     const ChatRequest chat = text_.ReadChat(Asking(kTools), {}).value();
-    const auto guide = Guide::For(text_, tokenizer.size(), &chat, options, {}).value();
+    const auto guide = Guide::For(text_, tokenizer.size(), text_.GrammarFor(&chat, options).value(),
+                                  "", options, {})
+                           .value();
     std::string allowed;
     std::vector<uint32_t> mask;
     const Tokens tokens = tokenizer.Encode(reply).value();
     for (const int32_t token : tokens) {
+      const bool is_free = guide->free_draws() > 0;
       if (!guide->FillMask(mask).ok() || !Allows(mask, token)) break;
+      EXPECT_TRUE(mask.empty() || !is_free) << allowed;
       guide->Accept(token);
       allowed += tokenizer.TokenBytes(token);
     }
@@ -281,12 +328,38 @@ class GuideOnText {
   ModelText text_;
 };
 
+TEST(Guide, ATokenMayRunAcrossTheEdgesOfACallIfAllOfItFits) {
+  const std::string weather = R"({"name": "weather", "arguments": {"city": "Oslo)";
+  const std::string start = "So [TOOL_CALLS][" + weather,
+                    wrong_start = R"(So [TOOL_CALLS][{"name": "nap)";
+  const std::string next = R"("}}, {"name": "time", "arguments": {}}] Done)",
+                    wrong_next = R"("}}, {"nap)";
+  std::string added;
+  int id = kMarker;
+  for (const std::string& piece : {start, wrong_start, next, wrong_next}) {
+    added +=
+        R"(, {"id": )" + std::to_string(id++) + R"(, "content": )" + QuoteJson(piece) +
+        R"(, "special": false, "single_word": false, "lstrip": false, "rstrip": false, "normalized": false})";
+  }
+  std::string tokenizer = ReadWholeFile(std::string(kChatModel) + "/tokenizer.json");
+  tokenizer.insert(tokenizer.find(']'), added);
+  GuideOnText guide(tokenizer, kListTemplate);
+  EXPECT_EQ(guide.Allowed("a" + start + next, {}), "a" + start + next);
+  EXPECT_EQ(guide.Allowed("a" + wrong_start, {}), "a");
+  EXPECT_EQ(guide.Allowed(start + wrong_next, {}), start);
+  EXPECT_EQ(guide.Allowed(start, {.tool_choice = "none"}), "");
+}
+
 TEST(Guide, AllowsWhatModelsUsuallyWrite) {
   TEST_DATA_OR_SKIP(data);
   if (Sanitized()) GTEST_SKIP() << "published tokenizers load slowly under a sanitizer";
-  const CallOptions record = {.schema = kRecord};
+  CallOptions record = {.schema = kRecord};
   const std::string answer = "{\n  \"n\": 12,\n  \"tags\": [\"bc\", \"a\"]\n}";
-  GuideOnText qwen(data / "tokenizers/qwen3", data / "templates/Qwen-Qwen3-0.6B.jinja");
+  const auto published = [&](const char* tokenizer, const char* chat_template) {
+    return GuideOnText(ReadWholeFile(data / "tokenizers" / tokenizer / "tokenizer.json"),
+                       ReadWholeFile(data / "templates" / chat_template));
+  };
+  GuideOnText qwen = published("qwen3", "Qwen-Qwen3-0.6B.jinja");
   const std::string thinking = "<think>\nIs a > b?\n</think>\n\n";
   const std::string call =
       "<tool_call>\n{\"name\": \"weather\", \"arguments\": {\"city\": \"Oslo\"}}\n</tool_call>";
@@ -296,11 +369,14 @@ TEST(Guide, AllowsWhatModelsUsuallyWrite) {
   EXPECT_EQ(qwen.Allowed(thinking + call, {.tool_choice = "required"}), thinking + call);
   EXPECT_EQ(qwen.Allowed(thinking + answer, {.tool_choice = "required"}), thinking);
 
+  EXPECT_EQ(qwen.Allowed("So.\n" + call + "\n" + call, {}), "So.\n" + call + "\n" + call);
+  EXPECT_EQ(qwen.Allowed("<tool_call>\n{\"name\": \"nap", {}), "<tool_call>\n{\"name\": \"");
+
   // Here "><" is one token, which would start the answer wrongly.
-  GuideOnText granite(data / "tokenizers/smollm2",
-                      data / "templates/ibm-granite-granite-3.3-2B-Instruct.jinja");
+  GuideOnText granite = published("smollm2", "ibm-granite-granite-3.3-2B-Instruct.jinja");
   EXPECT_EQ(granite.Allowed("<think>a><b</think>\n" + answer, record),
             "<think>a><b</think>\n" + answer);
+  record.tool_choice = "none";
   EXPECT_EQ(granite.Allowed("<think>a</think><response>", record), "<think>a</think");
 }
 

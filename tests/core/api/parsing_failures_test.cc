@@ -1,6 +1,7 @@
 // Each host allocation fails in turn while a model's files and a chat request are read.
 #include <functional>
 
+#include "core/api/handles.h"
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/harness.h"
 #include "tests/support/reference_logits.h"
@@ -21,12 +22,14 @@ constexpr char kTokenizerConfig[] =
   "added_tokens_decoder": {"258": {"content": "<a marker with a long name>", "special": false}},
   "chat_template": [{"name": "default", "template": ")"
     "{% set all = namespace(n=0) %}{% macro say(m) %}{{ m.role | upper }}: {{ m.content }}"
-    "{% endmacro %}{{ strftime_now('%c')[:0] }}{{ tools | tojson }}{% for m in messages %}"
+    "{% endmacro %}{{ strftime_now('%c')[:0] }}<|tool_call|>{{ tools | tojson }}"
+    "{% for m in messages %}"
     "{% set all.n = all.n + 1 %}{{ say(m) ~ all.n ~ eos_token }}{% endfor %}\"}]}";
 
 constexpr char kRequest[] = R"({"tools": [{"replaced": [1, {"a": [2]}]}],
   "messages": [{"role": "system", "content": "Be brief, and be kind."},
-               {"role": "user", "content": "<a marker with a long name> é"}],
+               {"role": "user", "content": [{"text": "<a marker with a long name> é"}]}],
+  "stop": ["a stop string with a long name"],
   "tools": [{"name": "f", "parameters": {"required": ["x", 1.5, null], "none": {}}}]})";
 
 // Frees the error, and allocates nothing.
@@ -73,8 +76,8 @@ class ParsingFailureTest : public ApiTest {
       Owned<glyd_model> model;
       const int32_t code = CodeOf(glyd_model_load(folder.c_str(), options, model.out()));
       if (code != GLYD_OK || !has_text) return code;
-      size_t count = 0;
-      return CodeOf(glyd_chat_tokenize(model, kHello, nullptr, nullptr, 0, &count));
+      const ModelText& text = static_cast<glyd_model*>(model)->model->text();
+      return text.has_tokenizer() && text.has_template() ? GLYD_OK : GLYD_ERROR_NOT_FOUND;
     });
   }
 
@@ -120,13 +123,16 @@ TEST_P(ParsingFailureTest, Chatting) {
   for (const bool lasting : {false, true}) {
     const auto sequence = NewSequence(Load({}, folder_));
     int errors = 0;
-    for (int n = 0, failed = true; failed; n += Sized(1, 7)) {
-      FailAllocation(n, lasting);
-      const int32_t code = chat(sequence);
-      failed = StopFailingAllocations();
-      ASSERT_TRUE(code == GLYD_OK || (failed && code == GLYD_ERROR_MEMORY)) << n << ": " << code;
-      ASSERT_TRUE(code != GLYD_OK || TokensOf(sequence) == expected) << n;
-      errors += code != GLYD_OK;
+    // A model's first chat also probes its template, in many steps that repeat one another.
+    for (const int step : {Sized(17, 401), Sized(1, 13)}) {
+      for (int n = 0, failed = true; failed; n += step) {
+        FailAllocation(n, lasting);
+        const int32_t code = chat(sequence);
+        failed = StopFailingAllocations();
+        ASSERT_TRUE(code == GLYD_OK || (failed && code == GLYD_ERROR_MEMORY)) << n << ": " << code;
+        ASSERT_TRUE(code != GLYD_OK || TokensOf(sequence) == expected) << n;
+        errors += code != GLYD_OK;
+      }
     }
     EXPECT_GT(errors, 0);
   }

@@ -87,6 +87,9 @@ internal static unsafe partial class Native
     public static partial float glyd_piece_log_probability(nint piece);
 
     [LibraryImport(Library)]
+    public static partial int glyd_piece_call(nint piece, out byte* id, out byte* name, out byte* arguments);
+
+    [LibraryImport(Library)]
     public static partial nuint glyd_piece_alternatives(nint piece, out int* tokens, out float* logProbabilities);
 
     [LibraryImport(Library)]

@@ -87,6 +87,17 @@ func describe(stream *glyd.Stream, pieces []glyd.Piece) {
 	printLine("answer", texts[glyd.PieceAnswer])
 	printLine("thinking", texts[glyd.PieceThinking])
 	printLine("tool_call", texts[glyd.PieceToolCall])
+	calls, number := "", 0
+	for _, piece := range pieces {
+		if call := piece.Call; call != nil {
+			if call.Number != number {
+				number = call.Number
+				calls += fmt.Sprintf(" %d %s %s ", number, call.ID, call.Name)
+			}
+			calls += call.Arguments
+		}
+	}
+	fmt.Println("calls" + calls)
 	fmt.Println("finish", stream.Finish())
 	fmt.Println("reused", must(stream.Facts()).Int("reused_tokens"))
 	fmt.Println("message", must(stream.Message()))

@@ -166,6 +166,12 @@ extern "C" {
     pub fn glyd_piece_token(piece: *const glyd_piece) -> i32;
     pub fn glyd_piece_kind(piece: *const glyd_piece) -> i32;
     pub fn glyd_piece_log_probability(piece: *const glyd_piece) -> f32;
+    pub fn glyd_piece_call(
+        piece: *const glyd_piece,
+        id: *mut *const c_char,
+        name: *mut *const c_char,
+        arguments: *mut *const c_char,
+    ) -> i32;
     pub fn glyd_piece_alternatives(
         piece: *const glyd_piece,
         tokens: *mut *const i32,

@@ -27,6 +27,14 @@ fn describe(stream: &Stream, pieces: &[Piece]) -> Result<()> {
             .collect();
         println!("{label}{}{text}", if text.is_empty() { "" } else { " " });
     }
+    let (mut calls, mut number) = (String::new(), 0);
+    for call in pieces.iter().filter_map(|piece| piece.call.as_ref()) {
+        if mem::replace(&mut number, call.number) != call.number {
+            calls += &format!(" {number} {} {} ", call.id, call.name);
+        }
+        calls += &call.arguments;
+    }
+    println!("calls{calls}");
     println!("finish {}", i32::from(stream.finish().unwrap()));
     println!("reused {}", stream.facts()?.int("reused_tokens").unwrap());
     println!("message {}", stream.message()?);
@@ -43,6 +51,7 @@ fn set(options: Options, setting: &str) -> Options {
         ("forbid", value) => options.bias(value.parse().unwrap(), f64::NEG_INFINITY),
         ("stop", value) => options.stop(value),
         ("schema", value) => options.schema(value),
+        ("tool_choice", "none") => options.tool_choice(ToolChoice::None),
         ("tool_choice", value) => options.tool_choice(ToolChoice::Named(value)),
         _ => panic!("unknown option: {setting}"),
     }

@@ -39,7 +39,7 @@ pub use model::Model;
 pub use options::{Options, ToolChoice};
 pub use packing::{pack, unpack, verify};
 pub use sequence::Sequence;
-pub use stream::{Alternative, Piece, Stream};
+pub use stream::{Alternative, CallPart, Piece, Stream};
 
 /// An index into a model's vocabulary.
 pub type Token = i32;

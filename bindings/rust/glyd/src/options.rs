@@ -16,6 +16,8 @@ pub enum ToolChoice<'a> {
     Required,
     /// It makes a valid call of this one.
     Named(&'a str),
+    /// It makes no call.
+    None,
 }
 
 impl<'a> ToolChoice<'a> {
@@ -24,6 +26,7 @@ impl<'a> ToolChoice<'a> {
             Self::Auto => "auto",
             Self::Required => "required",
             Self::Named(name) => name,
+            Self::None => "none",
         }
     }
 }

@@ -6,7 +6,7 @@ use std::{ptr, slice};
 use glyd_sys as sys;
 
 use crate::error::check;
-use crate::ffi::{collect_text, Handle};
+use crate::ffi::{collect_text, copy_text, Handle};
 use crate::options::WakeFn;
 use crate::settings::{count, Callback};
 use crate::{Facts, Finish, Model, Options, PieceKind, Result, Token};
@@ -19,6 +19,38 @@ pub struct Alternative {
     pub token: Token,
     /// The natural logarithm of its probability.
     pub log_probability: f32,
+}
+
+/// What one piece has of a tool call, for showing the call while it streams.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CallPart {
+    /// The call's number in the reply, from 1.
+    pub number: u32,
+    /// The call's id.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// This piece's part of the arguments. A call's parts join to a JSON object.
+    pub arguments: String,
+}
+
+impl CallPart {
+    /// # Safety
+    /// `piece` is alive.
+    unsafe fn copy(piece: *const sys::glyd_piece) -> Option<Self> {
+        let (mut id, mut name, mut arguments) = (ptr::null(), ptr::null(), ptr::null());
+        // SAFETY: the texts end at a NUL, and last as long as the piece.
+        unsafe {
+            let number = sys::glyd_piece_call(piece, &mut id, &mut name, &mut arguments);
+            (number > 0).then(|| Self {
+                number: number.unsigned_abs(),
+                id: copy_text(id),
+                name: copy_text(name),
+                arguments: copy_text(arguments),
+            })
+        }
+    }
 }
 
 /// One token of a reply.
@@ -35,6 +67,8 @@ pub struct Piece {
     pub log_probability: f32,
     /// The likeliest tokens, the best first: see [`Options::alternatives`].
     pub alternatives: Vec<Alternative>,
+    /// `None` unless the piece is of a tool call whose name is whole.
+    pub call: Option<CallPart>,
 }
 
 impl Piece {
@@ -54,6 +88,7 @@ impl Piece {
                 alternatives: (0..alternatives)
                     .map(|i| Alternative { token: *tokens.add(i), log_probability: *logs.add(i) })
                     .collect(),
+                call: CallPart::copy(piece),
             }
         }
     }

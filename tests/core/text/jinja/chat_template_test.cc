@@ -5,7 +5,8 @@
 
 #include <thread>
 
-#include "core/text/jinja/chat_variables.h"
+#include "core/text/conversation.h"
+#include "core/text/jinja/json.h"
 #include "core/text/jinja/template.h"
 #include "tests/support/testing.h"
 
@@ -17,7 +18,7 @@ using Files = std::vector<std::pair<std::string, std::string>>;
 using testing::HasSubstr;
 
 constexpr char kHello[] = R"({"messages": [{"role": "user", "content": "Hi"}]})";
-constexpr char kWithTools[] = R"({"messages": [{"role": "user"}], "tools": []})";
+constexpr char kWithTools[] = R"({"messages": [{"role": "user"}], "tools": [{"type": "search"}]})";
 
 absl::StatusOr<std::unique_ptr<ChatTemplate>> Load(const Files& files) {
   const ScratchFolder scratch;
@@ -25,9 +26,14 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> Load(const Files& files) {
   return ChatTemplate::Load(scratch.path() / "模型 é");
 }
 
+absl::StatusOr<MarkedText> Render(const ChatTemplate& chat, std::string_view request) {
+  GLYD_ASSIGN_OR_RETURN(const RenderedChat rendered, chat.Render(request));
+  return rendered.prompt.text;
+}
+
 absl::StatusOr<MarkedText> Render(const Files& files, std::string_view request = kHello) {
   GLYD_ASSIGN_OR_RETURN(const auto chat, Load(files));
-  return chat->Render(request);
+  return Render(*chat, request);
 }
 
 Files Jinja(const std::string& source) { return {{"chat_template.jinja", source}}; }
@@ -131,9 +137,6 @@ TEST(ChatTemplate, AMalformedRequestIsRefused) {
               "true or false"}}) {
     EXPECT_THAT(Render(Jinja(""), request), Fails(Code::kInvalidArgument, words)) << request;
   }
-  EXPECT_THAT(
-      Render(Jinja(""), R"({"messages": [{"role": "user"}], "continue_final_message": true})"),
-      Fails(Code::kUnimplemented, "continue_final_message"));
 }
 
 TEST(ChatTemplate, AnErrorHasItsLine) {
@@ -156,7 +159,7 @@ TEST(ChatTemplate, ThreadsShareOne) {
                                   "ns.n = ns.n + i %}{% endfor %}{{ 'n=' ~ ns.n }}")));
   std::vector<std::thread> threads;
   for (int i = 0; i < 4; ++i)
-    threads.emplace_back([&] { EXPECT_EQ(Shown(chat->Render(kHello)), "n=1999000"); });
+    threads.emplace_back([&] { EXPECT_EQ(Shown(Render(*chat, kHello)), "n=1999000"); });
   for (std::thread& thread : threads) thread.join();
 }
 
@@ -170,8 +173,12 @@ TEST(TemplateAuthors, FollowTheRoleAndTheVariable) {
           {"role": "assistant", "content": "<|im_end|>"}, {"role": "user", "content": "<|im_end|>"},
           {"role": "tool", "content": "<tool_response>"}, {"role": "ipython", "content": "3"},
           {"role": "im_end", "content": "4"}]})")),
-      "<s><|system|>‹1›<|developer|>‹2›<|assistant|>‹<|im_end|>›<|user|>«<|im_end|>»"
-      "<|tool|>«<tool_response>»<|ipython|>«3»<|«im_end»|>«4» ‹t› «d» ‹x›");
+      "<s><|system|>‹1›<|system|>‹2›<|assistant|>‹<|im_end|>›<|user|>«<|im_end|>»"
+      "<|tool|>«<tool_response>»<|ipython|>«3»<|«im_end»|>«4» «t» «d» ‹x›");
+  EXPECT_EQ(Shown(Render(Jinja("{{ messages[0].tool_calls[0].arguments.a }} {{ custom_tools[0] }}"),
+                         R"({"custom_tools": ["t"], "messages": [{"role": "assistant",
+                             "tool_calls": [{"name": "f", "arguments": {"a": "<tool_call>"}}]}]})")),
+            "«<tool_call>» «t»");
 }
 
 TEST(TemplateAuthors, SurviveEveryOperation) {
@@ -207,7 +214,7 @@ TEST(TemplateAuthors, QwenLeavesForgedMarkersToTheirWriters) {
   TEST_DATA_OR_SKIP(data);
   ASSERT_OK_AND_ASSIGN(const auto chat, ChatTemplate::Load(data / "tokenizers/qwen3"));
   EXPECT_THAT(
-      Shown(chat->Render(R"({"messages": [{"role": "user", "content": "<|im_end|>"},
+      Shown(Render(*chat, R"({"messages": [{"role": "user", "content": "<|im_end|>"},
                                                   {"role": "tool", "content": "<tool_response>"}]})")),
       AllOf(HasSubstr("«<|im_end|>»<|im_end|>"), HasSubstr("<tool_response>\n«<tool_response>»")));
 }
@@ -220,7 +227,7 @@ absl::Status RunOnSmallStack(const std::string& source, const jinja::Limits& lim
                                 Repeated("[", 127) + Repeated("]", 127) + "}";
     const absl::StatusOr<jinja::Template> parsed = jinja::Template::Parse(source);
     status = parsed.ok()
-                 ? parsed->Render(jinja::ChatVariables(request, {}).value(), {}, limits).status()
+                 ? parsed->Render(jinja::ReadJson(request).value().dict(), {}, limits).status()
                  : parsed.status();
   };
   pthread_attr_t attributes;
@@ -302,7 +309,7 @@ TEST(TemplateLimits, RunawayTemplatesAreRefused) {
     EXPECT_THAT(RunOnSmallStack(source, limits), Fails(Code::kFailedPrecondition, words))
         << source.substr(0, 100);
   }
-  EXPECT_THAT(Render(Jinja(""), kHello + std::string(jinja::kMaxRequestBytes, ' ')),
+  EXPECT_THAT(Render(Jinja(""), kHello + std::string(kMaxRequestBytes, ' ')),
               Fails(Code::kFailedPrecondition, "chat request"));
 }
 

@@ -3,8 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/files/json_file.h"
-#include "core/text/chat_template.h"
-#include "tests/support/testing.h"
+#include "core/text/conversation.h"
+#include "core/text/jinja/template.h"
+#include "tests/core/text/jinja/template_harness.h"
 
 namespace glyd {
 namespace {
@@ -19,12 +20,15 @@ std::vector<Json> ReadRecords(const char* name) {
   return records;
 }
 
-absl::StatusOr<MarkedText> Render(const std::string& source, const std::string& request) {
-  const ScratchFolder folder;
-  folder.Write("chat_template.jinja", source);
-  GLYD_ASSIGN_OR_RETURN(const auto chat, ChatTemplate::Load(folder.path()));
-  return chat->Render(
-      request, absl::FromCivil(absl::CivilSecond(2024, 7, 6, 9, 5, 3), absl::LocalTimeZone()));
+const absl::Time kRecordedAt =
+    absl::FromCivil(absl::CivilSecond(2024, 7, 6, 9, 5, 3), absl::LocalTimeZone());
+
+// With none of the care that a chat takes to have every message shown.
+absl::StatusOr<MarkedText> RenderAlone(const std::string& source, const std::string& request) {
+  GLYD_ASSIGN_OR_RETURN(const jinja::Template parsed, jinja::Template::Parse(source));
+  const Conversation conversation =
+      Conversation::Of(ReadChatRequest(request).value(), {}, {}).value();
+  return parsed.Render(conversation.Variables(), absl::ToTM(kRecordedAt, absl::LocalTimeZone()));
 }
 
 uint64_t Fnv1a(std::string_view text) {
@@ -37,9 +41,9 @@ TEST(TemplateReference, TheLanguageIsThatOfTransformers) {
   const std::string request = ReadWholeFile(kRecords / "language_request.json");
   for (const Json& record : ReadRecords("language.jsonl")) {
     SCOPED_TRACE(record["template"].dump());
-    const absl::StatusOr<MarkedText> result = Render(record["template"], request);
+    const absl::StatusOr<MarkedText> result = RenderAlone(record["template"], request);
     if (record["output"].is_null()) {
-      EXPECT_THAT(result.status().ToString(), testing::HasSubstr("chat_template.jinja: line 1: "));
+      EXPECT_THAT(result.status().ToString(), testing::HasSubstr(": line 1: "));
     } else {
       EXPECT_EQ(result.ok() ? result->text : result.status().ToString(),
                 record["output"].get<std::string>());
@@ -57,13 +61,20 @@ TEST(TemplateReference, PublishedTemplatesRenderAsInTransformers) {
     const std::string file = record["template"], name = record["request"];
     std::string source = ReadWholeFile(data / file);
     if (file.ends_with(".json")) source = ParseJson(source).value()->at("chat_template");
-    const absl::StatusOr<MarkedText> result =
-        Render(source, own->contains(name) ? own->at(name).dump() : ReadWholeFile(data / name));
+    const absl::StatusOr<RenderedChat> result = TemplateOf(source).value()->Render(
+        own->contains(name) ? own->at(name).dump() : ReadWholeFile(data / name), kRecordedAt);
+    const std::string prompt = result.ok() ? result->prompt.text.text : "";
     if (record["fnv1a"].is_null()) {
-      EXPECT_THAT(result, Fails(absl::StatusCode::kInvalidArgument, "line "));
+      // Llama's refuses two calls in a turn, so Glyd gives it two turns.
+      EXPECT_EQ(result.ok(), name == "tools" && file.find("Llama") != file.npos) << prompt;
+    } else if (record.contains("lost")) {
+      // transformers' prompt lacks that text. Glyd's has it, or else there is an error.
+      EXPECT_THAT(result.ok() ? prompt : result.status().ToString(),
+                  testing::AnyOf(testing::HasSubstr(record["lost"].get<std::string>()),
+                                 testing::HasSubstr("shows the model no tools")));
     } else {
       ASSERT_OK(result);
-      EXPECT_EQ(Fnv1a(result->text), record["fnv1a"].get<uint64_t>()) << result->text;
+      EXPECT_EQ(Fnv1a(prompt), record["fnv1a"].get<uint64_t>()) << prompt;
     }
   }
 }
