@@ -19,14 +19,10 @@ constexpr char kRecord[] = R"({"type": "object", "additionalProperties": false,
   "tags": {"type": "array", "minItems": 1, "maxItems": 3, "items": {"enum": ["a", "bc"]}}}})";
 const std::string kN = R"("n":[1-9][0-9])";
 const std::string kTags = R"re("tags":\["(a|bc)"(,"(a|bc)"){0,2}\])re";
-const std::string kRecordPattern = "\\{(" + kN + "," + kTags + "|" + kTags + "," + kN + ")\\}";
+const std::string kRecordPattern = "\\{" + kN + "," + kTags + "\\}";
 
-// Without white space, and with escaped letters spelt out.
 std::string Squeezed(std::string text) {
-  for (size_t at = 0; (at = text.find("\\u00")) != text.npos;) {
-    text.replace(at, 6, 1, static_cast<char>(std::stoi(text.substr(at + 4, 2), nullptr, 16)));
-  }
-  std::erase_if(text, [](char byte) { return kWhiteSpace.find(byte) != kWhiteSpace.npos; });
+  std::erase_if(text, IsWhiteSpace);
   return text;
 }
 
