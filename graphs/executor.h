@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,8 +41,12 @@ struct ExecutorOptions {
   int max_capability = 0;
   // The most that the executor may allocate on its device, cache pages included; 0 for no limit.
   int64_t memory_budget = 0;
+  // The most host memory for cache pages that have left the device. PlanLoad() chooses if unset.
+  std::optional<int64_t> parking_bytes;
   // Called on the loading thread with the bytes read and their total. A failure ends the load.
   std::function<absl::Status(int64_t done, int64_t total)> progress;
+
+  bool asks_for_cublaslt() const { return matmul == Matmul::kCublasLt || !fallback.empty(); }
 };
 
 struct ExecutorFacts {

@@ -20,6 +20,12 @@
  *             and cancellations serve several threads at once, and so do options that nobody is
  *             changing. Overlapping use of a sequence or a stream is GLYD_ERROR_BUSY. Freeing a
  *             handle must not overlap a call that was given that same handle.
+ * Fork.       A model's threads stay in the process that loaded it. In the child of a fork(), a
+ *             call that needs them is GLYD_ERROR_UNLOADED at once. The calls under "Text" go on
+ *             working, and freeing returns. The child may load models of its own, but CUDA gives it
+ *             no GPU if the parent has used one.
+ * CUDA.       Other threads may use CUDA meanwhile: they may allocate, synchronise the device and
+ *             capture streams in any mode.
  * Callbacks.  They return promptly, do not unwind, and make no call to Glyd, except that a progress
  *             callback may call glyd_cancel_trigger.
  * Null.       `options` may be NULL for the defaults, and an array may be NULL if it is empty. Any
@@ -70,34 +76,37 @@ typedef struct glyd_error glyd_error;
  * Nothing is downloaded. A model that cannot fit is GLYD_ERROR_MEMORY before any weight is read.
  * A model whose tokenizer or chat template is missing or unusable still loads and serves the calls
  * that take tokens; a call that needs the missing part says what is wrong with it.
+ * A file that changes while it is read, here or in packing, is GLYD_ERROR_DAMAGED.
  * A process may hold several models. Each has one thread of its own, which sleeps when idle.
  *
  * Load options:
  *   "device"          text   auto (the default), cpu, cuda or cuda:N. auto takes the first
- *                            supported GPU, or else the CPU; cuda never takes the CPU.
+ *                            usable GPU, or else the CPU; cuda never takes the CPU.
  *   "layout"          text   auto (the default), bf16, 12bit or smallest. All give the same logits.
  *                            auto takes the fastest that fits the free memory and the budget.
  *   "embedding"       text   auto (the default), device or host: where a GPU's model keeps an
  *                            embedding table that is not also its head. auto keeps it on the device
  *                            where it fits.
  *   "matmul"          text   glyd (the default), or cublaslt for the bits that cuBLASLt gives
- *   "graph"           int    1 (the default) replays a CUDA Graph; 0 runs launch by launch. With
- *                            cuBLASLt, by "matmul" or "fallback", set 0 if another thread may call
- *                            cudaDeviceSynchronize: that can crash while a graph is captured.
+ *   "graph"           int    1 (the default) replays a CUDA Graph; 0 runs launch by launch. A graph
+ *                            with cuBLASLt, by "matmul" or "fallback", runs in a CUDA context that
+ *                            is not the host's.
  *   "fallback"        list   matrices for cuBLASLt whatever "matmul" says: layers.3.down, or down
  *   "max_capability"  int    choose kernels as for this GPU (80 for 8.0); 0, the default, for none
- *   "threads"         int    for the CPU's work, up to 1,024; 0, the default, for all processors
+ *   "threads"         int    for the CPU's work, up to 1,024; 0, the default, for the processors
+ *                            that this process's affinity and CPU quota allow
  *   "context"         int    the most tokens in a sequence; 0, the default, for as many as fit, up
  *                            to the model's own
  *   "chunk"           int    the most prompt tokens computed while other streams wait, up to 2,048;
  *                            0, the default, for 2,048 on a GPU and 256 on the CPU
- *   "memory_budget"   int    the most bytes allocated on the device, cache included; 0, the
- *                            default, for no limit. The cache grows as it is used.
+ *   "memory_budget"   int    the most bytes allocated on the device, cache and draft model
+ *                            included; 0, the default, for what is free. The cache grows as it is
+ *                            used.
  *   "round_to_bf16"   int    1 accepts float32 and float16 weights that need rounding; default 0
  *   "draft"           text   lookup, or the name of a smaller model with the same tokenizer.
  *                            Each step then also checks guesses at the tokens that follow,
  *                            from the sequence's own text or from that model. Replies are the
- *                            same, token for token. A draft model is outside "memory_budget".
+ *                            same, token for token.
  * It also uses the options' cancellation, and their progress and log callbacks. */
 GLYD_API glyd_error* GLYD_CALL glyd_model_load(const char* name, const glyd_options* options,
                                                glyd_model** model);
@@ -108,8 +117,9 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
                                                          const glyd_options* options,
                                                          glyd_model** model);
 
-/* What glyd_model_load would take with the same options, from config.json alone. On a machine
- * without a usable GPU, "device" cuda with a "memory_budget" plans for a GPU of that size.
+/* What glyd_model_load would take with the same options, from config.json alone. Sizes include a
+ * draft model's. On a machine without a usable GPU, "device" cuda with a "memory_budget" plans for
+ * a GPU of that size.
  *
  * Estimate facts:
  *   "device"           text   cpu or cuda:N
@@ -125,8 +135,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
  *   "total_bytes"      int    those three together, on the device
  *   "host_bytes"       int    the most host memory that a GPU's weights and loading take; 0 for
  *                             the CPU
- *   "available_bytes"  int    the budget or the GPU's free memory, whichever is less; absent for
- *                             the CPU without a budget */
+ *   "available_bytes"  int    the budget, or the device's free memory less a reserve, whichever is
+ *                             less; absent where neither is known */
 GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_options* options,
                                                    glyd_facts** facts);
 
@@ -135,8 +145,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_
 #define GLYD_CPU_NOT_BUILT 2       /* this library was built without CUDA */
 #define GLYD_CPU_NO_DRIVER 3       /* no NVIDIA driver is installed */
 #define GLYD_CPU_OLD_DRIVER 4      /* the driver is too old */
-#define GLYD_CPU_NO_GPU 5          /* the driver sees no GPU */
-#define GLYD_CPU_UNSUPPORTED_GPU 6 /* every GPU is too old */
+#define GLYD_CPU_NO_GPU 5          /* the driver sees no GPU, or none that admits this process */
+#define GLYD_CPU_UNSUPPORTED_GPU 6 /* no GPU can run this build's kernels */
 
 /* It may wait for the step or the prompt chunk that the model is running.
  *
@@ -162,13 +172,14 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_
  *   "device_name"         text
  *   "weight_bytes"        int    on the device
  *   "host_weight_bytes"   int    of an embedding table that a GPU's model keeps on the host
- *   "used_bytes"          int    all that the model has allocated on its device
+ *   "used_bytes"          int    all that the model and its draft model take on the device
  *   "peak_bytes"          int    the most that this has been
  *   "allocations"         int    on the device, so far
  *   "page_bytes"          int    the size of a cache page
  *   "device_pages"        int    cache pages in use on the device
- *   "host_pages"          int    cache pages that wait in host memory
- *   "page_evictions"      int    times that a page has moved to host memory
+ *   "host_pages"          int    cache pages that wait in host memory, beside a GPU
+ *   "page_evictions"      int    times that a page has had to leave the device
+ *   "dropped_pages"       int    times that a page was discarded, to be computed again if needed
  *   "running_streams"     int
  *   "waiting_streams"     int    those that wait for a place in the batch, or for cache
  *   "guessed_tokens"      int    by "draft"
@@ -200,10 +211,12 @@ GLYD_API void GLYD_CALL glyd_model_free(glyd_model* model);
 
 /* These block, and take load options. They use "threads", the options' cancellation, and their
  * progress callback. `folder` appears only once it is complete, and the source is never changed.
+ * What is written is no more readable than its source.
  *
  * Packing options:
- *   "overwrite"  int  1 replaces an earlier result at `folder`; 0, the default, refuses a folder
- *                     that holds anything
+ *   "overwrite"  int  1 replaces an earlier result at `folder`: for packing, a packed model that
+ *                     has not been edited; for unpacking, the same model's files. 0, the default,
+ *                     refuses a folder that holds anything.
  *
  * Packing facts:
  *   "parameters"       int    values stored
@@ -385,7 +398,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_sequence_compute(glyd_sequence* sequence,
                                                      const glyd_options* options);
 
 /* A second sequence that goes on exactly as the first would. They share the cache that they have in
- * common. */
+ * common. What is dropped of it for lack of room is computed again, as with "reuse" 0. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_fork(glyd_sequence* sequence, glyd_sequence** fork);
 
 /* Writes the tokens and their cache to `path`, replacing a file that is there only once the new one
@@ -397,8 +410,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_sequence_save(glyd_sequence* sequence, const
                                                   const glyd_options* options);
 
 /* A new sequence from such a file, under any layout or device. A damaged file is
- * GLYD_ERROR_DAMAGED, and another model's is GLYD_ERROR_ARGUMENT. It uses the options'
- * cancellation. */
+ * GLYD_ERROR_DAMAGED. One from a model that differs in any weight or token id is
+ * GLYD_ERROR_ARGUMENT. It uses the options' cancellation. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_restore(glyd_model* model, const char* path,
                                                      const glyd_options* options,
                                                      glyd_sequence** sequence);
@@ -408,7 +421,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_sequence_restore(glyd_model* model, const ch
 /* These block, and use the options' cancellation. After one token is appended, either of the first
  * two is one replay of the decode step, shared with whatever streams are running. */
 
-/* The logits of the token that would follow the sequence, one for each of the vocabulary. */
+/* The logits of the token that would follow the sequence, one for each of the vocabulary. Here and
+ * in glyd_logits they are given as they are, even if they are not finite. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_logits(glyd_sequence* sequence,
                                                     const glyd_options* options, float* out,
                                                     size_t capacity, size_t* count);
@@ -540,7 +554,8 @@ GLYD_API void GLYD_CALL glyd_cancel_free(glyd_cancel* cancel);
 /* The library's version, such as "0.1.0". */
 GLYD_API const char* GLYD_CALL glyd_version(void);
 
-/* It opens cuBLASLt where there is a GPU, which can take a second.
+/* It tries the GPU as a load would, and opens cuBLASLt, which can take a second or two. It leaves
+ * no memory in use on the device.
  *
  * System facts:
  *   "driver_version"    int   the CUDA version that the driver supports (13000 for 13.0), or 0
@@ -590,7 +605,7 @@ GLYD_API void GLYD_CALL glyd_facts_free(glyd_facts* facts);
 #define GLYD_OK 0
 #define GLYD_ERROR_ARGUMENT 1     /* the caller's input is wrong */
 #define GLYD_ERROR_NOT_FOUND 2    /* a file, a part of the model or a fact is missing */
-#define GLYD_ERROR_DAMAGED 3      /* a file is damaged */
+#define GLYD_ERROR_DAMAGED 3      /* a file is damaged, or the logits are NaN or infinite */
 #define GLYD_ERROR_UNSUPPORTED 4  /* a file is valid, but Glyd does not support it */
 #define GLYD_ERROR_FILE 5         /* the system refused to read or write a file */
 #define GLYD_ERROR_MEMORY 6       /* out of memory, on the device or the host */
@@ -600,9 +615,9 @@ GLYD_API void GLYD_CALL glyd_facts_free(glyd_facts* facts);
 #define GLYD_ERROR_BUSY 10        /* the sequence or the stream is in use */
 #define GLYD_ERROR_CANCELLED 11   /* by glyd_cancel_trigger */
 #define GLYD_ERROR_UNAVAILABLE 12 /* no such device, driver or library */
-#define GLYD_ERROR_UNLOADED 13    /* the model has no weights, or no longer has them */
+#define GLYD_ERROR_UNLOADED 13    /* the model has no weights in this process */
 #define GLYD_ERROR_DEVICE_LOST 14 /* the GPU failed, and this model can compute nothing more */
-#define GLYD_ERROR_INTERNAL 15    /* a fault in Glyd */
+#define GLYD_ERROR_INTERNAL 15    /* a fault in Glyd, or a passing error of CUDA's */
 
 /* A GLYD_ERROR_ constant, or GLYD_OK for NULL. */
 GLYD_API int32_t GLYD_CALL glyd_error_code(const glyd_error* error);

@@ -25,9 +25,9 @@ glyd_error* Answer(absl::FunctionRef<absl::Status()> body) noexcept;
 // The same for one that makes a handle, which `fill` completes.
 template <class Handle, class Fill>
 glyd_error* AnswerWith(Handle** out, Fill fill) noexcept {
+  if (out != nullptr) *out = nullptr;
   return Answer([&]() -> absl::Status {
     GLYD_RETURN_IF_ERROR(Require(out != nullptr, "the place for the result"));
-    *out = nullptr;
     auto handle = std::make_unique<Handle>();
     GLYD_RETURN_IF_ERROR(fill(*handle));
     *out = handle.release();

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
 #include "core/text/tokenizer/unicode.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd {
 namespace {
@@ -63,6 +64,7 @@ absl::Status Require(bool present, const char* name) {
 }
 
 glyd_error* Answer(absl::FunctionRef<absl::Status()> body) noexcept {
+  if (!ReserveThreadVariables()) return LastResort();
   const absl::Status status = Guarded(body);
   if (status.ok()) return nullptr;
   try {

@@ -50,14 +50,15 @@ extern "C" {
 GLYD_API const char* glyd_version(void) { return GLYD_VERSION_TEXT; }
 
 GLYD_API glyd_error* glyd_system_facts(glyd_facts** facts) {
-  return AnswerWith(facts, [](glyd_facts& made) {
+  return AnswerWith(facts, [](glyd_facts& made) -> absl::Status {
     const CudaSurvey survey = SurveyCuda();
+    GLYD_ASSIGN_OR_RETURN(const DeviceChoice choice,
+                          ChooseDevice({}, survey, TryCudaDeviceInPassing));
     made.AddInt("driver_version", survey.driver_version);
-    made.AddInt("cpu_reason", CpuReason(survey.problem));
-    made.AddText("advice", survey.advice);
-    const absl::StatusOr<int64_t> cublaslt = survey.problem == CudaProblem::kNone
-                                                 ? CublasLtVersion()
-                                                 : absl::UnavailableError("it needs a usable GPU");
+    made.AddInt("cpu_reason", CpuReason(choice.problem));
+    made.AddText("advice", choice.advice);
+    const absl::StatusOr<int64_t> cublaslt =
+        choice.gpu ? CublasLtVersion() : absl::UnavailableError("it needs a usable GPU");
     made.AddInt("cublaslt_version", cublaslt.value_or(0));
     made.AddText("cublaslt_advice", std::string(cublaslt.status().message()));
     return absl::OkStatus();

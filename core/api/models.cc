@@ -50,6 +50,7 @@ void AddEngine(const SchedulerFacts& engine, glyd_facts& facts) {
   facts.AddInt("device_pages", engine.pages.on_device);
   facts.AddInt("host_pages", engine.pages.on_host);
   facts.AddInt("page_evictions", engine.pages.evictions);
+  facts.AddInt("dropped_pages", engine.pages.drops);
   facts.AddInt("running_streams", engine.running);
   facts.AddInt("waiting_streams", engine.waiting);
   facts.AddInt("guessed_tokens", engine.guessed_tokens);
@@ -73,11 +74,10 @@ absl::Status Describe(Model& model, glyd_facts& facts) {
   facts.AddInt("supports_tools", model.text().style().supports_tools);
   if (!model.has_weights()) return absl::OkStatus();
   AddWeights(model.weights(), facts);
-  const absl::Status asked = model.engine().Call([&](Scheduler& scheduler) {
-    AddEngine(scheduler.facts(), facts);
-    return absl::OkStatus();
-  });
-  return model.CheckUsable().ok() ? asked : absl::OkStatus();
+  const absl::StatusOr<SchedulerFacts> engine = model.EngineFacts();
+  if (engine.ok()) AddEngine(*engine, facts);
+  const bool closed = !model.CheckUsable().ok() && !model.engine().inherited();
+  return closed ? absl::OkStatus() : engine.status();
 }
 
 absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& facts) {
@@ -85,8 +85,8 @@ absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& 
   GLYD_ASSIGN_OR_RETURN(const ModelSpec spec, ReadModelSpec(folder / "config.json"));
   GLYD_ASSIGN_OR_RETURN(const LoadPlan plan, PlanAhead(spec, options));
   const MemoryEstimate& memory = plan.memory;
-  facts.AddInt("fits", plan.shortfall.empty());
-  facts.AddText("advice", plan.shortfall);
+  facts.AddInt("fits", plan.shortfall.ok());
+  facts.AddText("advice", std::string(plan.shortfall.message()));
   AddPlan(spec, plan, facts);
   facts.AddInt("weight_bytes", memory.weight_bytes);
   facts.AddInt("working_bytes", memory.working_bytes);

@@ -83,9 +83,9 @@ GLYD_API glyd_error* glyd_generate(glyd_sequence* sequence, const glyd_options* 
 
 GLYD_API glyd_error* glyd_stream_next(glyd_stream* stream, int64_t timeout_ms,
                                       const glyd_piece** piece) {
+  if (piece != nullptr) *piece = nullptr;
   return Answer([&] {
     GLYD_REQUIRE(piece);
-    *piece = nullptr;
     return Exclusively(stream, [&]() -> absl::Status {
       GLYD_ASSIGN_OR_RETURN(const auto deadline, Deadline(timeout_ms));
       GLYD_ASSIGN_OR_RETURN(stream->piece.piece, stream->reply.Next(deadline));

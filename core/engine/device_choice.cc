@@ -23,27 +23,32 @@ absl::StatusOr<DeviceRequest> ParseDevice(std::string_view text) {
 
 std::string DeviceChoice::name() const { return gpu ? absl::StrCat("cuda:", *gpu) : "cpu"; }
 
-absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request) {
+absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, ExecutorOptions options) {
   if (request.kind == DeviceRequest::kCpu) return DeviceChoice{};
-  return ChooseDevice(request, SurveyCuda());
+  return ChooseDevice(request, SurveyCuda(), [&](int device) {
+    options.device = device;
+    return TryCudaDevice(options);
+  });
 }
 
-absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const CudaSurvey& survey) {
-  if (survey.problem != CudaProblem::kNone) {
-    if (request.kind == DeviceRequest::kCuda) return absl::UnavailableError(survey.advice);
-    return DeviceChoice{.problem = survey.problem, .advice = survey.advice};
-  }
+absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const CudaSurvey& survey,
+                                          absl::FunctionRef<CudaObstacle(int)> try_device) {
+  CudaObstacle obstacle{survey.problem, survey.advice};
   for (const CudaDeviceInfo& device : survey.devices) {
     if (request.index.value_or(device.index) != device.index) continue;
-    if (device.supported) return DeviceChoice{.gpu = device.index, .capability = device.capability};
-    if (request.index) {
-      return absl::UnavailableError(absl::StrCat(
-          "cuda:", device.index, " (", device.name, ") has compute capability ",
-          device.capability / 10, ".", device.capability % 10, ", which Glyd does not support"));
+    if (device.supported) {
+      obstacle = try_device(device.index);
+      if (obstacle.problem != CudaProblem::kNone) continue;
+      return DeviceChoice{.gpu = device.index, .capability = device.capability};
     }
+    if (request.index) obstacle = {CudaProblem::kUnsupportedDevice, device.Refusal()};
   }
-  return absl::UnavailableError(absl::StrCat("there is no cuda:", request.index.value_or(0),
-                                             "; the number of GPUs is ", survey.devices.size()));
+  if (obstacle.problem == CudaProblem::kNone) {
+    return absl::UnavailableError(absl::StrCat("there is no cuda:", request.index.value_or(0),
+                                               "; the number of GPUs is ", survey.devices.size()));
+  }
+  if (request.kind == DeviceRequest::kCuda) return absl::UnavailableError(obstacle.advice);
+  return DeviceChoice{.problem = obstacle.problem, .advice = obstacle.advice};
 }
 
 }  // namespace glyd

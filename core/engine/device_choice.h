@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "kernels/support/status.h"
 
@@ -30,9 +31,10 @@ struct DeviceChoice {
 };
 
 // A request for the CPU leaves CUDA untouched.
-absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request);
+absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, ExecutorOptions options);
 
 // The choice of a request that is not for the CPU, on the machine that `survey` describes.
-absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const CudaSurvey& survey);
+absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const CudaSurvey& survey,
+                                          absl::FunctionRef<CudaObstacle(int)> try_device);
 
 }  // namespace glyd

@@ -85,10 +85,13 @@ absl::Status CheckSameTokens(const Model& draft, const Model& target) {
 
 absl::StatusOr<std::shared_ptr<Model>> LoadDraftModel(const LoadOptions& options,
                                                       const Model& target) {
-  const LoadOptions own{.device = options.device,
-                        .executor = {.graph = options.executor.graph,
-                                     .threads = options.executor.threads,
-                                     .max_capability = options.executor.max_capability},
+  ExecutorOptions executor = *target.weights().plan.draft;
+  executor.progress = nullptr;
+  const std::optional<int> gpu = target.weights().plan.device.gpu;
+  const LoadOptions own{.device = {gpu ? DeviceRequest::kCuda : DeviceRequest::kCpu, gpu},
+                        .layout = executor.layout,
+                        .host_embedding = executor.host_embedding,
+                        .executor = executor,
                         .round_to_bf16 = options.round_to_bf16,
                         .cancellation = options.cancellation};
   GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Model> draft, Model::Load(options.draft, own));

@@ -6,7 +6,7 @@
 
 namespace glyd {
 
-// Loads the model that `options.draft` names, beside `target`, which has its text already.
+// Loads the model that `options.draft` names, beside `target`, which has its text and its plan.
 absl::StatusOr<std::shared_ptr<Model>> LoadDraftModel(const LoadOptions& options,
                                                       const Model& target);
 

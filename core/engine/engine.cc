@@ -7,42 +7,51 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/engine/guard.h"
-#include "kernels/support/os_process.h"
+#include "kernels/support/thread.h"
 
 namespace glyd {
 namespace {
 
 struct Registry {
-  std::atomic<int> process = 0;
+  const Origin origin;
+  std::atomic<bool> closed = false;
   std::mutex mutex;
   std::list<Engine*> engines;
 };
 
 // Never destroyed: a host may free its handles from a destructor of its own.
-Registry& TheRegistry() {
-  static Registry& registry = *new Registry;
-  return registry;
+std::atomic<Registry*> the_registry = nullptr;
+
+// The child of a fork() starts one of its own.
+Registry& OwnRegistry() {
+  Registry* registry = the_registry;
+  while (registry == nullptr || registry->origin.inherited()) {
+    auto fresh = std::make_unique<Registry>();
+    if (the_registry.compare_exchange_strong(registry, fresh.get())) registry = fresh.release();
+  }
+  return *registry;
 }
 
 }  // namespace
 
 Engine::Registration::Registration(Engine& engine) {
-  Registry& registry = TheRegistry();
+  Registry& registry = OwnRegistry();
   const std::lock_guard lock(registry.mutex);
   place_ = registry.engines.insert(registry.engines.end(), &engine);
-  registry.process = ProcessId();
+  registry.closed = false;
   // Handlers run newest first, and this load may have opened a library that has its own.
   std::atexit(CloseAll);
 }
 
 Engine::Registration::~Registration() {
-  const std::lock_guard lock(TheRegistry().mutex);
-  TheRegistry().engines.erase(place_);
+  Registry& registry = *the_registry;
+  const std::lock_guard lock(registry.mutex);
+  registry.engines.erase(place_);
 }
 
 void Engine::Registration::CloseAll() {
-  Registry& registry = TheRegistry();
-  if (registry.process.exchange(0) != ProcessId()) return;  // done already, or a forked child
+  Registry& registry = *the_registry;
+  if (registry.origin.inherited() || registry.closed.exchange(true)) return;
   const std::lock_guard lock(registry.mutex);
   for (Engine* engine : registry.engines) engine->BeginClosing(engine->unloaded_);
   // Bounded, because a host's callback may be waiting for the thread that is exiting.
@@ -59,9 +68,16 @@ void Engine::Registration::CloseAll() {
 Engine::Engine(std::unique_ptr<Executor> executor, SchedulerOptions options, Log& log)
     : log_(log),
       unloaded_(kUnloaded, "the model has been unloaded"),
+      forked_(LeftInParent()),
       scheduler_(std::make_unique<Scheduler>(std::move(executor), std::move(options), closing_)),
-      registration_(*this),
-      thread_(&Engine::Loop, this) {}
+      registration_(*this) {}
+
+absl::StatusOr<Engine::Owner> Engine::Start(std::unique_ptr<Executor> executor,
+                                            SchedulerOptions options, Log& log) {
+  Owner engine(new Engine(std::move(executor), std::move(options), log));
+  GLYD_RETURN_IF_ERROR(StartThread(engine->thread_, [own = engine.get()] { own->Loop(); }));
+  return engine;
+}
 
 Engine::~Engine() { Unload(); }
 
@@ -94,6 +110,7 @@ absl::Status Engine::Call(absl::FunctionRef<absl::Status(Scheduler&)> work) {
 }
 
 absl::Status Engine::Post(std::list<Task>& tasks) noexcept {
+  if (inherited()) return forked_;
   const std::lock_guard lock(mutex_);
   GLYD_RETURN_IF_ERROR(status_);
   inbox_.splice(inbox_.end(), tasks);
@@ -102,11 +119,14 @@ absl::Status Engine::Post(std::list<Task>& tasks) noexcept {
 }
 
 void Engine::Unload() noexcept {
+  if (inherited()) return;
   BeginClosing(unloaded_);
-  std::call_once(joined_, [this] { thread_.join(); });
+  const std::lock_guard lock(joining_);
+  if (thread_.joinable()) thread_.join();
 }
 
 absl::Status Engine::status() const {
+  if (inherited()) return forked_;
   const std::lock_guard lock(mutex_);
   return status_;
 }
@@ -127,6 +147,7 @@ void Engine::Loop() noexcept {
       if (closing_) break;
       tasks.swap(inbox_);
     }
+    ReserveThreadVariables();
     absl::Status lost = Serve(tasks);
     if (lost.ok()) continue;
     BeginClosing(lost);

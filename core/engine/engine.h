@@ -14,6 +14,7 @@
 #include "core/engine/job.h"
 #include "core/engine/log.h"
 #include "core/engine/scheduler.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd {
 
@@ -25,8 +26,11 @@ class Engine {
     std::function<void(const absl::Status&)> done;
   };
 
+  using Owner = std::unique_ptr<Engine, DeleteUnlessInherited>;
+
   // `log` outlives the engine.
-  Engine(std::unique_ptr<Executor> executor, SchedulerOptions options, Log& log);
+  static absl::StatusOr<Owner> Start(std::unique_ptr<Executor> executor, SchedulerOptions options,
+                                     Log& log);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
@@ -47,6 +51,9 @@ class Engine {
   // Why the engine has closed, if it has.
   absl::Status status() const;
 
+  // In the child of a fork(), the engine counts as closed.
+  bool inherited() const { return origin_.inherited(); }
+
  private:
   // Closes the engines that are left when the process exits, before CUDA is torn down under them.
   class Registration {
@@ -60,12 +67,17 @@ class Engine {
     std::list<Engine*>::iterator place_;
   };
 
+  Engine(std::unique_ptr<Executor> executor, SchedulerOptions options, Log& log);
+
   void Loop() noexcept;
   absl::Status Serve(std::list<Task>& tasks) noexcept;
   void BeginClosing(const absl::Status& reason) noexcept;
 
   Log& log_;
-  const absl::Status unloaded_;  // made in advance, so that unloading needs no memory
+  const Origin origin_;
+  // Made in advance, so that unloading and freeing need no memory.
+  const absl::Status unloaded_;
+  const absl::Status forked_;
   std::atomic<CacheId> last_cache_ = 0;
   std::atomic<bool> closing_ = false;
   std::unique_ptr<Scheduler> scheduler_;
@@ -77,7 +89,7 @@ class Engine {
   absl::Status status_;
   bool closed_ = false;
 
-  std::once_flag joined_;
+  std::mutex joining_;
   Registration registration_;
   std::thread thread_;
 };

@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "core/engine/sequence.h"
+#include "kernels/cpu/vectors.h"
 #include "kernels/support/host_buffer.h"
+#include "kernels/support/host_room.h"
 
 namespace glyd {
 namespace {
@@ -43,8 +45,9 @@ absl::Status Score(Model& model, absl::Span<const int32_t> tokens, const CallOpt
   const size_t row = model.vocabulary();
   const size_t count = log_probabilities.size();
   if (count == 0) return absl::OkStatus();
-  GLYD_ASSIGN_OR_RETURN(const auto logits,
-                        HostBuffer<float>::Allocate(std::min(count, kScoreRows) * row));
+  const size_t size = std::min(count, kScoreRows) * row;
+  GLYD_RETURN_IF_ERROR(HostRoom().Claim(static_cast<int64_t>(size * sizeof(float))));
+  GLYD_ASSIGN_OR_RETURN(const auto logits, HostBuffer<float>::Allocate(size, From::kSystem));
   Sequence sequence(model.shared_from_this());
   for (size_t first = 0; first < count; first += kScoreRows) {
     const size_t rows = std::min(count - first, kScoreRows);
@@ -52,8 +55,9 @@ absl::Status Score(Model& model, absl::Span<const int32_t> tokens, const CallOpt
     GLYD_RETURN_IF_ERROR(sequence.Logits(call, logits.span().first(rows * row), {}));
     for (size_t i = 0; i < rows; ++i) {
       GLYD_RETURN_IF_ERROR(CheckCancellation(call.cancellation));
-      log_probabilities[first + i] =
-          LogProbability(logits.span().subspan(i * row, row), tokens[first + i + 1]);
+      const absl::Span<const float> next = logits.span().subspan(i * row, row);
+      if (!cpu::AllFinite(next)) return NotFinite(first + i);
+      log_probabilities[first + i] = LogProbability(next, tokens[first + i + 1]);
     }
   }
   return absl::OkStatus();

@@ -1,45 +1,100 @@
 #include "core/engine/fingerprint.h"
 
 #include <xxhash.h>
+#if __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // the same hashes, with the widest vectors that the processor has
+#endif
 
 #include <algorithm>
 #include <array>
-#include <vector>
 
 namespace glyd {
 namespace {
 
-constexpr int64_t kSamples = 8;
-constexpr int64_t kSampleValues = 512;
+template <class Values>
+uint64_t Hash(const Values& values, uint64_t seed = 0) {
+  return XXH3_64bits_withSeed(values.data(), values.size() * sizeof(values[0]), seed);
+}
 
-}  // namespace
+std::vector<float> SettingsOf(const ModelSpec& spec) {
+  std::vector<float> settings = spec.rope_frequencies;
+  settings.insert(settings.end(),
+                  {spec.norm_epsilon, spec.rope_scale, spec.embedding_multiplier,
+                   spec.attention_multiplier, spec.residual_multiplier, spec.logits_multiplier});
+  return settings;
+}
 
-absl::StatusOr<uint64_t> Fingerprint(const ModelSpec& spec, const WeightSource& source) {
+uint64_t HashArchitecture(const ModelSpec& spec) {
   std::vector<int32_t> words = {spec.layers,   spec.hidden,    spec.intermediate, spec.heads,
                                 spec.kv_heads, spec.head_size, spec.vocabulary};
   words.insert(words.end(), spec.windows.begin(), spec.windows.end());
-  // Rounded, because the last bits of a frequency depend on the machine's maths library.
-  for (const float frequency : spec.rope_frequencies) words.push_back(ToBf16(frequency));
-  for (const float value :
-       {spec.norm_epsilon, spec.rope_scale, spec.embedding_multiplier, spec.attention_multiplier,
-        spec.residual_multiplier, spec.logits_multiplier}) {
-    words.push_back(ToBf16(value));
-  }
-  uint64_t fingerprint = XXH3_64bits(words.data(), words.size() * sizeof(int32_t));
+  for (const float setting : SettingsOf(spec)) words.push_back(ToBf16(setting));
+  return Hash(words);
+}
 
-  // A sum, so that the order of the tensors does not matter.
+absl::StatusOr<uint64_t> HashSamples(const ModelSpec& spec, const WeightSource& source) {
+  constexpr int64_t kSamples = 8;
+  constexpr int64_t kSampleValues = 512;
   std::array<Bf16, kSamples * kSampleValues> values;
+  uint64_t sum = 0;
   for (const TensorInfo& tensor : ListTensors(spec)) {
     const int64_t count = std::min(kSampleValues, tensor.size());
+    const absl::Span<Bf16> samples = absl::MakeSpan(values).first(kSamples * count);
     for (int64_t sample = 0; sample < kSamples; ++sample) {
       const int64_t first = (tensor.size() - count) * sample / (kSamples - 1);
-      GLYD_RETURN_IF_ERROR(
-          source.Read(tensor, first, absl::MakeSpan(values).subspan(sample * count, count)));
+      GLYD_RETURN_IF_ERROR(source.Read(tensor, first, samples.subspan(sample * count, count)));
     }
-    fingerprint += XXH3_64bits_withSeed(values.data(), kSamples * count * sizeof(Bf16),
-                                        int64_t{tensor.layer} + 1);
+    sum += Hash(samples, int64_t{tensor.layer} + 1);
   }
-  return fingerprint;
+  return sum;
 }
+
+}  // namespace
+
+FingerprintedSource::FingerprintedSource(const ModelSpec& spec, const WeightSource& source)
+    : spec_(spec), source_(source) {
+  int64_t rows = 0;
+  for (const TensorInfo& tensor : ListTensors(spec)) {
+    first_rows_[{tensor.layer, tensor.role}] = rows;
+    rows += tensor.rows;
+  }
+  hashed_.resize(rows);
+}
+
+absl::Status FingerprintedSource::Read(const TensorInfo& tensor, int64_t first,
+                                       absl::Span<Bf16> out) const {
+  if (first % tensor.columns != 0 || out.size() % tensor.columns != 0) {
+    return absl::UnknownError("a load read part of a row");
+  }
+  GLYD_RETURN_IF_ERROR(source_.Read(tensor, first, out));
+  int64_t row = first_rows_.find({tensor.layer, tensor.role})->second + first / tensor.columns;
+  uint64_t sum = 0;
+  for (; !out.empty(); out.remove_prefix(tensor.columns), ++row) {
+    if (std::exchange(hashed_[row], 1) != 0) continue;
+    // A seed would slow the row's own hash.
+    sum += Hash(std::array{Hash(out.first(tensor.columns))}, row);
+  }
+  sum_ += sum;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Fingerprints> FingerprintedSource::Finish() const {
+  if (std::find(hashed_.begin(), hashed_.end(), 0) != hashed_.end()) {
+    return absl::UnknownError("a load left some weights unread");
+  }
+  const uint64_t architecture = HashArchitecture(spec_);
+  GLYD_ASSIGN_OR_RETURN(const uint64_t samples, HashSamples(spec_, source_));
+  return Fingerprints{.whole = architecture + sum_, .sampled = architecture + samples};
+}
+
+uint64_t VocabularyFingerprint(const Tokenizer& tokenizer) {
+  uint64_t sum = 0;
+  for (int32_t token = 0; token < tokenizer.size(); ++token) {
+    sum += Hash(tokenizer.TokenBytes(token), token);
+  }
+  return sum;
+}
+
+uint64_t ArithmeticFingerprint(const ModelSpec& spec) { return Hash(SettingsOf(spec)); }
 
 }  // namespace glyd

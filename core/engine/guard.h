@@ -12,6 +12,10 @@ inline constexpr absl::StatusCode kBufferTooSmall = absl::StatusCode::kAlreadyEx
 // It has no message, because a message would need memory.
 inline absl::Status OutOfHostMemory() { return {absl::StatusCode::kResourceExhausted, ""}; }
 
+inline absl::Status LeftInParent() {
+  return {kUnloaded, "the model was loaded before fork(), and only the parent process can run it"};
+}
+
 // The exception that is being handled.
 absl::Status CaughtException() noexcept;
 

@@ -3,16 +3,26 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "core/engine/guard.h"
+
 namespace glyd {
 
 bool Request::Ends(int32_t token) const {
   return std::find(end_tokens.begin(), end_tokens.end(), token) != end_tokens.end();
 }
 
+absl::Status NotFinite(size_t position) {
+  return absl::DataLossError(absl::StrCat(
+      "the model's logits are not finite at position ", position,
+      ": a weight is NaN or infinite, or so large that a sum overflows; check the checkpoint"));
+}
+
 Job::Job(Request request)
     : request_(std::move(request)), watch_(request_.cancellation, [this] { Announce(); }) {}
 
 absl::StatusOr<std::optional<Draw>> Job::Next(std::optional<Clock::time_point> deadline) {
+  if (inherited()) return LeftInParent();
   std::unique_lock lock(mutex_);
   const auto has_news = [&] { return watch_.triggered() || !draws_.empty() || !failure_.ok(); };
   if (!deadline) {
@@ -28,6 +38,7 @@ absl::StatusOr<std::optional<Draw>> Job::Next(std::optional<Clock::time_point> d
 }
 
 void Job::Abandon() {
+  if (inherited()) return;
   abandoned_ = true;
   const std::lock_guard wait_for_last_use(caller_mutex_);
 }
@@ -54,6 +65,7 @@ absl::Status Job::WriteLogits(absl::FunctionRef<absl::Status()> write) {
 }
 
 void Job::Announce() {
+  if (inherited()) return;
   // A cancellation is set outside the lock, and a reader may be between its check and its sleep.
   mutex_.lock();
   mutex_.unlock();

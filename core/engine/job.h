@@ -1,6 +1,7 @@
 // A piece of work for the engine's thread, and the queue through which its tokens come back.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -15,6 +16,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "core/engine/cancellation.h"
+#include "kernels/support/os_process.h"
 #include "kernels/support/sampling.h"
 #include "kernels/support/status.h"
 
@@ -31,8 +33,9 @@ using CacheId = uint64_t;
 struct Request {
   CacheId cache = 0;
   std::vector<int32_t> tokens;
-  int cached = 0;      // fewer than `tokens`
-  int max_tokens = 1;  // at least 1
+  int cached = 0;            // fewer than `tokens`
+  int max_tokens = 1;        // at least 1
+  bool wants_tokens = true;  // false where only the cache or the logits are of use
 
   Sampling sampling;
   std::vector<TokenBias> bias;
@@ -50,6 +53,9 @@ struct Request {
   bool Ends(int32_t token) const;
 };
 
+// The failure to generate or score from the logits that follow the token at `position`.
+absl::Status NotFinite(size_t position);
+
 struct Draw {
   Sampled sampled;
   bool ends;  // the reply is over by its own account
@@ -61,6 +67,10 @@ class Job {
   explicit Job(Request request);
 
   const Request& request() const { return request_; }
+  bool inherited() const { return origin_.inherited(); }
+
+  // The prompt's tokens that were not computed again. It is final once there is a draw.
+  int reused() const { return reused_; }
 
   // The next token, or none if `deadline` passes first. After the last token that was drawn comes
   // the job's failure, if it had one; a cancellation comes at once.
@@ -72,6 +82,7 @@ class Job {
 
   // For the engine's thread.
   bool stopped() const { return abandoned_ || watch_.triggered(); }
+  void LimitReused(int tokens) { reused_ = std::min(reused(), tokens); }
   void Push(const Sampled& sampled, bool ends);
   void Fail(absl::Status status) noexcept;
   absl::Status WriteLogits(absl::FunctionRef<absl::Status()> write);
@@ -80,7 +91,9 @@ class Job {
   void Announce();
 
  private:
+  const Origin origin_;
   const Request request_;
+  std::atomic<int> reused_ = request_.cached;
   std::atomic<bool> abandoned_ = false;
 
   std::mutex caller_mutex_;  // held while the caller's memory or callback is in use

@@ -22,17 +22,17 @@ absl::Status PastContext(size_t tokens, int context);
 struct LoadPlan {
   DeviceChoice device;
   ExecutorOptions executor;
+  std::optional<ExecutorOptions> draft;  // a draft model's; the two share the limits between them
   int chunk = 0;
-  MemoryEstimate memory;
+  int64_t idle_bytes = INT64_MAX;  // of the device, for the caches of idle sequences
+  MemoryEstimate memory;           // with a draft model's
   std::optional<int64_t> available_bytes;
-  // Empty if the model fits. Otherwise what is needed, what there is and what would fit, and the
+  // OK if the model fits. Otherwise what is needed, what there is and what would fit, and the
   // plan is the smallest that the options allow.
-  std::string shortfall;
-
-  absl::Status CheckFits() const;
+  absl::Status shortfall;
 };
 
-absl::StatusOr<Hardware> Measure(const DeviceChoice& device);
+absl::StatusOr<Hardware> Measure(const DeviceChoice& device, ExecutorOptions options);
 
 // A model that does not fit is no failure here.
 absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options);

@@ -6,6 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "kernels/support/os_process.h"
+
 namespace glyd {
 
 enum class LogLevel { kInfo = 1, kWarning = 2, kError = 3 };
@@ -23,11 +25,13 @@ class Log {
 
   // Once this returns, the listener is neither running nor called again.
   void Silence() {
+    if (origin_.inherited()) return;
     const std::lock_guard lock(mutex_);
     listener_ = nullptr;
   }
 
  private:
+  const Origin origin_;
   std::mutex mutex_;
   Listener listener_;
 };

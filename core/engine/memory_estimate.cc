@@ -8,6 +8,7 @@
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/step.h"
 #include "kernels/layouts/sizes.h"
+#include "kernels/support/host_room.h"
 
 namespace glyd {
 namespace {
@@ -25,9 +26,17 @@ int64_t WeightBytes(const Step& step, const ExecutorOptions& options, bool host_
 
 }  // namespace
 
+int64_t Hardware::reserved_bytes() const {
+  return capability ? kReservedGpuBytes : ReservedHostBytes(free_bytes.value_or(0));
+}
+
+std::optional<int64_t> Hardware::AvailableOnHost() const {
+  return Hardware{.free_bytes = free_host_bytes}.Available(0);
+}
+
 std::optional<int64_t> Hardware::Available(int64_t budget) const {
   if (!free_bytes) return budget > 0 ? std::optional(budget) : std::nullopt;
-  const int64_t usable = std::max<int64_t>(*free_bytes - kReservedGpuBytes, 0);
+  const int64_t usable = std::max<int64_t>(*free_bytes - reserved_bytes(), 0);
   return budget > 0 ? std::min(budget, usable) : usable;
 }
 

@@ -17,9 +17,14 @@ inline constexpr int64_t kReservedGpuBytes = int64_t{256} << 20;
 struct Hardware {
   std::optional<int> capability;  // a GPU's; none for the CPU
   std::optional<int64_t> free_bytes;
+  std::optional<int64_t> free_host_bytes;  // beside a GPU
+
+  // The part of `free_bytes` that no model takes.
+  int64_t reserved_bytes() const;
 
   // What a model may take under `budget`, which is 0 for none; none for no limit.
   std::optional<int64_t> Available(int64_t budget) const;
+  std::optional<int64_t> AvailableOnHost() const;
 };
 
 struct MemoryEstimate {
@@ -29,6 +34,14 @@ struct MemoryEstimate {
   int64_t host_bytes = 0;   // beside a GPU's
 
   int64_t total_bytes() const { return weight_bytes + working_bytes + cache_bytes; }
+
+  MemoryEstimate& operator+=(const MemoryEstimate& other) {
+    weight_bytes += other.weight_bytes;
+    working_bytes += other.working_bytes;
+    cache_bytes += other.cache_bytes;
+    host_bytes += other.host_bytes;
+    return *this;
+  }
 };
 
 // For trained weights, the total is a little above the executor's peak.

@@ -10,7 +10,6 @@
 #include "core/checkpoint/config.h"
 #include "core/checkpoint/locate.h"
 #include "core/engine/draft_model.h"
-#include "core/engine/fingerprint.h"
 #include "core/engine/guard.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
@@ -94,14 +93,11 @@ absl::Status Model::LoadWeights(const WeightSource& source, const LoadOptions& o
   if (!plan.device.advice.empty()) {
     log_.Write(LogLevel::kWarning, "running on the CPU: " + plan.device.advice);
   }
-  GLYD_RETURN_IF_ERROR(plan.CheckFits());
+  GLYD_RETURN_IF_ERROR(plan.shortfall);
   GLYD_ASSIGN_OR_RETURN(DrafterFactory new_drafter, LoadDraft(options));
-  if (draft_) {  // it has taken some of the free memory
-    GLYD_ASSIGN_OR_RETURN(plan, PlanLoad(spec, options));
-    GLYD_RETURN_IF_ERROR(plan.CheckFits());
-  }
-  GLYD_ASSIGN_OR_RETURN(auto executor, LoadExecutor(spec, source, plan, options));
-  GLYD_ASSIGN_OR_RETURN(weights_.fingerprint, Fingerprint(spec, source));
+  const FingerprintedSource fingerprinted(spec, source);
+  GLYD_ASSIGN_OR_RETURN(auto executor, LoadExecutor(spec, fingerprinted, plan, options));
+  GLYD_ASSIGN_OR_RETURN(weights_.fingerprints, fingerprinted.Finish());
   GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
   if (options.wrap_executor) executor = options.wrap_executor(std::move(executor));
 
@@ -111,21 +107,19 @@ absl::Status Model::LoadWeights(const WeightSource& source, const LoadOptions& o
                           LayoutName(plan.executor.layout), " on ", plan.device.name(), " (",
                           facts.device_name, "), with a context of ", context()));
   weights_.load_seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  engine_ = std::make_unique<Engine>(std::move(executor),
-                                     SchedulerOptions{.vocabulary = spec.vocabulary,
-                                                      .page_values = PageValues(spec),
-                                                      .chunk = plan.chunk,
-                                                      .new_drafter = std::move(new_drafter)},
-                                     log_);
+  const auto page_bytes = static_cast<int64_t>(PageValues(spec) * sizeof(Bf16));
+  SchedulerOptions scheduling{
+      .vocabulary = spec.vocabulary,
+      .page_values = PageValues(spec),
+      .chunk = plan.chunk,
+      .pages = {*plan.executor.parking_bytes / page_bytes, plan.idle_bytes / page_bytes},
+      .new_drafter = std::move(new_drafter)};
+  GLYD_ASSIGN_OR_RETURN(engine_, Engine::Start(std::move(executor), std::move(scheduling), log_));
   return absl::OkStatus();
 }
 
 absl::StatusOr<DrafterFactory> Model::LoadDraft(const LoadOptions& options) {
   if (options.draft.empty()) return DrafterFactory();
-  if (options.executor.matmul == Matmul::kCublasLt || !options.executor.fallback.empty()) {
-    return absl::InvalidArgumentError(
-        "\"draft\" needs Glyd's own products: cuBLASLt's bits depend on the size of the batch");
-  }
   if (options.draft == "lookup") {
     return DrafterFactory([](const Request&) { return NewLookupDrafter(); });
   }
@@ -134,6 +128,19 @@ absl::StatusOr<DrafterFactory> Model::LoadDraft(const LoadOptions& options) {
   draft_ = *std::move(draft);
   return DrafterFactory(
       [this](const Request& reply) { return NewModelDrafter(draft_, reply, vocabulary_); });
+}
+
+absl::StatusOr<SchedulerFacts> Model::EngineFacts() {
+  SchedulerFacts facts;
+  GLYD_RETURN_IF_ERROR(engine_->Call([&](Scheduler& scheduler) {
+    facts = scheduler.facts();
+    return absl::OkStatus();
+  }));
+  if (!draft_) return facts;
+  GLYD_ASSIGN_OR_RETURN(const SchedulerFacts draft, draft_->EngineFacts());
+  facts.executor.used_bytes += draft.executor.used_bytes;
+  facts.executor.peak_bytes += draft.executor.peak_bytes;
+  return facts;
 }
 
 void Model::Unload() {

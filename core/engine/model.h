@@ -9,6 +9,7 @@
 
 #include "core/checkpoint/generation_config.h"
 #include "core/engine/engine.h"
+#include "core/engine/fingerprint.h"
 #include "core/engine/load_plan.h"
 #include "core/engine/model_text.h"
 #include "core/engine/options.h"
@@ -24,7 +25,7 @@ class Model : public std::enable_shared_from_this<Model> {
     std::string family;
     LoadPlan plan;
     GenerationDefaults defaults;
-    uint64_t fingerprint = 0;
+    Fingerprints fingerprints;
     double load_seconds = 0;
   };
 
@@ -59,6 +60,9 @@ class Model : public std::enable_shared_from_this<Model> {
   int context() const { return weights_.plan.executor.context; }
   Engine& engine() { return *engine_; }
 
+  // Its memory includes a draft model's.
+  absl::StatusOr<SchedulerFacts> EngineFacts();
+
   absl::Status CheckLength(size_t tokens) const;
 
   // A request that samples as `options` and the model's own settings say.
@@ -75,7 +79,7 @@ class Model : public std::enable_shared_from_this<Model> {
   Weights weights_;
   Log log_;
   std::shared_ptr<Model> draft_;
-  std::unique_ptr<Engine> engine_;  // last, because its thread uses the others
+  Engine::Owner engine_;  // last, because its thread uses the others
 };
 
 }  // namespace glyd

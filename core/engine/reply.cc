@@ -178,6 +178,7 @@ void Reply::DeliverSegment() {
     piece_.alternative_log_probabilities[i] = sampled.alternatives[i].log_probability;
   }
   const double seconds = std::chrono::duration<double>(draw_.time - start_).count();
+  facts_.reused_tokens = job_->reused();
   if (facts_.reply_tokens++ == 0) facts_.first_token_seconds = seconds;
   facts_.decode_seconds = seconds - facts_.first_token_seconds;
   if (after_segments_ != Finish::kNone) End(after_segments_);

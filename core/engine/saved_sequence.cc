@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -17,7 +18,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::array<char, 8> kMagic = {'G', 'L', 'Y', 'D', 'S', 'E', 'Q', '\0'};
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 constexpr uint32_t kBf16Cache = 1;
 
 struct Header {
@@ -29,8 +30,27 @@ struct Header {
   uint32_t cached = 0;
   uint32_t reply_start = 0;
   uint32_t position_bytes = 0;
+  uint64_t vocabulary = 0;  // 0 without a tokenizer
+  uint64_t arithmetic = 0;
 };
-static_assert(sizeof(Header) == 40);
+static_assert(sizeof(Header) == 56);
+
+constexpr size_t kFirstVersionHeaderBytes = offsetof(Header, vocabulary);
+
+size_t HeaderBytes(const Header& header) {
+  return header.version == 1 ? kFirstVersionHeaderBytes : sizeof header;
+}
+
+// What a file of this model says about it.
+Header HeaderFor(const Model& model) {
+  const Model::Weights& weights = model.weights();
+  const auto tokenizer = model.text().tokenizer();
+  return {.fingerprint = weights.fingerprints.whole,
+          .position_bytes =
+              static_cast<uint32_t>(PageValues(weights.spec) / kPagePositions * sizeof(Bf16)),
+          .vocabulary = tokenizer.ok() ? VocabularyFingerprint(**tokenizer) : 0,
+          .arithmetic = ArithmeticFingerprint(weights.spec)};
+}
 
 class Checksum {
  public:
@@ -96,14 +116,12 @@ class Reader {
   Checksum checksum_;
 };
 
-size_t PositionValues(const ModelSpec& spec) { return PageValues(spec) / kPagePositions; }
-
 // A page is [head][position][value], where `head` runs over layers, keys and values too. A file is
 // [position][head][value]. `copy` gets the two places of each head's values.
 template <class Copy>
 void ForEachHead(const ModelSpec& spec, size_t positions, Copy copy) {
   const size_t size = spec.head_size;
-  const size_t heads = PositionValues(spec) / size;
+  const size_t heads = PageValues(spec) / kPagePositions / size;
   for (size_t position = 0; position < positions; ++position) {
     for (size_t head = 0; head < heads; ++head) {
       copy((head * kPagePositions + position) * size, (position * heads + head) * size);
@@ -115,63 +133,97 @@ size_t PositionsInPage(const Header& header, size_t page) {
   return std::min<size_t>(kPagePositions, header.cached - page * kPagePositions);
 }
 
-absl::Status WriteCache(Sequence& sequence, const Header& header, const CallOptions& options,
-                        Writer& writer) {
+// False if a page has been dropped meanwhile.
+absl::StatusOr<bool> WriteCache(Sequence& sequence, const Header& header,
+                                const CallOptions& options, Writer& writer) {
   const ModelSpec& spec = sequence.model().weights().spec;
-  GLYD_ASSIGN_OR_RETURN(const auto page, HostBuffer<Bf16>::Allocate(PageValues(spec)));
-  GLYD_ASSIGN_OR_RETURN(const auto saved, HostBuffer<Bf16>::Allocate(PageValues(spec)));
+  GLYD_ASSIGN_OR_RETURN(const auto page,
+                        HostBuffer<Bf16>::Allocate(PageValues(spec), From::kSystem));
+  GLYD_ASSIGN_OR_RETURN(const auto saved,
+                        HostBuffer<Bf16>::Allocate(PageValues(spec), From::kSystem));
   for (size_t index = 0; index < PagesFor(static_cast<int>(header.cached)); ++index) {
     GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-    GLYD_RETURN_IF_ERROR(sequence.ReadPage(index, page.span()));
+    GLYD_ASSIGN_OR_RETURN(const bool kept, sequence.ReadPage(index, page.span()));
+    if (!kept) return false;
     const size_t positions = PositionsInPage(header, index);
     ForEachHead(spec, positions, [&](size_t in_page, size_t in_file) {
       std::copy_n(&page[in_page], spec.head_size, &saved[in_file]);
     });
     GLYD_RETURN_IF_ERROR(writer.Write(saved.data(), positions * header.position_bytes));
   }
-  return writer.EndSection();
+  GLYD_RETURN_IF_ERROR(writer.EndSection());
+  return true;
 }
 
-absl::StatusOr<std::vector<HostBuffer<Bf16>>> ReadCache(const ModelSpec& spec, const Header& header,
-                                                        const CallOptions& options,
-                                                        Reader& reader) {
-  GLYD_ASSIGN_OR_RETURN(const auto saved, HostBuffer<Bf16>::Allocate(PageValues(spec)));
-  std::vector<HostBuffer<Bf16>> pages(PagesFor(static_cast<int>(header.cached)));
-  for (size_t index = 0; index < pages.size(); ++index) {
+// As WriteCache.
+absl::StatusOr<bool> WriteFile(Sequence& sequence, const std::filesystem::path& path,
+                               const CallOptions& options) {
+  if (options.save_cache) GLYD_RETURN_IF_ERROR(sequence.CountCached());
+  const Sequence::Contents& contents = sequence.contents();
+  Header header = HeaderFor(sequence.model());
+  header.tokens = contents.tokens.size();
+  header.cached = options.save_cache ? contents.cached : 0;
+  header.reply_start = contents.reply_start;
+
+  AtomicFile file(path);
+  GLYD_RETURN_IF_ERROR(file.Open());
+  Writer writer(file);
+  GLYD_RETURN_IF_ERROR(writer.Write(&header, sizeof header));
+  GLYD_RETURN_IF_ERROR(writer.Write(contents.tokens.data(), header.tokens * sizeof(int32_t)));
+  GLYD_RETURN_IF_ERROR(writer.EndSection());
+  GLYD_ASSIGN_OR_RETURN(const bool whole, WriteCache(sequence, header, options, writer));
+  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
+  if (whole) GLYD_RETURN_IF_ERROR(file.Commit());
+  return whole;
+}
+
+// Hands the sequence as many pages as there is room for, if they are `usable`, and checks them all.
+absl::Status ReadCache(Sequence& sequence, const Header& header, bool usable,
+                       const CallOptions& options, Reader& reader) {
+  const ModelSpec& spec = sequence.model().weights().spec;
+  GLYD_ASSIGN_OR_RETURN(const auto page,
+                        HostBuffer<Bf16>::Allocate(PageValues(spec), From::kSystem));
+  GLYD_ASSIGN_OR_RETURN(const auto saved,
+                        HostBuffer<Bf16>::Allocate(PageValues(spec), From::kSystem));
+  for (size_t index = 0; index < PagesFor(static_cast<int>(header.cached)); ++index) {
     GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-    GLYD_ASSIGN_OR_RETURN(pages[index], HostBuffer<Bf16>::Allocate(PageValues(spec)));
     const size_t positions = PositionsInPage(header, index);
     GLYD_RETURN_IF_ERROR(reader.Read(saved.data(), positions * header.position_bytes));
+    if (!usable) continue;
     ForEachHead(spec, positions, [&](size_t in_page, size_t in_file) {
-      std::copy_n(&saved[in_file], spec.head_size, &pages[index][in_page]);
+      std::copy_n(&saved[in_file], spec.head_size, &page[in_page]);
     });
+    GLYD_ASSIGN_OR_RETURN(usable, sequence.RestorePage(page.span(), static_cast<int>(positions)));
   }
-  GLYD_RETURN_IF_ERROR(reader.EndSection("cache"));
-  return pages;
+  return reader.EndSection("cache");
 }
 
 // All that can be checked before the checksum, so that no size is trusted unchecked.
 absl::Status CheckHeader(const Header& header, int64_t file_bytes) {
   if (header.magic != kMagic) return absl::DataLossError("not a saved sequence");
-  if (header.version != kVersion) {
+  if (header.version < 1 || header.version > kVersion) {
     return absl::UnimplementedError(absl::StrCat("its format is version ", header.version,
-                                                 ", and this Glyd reads version ", kVersion));
+                                                 ", and this Glyd reads versions 1 to ", kVersion));
   }
   if (header.tokens > kMaxContext || header.cached > header.tokens ||
       header.reply_start > header.tokens) {
     return absl::DataLossError("the counts in its header are impossible");
   }
-  const uint64_t expected = sizeof header + header.tokens * sizeof(int32_t) +
+  const uint64_t expected = HeaderBytes(header) + header.tokens * sizeof(int32_t) +
                             uint64_t{header.cached} * header.position_bytes + 2 * sizeof(uint64_t);
   if (expected == static_cast<uint64_t>(file_bytes)) return absl::OkStatus();
   return absl::DataLossError(
       absl::StrCat("it has ", file_bytes, " bytes, and its header describes ", expected));
 }
 
-absl::Status CheckAgainstModel(const Header& header, absl::Span<const int32_t> tokens,
-                               const Model& model) {
-  if (header.fingerprint != model.weights().fingerprint) {
+absl::Status CheckAgainstModel(const Header& header, const Header& own,
+                               absl::Span<const int32_t> tokens, const Model& model) {
+  if (header.fingerprint !=
+      (header.version == 1 ? model.weights().fingerprints.sampled : own.fingerprint)) {
     return absl::InvalidArgumentError("it was saved from another model");
+  }
+  if (header.vocabulary != own.vocabulary && header.vocabulary != 0 && own.vocabulary != 0) {
+    return absl::InvalidArgumentError("it was saved from another model: the token ids differ");
   }
   GLYD_RETURN_IF_ERROR(model.CheckLength(tokens.size()));
   const absl::Status known = model.CheckTokens(tokens);
@@ -182,24 +234,11 @@ absl::Status CheckAgainstModel(const Header& header, absl::Span<const int32_t> t
 
 absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
                           const CallOptions& options) {
-  const Model::Weights& weights = sequence.model().weights();
-  const Sequence::Contents& contents = sequence.contents();
-  const Header header{
-      .fingerprint = weights.fingerprint,
-      .tokens = static_cast<uint32_t>(contents.tokens.size()),
-      .cached = static_cast<uint32_t>(options.save_cache ? contents.cached : 0),
-      .reply_start = static_cast<uint32_t>(contents.reply_start),
-      .position_bytes = static_cast<uint32_t>(PositionValues(weights.spec) * sizeof(Bf16))};
-
-  AtomicFile file(path);
-  GLYD_RETURN_IF_ERROR(file.Open());
-  Writer writer(file);
-  GLYD_RETURN_IF_ERROR(writer.Write(&header, sizeof header));
-  GLYD_RETURN_IF_ERROR(writer.Write(contents.tokens.data(), header.tokens * sizeof(int32_t)));
-  GLYD_RETURN_IF_ERROR(writer.EndSection());
-  GLYD_RETURN_IF_ERROR(WriteCache(sequence, header, options, writer));
-  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-  return file.Commit();
+  // Each try has less of the cache to write than the last.
+  for (bool saved = false; !saved;) {
+    GLYD_ASSIGN_OR_RETURN(saved, WriteFile(sequence, path, options));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(std::shared_ptr<Model> model,
@@ -210,27 +249,28 @@ absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(std::shared_ptr<Model>
   GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
   Reader reader(file);
   Header header;
-  GLYD_RETURN_IF_ERROR(reader.Read(&header, sizeof header));
+  GLYD_RETURN_IF_ERROR(reader.Read(&header, kFirstVersionHeaderBytes));
   GLYD_RETURN_IF_ERROR(reader.Named(CheckHeader(header, file.size())));
+  GLYD_RETURN_IF_ERROR(reader.Read(reinterpret_cast<char*>(&header) + kFirstVersionHeaderBytes,
+                                   HeaderBytes(header) - kFirstVersionHeaderBytes));
 
-  Sequence::Contents contents{.tokens = std::vector<int32_t>(header.tokens),
-                              .reply_start = static_cast<int>(header.reply_start)};
-  GLYD_RETURN_IF_ERROR(reader.Read(contents.tokens.data(), header.tokens * sizeof(int32_t)));
+  std::vector<int32_t> tokens(header.tokens);
+  GLYD_RETURN_IF_ERROR(reader.Read(tokens.data(), header.tokens * sizeof(int32_t)));
   GLYD_RETURN_IF_ERROR(reader.EndSection("tokens"));
-  GLYD_RETURN_IF_ERROR(reader.Named(CheckAgainstModel(header, contents.tokens, *model)));
+  const Header own = HeaderFor(*model);
+  GLYD_RETURN_IF_ERROR(reader.Named(CheckAgainstModel(header, own, tokens, *model)));
+  sequence->Restore(std::move(tokens), static_cast<int>(header.reply_start));
 
-  const ModelSpec& spec = model->weights().spec;
-  std::vector<HostBuffer<Bf16>> pages;
-  if (header.cache_encoding == kBf16Cache &&
-      header.position_bytes == PositionValues(spec) * sizeof(Bf16)) {
-    GLYD_ASSIGN_OR_RETURN(pages, ReadCache(spec, header, options, reader));
-    contents.cached = static_cast<int>(header.cached);
-  } else {
+  const bool known =
+      header.cache_encoding == own.cache_encoding && header.position_bytes == own.position_bytes;
+  // Version 1's fingerprint could also be that of a fine-tune.
+  const bool usable = known && header.version > 1 && header.arithmetic == own.arithmetic;
+  if (known) GLYD_RETURN_IF_ERROR(ReadCache(*sequence, header, usable, options, reader));
+  if (!usable && header.cached > 0) {
     model->log().Write(LogLevel::kInfo, path.string() +
-                                            ": its cache is in an unknown encoding, "
+                                            ": its cache may not be what this model would compute, "
                                             "and will be computed again");
   }
-  GLYD_RETURN_IF_ERROR(sequence->Restore(std::move(contents), std::move(pages)));
   return sequence;
 }
 

@@ -11,7 +11,6 @@ namespace glyd {
 absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
                           const CallOptions& options);
 
-// The cache waits in host memory until the sequence is used.
 absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(std::shared_ptr<Model> model,
                                                           const std::filesystem::path& path,
                                                           const CallOptions& options);

@@ -25,7 +25,7 @@ Scheduler::Scheduler(std::unique_ptr<Executor> executor, SchedulerOptions option
     : executor_(std::move(executor)),
       options_(std::move(options)),
       closing_(closing),
-      pool_(*executor_, options_.page_values) {
+      pool_(*executor_, options_.page_values, options_.pages) {
   for (int slot = kMaxRows; slot-- > 0;) free_slots_.push_back(slot);
   for (Pending& pending : pending_) pending.parts.reserve(kMaxRows);
   rows_.reserve(kMaxRows);
@@ -34,11 +34,11 @@ Scheduler::Scheduler(std::unique_ptr<Executor> executor, SchedulerOptions option
 
 void Scheduler::Add(std::shared_ptr<Job> job) {
   const Request& request = job->request();
-  Truncate(request.cache, request.cached);
+  const int kept = Truncate(request.cache, request.cached);
   Run run{.job = std::move(job),
           .entry = &caches_[request.cache],
           .tokens = request.tokens,
-          .computed = request.cached,
+          .computed = kept,
           .undrawn = request.max_tokens};
   if (options_.new_drafter && request.max_tokens > 1) run.drafter = options_.new_drafter(request);
   const auto added = waiting_.insert(waiting_.end(), std::move(run));
@@ -73,6 +73,7 @@ absl::Status Scheduler::Recover(const absl::Status& failure) {
   }
   if (shortage && seated_.size() > 1) {
     Unseat(std::prev(seated_.end()));
+    pool_.Hold(waiting_.front().entry->cache);
     crowded_ = true;
   } else if (shortage && !seated_.empty()) {
     End(seated_.begin(), Guarded([&] { return ExplainShortage(seated_.front(), failure); }));
@@ -118,6 +119,10 @@ absl::Status Scheduler::Seat() {
     const RunRef current = run++;
     if (current->job->stopped()) End(current, absl::OkStatus());
   }
+  // Until a run has its pages, it may still lose some of what it has computed.
+  for (auto run = seated_.begin(); run != seated_.end(); ++run) {
+    if (!run->has_sampling) GLYD_RETURN_IF_ERROR(Equip(run, static_cast<int>(run->tokens.size())));
+  }
   while (!waiting_.empty()) {
     const auto run = waiting_.begin();
     if (run->job->stopped()) {
@@ -129,6 +134,7 @@ absl::Status Scheduler::Seat() {
     free_slots_.pop_back();
     run->turn = ++turns_;
     seated_.splice(seated_.end(), waiting_, run);
+    // Pages for the whole prompt, so that one which cannot fit is not begun.
     GLYD_RETURN_IF_ERROR(Equip(run, static_cast<int>(run->tokens.size())));
   }
   return absl::OkStatus();
@@ -150,7 +156,11 @@ void Scheduler::End(RunRef run, const absl::Status& status) noexcept {
       if (part.run == run) part.run.reset();
     }
   }
-  if (run->slot) Unseat(run);
+  if (run->slot) {
+    Unseat(run);
+  } else {
+    pool_.Release(run->entry->cache, run->computed);
+  }
   if (run == waiting_.begin()) crowded_ = false;
   if (!status.ok()) run->job->Fail(status);
   run->entry->run.reset();
@@ -163,6 +173,7 @@ absl::Status Scheduler::Equip(RunRef run, int end) {
   if (run->mapped_pages < PagesFor(end)) {
     Cache& cache = run->entry->cache;
     GLYD_RETURN_IF_ERROR(pool_.Prepare(cache, run->computed, end));
+    if (run->undrawn == run->request().max_tokens) run->job->LimitReused(run->computed);
     std::vector<PageId> ids;
     for (size_t i = run->mapped_pages; i < cache.pinned; ++i) ids.push_back(*cache.pages[i]->id);
     GLYD_RETURN_IF_ERROR(executor_->SetPages(*run->slot, static_cast<int>(run->mapped_pages), ids));
@@ -202,7 +213,9 @@ absl::Status Scheduler::QueuePrompts() {
       return std::pair(!a.in_prompt(), a.turn) < std::pair(!b.in_prompt(), b.turn);
     });
     if (next == seated_.end() || !next->in_prompt()) break;
-    const int length = std::min(next->unread(), options_.chunk);
+    const int length =
+        std::min(next->catching_up() ? next->request().cached - next->computed : next->unread(),
+                 options_.chunk);
     if (length > budget) break;
     // Tokens that are ready do not wait for the chunk.
     GLYD_RETURN_IF_ERROR(Drain());
@@ -213,8 +226,7 @@ absl::Status Scheduler::QueuePrompts() {
 }
 
 absl::Status Scheduler::QueueChunk(RunRef run, int length) {
-  // Pages for the whole prompt, so that one which cannot fit is not begun.
-  GLYD_RETURN_IF_ERROR(Equip(run, static_cast<int>(run->tokens.size())));
+  serving_ = run;
   const Request& request = run->request();
   PromptChunk chunk{.slot = *run->slot,
                     .position = run->computed,
@@ -222,7 +234,7 @@ absl::Status Scheduler::QueueChunk(RunRef run, int length) {
                     .sample = length == run->unread(),
                     .cancelled = [this, run] { return run->job->stopped() || closing_; }};
   if (chunk.sample) GLYD_RETURN_IF_ERROR(UpdateMask(run));
-  if (request.prompt_logits.empty()) {
+  if (request.prompt_logits.empty() || run->catching_up()) {
     GLYD_RETURN_IF_ERROR(executor_->Prefill(chunk));
   } else {
     const size_t row = options_.vocabulary;
@@ -339,8 +351,9 @@ absl::Status Scheduler::Deliver(Run& run, const Pending::Part& part) {
   do {
     const Sampled& sampled = results_[part.first_row + used++];
     const int32_t token = sampled.chosen.token;
+    if (request.wants_tokens && !sampled.finite) return NotFinite(run.tokens.size() - 1);
     if (!Allows(run.mask, token)) {
-      return absl::DataLossError("the model's logits are not numbers for any token that may come");
+      return absl::DataLossError("the model's scores are not numbers for any token that may come");
     }
     run.tokens.push_back(token);
     const bool ends = request.Ends(token) || (request.guide && request.guide->Accept(token));
@@ -359,26 +372,30 @@ absl::Status Scheduler::Deliver(Run& run, const Pending::Part& part) {
 
 // ---- Caches ----
 
-void Scheduler::Truncate(CacheId cache, int positions) noexcept {
+int Scheduler::Truncate(CacheId cache, int positions) noexcept {
   const auto found = caches_.find(cache);
-  if (found == caches_.end()) return;
+  if (found == caches_.end()) return 0;
   CacheEntry& entry = found->second;
   if (entry.run) End(*entry.run, absl::OkStatus());
-  pool_.Release(entry.cache, positions);
-  if (positions == 0) caches_.erase(found);
+  const int kept = std::min(positions, entry.cache.Kept());
+  pool_.Release(entry.cache, kept);
+  if (kept == 0) caches_.erase(found);
+  return kept;
 }
 
 void Scheduler::Fork(CacheId from, int positions, CacheId to) {
-  Truncate(from, positions);
-  if (positions > 0) pool_.Share(caches_.at(from).cache, positions, caches_[to].cache);
+  if (Truncate(from, positions) > 0) pool_.Share(caches_.at(from).cache, caches_[to].cache);
 }
 
-void Scheduler::Adopt(std::vector<HostBuffer<Bf16>> pages, CacheId to) {
-  pool_.Adopt(std::move(pages), caches_[to].cache);
+absl::StatusOr<bool> Scheduler::Adopt(absl::Span<const Bf16> values, int positions, CacheId to) {
+  return pool_.Adopt(values, positions, caches_[to].cache);
 }
 
-absl::Status Scheduler::ReadPage(CacheId cache, size_t index, absl::Span<Bf16> values) {
-  return pool_.Read(*caches_.at(cache).cache.pages.at(index), values);
+absl::StatusOr<bool> Scheduler::ReadPage(CacheId cache, size_t index, absl::Span<Bf16> values) {
+  const Page& page = *caches_.at(cache).cache.pages.at(index);
+  if (page.dropped()) return false;
+  GLYD_RETURN_IF_ERROR(pool_.Read(page, values));
+  return true;
 }
 
 SchedulerFacts Scheduler::facts() const {

@@ -22,6 +22,7 @@ struct SchedulerOptions {
   int vocabulary = 0;
   size_t page_values = 0;
   int chunk = kMaxChunk;
+  PageLimits pages;
   DrafterFactory new_drafter;  // may be empty
 };
 
@@ -53,12 +54,15 @@ class Scheduler {
   // Fails every job.
   void Close(const absl::Status& reason) noexcept;
 
-  // These end the job that a cache still has, which its reader has abandoned.
-  void Truncate(CacheId cache, int positions) noexcept;
+  // These end the job that a cache still has, which its reader has abandoned. Truncate gives how
+  // many of the positions are there: fewer, if pages have been dropped.
+  int Truncate(CacheId cache, int positions) noexcept;
   void Fork(CacheId from, int positions, CacheId to);
 
-  void Adopt(std::vector<HostBuffer<Bf16>> pages, CacheId to);
-  absl::Status ReadPage(CacheId cache, size_t index, absl::Span<Bf16> values);
+  // As PagePool's.
+  absl::StatusOr<bool> Adopt(absl::Span<const Bf16> values, int positions, CacheId to);
+  // False if the page has been dropped.
+  absl::StatusOr<bool> ReadPage(CacheId cache, size_t index, absl::Span<Bf16> values);
 
   SchedulerFacts facts() const;
   Executor& executor() { return *executor_; }
@@ -96,6 +100,11 @@ class Scheduler {
     int unread() const { return static_cast<int>(tokens.size()) - computed; }
     bool in_prompt() const { return unread() > (request().prompt_logits.empty() ? 1 : 0); }
     bool wants_step() const { return !in_prompt() && undrawn > in_flight; }
+    // Logits are wanted only past what was cached, so a chunk that makes up for dropped pages ends
+    // there.
+    bool catching_up() const {
+      return !request().prompt_logits.empty() && computed < request().cached;
+    }
     // How many more draws may be queued without waiting to learn the ones before.
     int blind_draws() const;
   };

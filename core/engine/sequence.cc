@@ -30,6 +30,16 @@ absl::StatusOr<std::vector<uint32_t>> CheckedMask(absl::Span<const uint32_t> mas
   return checked;
 }
 
+absl::StatusOr<bool> Ask(Engine& engine,
+                         absl::FunctionRef<absl::StatusOr<bool>(Scheduler&)> question) {
+  bool answer = false;
+  GLYD_RETURN_IF_ERROR(engine.Call([&](Scheduler& scheduler) -> absl::Status {
+    GLYD_ASSIGN_OR_RETURN(answer, question(scheduler));
+    return absl::OkStatus();
+  }));
+  return answer;
+}
+
 }  // namespace
 
 absl::StatusOr<Sequence::Lease> Sequence::Borrow(const std::shared_ptr<Sequence>& sequence) {
@@ -116,7 +126,7 @@ absl::StatusOr<std::shared_ptr<Job>> Sequence::Start(
   request.cached = next.cached;
   request.sampling.reply_start = next.reply_start;
   request.cancellation = options.cancellation;
-  const auto job = std::make_shared<Job>(std::move(request));
+  const std::shared_ptr<Job> job(new Job(std::move(request)), DeleteUnlessInherited());
   GLYD_RETURN_IF_ERROR(model_->engine().Submit(job));
   contents_ = std::move(next);
   // A cancellation that came before the job had nobody to tell.
@@ -138,13 +148,17 @@ absl::StatusOr<int32_t> Sequence::DrawOne(Request request, const CallOptions& op
 }
 
 absl::Status Sequence::Compute(const CallOptions& options) {
+  GLYD_RETURN_IF_ERROR(CountCached());
   if (size() == 0 || (contents_.cached == size() && options.reuse)) return model_->CheckUsable();
-  return DrawOne({}, options).status();
+  return DrawOne({.wants_tokens = false}, options).status();
 }
 
 absl::Status Sequence::Logits(const CallOptions& options, absl::Span<float> prompt_logits,
                               absl::Span<float> next_logits) {
-  return DrawOne({.prompt_logits = prompt_logits, .next_logits = next_logits}, options).status();
+  return DrawOne(
+             {.wants_tokens = false, .prompt_logits = prompt_logits, .next_logits = next_logits},
+             options)
+      .status();
 }
 
 absl::StatusOr<int32_t> Sequence::Sample(const CallOptions& options,
@@ -159,18 +173,29 @@ absl::StatusOr<int32_t> Sequence::Sample(const CallOptions& options,
   return token;
 }
 
-absl::Status Sequence::ReadPage(size_t index, absl::Span<Bf16> values) {
-  return model_->engine().Call(
-      [&](Scheduler& scheduler) { return scheduler.ReadPage(cache_, index, values); });
+absl::Status Sequence::CountCached() {
+  if (contents_.cached == 0) return absl::OkStatus();
+  return model_->engine().Call([&](Scheduler& scheduler) {
+    contents_.cached = scheduler.Truncate(cache_, contents_.cached);
+    return absl::OkStatus();
+  });
 }
 
-absl::Status Sequence::Restore(Contents contents, std::vector<HostBuffer<Bf16>> pages) {
-  GLYD_RETURN_IF_ERROR(model_->engine().Call([&](Scheduler& scheduler) {
-    scheduler.Adopt(std::move(pages), cache_);
-    return absl::OkStatus();
-  }));
-  contents_ = std::move(contents);
-  return absl::OkStatus();
+absl::StatusOr<bool> Sequence::ReadPage(size_t index, absl::Span<Bf16> values) {
+  return Ask(model_->engine(),
+             [&](Scheduler& scheduler) { return scheduler.ReadPage(cache_, index, values); });
+}
+
+void Sequence::Restore(std::vector<int32_t> tokens, int reply_start) {
+  contents_ = {.tokens = std::move(tokens), .reply_start = reply_start};
+}
+
+absl::StatusOr<bool> Sequence::RestorePage(absl::Span<const Bf16> values, int positions) {
+  GLYD_ASSIGN_OR_RETURN(const bool kept, Ask(model_->engine(), [&](Scheduler& scheduler) {
+                          return scheduler.Adopt(values, positions, cache_);
+                        }));
+  if (kept) contents_.cached += positions;
+  return kept;
 }
 
 }  // namespace glyd

@@ -19,7 +19,8 @@ class Sequence {
   struct Contents {
     std::vector<int32_t> tokens;
     // The cache is valid for this many tokens. It counts only work that the caller has seen end, so
-    // the bits that follow do not depend on how far the engine had run ahead.
+    // the bits that follow do not depend on how far the engine had run ahead. The engine may since
+    // have dropped some of it.
     int cached = 0;
     int reply_start = 0;  // the tokens from here on were generated
   };
@@ -58,9 +59,15 @@ class Sequence {
                                              std::optional<absl::Span<const int32_t>> prompt);
   void Accept(int32_t token);
 
-  // The cache in the executor's own arrangement. Restore fills an empty sequence.
-  absl::Status ReadPage(size_t index, absl::Span<Bf16> values);
-  absl::Status Restore(Contents contents, std::vector<HostBuffer<Bf16>> pages);
+  // Lowers `cached` to what the engine still has.
+  absl::Status CountCached();
+
+  // The cache in the executor's own arrangement. False is for a page that has been dropped.
+  absl::StatusOr<bool> ReadPage(size_t index, absl::Span<Bf16> values);
+
+  // These fill a new sequence: the tokens, and then pages in order until there is no room for one.
+  void Restore(std::vector<int32_t> tokens, int reply_start);
+  absl::StatusOr<bool> RestorePage(absl::Span<const Bf16> values, int positions);
 
  private:
   absl::StatusOr<Contents> Replaced(absl::Span<const int32_t> tokens) const;

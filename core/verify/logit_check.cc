@@ -11,6 +11,7 @@
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "kernels/support/host_buffer.h"
+#include "kernels/support/host_room.h"
 
 namespace glyd::verify {
 namespace {
@@ -57,7 +58,8 @@ absl::Status LogitChecker::Check(const ModelPart& part, Matmul matmul, Progress&
                                  LogitFindings& findings) const {
   const int vocabulary = part.spec().vocabulary;
   const size_t count = size_t(prompt_tokens_ + kSteps) * vocabulary;
-  GLYD_ASSIGN_OR_RETURN(const auto memory, HostBuffer<float>::Allocate(2 * count));
+  GLYD_RETURN_IF_ERROR(HostRoom().Claim(static_cast<int64_t>(2 * count * sizeof(float))));
+  GLYD_ASSIGN_OR_RETURN(const auto memory, HostBuffer<float>::Allocate(2 * count, From::kSystem));
   const absl::Span<float> expected = memory.span().first(count);
   const absl::Span<float> actual = memory.span().last(count);
 

@@ -11,12 +11,13 @@
 #include "core/verify/weight_check.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "kernels/cpu/vectors.h"
+#include "kernels/support/os_process.h"
 
 namespace glyd {
 namespace verify {
 namespace {
 
-// Without a budget on the CPU. A machine that runs a packed model may have no room for it in bf16.
+// Without a budget on the CPU. More would check nothing more, and crowd the machine.
 constexpr int64_t kCpuRoom = int64_t{4} << 30;
 
 class Verifier {
@@ -28,7 +29,7 @@ class Verifier {
         load_(load),
         options_(options),
         device_(std::move(device)),
-        executor_{.threads = load.executor.threads,
+        executor_{.threads = ThreadCount(load.executor.threads),
                   .device = device_.gpu.value_or(0),
                   .max_capability = load.executor.max_capability,
                   .memory_budget = load.executor.memory_budget},
@@ -57,7 +58,8 @@ class Verifier {
 
  private:
   absl::Status CutToFit() {
-    GLYD_ASSIGN_OR_RETURN(const Hardware hardware, Measure(device_));
+    // With cuBLASLt's graph come a context and the memory that it takes.
+    GLYD_ASSIGN_OR_RETURN(const Hardware hardware, Measure(device_, {.matmul = matmuls_.back()}));
     const auto needed = [&](const ModelSpec& part) {
       // Every layout is given bf16's room, since one layer may pack far worse than a whole model.
       int64_t weights = 0;
@@ -72,7 +74,10 @@ class Verifier {
       return weights + others;
     };
     const int64_t least = needed(LeastPart(spec_, source_).spec());
-    room_ = hardware.Available(executor_.memory_budget).value_or(std::max(least, kCpuRoom));
+    room_ = hardware.Available(executor_.memory_budget).value_or(INT64_MAX);
+    if (!device_.gpu && executor_.memory_budget == 0) {
+      room_ = std::min(room_, std::max(least, kCpuRoom));
+    }
     if (least > room_) {
       return NoRoom(absl::StrCat("verifying a layer at a time needs ", ShowEnoughBytes(least),
                                  ", and there is room for ", ShowBytes(room_)),
@@ -195,7 +200,7 @@ class Verifier {
 absl::StatusOr<Verdict> Verify(const ModelSpec& spec, const WeightSource& source,
                                const LoadOptions& load, const VerifyOptions& options) {
   GLYD_RETURN_IF_ERROR(CheckCancellation(load.cancellation));
-  GLYD_ASSIGN_OR_RETURN(DeviceChoice device, ChooseDevice(load.device));
+  GLYD_ASSIGN_OR_RETURN(DeviceChoice device, ChooseDevice(load.device, {}));
   return verify::Verifier(spec, source, load, options, std::move(device)).Run();
 }
 

@@ -62,10 +62,10 @@ class CpuExecutor final : public Executor {
     GLYD_ASSIGN_OR_RETURN(pool_, ThreadPool::Start(options.threads));
     GLYD_ASSIGN_OR_RETURN(weights_, LoadWeights(step_, source, options, *pool_, memory_));
     facts_.weight_bytes = memory_.used();
-    GLYD_RETURN_IF_ERROR(memory_.Allocate(scratch_, sizes.forward));
-    GLYD_RETURN_IF_ERROR(memory_.Allocate(logits_, sizes.logits));
-    GLYD_RETURN_IF_ERROR(memory_.Allocate(sampler_scores_, sizes.sampler));
-    GLYD_RETURN_IF_ERROR(memory_.Allocate(sampler_integers_, sizes.sampler));
+    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(scratch_, sizes.forward));
+    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(logits_, sizes.logits));
+    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(sampler_scores_, sizes.sampler));
+    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(sampler_integers_, sizes.sampler));
     forward_.emplace(spec_, step_, weights_, *pool_, scratch_.data());
 
     facts_.device_name = absl::StrCat("CPU (", InstructionSet(), ", ", pool_->threads(),
@@ -85,7 +85,7 @@ class CpuExecutor final : public Executor {
       free_pages_.push_back(static_cast<PageId>(pages_.size() - 1));
     }
     const PageId page = free_pages_.back();
-    GLYD_RETURN_IF_ERROR(memory_.Allocate(pages_[page], PageValues(spec_)));
+    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(pages_[page], PageValues(spec_)));
     free_pages_.pop_back();
     return page;
   }

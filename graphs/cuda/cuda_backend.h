@@ -22,7 +22,17 @@ struct CudaDeviceInfo {
   int multiprocessors = 0;
   int64_t total_bytes = 0;
   bool supported = false;
+  std::string lack;  // if it is not, what it lacks
   std::string path;  // the kernels that it gets, in words
+
+  std::string Refusal() const {
+    return "cuda:" + std::to_string(index) + " (" + name + ") " + lack;
+  }
+};
+
+struct CudaObstacle {
+  CudaProblem problem = CudaProblem::kNone;
+  std::string advice;  // the problem, and what to do about it
 };
 
 struct CudaSurvey {
@@ -35,10 +45,17 @@ struct CudaSurvey {
 // Creates no context on any device.
 CudaSurvey SurveyCuda();
 
+// What a survey cannot see: whether the options' device admits this process and loads Glyd's code.
+// A device that is only full is no obstacle. The context that the options need stays.
+CudaObstacle TryCudaDevice(const ExecutorOptions& options);
+// The same, leaving no new context on the device.
+CudaObstacle TryCudaDeviceInPassing(int device);
+
 // Opens cuBLASLt, which can take a second. kUnavailable says what is missing.
 absl::StatusOr<int64_t> CublasLtVersion();
 
-absl::StatusOr<int64_t> FreeCudaBytes(int device);
+// On the options' device, once it has the context that they need.
+absl::StatusOr<int64_t> FreeCudaBytes(const ExecutorOptions& options);
 
 // The bytes a second that a kernel which only reads can stream from the device's memory.
 absl::StatusOr<double> MeasureReadCeiling(int device);

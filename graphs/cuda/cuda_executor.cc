@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "graphs/cuda/context_choice.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/cuda/slot_store.h"
 #include "graphs/cuda/step_runner.h"
@@ -36,12 +37,13 @@ struct Parts {
 
 class CudaExecutor final : public Executor {
  public:
-  explicit CudaExecutor(int index) : index_(index) {}
+  explicit CudaExecutor(const ExecutorOptions& options)
+      : index_(options.device), context_(cuda::ContextFor(options)) {}
   ~CudaExecutor() override { Enter().parts.reset(); }
 
   absl::Status Load(const ModelSpec& spec, const WeightSource& source,
                     const ExecutorOptions& options, std::string device_name) {
-    const ScopedDevice current(index_);
+    const ScopedDevice current(index_, context_);
     GLYD_RETURN_IF_ERROR(current.status());
     GLYD_ASSIGN_OR_RETURN(
         auto opened, cuda::Device::Open(index_, options.max_capability, options.memory_budget));
@@ -49,7 +51,8 @@ class CudaExecutor final : public Executor {
     GLYD_RETURN_IF_ERROR(parts.launcher.Configure(options));
     GLYD_RETURN_IF_ERROR(parts.workspace.Allocate(*parts.device, spec, options.context));
     GLYD_RETURN_IF_ERROR(parts.weights.Load(*parts.device, parts.step, source, options));
-    GLYD_RETURN_IF_ERROR(parts.runner.Start(options.graph));
+    cannot_capture_ = cuda::NeedsCapture(options) && context_ != cuda::Context::kPrivate;
+    GLYD_RETURN_IF_ERROR(parts.runner.Start(options.graph && !cannot_capture_));
     device_name_ = std::move(device_name);
     for (const cuda::Matrix& matrix : parts.weights.matrices()) {
       patches_ += static_cast<int64_t>(matrix.patches());
@@ -106,6 +109,11 @@ class CudaExecutor final : public Executor {
     facts.patches = patches_;
     facts.plain_matrices = plain_matrices_;
     facts.fallbacks = parts_->launcher.fallbacks();
+    if (cannot_capture_) {
+      facts.no_graph_reason =
+          "a graph with cuBLASLt needs a CUDA context of its own, and the GPU is in "
+          "exclusive-process mode";
+    }
     return facts;
   }
 
@@ -119,11 +127,13 @@ class CudaExecutor final : public Executor {
     ScopedDevice current;
     std::optional<Parts>& parts;
   };
-  Entered Enter() { return {ScopedDevice(index_), parts_}; }
+  Entered Enter() { return {ScopedDevice(index_, context_), parts_}; }
 
   const int index_;
+  const cuda::Context context_;
   std::optional<Parts> parts_;
   std::string device_name_;
+  bool cannot_capture_ = false;
   int64_t patches_ = 0;
   int plain_matrices_ = 0;
 };
@@ -137,7 +147,7 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec
   if (survey.problem != CudaProblem::kNone) return absl::UnavailableError(survey.advice);
   for (const CudaDeviceInfo& device : survey.devices) {
     if (device.index != options.device || !device.supported) continue;
-    auto executor = std::make_unique<CudaExecutor>(device.index);
+    auto executor = std::make_unique<CudaExecutor>(options);
     GLYD_RETURN_IF_ERROR(executor->Load(spec, source, options, device.name));
     return executor;
   }

@@ -1,6 +1,7 @@
 // Packs with the loader's kernels, and unpacks with the products' own decoding.
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/cuda/slab_reader.h"
+#include "kernels/cuda/context.h"
 #include "kernels/cuda/matrix.h"
 
 namespace glyd {

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "kernels/support/os_process.h"
+#include "kernels/support/thread.h"
 
 namespace glyd::cuda {
 namespace {
@@ -47,7 +48,9 @@ SlabReader::~SlabReader() {
     stopping_ = true;
   }
   changed_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  for (std::thread& thread : threads_) {
+    if (thread.joinable()) thread.join();
+  }
 }
 
 size_t SlabReader::Buffers(int threads) { return Readers(threads) + 2; }
@@ -56,7 +59,10 @@ absl::Status SlabReader::Start(int threads) {
   threads = Readers(threads);
   buffers_ = Buffers(threads);
   GLYD_ASSIGN_OR_RETURN(memory_, NewPinnedBytes(buffers_ * largest_slab_ * sizeof(Bf16)));
-  for (int i = 0; i < threads; ++i) threads_.emplace_back(&SlabReader::ReadAhead, this);
+  threads_.resize(threads);
+  for (std::thread& thread : threads_) {
+    GLYD_RETURN_IF_ERROR(StartThread(thread, [this] { ReadAhead(); }));
+  }
   return absl::OkStatus();
 }
 

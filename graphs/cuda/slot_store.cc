@@ -28,9 +28,7 @@ absl::Status SlotStore::CopyPage(PageId from, PageId to) {
 
 absl::Status SlotStore::ReadPage(PageId page, absl::Span<Bf16> values) {
   const HeadShape heads = HeadsOf(spec_);
-  // A copy to ordinary memory would spin while it waits.
-  GLYD_RETURN_IF_ERROR(device_.Wait());
-  return device_.CopyRows(values.data(), heads.size, pages_[page].get(), heads.stride(), heads.size,
+  return device_.ReadRows(values.data(), heads.size, pages_[page].get(), heads.stride(), heads.size,
                           values.size() / heads.size);
 }
 

@@ -23,10 +23,6 @@ std::vector<WeightsId> MultipliedMatrices(const Step& step) {
   return ids;
 }
 
-bool AsksForCublasLt(const ExecutorOptions& options) {
-  return options.matmul == Matmul::kCublasLt || !options.fallback.empty();
-}
-
 bool PromptsPreferCublasLt(const ExecutorOptions& options, bool wgmma) {
   return MaxTokens(options.context) > kLongPrompt && !wgmma;
 }
@@ -36,7 +32,7 @@ bool PromptsPreferCublasLt(const ExecutorOptions& options, bool wgmma) {
 int64_t StepLauncher::ScratchBytes(const Step& step, const ExecutorOptions& options) {
   const bool packed = options.layout != Layout::kBf16;
   size_t bytes = 0;
-  if (AsksForCublasLt(options)) {
+  if (options.asks_for_cublaslt()) {
     bytes = ExactProduct::ScratchBytes(ShapesOf(step), MaxTokens(options.context), packed);
   } else if (PromptsPreferCublasLt(options, options.max_capability == 90)) {
     bytes = PromptProduct::ScratchBytes(ShapesOf(step), packed);
@@ -65,7 +61,7 @@ absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
   const bool packed = options.layout != Layout::kBf16;
   long_prompts_fall_back_ =
       PromptsPreferCublasLt(options, device_.capabilities().wgmma) && OpenCublasLt().ok();
-  if (AsksForCublasLt(options)) {
+  if (options.asks_for_cublaslt()) {
     GLYD_ASSIGN_OR_RETURN(
         exact_, ExactProduct::Create(device_, ShapesOf(step_), MaxTokens(options.context), packed));
   } else if (long_prompts_fall_back_) {

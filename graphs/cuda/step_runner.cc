@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace glyd::cuda {
 namespace {
@@ -42,6 +43,7 @@ absl::Status StepRunner::Prefill(const PromptChunk& chunk) {
         ReadLogits(0, chunk.logits.subspan(first * vocabulary, count * vocabulary)));
   }
   if (!chunk.sample) return absl::OkStatus();
+  GLYD_RETURN_IF_ERROR(BeginWork());
   Queue queue(device_);
   GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, tokens - 1, 1));
   GLYD_RETURN_IF_ERROR(launcher_.LaunchSampler(queue, workspace_.prompt_rows + tokens - 1, 1));
@@ -76,15 +78,8 @@ absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
   GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, HeadsOf(spec_), splits));
 
   Replay& replay = replays_[stretch][bucket];
-  if (use_graphs_ && !replay.graph) {
-    const absl::Status built = BuildGraph(replay, tokens, stretch);
-    if (absl::IsAborted(built)) {
-      use_graphs_ = false;
-      facts_.no_graph_reason = std::string(built.message());
-    } else {
-      GLYD_RETURN_IF_ERROR(built);
-    }
-  }
+  if (use_graphs_ && !replay.graph) GLYD_RETURN_IF_ERROR(BuildGraph(replay, tokens, stretch));
+  GLYD_RETURN_IF_ERROR(BeginWork());
   GLYD_RETURN_IF_ERROR(SendRows(rows, tokens));
   if (use_graphs_) {
     GLYD_CUDA(cudaGraphLaunch(replay.graph.get(), device_.stream()));
@@ -95,12 +90,23 @@ absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
     GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens, stretch));
     facts_.kernel_launches += queue.launches();
   }
-  if (stretch == kLogits) return absl::OkStatus();
+  if (stretch == kLogits) {
+    unfinished_ = false;
+    return absl::OkStatus();
+  }
   // As the sampler does on the device.
   for (size_t i = 0; i < rows.size(); ++i) {
     rows_on_device_[i] = {rows[i].slot, rows[i].position + 1, kLastSampled};
   }
   return MarkPending(static_cast<int>(rows.size()), true);
+}
+
+// A launch that failed may have left the sampler halfway, or a turn ahead of the host.
+absl::Status StepRunner::BeginWork() {
+  if (!std::exchange(unfinished_, true)) return absl::OkStatus();
+  rows_on_device_.clear();
+  GLYD_CUDA(cudaMemsetAsync(workspace_.tallies, 0, kMaxRows * sizeof(RowTally), device_.stream()));
+  return device_.Copy(&workspace_.slots->steps_sampled, &queued_, 1);
 }
 
 // Nothing is sent for a step that only goes on from the last.
@@ -137,10 +143,16 @@ absl::Status StepRunner::BuildGraph(Replay& replay, int tokens, Stretch stretch)
 }
 
 absl::Status StepRunner::MarkPending(int rows, bool decode) {
-  Pending& pending = pending_[queued_++ % kMaxPending];
+  Pending& pending = pending_[queued_ % kMaxPending];
+  const absl::Status marked =
+      ToStatus(cudaEventRecord(pending.ended.get(), device_.stream()), "cudaEventRecord");
+  // The step has replaced each slot's last token, so this is no shortage after which to repeat it.
+  if (absl::IsResourceExhausted(marked)) return absl::UnknownError(marked.message());
+  GLYD_RETURN_IF_ERROR(marked);
   pending.rows = rows;
   pending.decode = decode;
-  GLYD_CUDA(cudaEventRecord(pending.ended.get(), device_.stream()));
+  ++queued_;
+  unfinished_ = false;
   return absl::OkStatus();
 }
 
@@ -156,10 +168,8 @@ absl::Status StepRunner::Collect(std::vector<Sampled>& results) {
 }
 
 absl::Status StepRunner::ReadLogits(int row, absl::Span<float> logits) {
-  // A copy to ordinary memory would spin while it waits.
-  GLYD_RETURN_IF_ERROR(device_.Wait());
   const size_t width = spec_.vocabulary;
-  return device_.CopyRows(logits.data(), width, workspace_.logits[row], workspace_.logits.stride,
+  return device_.ReadRows(logits.data(), width, workspace_.logits[row], workspace_.logits.stride,
                           width, logits.size() / width);
 }
 

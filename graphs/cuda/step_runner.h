@@ -49,6 +49,7 @@ class StepRunner {
 
   absl::Status RunPromptBody(const PromptChunk& chunk);
   absl::Status Run(absl::Span<const Row> rows, Stretch stretch);
+  absl::Status BeginWork();
   absl::Status SendRows(absl::Span<const Row> rows, int bucket_rows);
   absl::Status LaunchStep(Queue& queue, int tokens, Stretch stretch);
   absl::Status BuildGraph(Replay& replay, int tokens, Stretch stretch);
@@ -67,6 +68,7 @@ class StepRunner {
   std::array<Event, 2> layer_ends_;
   uint32_t queued_ = 0;
   uint32_t collected_ = 0;
+  bool unfinished_ = false;  // work was begun, and not all of it was queued
   ExecutorFacts facts_;
 };
 

@@ -1,4 +1,4 @@
-// Counts the host buffers of one model, and holds them to a budget.
+// Counts the host buffers of one model, and holds them to a budget and to what the system has.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/support/host_buffer.h"
+#include "kernels/support/host_room.h"
 
 namespace glyd::cpu {
 
@@ -27,10 +28,19 @@ class MemoryMeter {
   absl::Status Allocate(HostBuffer<T>& buffer, size_t size) {
     const auto bytes = static_cast<int64_t>(size * sizeof(T));
     GLYD_RETURN_IF_ERROR(Check(bytes));
-    GLYD_ASSIGN_OR_RETURN(buffer, HostBuffer<T>::Allocate(size));
+    GLYD_RETURN_IF_ERROR(room_.Claim(bytes));
+    GLYD_ASSIGN_OR_RETURN(buffer, HostBuffer<T>::Allocate(size, From::kSystem));
     used_ += bytes;
     peak_ = std::max(peak_, used_);
     ++allocations_;
+    return absl::OkStatus();
+  }
+
+  // For a buffer that is not filled at once: the system counts only memory that has been written.
+  template <class T>
+  absl::Status AllocateResident(HostBuffer<T>& buffer, size_t size) {
+    GLYD_RETURN_IF_ERROR(Allocate(buffer, size));
+    std::fill_n(buffer.data(), size, T{});
     return absl::OkStatus();
   }
 
@@ -46,6 +56,7 @@ class MemoryMeter {
 
  private:
   int64_t budget_;
+  HostRoom room_;
   int64_t used_ = 0;
   int64_t peak_ = 0;
   int64_t allocations_ = 0;

@@ -136,7 +136,7 @@ Sampled Sample(const SamplerArgs& args, SamplerScratch scratch) {
   const absl::Span<float> scores(scratch.scores, args.logits.size());
   CopyWithoutNans(args.logits, scores.data());
   const LogSoftmax log_softmax(scores);
-  Sampled sampled{};
+  Sampled sampled{.finite = AllFinite(args.logits)};
   RankAlternatives(scores, log_softmax, args.sampling.alternatives, sampled.alternatives);
 
   if (args.sampling.penalises()) ApplyPenalties(args, scores.data(), scratch.integers);

@@ -35,13 +35,16 @@ HWY_INLINE float SumOf(hn::Vec<Floats> vector) {
   return hn::GetLane(hn::SumOfLanes(Floats(), vector));
 }
 
-// exp(value - most), for values up to `most`. Either may be infinite.
+// exp(value - most), for values up to `most`. Either may be infinite. A NaN stays one, where
+// Max and Exp alone would turn it into a number.
 HWY_INLINE hn::Vec<Floats> ExpBelow(hn::Vec<Floats> values, float most) {
   const Floats floats;
   const auto top = hn::Set(floats, most);
   const auto below = hn::IfThenZeroElse(hn::Eq(values, top), hn::Sub(values, top));
   const auto least = hn::Set(floats, -64);  // nothing beside 1, and far from the slow subnormals
-  return hn::IfThenZeroElse(hn::Lt(below, least), hn::Exp(floats, hn::Max(below, least)));
+  const auto exps =
+      hn::IfThenZeroElse(hn::Lt(below, least), hn::Exp(floats, hn::Max(below, least)));
+  return hn::IfThenElse(hn::IsNaN(below), below, exps);
 }
 
 }  // namespace glyd::cpu::HWY_NAMESPACE

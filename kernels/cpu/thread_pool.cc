@@ -4,10 +4,9 @@
 
 #include <chrono>
 #include <new>
-#include <system_error>
 
-#include "absl/strings/str_cat.h"
 #include "kernels/support/os_process.h"
+#include "kernels/support/thread.h"
 
 namespace glyd::cpu {
 
@@ -34,13 +33,9 @@ void ThreadPool::Signal::Notify() {
 absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::Start(int threads) {
   threads = ThreadCount(threads);
   std::unique_ptr<ThreadPool> pool(new ThreadPool);
-  try {
-    for (int thread = 1; thread < threads; ++thread) {
-      pool->workers_.emplace_back(&ThreadPool::Serve, pool.get());
-    }
-  } catch (const std::system_error& error) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("cannot start ", threads, " threads: ", error.what()));
+  pool->workers_.resize(threads - 1);
+  for (std::thread& worker : pool->workers_) {
+    GLYD_RETURN_IF_ERROR(StartThread(worker, [served = pool.get()] { served->Serve(); }));
   }
   return pool;
 }
@@ -48,7 +43,9 @@ absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::Start(int threads) {
 ThreadPool::~ThreadPool() {
   stopping_ = true;
   work_.Notify();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : workers_) {
+    if (worker.joinable()) worker.join();
+  }
 }
 
 absl::Status ThreadPool::Run(int count, Task task) {

@@ -1,5 +1,7 @@
 #include "kernels/cpu/vectors.h"
 
+#include "kernels/support/norm.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -44,12 +46,19 @@ void Normalise(absl::Span<const float> values, const float* weights, float epsil
     const auto value = LoadPadded(values, at, 0);
     squares = hn::MulAdd(value, value, squares);
   }
-  const float mean = SumOf(squares) / static_cast<float>(size);
-  const auto scale = hn::Set(Floats(), 1 / std::sqrt(mean + epsilon));
+  const float mean = MeanSquare(SumOf(squares), static_cast<float>(size), epsilon);
+  const auto scale = hn::Set(Floats(), 1 / std::sqrt(mean));
   for (size_t at = 0; at < size; at += kLanes) {
     const auto scaled = hn::Mul(LoadPadded(values, at, 0), scale);
     StoreWithin(hn::Mul(scaled, LoadPadded({weights, size}, at, 0)), out, at, size);
   }
+}
+
+bool CheckFinite(absl::Span<const float> values) {
+  for (size_t at = 0; at < values.size(); at += kLanes) {
+    if (!hn::AllTrue(Floats(), hn::IsFinite(LoadPadded(values, at, 0)))) return false;
+  }
+  return true;
 }
 
 void ReplaceNans(absl::Span<const float> values, float* out) {
@@ -97,6 +106,7 @@ namespace glyd::cpu {
 
 HWY_EXPORT(TargetName);
 HWY_EXPORT(Normalise);
+HWY_EXPORT(CheckFinite);
 HWY_EXPORT(ReplaceNans);
 HWY_EXPORT(FindMaximum);
 HWY_EXPORT(AddExps);
@@ -116,6 +126,8 @@ void Rotate(absl::Span<float> head, const float* turns) {
     head[half + i] = y * turns[i] + x * turns[half + i];
   }
 }
+
+bool AllFinite(absl::Span<const float> values) { return HWY_DYNAMIC_DISPATCH(CheckFinite)(values); }
 
 void CopyWithoutNans(absl::Span<const float> values, float* out) {
   HWY_DYNAMIC_DISPATCH(ReplaceNans)(values, out);

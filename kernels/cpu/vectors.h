@@ -14,6 +14,8 @@ void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon
 // Turns dimensions i and i + size / 2. `turns` holds size / 2 cosines, then as many sines.
 void Rotate(absl::Span<float> head, const float* turns);
 
+bool AllFinite(absl::Span<const float> values);
+
 // Copies the values, a NaN as minus infinity.
 void CopyWithoutNans(absl::Span<const float> values, float* out);
 

@@ -1,6 +1,7 @@
 #include "kernels/cublaslt/library.h"
 
 #include "absl/strings/str_cat.h"
+#include "kernels/cuda/runtime.h"
 #include "kernels/support/os_process.h"
 
 namespace glyd::cuda {
@@ -26,10 +27,14 @@ absl::StatusOr<CublasLtLibrary> Open() {
 
 absl::Status CublasLtLibrary::Check(cublasStatus_t status) const {
   if (status == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
+  // cuBLASLt does not say whether the context has ended, but then every call of CUDA's does.
+  if (absl::Status device = ToStatus(cudaGetLastError(), "cuBLASLt"); absl::IsInternal(device)) {
+    return device;
+  }
   const absl::StatusCode code =
       status == CUBLAS_STATUS_ALLOC_FAILED    ? absl::StatusCode::kResourceExhausted
       : status == CUBLAS_STATUS_NOT_SUPPORTED ? absl::StatusCode::kUnimplemented
-                                              : absl::StatusCode::kInternal;
+                                              : absl::StatusCode::kUnknown;
   return {code, absl::StrCat("cuBLASLt: ", cublasLtGetStatusString(status))};
 }
 

@@ -10,7 +10,6 @@ namespace glyd::cuda {
 // clang-format off
 #define GLYD_CUBLASLT_FUNCTIONS(X) \
   X(cublasLtCreate) \
-  X(cublasLtDestroy) \
   X(cublasLtGetVersion) \
   X(cublasLtGetStatusString) \
   X(cublasLtMatmul) \

@@ -19,7 +19,7 @@ absl::StatusOr<std::unique_ptr<SlabProduct>> SlabProduct::Create(Device& device,
   GLYD_ASSIGN_OR_RETURN(const CublasLtLibrary* lt, OpenCublasLt());
   std::unique_ptr<SlabProduct> product(new SlabProduct(*lt, workspace_bytes));
   GLYD_RETURN_IF_ERROR(device.Allocate(product->workspace_, workspace_bytes));
-  GLYD_RETURN_IF_ERROR(lt->Check(lt->cublasLtCreate(&product->handle_)));
+  GLYD_RETURN_IF_ERROR(product->handle_.Borrow(*lt));
 
   // cuBLASLt's matrices are column by column, so rows of weights are a transposed matrix.
   const cublasOperation_t transposed = CUBLAS_OP_T;
@@ -38,10 +38,6 @@ absl::StatusOr<std::unique_ptr<SlabProduct>> SlabProduct::Create(Device& device,
   GLYD_RETURN_IF_ERROR(lt->Check(lt->cublasLtMatmulPreferenceSetAttribute(
       preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, sizeof reductions)));
   return product;
-}
-
-SlabProduct::~SlabProduct() {
-  if (handle_ != nullptr) library_.cublasLtDestroy(handle_);
 }
 
 absl::StatusOr<SlabProduct::Plan> SlabProduct::PlanFor(const SlabArgs& args) {
@@ -67,8 +63,8 @@ absl::StatusOr<SlabProduct::Plan> SlabProduct::PlanFor(const SlabArgs& args) {
   cublasLtMatmulHeuristicResult_t choice{};
   int choices = 0;
   GLYD_RETURN_IF_ERROR(library_.Check(library_.cublasLtMatmulAlgoGetHeuristic(
-      handle_, &operation_, &plan.weights, &plan.input, &plan.sums, &plan.sums, &preference_, 1,
-      &choice, &choices)));
+      handle_.get(), &operation_, &plan.weights, &plan.input, &plan.sums, &plan.sums, &preference_,
+      1, &choice, &choices)));
   if (choices == 0) return library_.Check(CUBLAS_STATUS_NOT_SUPPORTED);
   plan.algorithm = choice.algo;
   if (plans_.size() == kMaxPlans) plans_.clear();
@@ -81,7 +77,7 @@ absl::Status SlabProduct::Multiply(Queue& queue, const SlabArgs& args) {
     const float one = 1;
     const float zero = 0;
     return library_.Check(library_.cublasLtMatmul(
-        handle_, &operation_, &one, args.weights, &plan.weights, args.input.data, &plan.input,
+        handle_.get(), &operation_, &one, args.weights, &plan.weights, args.input.data, &plan.input,
         &zero, args.sums, &plan.sums, args.sums, &plan.sums, &plan.algorithm, workspace_.get(),
         workspace_bytes_, stream));
   });

@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 
-#include "kernels/cublaslt/library.h"
+#include "kernels/cublaslt/handle.h"
 #include "kernels/cuda/epilogue.h"
 #include "kernels/layouts/layout.h"
 
@@ -30,7 +30,6 @@ class SlabProduct {
  public:
   static absl::StatusOr<std::unique_ptr<SlabProduct>> Create(Device& device,
                                                              size_t workspace_bytes);
-  ~SlabProduct();
 
   absl::Status Multiply(Queue& queue, const SlabArgs& args);
 
@@ -46,7 +45,7 @@ class SlabProduct {
 
   const CublasLtLibrary& library_;
   const uint64_t workspace_bytes_;
-  cublasLtHandle_t handle_ = nullptr;
+  CublasLtHandle handle_;
   cublasLtMatmulDescOpaque_t operation_{};
   cublasLtMatmulPreferenceOpaque_t preference_{};
   std::map<std::array<int, 5>, Plan> plans_;

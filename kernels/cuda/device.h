@@ -74,7 +74,8 @@ class Device {
     return Copy(array.get(), values.data(), values.size());
   }
 
-  // In stream order, in any direction. A source in ordinary host memory is read before it returns.
+  // In stream order, in any direction. A source in ordinary host memory is read before it returns,
+  // but a destination may not be written yet.
   template <class T>
   absl::Status Copy(T* to, const T* from, size_t count) {
     return CopyRows(to, count, from, count, count, 1);
@@ -84,6 +85,16 @@ class Device {
                         size_t rows) {
     return CopyByteRows(to, to_stride * sizeof(T), from, from_stride * sizeof(T), width * sizeof(T),
                         rows);
+  }
+
+  // To the host, whose memory is filled when it returns, whether or not it is pinned.
+  template <class T>
+  absl::Status ReadRows(T* to, size_t to_stride, const T* from, size_t from_stride, size_t width,
+                        size_t rows) {
+    // The copy spins while it waits, so the thread first sleeps through the work ahead of it.
+    GLYD_RETURN_IF_ERROR(Wait());
+    GLYD_RETURN_IF_ERROR(CopyRows(to, to_stride, from, from_stride, width, rows));
+    return ToStatus(cudaStreamSynchronize(stream()), "cudaStreamSynchronize");
   }
 
   // Sleeps until the stream is idle.

@@ -4,6 +4,7 @@
 #include "kernels/cuda/epilogue.h"
 #include "kernels/cuda/reduce.cuh"
 #include "kernels/layouts/layout.h"
+#include "kernels/support/norm.h"
 
 namespace glyd::cuda {
 
@@ -49,7 +50,7 @@ __device__ inline float NormScale(const InputNorm& norm, int token) {
 #pragma unroll
     for (const float square : squares) sum += square;
   }
-  return rsqrtf(ReduceLanes(sum, Plus{}) / norm.width + norm.epsilon);
+  return rsqrtf(MeanSquare(ReduceLanes(sum, Plus{}), norm.width, norm.epsilon));
 }
 
 // A thread finishes four rows of one token, and four neighbouring lanes a strip. What it needs from

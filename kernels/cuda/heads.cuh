@@ -3,6 +3,7 @@
 
 #include "kernels/cuda/attention.h"
 #include "kernels/cuda/reduce.cuh"
+#include "kernels/support/norm.h"
 
 namespace glyd::cuda {
 
@@ -47,7 +48,7 @@ __device__ inline void PrepareHead(const AttentionArgs& args, int token, int hea
 #pragma unroll
   for (const float2& value : values) squares += fmaf(value.x, value.x, value.y * value.y);
   const float scale =
-      norm ? rsqrtf(ReduceLanes(squares, Plus{}) / shape.size + args.epsilon) : 1.0f;
+      norm ? rsqrtf(MeanSquare(ReduceLanes(squares, Plus{}), shape.size, args.epsilon)) : 1.0f;
 #pragma unroll
   for (int i = 0; i < kPairs; ++i) {
     const int pair = i * kLanes + Lane();

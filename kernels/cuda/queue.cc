@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace glyd::cuda {
 
 absl::Status Queue::LaunchUntyped(void* kernel, const LaunchShape& shape, void* args) {
@@ -31,24 +33,20 @@ absl::Status Queue::Call(const std::function<absl::Status(cudaStream_t)>& launch
   ++launches_;
   if (graph_ == nullptr) return launch(stream_);
 
-  constexpr int kAttempts = 4;
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    GLYD_CUDA(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal));
-    const absl::Status launched = launch(stream_);
-    cudaGraph_t captured = nullptr;
-    const cudaError_t ended = cudaStreamEndCapture(stream_, &captured);
-    const Graph child(captured);
-    if (ended != cudaSuccess) {
-      cudaGetLastError();
-      continue;
-    }
-    GLYD_RETURN_IF_ERROR(launched);
-    cudaGraphNodeParams node{cudaGraphNodeTypeGraph};
-    node.graph.graph = captured;
-    return AddNode(node, false);
-  }
-  return absl::AbortedError(
-      "another thread kept synchronising the device while cuBLASLt's launches were captured");
+  GLYD_CUDA(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed));
+  cudaGraph_t captured = nullptr;
+  cudaError_t ended = cudaSuccess;
+  const absl::Status launched = [&] {
+    // Even if `launch` throws, or the stream would swallow all later work.
+    const absl::Cleanup end = [&] { ended = cudaStreamEndCapture(stream_, &captured); };
+    return launch(stream_);
+  }();
+  const Graph child(captured);
+  GLYD_RETURN_IF_ERROR(launched);
+  GLYD_RETURN_IF_ERROR(ToStatus(ended, "cudaStreamEndCapture"));
+  cudaGraphNodeParams node{cudaGraphNodeTypeGraph};
+  node.graph.graph = captured;
+  return AddNode(node, false);
 }
 
 absl::Status Queue::AddNode(cudaGraphNodeParams& node, bool overlap) {

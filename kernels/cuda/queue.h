@@ -44,8 +44,8 @@ class Queue {
     return device_.Prepare(reinterpret_cast<void*>(kernel));
   }
 
-  // Adds what another library launches on the stream. For a graph that takes a capture, and
-  // kAborted means that the host program kept voiding it.
+  // Adds what another library launches on the stream. For a graph that takes a capture, so the
+  // device must be in Context::kPrivate.
   absl::Status Call(const std::function<absl::Status(cudaStream_t)>& launch);
 
  private:

@@ -5,14 +5,56 @@
 #include "absl/strings/str_cat.h"
 
 namespace glyd::cuda {
+namespace {
+
+absl::StatusCode CodeOf(cudaError_t error) {
+  switch (error) {
+    case cudaErrorMemoryAllocation:
+      return absl::StatusCode::kResourceExhausted;
+
+    case cudaErrorCallRequiresNewerDriver:
+    case cudaErrorDevicesUnavailable:
+    case cudaErrorInitializationError:
+    case cudaErrorInsufficientDriver:
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+      return absl::StatusCode::kUnavailable;
+
+    // After these, says CUDA's manual, all further work fails.
+    case cudaErrorAssert:
+    case cudaErrorContained:
+    case cudaErrorExternalDevice:
+    case cudaErrorHardwareStackError:
+    case cudaErrorIllegalAddress:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidPc:
+    case cudaErrorLaunchFailure:
+    case cudaErrorLaunchTimeout:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorMpsClientTerminated:
+    case cudaErrorTensorMemoryLeak:
+    // And with these the context, or the GPU itself, is gone.
+    case cudaErrorContextIsDestroyed:
+    case cudaErrorCudartUnloading:
+    case cudaErrorDeviceUninitialized:
+    case cudaErrorECCUncorrectable:
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorUnknown:
+      return absl::StatusCode::kInternal;
+
+    default:
+      return absl::StatusCode::kUnknown;
+  }
+}
+
+}  // namespace
 
 absl::Status ToStatus(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return absl::OkStatus();
   cudaGetLastError();
-  return {error == cudaErrorMemoryAllocation ? absl::StatusCode::kResourceExhausted
-                                             : absl::StatusCode::kInternal,
-          absl::StrCat(absl::string_view(call, std::strcspn(call, "(")), ": ",
-                       cudaGetErrorString(error))};
+  return {CodeOf(error), absl::StrCat(absl::string_view(call, std::strcspn(call, "(")), ": ",
+                                      cudaGetErrorString(error))};
 }
 
 absl::StatusOr<Stream> NewStream() {
@@ -37,24 +79,6 @@ absl::StatusOr<PinnedBytes> NewPinnedBytes(size_t bytes) {
   void* memory = nullptr;
   GLYD_CUDA(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped));
   return PinnedBytes(memory);
-}
-
-void* DriverFunction(const char* name) {
-  void* function = nullptr;
-  cudaGetDriverEntryPointByVersion(name, &function, CUDA_VERSION, cudaEnableDefault);
-  return function;
-}
-
-ScopedDevice::ScopedDevice(int device) {
-  static const auto get_current = GLYD_DRIVER_FUNCTION(cuCtxGetCurrent);
-  if (get_current != nullptr) get_current(&previous_);
-  status_ = ToStatus(cudaSetDevice(device), "cudaSetDevice");
-}
-
-// cudaSetDevice would create a context on a device that the thread may never have used.
-ScopedDevice::~ScopedDevice() {
-  static const auto set_current = GLYD_DRIVER_FUNCTION(cuCtxSetCurrent);
-  if (set_current != nullptr) set_current(previous_);
 }
 
 }  // namespace glyd::cuda

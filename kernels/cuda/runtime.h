@@ -11,8 +11,14 @@
 
 namespace glyd::cuda {
 
-// kResourceExhausted for memory. Anything else leaves the device in doubt, so it is kInternal.
+// kInternal only for an error that ends the context. Otherwise kResourceExhausted for memory,
+// kUnavailable for a device or driver that cannot serve, and kUnknown for the rest.
 absl::Status ToStatus(cudaError_t error, const char* call);
+
+// The driver's errors have the runtime's numbers.
+inline absl::Status ToStatus(CUresult error, const char* call) {
+  return ToStatus(static_cast<cudaError_t>(error), call);
+}
 
 #define GLYD_CUDA(call) GLYD_RETURN_IF_ERROR(::glyd::cuda::ToStatus(call, #call))
 
@@ -36,24 +42,5 @@ absl::StatusOr<Event> NewEvent(unsigned flags = cudaEventBlockingSync | cudaEven
 absl::StatusOr<Graph> NewGraph();
 // Host memory that kernels can address too.
 absl::StatusOr<PinnedBytes> NewPinnedBytes(size_t bytes);
-
-// A function of the driver, which Glyd does not link; null without one.
-void* DriverFunction(const char* name);
-#define GLYD_DRIVER_FUNCTION(name) reinterpret_cast<decltype(&name)>(DriverFunction(#name))
-
-// Makes a device current, and gives the thread its own context back afterwards.
-class ScopedDevice {
- public:
-  explicit ScopedDevice(int device);
-  ScopedDevice(const ScopedDevice&) = delete;
-  ScopedDevice& operator=(const ScopedDevice&) = delete;
-  ~ScopedDevice();
-
-  const absl::Status& status() const { return status_; }
-
- private:
-  CUcontext previous_ = nullptr;
-  absl::Status status_;
-};
 
 }  // namespace glyd::cuda

@@ -64,7 +64,14 @@ __device__ void Summarise(const SamplerArgs& args, const float (&logits)[kPerThr
 #pragma unroll
   for (const float logit : logits) sum += logit == -INFINITY ? 0.0f : RelativeExp(logit, highest);
   sum = ReduceBlock<kThreads>(sum, Plus{});
-  if (threadIdx.x == 0) summary.highest = highest, summary.exponentials = sum;
+  int not_finite = 0;
+#pragma unroll
+  for (int i = 0; i < kPerThread; ++i)
+    not_finite |= OwnToken(i) < args.vocabulary && isinf(logits[i]);
+  not_finite = __syncthreads_or(not_finite);
+  if (threadIdx.x == 0) {
+    summary.highest = highest, summary.exponentials = sum, summary.not_finite = not_finite;
+  }
   TakeGreatest(
       alternatives, [&](Ranking bound) { return GreatestOwn(args, logits, bound); },
       [&](int i, Ranking ranking) { summary.likeliest[i] = ranking; });
@@ -231,11 +238,14 @@ __device__ void Report(const SamplerArgs& args, int alternatives, int token, Sam
     highest = fmaxf(highest, __ldcg(&summaries[i].highest));
   highest = ReduceBlock<kThreads>(highest, Greater{});
   float sum = 0;
+  int not_finite = 0;
   for (int i = threadIdx.x; i < slices; i += kThreads) {
+    not_finite |= __ldcg(&summaries[i].not_finite);
     sum += __ldcg(&summaries[i].exponentials) * RelativeExp(__ldcg(&summaries[i].highest), highest);
   }
   const float log_sum = logf(ReduceBlock<kThreads>(sum, Plus{}));
-  if (threadIdx.x == 0) out.chosen = {token, logit - highest - log_sum};
+  not_finite = __syncthreads_or(not_finite);
+  if (threadIdx.x == 0) out.chosen = {token, logit - highest - log_sum}, out.finite = !not_finite;
   TakeGreatest(
       alternatives,
       [&](Ranking bound) {

@@ -16,6 +16,7 @@ using Ranking = unsigned long long;
 struct SliceSummary {
   float highest;
   float exponentials;
+  int not_finite;  // some logit is
   Ranking likeliest[kMaxAlternatives];
 };
 

@@ -5,7 +5,7 @@
 // so the next job's stages fill while this one's sums are stored.
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
+#include "kernels/cuda/driver.h"
 #include "kernels/cuda/hopper_ptx.cuh"
 #include "kernels/cuda/wide_product.cuh"
 
@@ -229,19 +229,18 @@ __global__ void __launch_bounds__(P::kThreads, 1)
 template <class T>
 absl::Status MapRows(CUtensorMap& map, const T* data, size_t width, size_t stride, size_t height,
                      int box_width, int box_height) {
-  static const auto encode = GLYD_DRIVER_FUNCTION(cuTensorMapEncodeTiled);
+  GLYD_ASSIGN_OR_RETURN(const DriverFunctions* driver, OpenDriver());
   constexpr bool kValues = std::is_same_v<T, Bf16>;
   const cuuint64_t sizes[] = {width, height};
   const cuuint64_t stride_bytes = stride * sizeof(T);
   const cuuint32_t box[] = {cuuint32_t(box_width), cuuint32_t(box_height)};
   const cuuint32_t steps[] = {1, 1};
-  const CUresult result =
-      encode(&map, kValues ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT64, 2,
-             const_cast<T*>(data), sizes, &stride_bytes, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-             kValues ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  if (result == CUDA_SUCCESS) return absl::OkStatus();
-  return absl::UnknownError(absl::StrCat("cuTensorMapEncodeTiled: error ", result));
+  GLYD_CUDA(driver->cuTensorMapEncodeTiled(
+      &map, kValues ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT64, 2,
+      const_cast<T*>(data), sizes, &stride_bytes, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+      kValues ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_NONE,
+      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  return absl::OkStatus();
 }
 
 absl::Status MapWeights(const MatrixView& matrix, WgmmaArgs& args) {

@@ -1,4 +1,4 @@
-// Large host buffers, from mimalloc. They are asked for by name, so the process keeps its malloc.
+// Large host buffers, from mimalloc or straight from the system. The process keeps its malloc.
 #pragma once
 
 #include <cstddef>
@@ -12,11 +12,17 @@ namespace glyd {
 
 struct FreeHostBytes {
   void operator()(void* bytes) const;
+
+  size_t mapped = 0;  // its size, if it is the system's
 };
 using HostBytes = std::unique_ptr<void, FreeHostBytes>;
 
+// The allocator keeps what is freed, for the next buffer, which suits scratch in a loop. Weights,
+// caches and whatever else is large come from the system, and go back to it.
+enum class From { kAllocator, kSystem };
+
 // `count` zeroed items of `size` bytes, aligned to a cache line.
-absl::StatusOr<HostBytes> AllocateHostBytes(size_t count, size_t size);
+absl::StatusOr<HostBytes> AllocateHostBytes(size_t count, size_t size, From from);
 
 template <class T>
 class HostBuffer {
@@ -25,9 +31,9 @@ class HostBuffer {
  public:
   HostBuffer() = default;
 
-  static absl::StatusOr<HostBuffer> Allocate(size_t size) {
+  static absl::StatusOr<HostBuffer> Allocate(size_t size, From from = From::kAllocator) {
     HostBuffer buffer;
-    GLYD_ASSIGN_OR_RETURN(buffer.bytes_, AllocateHostBytes(size, sizeof(T)));
+    GLYD_ASSIGN_OR_RETURN(buffer.bytes_, AllocateHostBytes(size, sizeof(T), from));
     buffer.size_ = size;
     return buffer;
   }

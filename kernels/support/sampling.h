@@ -46,6 +46,7 @@ struct RankedToken {
 struct Sampled {
   RankedToken chosen;  // always a token of the vocabulary, whatever the logits
   RankedToken alternatives[kMaxAlternatives];  // min(Sampling::alternatives, vocabulary) of them
+  bool finite;                                 // every logit was
 };
 
 GLYD_HOST_DEVICE inline float Penalise(float logit, const Sampling& sampling, bool in_sequence,

@@ -5,8 +5,8 @@ add_test(NAME dispatch.cpu COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cpu/check.sh
 set_tests_properties(dispatch.cpu PROPERTIES SKIP_RETURN_CODE 77)
 
 if(GLYD_HAS_CUDA)
-  glyd_test(dispatch_test FOLDERS gpu LINKS glyd_cuda_backend glyd_cpu_backend)
-  target_sources(dispatch_test PRIVATE ../graphs/driver.cc)
+  glyd_test(dispatch_test FOLDERS gpu LINKS glyd_api)
+  target_sources(dispatch_test PRIVATE ../graphs/driver.cc ../core/api/harness.cc ../core/api/spy.cc)
   # The fake's functions come before the runtime's, and the linker keeps the first of each name.
   target_link_options(dispatch_test PRIVATE LINKER:--allow-multiple-definition,--wrap=dlopen)
 endif()

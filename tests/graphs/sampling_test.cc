@@ -218,9 +218,21 @@ TEST_P(SamplingTest, GreedyTakesTheLowestOfTheBestAllowedTokens) {
   EXPECT_EQ(SampleOnce(driver, {}).chosen.token, 77);  // the bias and the mask are gone
 }
 
+TEST_P(SamplingTest, SaysWhetherEveryLogitIsFiniteEvenOneThatIsMasked) {
+  std::vector<uint32_t> mask(CeilDiv(6001, 32));
+  mask[1] = 1;
+  for (const float last : {3e38f, kInfinity, -kInfinity, NAN}) {
+    Logits logits(6001);
+    logits.back() = last;
+    Driver driver(device(), FixedLogits(logits));
+    EXPECT_EQ(SampleOnce(driver, {}, {{5, -kInfinity}}, mask).finite, std::isfinite(last)) << last;
+  }
+}
+
 TEST_P(SamplingTest, ANanIsMinusInfinity) {
   Driver driver(device(), FixedLogits({NAN, 1, -kInfinity, 1, NAN, 0}));
   const Sampled greedy = SampleOnce(driver, {.alternatives = kMaxAlternatives});
+  EXPECT_FALSE(greedy.finite);
   EXPECT_EQ(greedy.chosen.token, 1);
   EXPECT_NEAR(greedy.chosen.log_probability, -std::log(2 + std::exp(-1)), 1e-4);
   const int ranking[] = {1, 3, 5, 0, 2, 4};

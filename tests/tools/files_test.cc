@@ -106,6 +106,15 @@ TEST_F(CommandFiles, WeightsThatAreNotFiniteArePackedUnpackedAndInspected) {
             GlydJson(std::string("inspect --device cpu ") + kChatModel)["parameters"]);
 }
 
+TEST_F(CommandFiles, WeightsThatAreNotFiniteVerifyAndGiveNoReply) {
+  SpoilWeights();
+  ExpectRefusal(Glyd(run_ + "hi"), 1, "not finite");
+  ExpectRefusal(Glyd("perplexity " + model_ + " --device cpu --file " +
+                     Quoted(scratch_.Write("text", "hello"))),
+                1, "not finite");
+  EXPECT_EQ(GlydJson("verify " + model_ + " --device cpu")["ok"], true);
+}
+
 TEST_F(CommandFiles, AnErrorOfTheModelEndsEvenAConversationAtATerminal) {
   scratch_.Write(folder_ / "tokenizer.json", "{");
   Terminal terminal(run_);

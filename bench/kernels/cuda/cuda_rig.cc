@@ -7,6 +7,7 @@
 #include "bench/support/outcome.h"
 #include "kernels/cublaslt/exact_product.h"
 #include "kernels/cuda/attention.h"
+#include "kernels/cuda/context.h"
 #include "kernels/cuda/read_ceiling.h"
 
 namespace glyd::bench {

@@ -11,9 +11,15 @@ constexpr char kAdvice[] =
 
 CudaSurvey SurveyCuda() { return {.problem = CudaProblem::kNotBuilt, .advice = kAdvice}; }
 
+CudaObstacle TryCudaDevice(const ExecutorOptions&) { return {CudaProblem::kNotBuilt, kAdvice}; }
+
+CudaObstacle TryCudaDeviceInPassing(int) { return {CudaProblem::kNotBuilt, kAdvice}; }
+
 absl::StatusOr<int64_t> CublasLtVersion() { return absl::UnavailableError(kAdvice); }
 
-absl::StatusOr<int64_t> FreeCudaBytes(int) { return absl::UnavailableError(kAdvice); }
+absl::StatusOr<int64_t> FreeCudaBytes(const ExecutorOptions&) {
+  return absl::UnavailableError(kAdvice);
+}
 
 absl::StatusOr<double> MeasureReadCeiling(int) { return absl::UnavailableError(kAdvice); }
 

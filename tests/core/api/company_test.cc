@@ -83,6 +83,7 @@ TEST_P(CompanyTest, NoneChangesWhenTheyNeedTwiceTheCache) {
   const Settings chunked = {{"chunk", 48}, {"context", Sized(512, 320)}};
   const int pages = Sized(64, 8);
   const Settings budget = BudgetFor(pages, chunked);
+  parking_bytes_ = int64_t{1} << 30;
   const auto model = Load(budget);
   ExpectTheSameAsAlone(Load(chunked), model, pages);
   const Facts facts = FactsOf(model);
@@ -103,6 +104,28 @@ TEST_P(CompanyTest, NoneFailsWhenOnlyOneFitsAtATime) {
   const int count = Sized(16, 4);
   ExpectTheSameAsAlone(alone, model, count);
   EXPECT_GT(FactsOf(model).Int("page_evictions"), count);
+}
+
+TEST_P(CompanyTest, APausedStreamKeepsItsCacheWhateverTheBoundOnParking) {
+  const auto alone = Load();
+  std::vector<Heard> expected;
+  for (int i = 0; i < 4; ++i)
+    expected.push_back(Generate(NewSequence(alone, {1, i}), Drawing(200)));
+  parking_bytes_ = FactsOf(alone).Int("page_bytes");
+  const auto model = Load();
+  spy_.LimitPages(4);
+  spy_.Hold("SetSampling");
+  spy_.Record();
+  std::vector<Owned<glyd_stream>> streams;
+  for (int i = 0; i < 4; ++i)
+    streams.push_back(Start(NewSequence(model, {1, i}), Options(Drawing(200))));
+  spy_.Release();
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(Listen(streams[i]), expected[i]);
+  const std::vector<Spy::Call> calls = spy_.TakeCalls();
+  EXPECT_EQ(std::count_if(calls.begin(), calls.end(), [](auto& c) { return c.name == "Prefill"; }),
+            4);
+  EXPECT_GT(FactsOf(model).Int("page_evictions"), 2);
+  EXPECT_LE(FactsOf(model).Int("host_pages"), 1);
 }
 
 TEST_P(CompanyTest, StreamsThatHaveEndedTakeNoRoomFromTheNext) {
@@ -167,6 +190,31 @@ TEST_P(CompanyTest, GuessesChangeNoToken) {
     }
     EXPECT_GT(FactsOf(model).Int("guessed_tokens"), 0);
   }
+}
+
+TEST_P(CompanyTest, ADraftModelIsInsideTheBudgetAndTheEstimate) {
+  const auto estimate = [&](const Settings& settings) {
+    Owned<glyd_facts> facts;
+    Must(glyd_model_estimate(kChatModel, OptionsToLoad(settings), facts.out()));
+    return FactsOf(facts).Int("total_bytes");
+  };
+  const Settings alone = {{"context", 256}, {"layout", "12bit"}};
+  const Settings drafted = alone + Settings{{"draft", kChatModel}};
+  const int64_t budget = estimate(drafted);
+  EXPECT_EQ(budget, 2 * estimate(alone));
+  Owned<glyd_model> model;
+  EXPECT_TRUE(FailsWith(
+      glyd_model_load(kChatModel, OptionsToLoad(drafted + Settings{{"memory_budget", budget - 1}}),
+                      model.out()),
+      GLYD_ERROR_MEMORY, "its draft"));
+
+  const auto plain = Load(alone);
+  const int64_t one_model = FactsOf(plain).Int("used_bytes");
+  model = Load(drafted + Settings{{"memory_budget", budget}});
+  EXPECT_EQ(FactsOf(model).Int("used_bytes"), 2 * one_model);
+  ExpectTheSameAsAlone(plain, model, Sized(8, 3), 2);
+  EXPECT_GT(FactsOf(model).Int("accepted_tokens"), 0);
+  EXPECT_LE(FactsOf(model).Int("peak_bytes"), budget);
 }
 
 TEST_P(CompanyTest, RightGuessesSaveStepsAndWrongOnesDieDown) {

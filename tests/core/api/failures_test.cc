@@ -88,6 +88,8 @@ class Tour {
 
 class FailureTest : public ApiTest {
  protected:
+  FailureTest() { parking_bytes_ = 1 << 20; }
+
   // `arm(n)` makes the nth thing fail, and `disarm` says whether there was an nth.
   void TourWithEachFailure(glyd_model* model, bool lasting, int stride,
                            const std::function<void(int)>& arm,
@@ -129,7 +131,9 @@ TEST_P(FailureTest, EachHostAllocationOfARequestMayFail) {
 }
 
 TEST_P(FailureTest, EachDeviceCallMayRunOutOfMemory) {
-  for (const bool lasting : {false, true}) {
+  for (int round = 0; round < 4; ++round) {
+    const bool lasting = round % 2 == 1;
+    if (round == 2) parking_bytes_.reset();  // the CPU then drops pages
     std::atomic<int> spared = 0;
     const auto arm = [&](int n) {
       spared = n;

@@ -191,15 +191,20 @@ std::filesystem::path CopyChatModel(const ScratchFolder& scratch, const std::str
   return scratch.path() / name;
 }
 
+void Watch(glyd_options* load_options, Spy& spy, std::optional<int64_t> parking_bytes) {
+  load_options->load.wrap_executor = [&spy](auto executor) {
+    return spy.Wrap(std::move(executor));
+  };
+  load_options->load.executor.parking_bytes = parking_bytes;
+}
+
 Owned<glyd_options> ApiTest::OptionsToLoad(const Settings& settings) {
   // A tiny model gains nothing from more threads.
   Owned<glyd_options> options = Options(Settings{{"device", device().cuda ? "cuda" : "cpu"},
                                                  {"max_capability", device().max_capability},
                                                  {"threads", 1}} +
                                         settings);
-  static_cast<glyd_options*>(options)->load.wrap_executor = [this](auto executor) {
-    return spy_.Wrap(std::move(executor));
-  };
+  Watch(options, spy_, parking_bytes_);
   return options;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <utility>
@@ -141,6 +142,9 @@ Owned<glyd_model> LoadTokenizer(const std::string& folder = kChatModel);
 std::filesystem::path CopyChatModel(const ScratchFolder& scratch,
                                     const std::string& name = "model");
 
+// Puts the spy before the executor. With `parking_bytes`, the CPU parks pages as a GPU does.
+void Watch(glyd_options* load_options, Spy& spy, std::optional<int64_t> parking_bytes);
+
 class ApiTest : public DeviceTest {
  protected:
   // For this test's device, with the spy in place.
@@ -151,6 +155,7 @@ class ApiTest : public DeviceTest {
   Settings BudgetFor(int pages, const Settings& settings = {});
 
   Spy spy_;
+  std::optional<int64_t> parking_bytes_;  // for the models that are loaded from now on
 };
 
 }  // namespace glyd

@@ -83,7 +83,7 @@ TEST_P(HostTest, MemoryStaysFlatOverFiveHundredRequests) {
 
 TEST_P(HostTest, MemoryStaysFlatOverTwentyLoads) {
   const auto cycle = [&] { Chat(NewSequence(Load()), kHello, Drawing(70)); };
-  const auto free_on_gpu = [&] { return device().cuda ? FreeCudaBytes(0).value() : 0; };
+  const auto free_on_gpu = [&] { return device().cuda ? FreeCudaBytes({}).value() : 0; };
   cycle();
   const int64_t allocations = LiveAllocations();
   const int64_t free_bytes = free_on_gpu();

@@ -33,7 +33,7 @@ GLYD_ON_DEVICES(SequenceTest, kTestCpu, kTestCuda);
 // The file with a word of its first section changed, and that section's checksum to match.
 std::string Rewritten(std::string file, size_t tokens, size_t offset, uint32_t word) {
   std::memcpy(&file[offset], &word, sizeof word);
-  const size_t end = 40 + 4 * tokens;
+  const size_t end = 56 + 4 * tokens;
   const uint64_t checksum = XXH3_64bits(file.data(), end);
   std::memcpy(&file[end], &checksum, sizeof checksum);
   return file;
@@ -150,8 +150,9 @@ TEST_P(SequenceTest, ACacheThatCannotBeUsedIsComputedAgain) {
   Must(glyd_sequence_compute(sequence, nullptr));
 
   const std::string tokens_alone = Save(sequence, {{"save_cache", 0}});
-  EXPECT_EQ(tokens_alone.size(), 40 + 4 * 70 + 16);
-  for (const std::string& file : {tokens_alone, Rewritten(Save(sequence), 70, 12, 2)}) {
+  EXPECT_EQ(tokens_alone.size(), 56 + 4 * 70 + 16);
+  for (const std::string& file :
+       {tokens_alone, Rewritten(Save(sequence), 70, 12, 2), Rewritten(Save(sequence), 70, 48, 0)}) {
     Must(Restore(model, file));
     const Heard heard = Generate(restored_, Drawing(10));
     EXPECT_EQ(heard.facts.Int("reused_tokens"), 0);
@@ -161,10 +162,25 @@ TEST_P(SequenceTest, ACacheThatCannotBeUsedIsComputedAgain) {
   EXPECT_EQ(TokensOf(restored_), Tokens());
 }
 
-TEST_P(SequenceTest, AFileOfFormatOneIsStillRead) {
+TEST_P(SequenceTest, AFileOfFormatOneGivesItsTokensAndItsCacheIsComputedAgain) {
   const auto model = Load();
-  Must(Restore(model, ReadWholeFile("tests/data/chat_model.glydseq")));
+  std::string file = ReadWholeFile("tests/data/chat_model.glydseq");
+  Must(Restore(model, file));
   const Tokens tokens = Bytes("format one");
+  ASSERT_EQ(TokensOf(restored_), tokens);
+  const Heard heard = Generate(restored_, Drawing(10));
+  EXPECT_EQ(heard.facts.Int("reused_tokens"), 0);
+  EXPECT_EQ(heard, Generate(NewSequence(model, tokens), Drawing(10)));
+
+  EXPECT_TRUE(FailsWith(Restore(Load({}, "tests/data/models/llama"), file), GLYD_ERROR_ARGUMENT));
+  file[file.size() - 20] ^= 1;
+  EXPECT_TRUE(FailsWith(Restore(model, file), GLYD_ERROR_DAMAGED));
+}
+
+TEST_P(SequenceTest, AFileOfFormatTwoGivesItsCacheToo) {
+  const auto model = Load();
+  Must(Restore(model, ReadWholeFile("tests/data/sequences/2/chat_model.glydseq")));
+  const Tokens tokens = Bytes("format two");
   ASSERT_EQ(TokensOf(restored_), tokens);
   Must(glyd_sequence_append(restored_, tokens.data(), 1));
   EXPECT_EQ(Generate(Fork(restored_), Drawing(1)).facts.Int("reused_tokens"), 10);
@@ -174,13 +190,15 @@ TEST_P(SequenceTest, AFileOfFormatOneIsStillRead) {
 }
 
 // Biases, windows, tied heads and each scaling of positions all enter a model's fingerprint.
-TEST_P(SequenceTest, FilesOfFormatOneStillMatchTheirModels) {
+TEST_P(SequenceTest, FilesOfEveryFormatStillMatchTheirModels) {
   for (const std::string name : {"granite", "llama", "llama_biases", "llama_linear", "llama_llama3",
                                  "mistral", "mistral_ten_to_one", "qwen2", "qwen3", "qwen3_yarn"}) {
     SCOPED_TRACE(name);
-    Must(Restore(Load({}, "tests/data/models/" + name),
-                 ReadWholeFile("tests/data/sequences/" + name + ".glydseq")));
-    EXPECT_EQ(TokensOf(restored_), Tokens({5, 6, 7}));
+    const auto model = Load({}, "tests/data/models/" + name);
+    for (const std::string folder : {"tests/data/sequences/", "tests/data/sequences/2/"}) {
+      Must(Restore(model, ReadWholeFile(folder + name + ".glydseq")));
+      EXPECT_EQ(TokensOf(restored_), Tokens({5, 6, 7}));
+    }
   }
 }
 
@@ -199,7 +217,7 @@ TEST_P(SequenceTest, ADamagedFileIsRefused) {
     EXPECT_TRUE(FailsWith(Restore(model, file.substr(0, i)), GLYD_ERROR_DAMAGED, path_)) << i;
   }
   EXPECT_TRUE(FailsWith(Restore(model, file + "x"), GLYD_ERROR_DAMAGED));
-  EXPECT_TRUE(FailsWith(Restore(model, Rewritten(file, 3, 40, 259)), GLYD_ERROR_DAMAGED, "259"));
+  EXPECT_TRUE(FailsWith(Restore(model, Rewritten(file, 3, 56, 259)), GLYD_ERROR_DAMAGED, "259"));
   EXPECT_TRUE(FailsWith(Restore(model, Rewritten(file, 3, 32, 4)), GLYD_ERROR_DAMAGED, "counts"));
   EXPECT_TRUE(FailsWith(Restore(Load({{"context", 2}}), file), GLYD_ERROR_CONTEXT));
 }
@@ -211,10 +229,29 @@ TEST_P(SequenceTest, AnotherModelsFileIsRefused) {
 
   const auto tuned = CopyChatModel(scratch_);
   Must(Restore(Load({}, tuned), file));
-  std::string weights = ReadWholeFile(tuned / "model.safetensors");
-  weights[weights.size() - 2] ^= 1;
-  scratch_.Write("model/model.safetensors", weights);
-  EXPECT_TRUE(FailsWith(Restore(Load({}, tuned), file), GLYD_ERROR_ARGUMENT, "another model"));
+  const std::string weights = ReadWholeFile(tuned / "model.safetensors");
+  uint64_t header_bytes = 0;
+  std::memcpy(&header_bytes, weights.data(), sizeof header_bytes);
+  for (size_t at = 8 + header_bytes; at < weights.size(); at += Sized(4002, 40002)) {
+    std::string changed = weights;
+    changed[at] ^= 1;
+    scratch_.Write("model/model.safetensors", changed);
+    EXPECT_TRUE(FailsWith(Restore(Load({}, tuned), file), GLYD_ERROR_ARGUMENT, "another model"))
+        << at;
+  }
+}
+
+TEST_P(SequenceTest, AFileWithOtherTokenIdsIsRefused) {
+  const std::string file = Save(NewSequence(Load(), {5, 6, 7}));
+  const auto folder = CopyChatModel(scratch_);
+  std::string tokenizer = ReadWholeFile(folder / "tokenizer.json");
+  std::swap(tokenizer.at(tokenizer.find("\"x\"") + 1), tokenizer.at(tokenizer.find("\"y\"") + 1));
+  scratch_.Write("model/tokenizer.json", tokenizer);
+  EXPECT_TRUE(FailsWith(Restore(Load({}, folder), file), GLYD_ERROR_ARGUMENT, "token ids differ"));
+
+  // Without a tokenizer, ids are only numbers.
+  std::filesystem::remove(folder / "tokenizer.json");
+  Must(Restore(Load({}, folder), file));
 }
 
 TEST_P(SequenceTest, ASaveThatFailsLeavesTheOldFileAndNoOther) {

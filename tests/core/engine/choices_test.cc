@@ -11,8 +11,10 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 constexpr auto kUnavailable = absl::StatusCode::kUnavailable;
 
-absl::StatusOr<DeviceChoice> Choose(const char* device, const CudaSurvey& survey) {
-  return ChooseDevice(ParseDevice(device).value(), survey);
+absl::StatusOr<DeviceChoice> Choose(const char* device, const CudaSurvey& survey, int busy = -1) {
+  return ChooseDevice(ParseDevice(device).value(), survey, [&](int index) {
+    return index == busy ? CudaObstacle{CudaProblem::kNoDevice, "busy"} : CudaObstacle{};
+  });
 }
 
 TEST(DeviceChoiceTest, EachProblemIsAReasonForAutoAndAnErrorForCuda) {
@@ -29,12 +31,14 @@ TEST(DeviceChoiceTest, EachProblemIsAReasonForAutoAndAnErrorForCuda) {
 }
 
 TEST(DeviceChoiceTest, AnUnsupportedGpuIsPassedOverUnlessItIsNamed) {
-  const CudaSurvey survey{.devices = {{.index = 0, .name = "old", .capability = 75},
+  const CudaSurvey survey{.devices = {{.index = 0, .name = "old", .lack = "is only 7.5"},
                                       {.index = 1, .supported = true},
                                       {.index = 2, .supported = true}}};
   EXPECT_EQ(Choose("auto", survey).value().name(), "cuda:1");
   EXPECT_EQ(Choose("cuda", survey).value().name(), "cuda:1");
   EXPECT_EQ(Choose("cuda:2", survey).value().name(), "cuda:2");
+  EXPECT_EQ(Choose("auto", survey, 1).value().name(), "cuda:2");
+  EXPECT_THAT(Choose("cuda:1", survey, 1), Fails(kUnavailable, "busy"));
   EXPECT_THAT(Choose("cuda:0", survey), Fails(kUnavailable, "7.5"));
   EXPECT_THAT(Choose("cuda:3", survey), Fails(kUnavailable, "no cuda:3"));
   for (const char* wrong : {"gpu", "cuda:", "cuda:1x", "cuda:-1", "cuda:99999999999"}) {
@@ -67,7 +71,7 @@ ModelSpec Qwen3(int layers, int hidden, int intermediate, int heads) {
 }
 
 std::string Summary(const LoadPlan& plan) {
-  return std::string(plan.shortfall.empty() ? "" : "not ") + LayoutName(plan.executor.layout) +
+  return std::string(plan.shortfall.ok() ? "" : "not ") + LayoutName(plan.executor.layout) +
          (plan.executor.host_embedding ? " host" : "");
 }
 
@@ -107,7 +111,7 @@ TEST_F(GpuPlanTest, LessMemoryTakesEachSlowerArrangementInTurn) {
     for (int64_t free = GiB(23); free > GiB(18); free -= GiB(0.25)) {
       const LoadPlan plan = Plan(free, {.executor = {.context = context}});
       EXPECT_EQ(plan.available_bytes, free - kReservedGpuBytes);
-      EXPECT_EQ(plan.shortfall.empty(), plan.memory.total_bytes() <= free - kReservedGpuBytes);
+      EXPECT_EQ(plan.shortfall.ok(), plan.memory.total_bytes() <= free - kReservedGpuBytes);
       EXPECT_TRUE(plan.executor.context >= 4096 || Summary(plan).ends_with("smallest host"));
       if (seen.empty() || seen.back() != Summary(plan)) seen.push_back(Summary(plan));
     }
@@ -123,9 +127,9 @@ TEST_F(GpuPlanTest, WithNoneRequestedTheContextIsTheLongestThatFits) {
     LoadOptions options{.layout = plan.executor.layout,
                         .host_embedding = plan.executor.host_embedding,
                         .executor = {.context = plan.executor.context}};
-    EXPECT_OK(Plan(free, options).CheckFits());
+    EXPECT_OK(Plan(free, options).shortfall);
     options.executor.context += kPagePositions;
-    EXPECT_THAT(Plan(free, options).shortfall,
+    EXPECT_THAT(Plan(free, options).shortfall.ToString(),
                 HasSubstr("a context of " + std::to_string(plan.executor.context)));
   }
 }
@@ -134,28 +138,46 @@ TEST_F(GpuPlanTest, WhatIsAskedForIsKeptAndAShortfallSaysWhatWouldFit) {
   EXPECT_EQ(Summary(Plan(GiB(80), {.host_embedding = true})), "12bit host");
   EXPECT_EQ(Summary(Plan(GiB(16), {.layout = Layout::kBf16})), "bf16 host");
   EXPECT_EQ(Summary(Plan(GiB(12), {.host_embedding = false})), "smallest");
-  EXPECT_THAT(Plan(GiB(14), {.layout = Layout::kBf16}).shortfall,
+  EXPECT_THAT(Plan(GiB(14), {.layout = Layout::kBf16}).shortfall.ToString(),
               testing::AllOf(HasSubstr("the GPU has 14.00 GiB free"),
                              HasSubstr("would fit with layout 12bit and a context of")));
-  EXPECT_THAT(Plan(GiB(80), {.executor = {.memory_budget = GiB(8)}}).shortfall,
+  EXPECT_THAT(Plan(GiB(80), {.executor = {.memory_budget = GiB(8)}}).shortfall.ToString(),
               HasSubstr("the memory budget is 8.00 GiB; nothing fits"));
-  EXPECT_THAT(Plan(0).shortfall, HasSubstr("the GPU has 0 bytes free"));
+  EXPECT_THAT(Plan(0).shortfall.ToString(), HasSubstr("the GPU has 0 bytes free"));
   spec_.tied_embeddings = true;
   EXPECT_EQ(Summary(Plan(GiB(80), {.host_embedding = true})), "12bit");
 }
 
-TEST(CpuPlanTest, TheBudgetIsTheOnlyLimit) {
-  const auto plan = [](int64_t budget) {
-    return PlanLoad(Qwen3(36, 4096, 12288, 32), {.device = {DeviceRequest::kCpu},
-                                                 .host_embedding = true,
-                                                 .executor = {.memory_budget = budget}})
+TEST_F(GpuPlanTest, TheHostsMemoryLimitsWhatIsKeptThere) {
+  const auto plan = [&](int64_t free, int64_t free_on_host) {
+    return PlanLoad(spec_, {.executor = {.context = 4096, .threads = 2}}, {.gpu = 0},
+                    {90, free, free_on_host})
         .value();
   };
-  EXPECT_EQ(Summary(plan(0)), "12bit");
-  EXPECT_EQ(plan(0).executor.context, 40960);
-  EXPECT_EQ(plan(0).available_bytes, std::nullopt);
-  EXPECT_EQ(Summary(plan(GiB(11.5))), "smallest");
-  EXPECT_EQ(Summary(plan(GiB(10))), "not smallest");
+  EXPECT_EQ(Summary(plan(GiB(12.25), GiB(64))), "12bit host");
+  EXPECT_EQ(Summary(plan(GiB(12.25), GiB(1))), "smallest");
+  EXPECT_THAT(plan(GiB(80), GiB(0.1)).shortfall,
+              Fails(absl::StatusCode::kResourceExhausted, "64.0 MiB of host memory"));
+  EXPECT_EQ(plan(GiB(24), GiB(512)).executor.parking_bytes, GiB(24) - kReservedGpuBytes);
+  EXPECT_EQ(plan(GiB(24), GiB(16)).executor.parking_bytes, (GiB(15) - (64 << 20)) / 4);
+}
+
+TEST(CpuPlanTest, TheBudgetAndTheFreeMemoryBothLimit) {
+  const auto plan = [](int64_t budget, int64_t free) {
+    return PlanLoad(Qwen3(36, 4096, 12288, 32),
+                    {.host_embedding = true, .executor = {.threads = 2, .memory_budget = budget}},
+                    {}, {.free_bytes = free})
+        .value();
+  };
+  EXPECT_EQ(Summary(plan(0, GiB(64))), "12bit");
+  EXPECT_EQ(plan(0, GiB(64)).executor.context, 40960);
+  EXPECT_EQ(plan(0, GiB(64)).available_bytes, GiB(60));
+  EXPECT_EQ(plan(0, GiB(64)).executor.parking_bytes, 0);
+  EXPECT_EQ(Summary(plan(GiB(11.5), GiB(64))), "smallest");
+  EXPECT_EQ(Summary(plan(GiB(10), GiB(64))), "not smallest");
+  EXPECT_EQ(Summary(plan(0, GiB(12.25))), "smallest");
+  EXPECT_THAT(plan(GiB(64), GiB(8)).shortfall,
+              Fails(absl::StatusCode::kResourceExhausted, "has 8.00 GiB of RAM available"));
 }
 
 TEST(LookupTest, FollowsTheLongestAndThenTheLatestMatch) {

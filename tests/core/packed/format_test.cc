@@ -165,6 +165,19 @@ TEST(PackedFolder, Format1StaysReadable) {
   EXPECT_TRUE(ContentsOf(model.scratch.path() / "again") == ContentsOf(model.restored));
 }
 
+TEST(PackedFolder, OneThatWasPackedWithAnAdapterUnpacksWholeAndThenLoads) {
+  const PackedModel model;
+  fs::copy(kFixture, model.folder, fs::copy_options::recursive);
+  fs::copy("tests/data/packed/format1_adapter", model.folder,
+           fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+  EXPECT_THAT(LoadValues(model.folder), Fails(kUnimplemented, "unpack the model first"));
+
+  ASSERT_OK(model.Unpack());
+  EXPECT_EQ(ReadWholeFile(model.restored / "adapter_config.json"), "{\"peft_type\": \"LORA\"}\n");
+  fs::remove(model.restored / "adapter_config.json");
+  EXPECT_TRUE(LoadValues(model.restored).value() == LoadValues(kFixture).value());
+}
+
 TEST(PackedFolder, NothingInItPassesForPlainWeights) {
   const PackedModel model;
   model.source.Write("consolidated.safetensors", Safetensors(model.source.tensors));

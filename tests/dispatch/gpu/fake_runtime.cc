@@ -2,12 +2,15 @@
 #include "tests/dispatch/gpu/fake_runtime.h"
 
 #include <cuda.h>
-#include <cuda_runtime_api.h>
+#include <cudaTypedefs.h>
 
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <map>
 #include <string_view>
+
+#include "kernels/cuda/driver.h"
 
 namespace glyd {
 namespace {
@@ -27,6 +30,14 @@ std::map<const void*, Kernel>& Kernels() {
 
 Card inserted;
 std::vector<Launch> launches;
+bool has_primary_context = false;
+int other_contexts = 0;
+std::atomic<int> spared_launches = -1;
+cudaError_t launch_failure = cudaSuccess;
+
+cudaError_t LaunchResult() {
+  return spared_launches >= 0 && spared_launches-- == 0 ? launch_failure : cudaSuccess;
+}
 
 cudaError_t Note(const void* function, dim3 grid, dim3 block, size_t shared_bytes, bool dependent) {
   const Kernel& kernel = Kernels().at(function);
@@ -36,7 +47,7 @@ cudaError_t Note(const void* function, dim3 grid, dim3 block, size_t shared_byte
                       block.x * block.y * block.z,
                       shared_bytes,
                       dependent});
-  return cudaSuccess;
+  return LaunchResult();
 }
 
 // For a handle or device memory: not null, and never read.
@@ -51,7 +62,40 @@ CUresult Succeed(Arguments...) {
   return CUDA_SUCCESS;
 }
 
+CUresult CreateContext(CUcontext* context, CUctxCreateParams*, unsigned, CUdevice) {
+  other_contexts += inserted.making_a_context == cudaSuccess;
+  Invent(context);
+  return static_cast<CUresult>(inserted.making_a_context);
+}
+
+CUresult DestroyContext(CUcontext) {
+  --other_contexts;
+  return CUDA_SUCCESS;
+}
+
+CUresult GetPrimaryState(CUdevice, unsigned*, int* active) {
+  *active = has_primary_context;
+  return CUDA_SUCCESS;
+}
+
+void* DriverFunction(std::string_view name) {
+  if (name == "cuCtxCreate") return reinterpret_cast<void*>(CreateContext);
+  if (name == "cuCtxDestroy") return reinterpret_cast<void*>(DestroyContext);
+  if (name == "cuDevicePrimaryCtxGetState") return reinterpret_cast<void*>(GetPrimaryState);
+#define SUCCEEDS(function, version) \
+  if (name == #function) return reinterpret_cast<void*>(PFN_##function##_v##version{Succeed});
+  GLYD_DRIVER_FUNCTIONS(SUCCEEDS)
+  return nullptr;
+}
+
 }  // namespace
+
+int Contexts() { return has_primary_context + other_contexts; }
+
+void FailLaunch(int spared, cudaError_t error) {
+  launch_failure = error;
+  spared_launches = spared;
+}
 
 std::vector<std::string> KernelNames() {
   std::vector<std::string> names;
@@ -62,6 +106,7 @@ std::vector<std::string> KernelNames() {
 void InsertCard(const Card& card) {
   inserted = card;
   launches.clear();
+  has_primary_context = false;
   for (auto& [function, kernel] : Kernels()) kernel.allowed_shared_bytes = kDefaultSharedBytes;
 }
 
@@ -95,6 +140,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int) {
   prop->major = inserted.capability / 10;
   prop->minor = inserted.capability % 10;
   prop->multiProcessorCount = inserted.multiprocessors;
+  prop->memoryPoolsSupported = inserted.memory_pools;
   return cudaSuccess;
 }
 
@@ -109,11 +155,22 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int) {
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr, unsigned,
-                                             unsigned long long, cudaDriverEntryPointQueryResult*) {
-  if (std::string_view(symbol) != "cuTensorMapEncodeTiled") return cudaErrorNotSupported;
-  const decltype(&cuTensorMapEncodeTiled) encode = glyd::Succeed;
-  *funcPtr = reinterpret_cast<void*>(encode);
+cudaError_t cudaSetDevice(int) {
+  glyd::has_primary_context = inserted.making_a_context == cudaSuccess;
+  return inserted.making_a_context;
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  *free = *total = size_t{16} << 30;
+  return cudaSuccess;
+}
+
+// As a driver that is a little older than the toolkit.
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr,
+                                             unsigned cudaVersion, unsigned long long,
+                                             cudaDriverEntryPointQueryResult*) {
+  if (cudaVersion >= CUDA_VERSION) return cudaErrorInvalidValue;
+  *funcPtr = symbol == inserted.missing_function ? nullptr : glyd::DriverFunction(symbol);
   return cudaSuccess;
 }
 
@@ -128,7 +185,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void*) {
   *attr = {};
   attr->ptxVersion = inserted.ptx;
   attr->binaryVersion = inserted.capability;
-  return cudaSuccess;
+  return inserted.loading_code;
 }
 
 cudaError_t cudaFuncSetAttribute(const void* func, cudaFuncAttribute attr, int value) {
@@ -155,6 +212,8 @@ cudaError_t cudaGraphAddNode(cudaGraphNode_t* pGraphNode, cudaGraph_t, const cud
                     dependencyData && dependencyData->type == cudaGraphDependencyTypeProgrammatic);
 }
 
+cudaError_t cudaGraphLaunch(cudaGraphExec_t, cudaStream_t) { return glyd::LaunchResult(); }
+
 // Memory and handles. Those that are left null are never destroyed.
 
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned) {
@@ -176,7 +235,6 @@ cudaError_t cudaGraphCreate(cudaGraph_t* pGraph, unsigned) { return glyd::Invent
 #define DOES_NOTHING(function, ...) \
   cudaError_t function(__VA_ARGS__) { return cudaSuccess; }
 
-DOES_NOTHING(cudaSetDevice, int)
 DOES_NOTHING(cudaStreamCreateWithFlags, cudaStream_t*, unsigned)
 DOES_NOTHING(cudaStreamSynchronize, cudaStream_t)
 DOES_NOTHING(cudaEventCreateWithFlags, cudaEvent_t*, unsigned)
@@ -191,7 +249,6 @@ DOES_NOTHING(cudaMemcpyAsync, void*, const void*, size_t, cudaMemcpyKind, cudaSt
 DOES_NOTHING(cudaMemcpy2DAsync, void*, size_t, const void*, size_t, size_t, size_t, cudaMemcpyKind,
              cudaStream_t)
 DOES_NOTHING(cudaGraphInstantiate, cudaGraphExec_t*, cudaGraph_t, unsigned long long)
-DOES_NOTHING(cudaGraphLaunch, cudaGraphExec_t, cudaStream_t)
 DOES_NOTHING(cudaGraphDestroy, cudaGraph_t)
 
 }  // extern "C"

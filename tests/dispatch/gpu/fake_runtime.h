@@ -1,6 +1,8 @@
 // A CUDA runtime that plays a card and notes each launch. No kernel runs, and no data moves.
 #pragma once
 
+#include <cuda_runtime_api.h>
+
 #include <array>
 #include <string>
 #include <vector>
@@ -13,6 +15,11 @@ struct Card {
   int ptx;         // the architecture whose source the driver would load for it
   int multiprocessors;
   unsigned shared_bytes;  // the most that a block may have
+
+  bool memory_pools = true;
+  cudaError_t making_a_context = cudaSuccess;
+  cudaError_t loading_code = cudaSuccess;
+  std::string missing_function;  // of the driver
 };
 
 struct Launch {
@@ -30,6 +37,12 @@ std::vector<std::string> KernelNames();
 
 // Makes it the machine's only GPU.
 void InsertCard(const Card& card);
+
+// The contexts that exist, the primary one included.
+int Contexts();
+
+// The launch after `spared` more fails, whether it is a kernel's or a graph's.
+void FailLaunch(int spared, cudaError_t error);
 
 // Those since the card was inserted, on a stream or into a graph.
 const std::vector<Launch>& Launches();
