@@ -20,6 +20,10 @@ int Scheduler::Run::blind_draws() const {
   return (request().guide ? request().guide->free_draws() : undrawn) - in_flight;
 }
 
+bool Scheduler::Run::next_draw_is_free() const {
+  return !request().guide || request().guide->free_draws() > 0;
+}
+
 Scheduler::Scheduler(std::unique_ptr<Executor> executor, SchedulerOptions options,
                      const std::atomic<bool>& closing)
     : executor_(std::move(executor)),
@@ -301,11 +305,10 @@ absl::Status Scheduler::DecodeWithMasks() {
 
 void Scheduler::Guess(Run& run, int most) {
   run.guesses.clear();
-  if (!run.drafter) return;
+  if (!run.drafter || !run.next_draw_is_free()) return;
   // Guesses stop at the end of the page, so that a reply never lacks memory because of them.
   const int left_in_page = kPagePositions - 1 - run.computed % kPagePositions;
-  most = std::min({most, run.pace.Allowance(), run.undrawn - run.in_flight - 1, left_in_page,
-                   run.blind_draws() - 1});
+  most = std::min({most, run.pace.Allowance(), run.undrawn - run.in_flight - 1, left_in_page});
   if (most <= 0) return;
   // The token in flight is not known yet, so it has to be guessed too, and passed over.
   const std::vector<int32_t> guesses = run.drafter->Guess(run.tokens, most + run.in_flight);
@@ -346,7 +349,8 @@ absl::Status Scheduler::Deliver(Run& run, const Pending::Part& part) {
     GLYD_RETURN_IF_ERROR(run.job->WriteLogits(
         [&] { return executor_->ReadLogits(part.first_row, request.next_logits); }));
   }
-  // A later row counts only if its guess is the token that the row before it drew.
+  // A later row counts only if its guess is the token that the row before it drew, and if it
+  // needed no mask.
   int used = 0;
   do {
     const Sampled& sampled = results_[part.first_row + used++];
@@ -359,7 +363,8 @@ absl::Status Scheduler::Deliver(Run& run, const Pending::Part& part) {
     const bool ends = request.Ends(token) || (request.guide && request.guide->Accept(token));
     run.job->Push(sampled, ends);
     run.undrawn = ends ? 0 : run.undrawn - 1;
-  } while (used < part.rows && run.undrawn > 0 && run.guesses[used - 1] == run.tokens.back());
+  } while (used < part.rows && run.undrawn > 0 && run.next_draw_is_free() &&
+           run.guesses[used - 1] == run.tokens.back());
 
   if (part.rows > 1) {
     run.computed -= part.rows - used;

@@ -107,6 +107,7 @@ class Scheduler {
     }
     // How many more draws may be queued without waiting to learn the ones before.
     int blind_draws() const;
+    bool next_draw_is_free() const;
   };
 
   // Work that the device has been given, and whose results have not been collected.

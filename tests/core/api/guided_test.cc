@@ -202,6 +202,25 @@ TEST_P(GuidedTest, TextAroundACallIsFreeAndTakesNoMask) {
   EXPECT_EQ(masks_for(Join(Join(text, call), text)), masks_for(call));
 }
 
+TEST_P(GuidedTest, FreeTextAroundCallsIsDraftedAndStaysTheSame) {
+  const auto replies = [&](glyd_model* model) {
+    std::vector<Tokens> all;
+    for (int seed = 0; seed < Sized(6, 2); ++seed) {
+      // Text of two tokens is easy to guess, and so is the marker that follows it.
+      const auto options = Options(Seeded(seed, {{"max_tokens", 300}}));
+      Must(glyd_options_set_bias(options, 'a', 100));
+      Must(glyd_options_set_bias(options, kMarker, 97));
+      all.push_back(ChatInParts(NewSequence(model), Asking(kTools), options).tokens);
+      EXPECT_THAT(all.back(), testing::Contains(kMarker));
+    }
+    return all;
+  };
+  const std::vector<Tokens> usual = replies(LoadWith(kArgsTemplate, "[TOOL_CALLS]"));
+  const auto drafting = LoadWith(kArgsTemplate, "[TOOL_CALLS]", {{"draft", "lookup"}});
+  EXPECT_EQ(replies(drafting), usual);
+  EXPECT_GT(FactsOf(drafting).Int("accepted_tokens"), 0);
+}
+
 TEST_P(GuidedTest, ASchemaLeavesRoomForThinkingCallsAndMarkersInStrings) {
   const auto sequence = NewSequence(LoadWith(kThinkerTemplate));
   const Settings strings = {{"schema", R"({"type": "string"})"}};
