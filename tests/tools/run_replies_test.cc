@@ -56,6 +56,13 @@ TEST_F(RunReplies, TheTurnAfterACallIsItsResult) {
             "<|tool_call|>time;user=hi;assistant=" + id + ";tool=noon" + id + ";<think>");
 }
 
+TEST_F(RunReplies, ACallKeepsItsDigits) {
+  const std::string tools = File("t.json", R"([{"name": "f", "parameters": {"required": ["n"],
+      "properties": {"n": {"type": "integer", "minimum": 1e25, "maximum": 1e26}}}}])");
+  EXPECT_THAT(Glyd(run_ + "hi --tool-choice f --tools " + tools).out,
+              testing::MatchesRegex(R"(\{"name":"f","arguments":\{"n":[0-9]{26,27}\}\}\s)"));
+}
+
 TEST_F(RunReplies, AFaultyFileIsNamed) {
   const std::vector<std::array<std::string, 3>> faults = {
       {"--schema", "", "not valid JSON"},

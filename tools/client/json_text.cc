@@ -79,10 +79,12 @@ std::string JsonFault(const std::string& text) {
   }
 }
 
-ToolCalls::ToolCalls(const std::string& message) {
+ToolCalls::ToolCalls(const std::string& message, const Arguments& arguments) {
   Json json = Json::parse(message);
   for (const Json& call : json["tool_calls"]) {
-    valid.push_back({call["id"], call["function"]["name"], call["function"].dump()});
+    const std::string id = call["id"], name = call["function"]["name"];
+    valid.push_back(
+        {id, name, JsonObject().Text("name", name).Add("arguments", arguments.at(id)).str()});
   }
   for (const Json& call : json["invalid_tool_calls"]) {
     invalid.push_back({call["text"], call["reason"]});

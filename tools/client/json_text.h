@@ -1,6 +1,7 @@
 // JSON as the programs write it, and the little that they read.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,7 +38,10 @@ std::string JsonFault(const std::string& text);
 
 // The calls in an assistant's message.
 struct ToolCalls {
-  explicit ToolCalls(const std::string& message);
+  // By id, as they streamed: parsing them would round long numbers.
+  using Arguments = std::map<std::string, std::string>;
+
+  ToolCalls(const std::string& message, const Arguments& arguments);
 
   struct Valid {
     std::string id;

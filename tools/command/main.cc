@@ -51,7 +51,7 @@ void AddRun(CLI::App& app, Call& call) {
       ->type_name("FILE")
       ->excludes(raw);
   AddSetting<std::string>(run, call.reply, "--tool-choice", "CHOICE",
-                          "auto, required, or the name of the tool to call");
+                          "auto, none, required, or the name of the tool to call");
   AddSetting<int64_t>(run, call.reply, "--max-thinking-tokens", "N", "The longest thinking");
   run.add_flag_callback(
       "--raw-text", [&call] { call.reply["raw_text"] = 1; },

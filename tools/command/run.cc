@@ -17,6 +17,7 @@ constexpr int64_t kPollMilliseconds = 50;
 struct Reply {
   std::string text;
   std::string message;
+  ToolCalls::Arguments arguments;
   Tokens tokens;
   int32_t finish = GLYD_FINISH_NONE;
   Facts facts;
@@ -53,6 +54,8 @@ Reply ReadReply(Stream stream, bool show, const CtrlC* ctrl_c) {
     reply.finish = glyd_stream_finish(stream.get());
     if (piece == nullptr) continue;
     if (glyd_piece_token(piece) >= 0) reply.tokens.push_back(glyd_piece_token(piece));
+    const char *id = nullptr, *arguments = nullptr;
+    if (glyd_piece_call(piece, &id, nullptr, &arguments) > 0) reply.arguments[id] += arguments;
     size_t length = 0;
     const char* text = glyd_piece_text(piece, &length);
     if (length == 0) continue;
@@ -140,7 +143,7 @@ class Conversation {
       return;
     }
     const Reply reply = ReadReply(call_.raw ? Complete(turn) : Chat(messages), !call_.json, ctrl_c);
-    const ToolCalls calls(reply.message);
+    const ToolCalls calls(reply.message, reply.arguments);
     messages.push_back(JsonObject::FromText(reply.message));
     messages_ = std::move(messages);
     awaited_ = calls.valid;
@@ -159,15 +162,10 @@ class Conversation {
     }
   }
 
-  // Many templates pass over tools in silence.
   void CheckTools() {
-    const auto render = [&](const std::string& tools) {
-      const std::string request = Request({Message("user", "?")}, tools);
-      return Fill<std::string>(0, glyd_chat_render, model_.get(), request.c_str(), nullptr);
-    };
-    const std::string without = render("");
+    const std::string request = Request({Message("user", "?")}, tools_);
     try {
-      if (render(tools_) == without) Note("glyd: the chat template shows the model no tools");
+      Fill<std::string>(0, glyd_chat_render, model_.get(), request.c_str(), nullptr);
     } catch (const Failure& failure) {
       RefuseFile(*call_.tools_file, failure.what());
     }
