@@ -75,12 +75,22 @@ class Orderer:
         chosen = []
         for keyword in ("dependencies", "dependentSchemas"):
             if isinstance(value, dict):
-                chosen += [inner for key, inner in schema.get(keyword, {}).items() if key in value]
+                chosen += [
+                    inner
+                    for key, inner in schema.get(keyword, {}).items()
+                    if key in value
+                ]
         for keyword in ("anyOf", "oneOf"):
-            chosen += [branch for branch in schema.get(keyword, []) if self.holds(branch, value)][:1]
+            chosen += [
+                branch
+                for branch in schema.get(keyword, [])
+                if self.holds(branch, value)
+            ][:1]
         if "if" in schema:
             is_met = self.holds(schema["if"], value)
-            chosen += [schema["if"], schema.get("then")] if is_met else [schema.get("else")]
+            chosen += (
+                [schema["if"], schema.get("then")] if is_met else [schema.get("else")]
+            )
         for inner in chosen:
             yield from self.applying(inner, value)
 
@@ -89,9 +99,17 @@ class Orderer:
             return value
         parts = [part for schema in schemas for part in self.applying(schema, value)]
         if isinstance(value, list):
-            return [self.ordered(item, [item_schema(part, i) for part in parts]) for i, item in enumerate(value)]
+            return [
+                self.ordered(item, [item_schema(part, i) for part in parts])
+                for i, item in enumerate(value)
+            ]
         listed = [key for part in parts for key in part.get("properties", {})]
-        required = [key for part in parts if isinstance(part.get("required"), list) for key in part["required"]]
+        required = [
+            key
+            for part in parts
+            if isinstance(part.get("required"), list)
+            for key in part["required"]
+        ]
         result = {}
         for key in dict.fromkeys([*listed, *value]):
             inner = [schema for part in parts for schema in key_schemas(part, key)]
@@ -103,14 +121,24 @@ class Orderer:
 def item_schema(schema: dict[str, Any], index: int) -> Any:
     is_older = isinstance(schema.get("items"), list)
     prefix = schema.get("items" if is_older else "prefixItems", [])
-    return prefix[index] if index < len(prefix) else schema.get("additionalItems" if is_older else "items")
+    return (
+        prefix[index]
+        if index < len(prefix)
+        else schema.get("additionalItems" if is_older else "items")
+    )
 
 
 def key_schemas(schema: dict[str, Any], key: str) -> list[Any]:
-    found = [inner for pattern, inner in schema.get("patternProperties", {}).items() if re.search(pattern, key)]
+    found = [
+        inner
+        for pattern, inner in schema.get("patternProperties", {}).items()
+        if re.search(pattern, key)
+    ]
     if key in schema.get("properties", {}):
         return [schema["properties"][key], *found]
-    return found or ([schema["additionalProperties"]] if "additionalProperties" in schema else [])
+    return found or (
+        [schema["additionalProperties"]] if "additionalProperties" in schema else []
+    )
 
 
 def valid_texts(case: Case) -> list[str]:
@@ -120,12 +148,18 @@ def valid_texts(case: Case) -> list[str]:
 
 
 def probe(
-    program: Path, requests: Iterable[tuple[Case, list[str]]], walks: int = 0, tokenizer: Path | None = None
+    program: Path,
+    requests: Iterable[tuple[Case, list[str]]],
+    walks: int = 0,
+    tokenizer: Path | None = None,
 ) -> list[dict[str, Any]]:
     """schema_probe's answer for each case and its texts."""
     lines = [
-        json.dumps({"schema": json.dumps(case.schema), "texts": texts, "walks": walks}) for case, texts in requests
+        json.dumps({"schema": json.dumps(case.schema), "texts": texts, "walks": walks})
+        for case, texts in requests
     ]
     command = [program, tokenizer] if tokenizer else [program]
-    output = subprocess.run(command, input="\n".join(lines).encode(), stdout=subprocess.PIPE, check=True)
+    output = subprocess.run(
+        command, input="\n".join(lines).encode(), stdout=subprocess.PIPE, check=True
+    )
     return [json.loads(line) for line in output.stdout.splitlines()]

@@ -28,18 +28,19 @@ absl::StatusOr<std::shared_ptr<const Grammar>> CompileSchema(std::string_view sc
 enum class Notation {
   kJson,
 
-  // An object, as `<parameter=KEY>\nVALUE\n</parameter>\n` for each member, and no braces. KEY
-  // holds no `>` or line feed. VALUE ends at the first `\n</parameter>`. It is a string's own
-  // bytes, with no quotes or escapes, and any other value's JSON.
+  // An object, as `<parameter=KEY>\nVALUE\n</parameter>\n` for each member, and no braces. KEY is
+  // not empty, and has no `<`, `>` or control character. VALUE ends at the first `\n</parameter>`.
+  // It is a string's own bytes, with no quotes or escapes, and any other value's JSON.
   //
   // A reader types a VALUE by the types that its key's schema allows. If the VALUE is the JSON of a
   // number, a boolean, null, an array or an object, and that type is allowed (integers count as
-  // numbers), it is that value; anything else is a string. Where both readings are possible, the
-  // string is never written unless it is a valid value of the other type too.
+  // numbers), it is that value; anything else is a string. No string that this would misread is
+  // written, even with white space around it.
   kXml,
 
   // As JSON, but keys are bare, and a string is its own bytes between two `<|"|>`, as in
-  // `{city:<|"|>Oslo<|"|>,days:[1,2]}`. A key ends at the first colon, and there is no white space.
+  // `{city:<|"|>Oslo<|"|>,days:[1,2]}`. There is no white space between values. A key is not empty,
+  // and has none of `:,{}<"`, no control character, and no space at either end.
   kGemma,
 };
 

@@ -10,6 +10,8 @@ namespace glyd::schema {
 namespace {
 
 constexpr int kTagDepth = 4;  // how far inside two shapes to look for what tells them apart
+constexpr size_t kPiecesForChoice = 128;
+constexpr size_t kFewestPieces = 3;
 
 // The numbers past the upper end of a range.
 std::optional<NumberRange> Above(const NumberRange& range) {
@@ -53,36 +55,53 @@ Member Present(Member member, RuleId value) {
 
 }  // namespace
 
-Shapes Resolver::Subtract(Shapes these, const Shapes& those, const char* keyword) {
-  keyword_ = keyword;
-  for (const ShapeId b : those) {
-    if (!draft_.Spend(these.size())) break;
-    Shapes left;
-    for (const ShapeId a : these) {
-      const Shape& one = draft_.shapes[a];
-      const Shape& other = draft_.shapes[b];
-      if (one.kind == other.kind && b < kKinds) continue;
-      // The shallowest first, since a tag is usually at the top.
-      if (AreDisjoint(one, other, 1) ||
-          (one.kind >= Kind::kArray && AreDisjoint(one, other, kTagDepth))) {
-        left.push_back(a);
-        continue;
+// The pieces of arrays and objects multiply with each rival. Past a share for each branch, a narrow
+// rule keeps the first, which have a tag if there is one, and a wide rule lets the rival be.
+Shapes Resolver::Exclude(ShapeId shape, const Definition::Choice& choice,
+                         const Definition::Choice::Branch& branch) {
+  keyword_ = choice.keyword;
+  const size_t share = std::max(kPiecesForChoice / choice.branches.size(), kFewestPieces);
+  const bool is_container = draft_.shapes[shape].kind >= Kind::kArray;
+  Shapes pieces = {shape};
+  for (size_t i = 0; i < choice.rivals.size(); ++i) {
+    if (i == branch.spared) continue;
+    for (const ShapeId rival : draft_.rules[choice.rivals[i]].shapes) {
+      if (!draft_.Spend(1 + pieces.size())) return {};
+      if (draft_.shapes[rival].kind != draft_.shapes[shape].kind) continue;
+      if (rival < kKinds) return {};
+      Shapes left;
+      for (const ShapeId piece : pieces) {
+        if (!is_container || left.size() <= share) Subtract(piece, rival, left);
       }
-      Remainder rest = Subtract(one, other);
-
-      if (!rest.is_exact && draft_.loss.ok()) {
-        draft_.loss = draft_.Refuse(absl::StatusCode::kUnimplemented, current_->place,
-                                    absl::StrCat("this use of \"", keyword, "\" is not supported"));
+      if (is_container && left.size() > share) {
+        NoteLoss();
+        if (current_->is_wide) continue;
+        left.resize(share);
       }
-      if (!rest.is_exact && current_->is_wide) {
-        left.push_back(a);
-        continue;
-      }
-      for (Shape& piece : rest.pieces) left.push_back(Add(std::move(piece)));
+      pieces = std::move(left);
     }
-    these = std::move(left);
   }
-  return these;
+  return pieces;
+}
+
+void Resolver::NoteLoss() {
+  if (!draft_.loss.ok()) return;
+  draft_.loss = draft_.Refuse(absl::StatusCode::kUnimplemented, current_->place,
+                              absl::StrCat("this use of \"", keyword_, "\" is not supported"));
+}
+
+void Resolver::Subtract(ShapeId a, ShapeId b, Shapes& left) {
+  const Shape& one = draft_.shapes[a];
+  const Shape& other = draft_.shapes[b];
+  // The shallowest first, since a tag is usually at the top.
+  if (AreDisjoint(one, other, 1) ||
+      (one.kind >= Kind::kArray && AreDisjoint(one, other, kTagDepth))) {
+    return left.push_back(a);
+  }
+  Remainder rest = Subtract(one, other);
+  if (!rest.is_exact) NoteLoss();
+  if (!rest.is_exact && current_->is_wide) return left.push_back(a);
+  for (Shape& piece : rest.pieces) left.push_back(Add(std::move(piece)));
 }
 
 Resolver::Remainder Resolver::Subtract(const Shape& a, const Shape& b) {
@@ -180,8 +199,10 @@ void Resolver::SubtractObjects(const Shape& a, const Shape& b, Remainder& rest) 
       rest.is_exact &= other.value == kAnything && other.needs.empty();
       continue;
     }
-    if (const RuleId value = Without(own.value, other.value); value != kNothing)
-      add({Present(own, value)});
+    const RuleId value = Without(own.value, other.value);
+    if (value != kNothing) add({Present(own, value)});
+    const bool is_tag = value != kNothing && value == own.value && other.value != kNothing;
+    if (is_tag && !rest.pieces.empty()) std::swap(rest.pieces.front(), rest.pieces.back());
     for (const WordId need : other.needs) {
       const Member needed = draft_.MemberOf(a, need);
       if (need != name && !needed.is_required) add({Present(own, own.value), Absent(needed)});
@@ -239,7 +260,7 @@ const void* Resolver::SourceOf(RuleId rule) const {
 
 RuleId Resolver::Without(RuleId a, RuleId b) {
   if (a == kNothing || b == kAnything) return kNothing;
-  if (b == kNothing) return a;
+  if (AreDisjoint(a, b, 1)) return a;
   const auto [entry, is_new] = differences_.try_emplace({a, b}, kNothing);
   if (is_new) {
     const void* const source = SourceOf(b);

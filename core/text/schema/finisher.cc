@@ -122,6 +122,10 @@ class Finisher {
                            "\"dependentRequired\" is supported with both \"minProperties\" and "
                            "\"maxProperties\" only where all three are in one schema");
     }
+    // Counting what can still come then takes a pass over all the needs for each member.
+    for (size_t i = 0; has_needs && object.least > 1 && i < object.members.size(); ++i) {
+      draft_.Spend(object.members.size() * (1 + object.members[i].needs.size()));
+    }
     const auto is_wanted = [](const Member& member) {
       return member.value != kNothing && (member.is_asked_for || member.is_required);
     };

@@ -106,6 +106,17 @@ Grammars Uri() {
           absl::StrCat(scheme, "[^]*")};
 }
 
+// RFC 6570, less the operators that it reserves.
+Grammars UriTemplate() {
+  const char* escape = "%[0-9A-Fa-f]{2}";
+  const std::string letter = absl::StrCat(R"((?:\w|)", escape, ")");
+  const std::string variable =
+      absl::StrCat(letter, R"((?:\.?)", letter, R"()*(?::[1-9]\d{0,3}|\*)?)");
+  return {absl::StrCat(R"((?:[!#$&(-;=?-\[\]_a-z~\u00a0-\ud7ff]|)", escape, R"(|\{[+#./;?&]?)",
+                       variable, "(?:,", variable, R"()*\})*)"),
+          "[^]*"};
+}
+
 StringFormat Build(const Grammars& grammars) {
   Languages languages;
   const auto whole = [&](const std::string& pattern) {
@@ -134,6 +145,7 @@ const StringFormat* FindStringFormat(std::string_view name) {
   if (name == "ipv4") return Built<Ipv4>();
   if (name == "ipv6") return Built<Ipv6>();
   if (name == "uri") return Built<Uri>();
+  if (name == "uri-template") return Built<UriTemplate>();
   if (name == "uuid") return Built<Uuid>();
   return nullptr;
 }

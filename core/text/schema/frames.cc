@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/text/schema/limits.h"
+#include "core/text/schema/notations.h"
 #include "core/text/schema/value_reader.h"
 
 namespace glyd::schema {
@@ -52,9 +53,12 @@ std::shared_ptr<const WrittenKeys> KeysOf(const Frame& object) {
   return keys;
 }
 
-bool IsRaw(const Frame& container) {
+// Null where the text is a JSON string.
+const char* EndMark(const Frame& container, bool is_key) {
   const Notation notation = container.schema->notation;
-  return notation == Notation::kGemma || (notation == Notation::kXml && container.depth == 1);
+  if (notation == Notation::kGemma) return is_key ? ":" : kGemmaQuote;
+  if (notation == Notation::kXml && container.depth == 1) return is_key ? kXmlKeyEnd : kXmlValueEnd;
+  return nullptr;
 }
 
 void AllowOtherKeys(const Shape& object, const Language& names, Frame& key) {
@@ -115,7 +119,7 @@ const Frame* ValueReader::OpenString(const Frame& container) {
   Frame* const string = Open(container, Kind::kString);
   if (string == nullptr) return nullptr;
   Texts& texts = string->texts;
-  texts.is_raw = IsRaw(container);
+  texts.end_mark = EndMark(container, /*is_key=*/false);
   for (const ShapeId id : string->shapes) {
     const Shape& shape = string->shape(id);
     if (shape.words) {
@@ -137,7 +141,7 @@ const Frame* ValueReader::OpenKey(const Frame& object) {
   key.depth = object.depth;
   key.written = KeysOf(object);
   key.texts.is_key = true;
-  key.texts.is_raw = IsRaw(object);
+  key.texts.end_mark = EndMark(object, /*is_key=*/true);
   for (const ShapeId id : object.shapes) {
     const Shape& shape = object.shape(id);
     Prospects prospects =

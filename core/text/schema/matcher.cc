@@ -37,29 +37,33 @@ class Walker {
     return true;
   }
 
-  template <class Take>
-  void ForOtherWays(const Position& at, uint8_t byte, const Take& take) {
-    if (!at.step->schema || !at.cursor.may_fork()) return;
-    std::optional<Position> other;
-    if (std::optional<Cursor> cursor = reader_.OtherWay(at.cursor, byte)) {
-      other = {.step = at.step, .cursor = *std::move(cursor)};
-    } else if (reader_.MayEnd(at.cursor) && !TakesAsNumber(at, byte)) {
-      other = StartOf(at.step + 1);
+  static bool MayFork(const Position& at, uint8_t byte) {
+    return at.step->schema && at.cursor.MayFork(byte);
+  }
+
+  // The positions, other than `start`, that may read `byte`.
+  std::vector<Position> OtherWays(const Position& start, uint8_t byte) {
+    std::vector<Position> ways;
+    for (const Position* at = &start; MayFork(*at, byte); at = &ways.back()) {
+      if (std::optional<Cursor> cursor = reader_.OtherWay(at->cursor)) {
+        ways.push_back({.step = at->step, .cursor = *std::move(cursor)});
+      } else if (reader_.MayEnd(at->cursor) && !TakesAsNumber(*at, byte)) {
+        ways.push_back(StartOf(at->step + 1));
+      } else {
+        break;
+      }
     }
-    if (!other) return;
-    ForOtherWays(*other, byte, take);
-    take(*std::move(other));
+    return ways;
   }
 
   // The positions that follow from `positions` by each way of reading `byte`.
   std::vector<Position> After(std::vector<Position> positions, uint8_t byte) {
     std::vector<Position> next;
-    const auto read = [&](Position at) {
-      if (Read(at, byte)) next.push_back(std::move(at));
-    };
     for (Position& at : positions) {
-      ForOtherWays(at, byte, read);
-      read(std::move(at));
+      for (Position& other : OtherWays(at, byte)) {
+        if (Read(other, byte)) next.push_back(std::move(other));
+      }
+      if (Read(at, byte)) next.push_back(std::move(at));
     }
     return next;
   }
@@ -70,18 +74,13 @@ class Walker {
   }
 
   void Mark(const Position& start, const Vocabulary::Index& index, absl::Span<uint32_t> mask) {
-    if (start.is_in_text() && start.cursor.text.characters().IsBetweenCharacters()) {
-      const Texts& texts = start.cursor.frame->texts;
-      const Text& text = start.cursor.text;
-      const int64_t room = texts.free_length - text.length();
-      const int64_t longest = std::ssize(index.plain);
-      // A listed string, or one with a pattern, may be longer than the free ones.
-      if (room >= longest || (room > 0 && !text.FollowsWordOrTrack(texts))) {
-        const std::vector<uint32_t>& plain = index.plain[std::min(room, longest) - 1];
-        for (size_t i = 0; i < plain.size(); ++i) mask[i] |= plain[i];
-        tail_ = nullptr;
-        return index.others_in_strings.Mark(start, *this, mask);
-      }
+    if (const int64_t room = PlainRoom(start, index); room > 0) {
+      const std::vector<uint32_t>& plain = index.plain[room - 1];
+      for (size_t i = 0; i < plain.size(); ++i) mask[i] |= plain[i];
+      tail_ = nullptr;
+      index.others_in_strings.Mark(start, *this, mask);
+      if (start.cursor.frame->texts.is_raw()) index.others_in_raw_strings.Mark(start, *this, mask);
+      return;
     }
     for (const Vocabulary::Index::Slice& slice : index.slices) {
       tail_ = slice.tail.empty() ? nullptr : &slice.tail;
@@ -95,6 +94,18 @@ class Walker {
   }
 
  private:
+  // The length up to which plain tokens are allowed, or 0 unless their length alone decides.
+  int64_t PlainRoom(const Position& at, const Vocabulary::Index& index) {
+    const Text& text = at.cursor.text;
+    if (!at.is_in_text() || !text.characters().IsBetweenCharacters()) return 0;
+    const Texts& texts = at.cursor.frame->texts;
+    const int longest = static_cast<int>(index.plain.size());
+    if (lookahead_.AllowsAll(texts, text, index.plain_characters, longest)) return longest;
+    // A raw text may end within a plain token, and a listed string may be longer than the free
+    // ones.
+    return texts.is_raw() || text.FollowsWordOrTrack(texts) ? 0 : texts.free_length - text.length();
+  }
+
   // Only the byte after a number shows that it has ended.
   bool TakesAsNumber(const Position& at, uint8_t byte) {
     if (at.cursor.expects != Cursor::Expects::kRestOfNumber) return false;

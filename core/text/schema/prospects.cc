@@ -19,9 +19,12 @@ class Outlook {
       state.is_written = Contains<int64_t>(written.all, member.name);
       state.is_open = !state.is_written && member.rank >= floor && fits(member.value);
       state.is_needed |= member.is_required;
+      has_needs_ |= !member.needs.empty();
+      if (state.is_open && count_ < object.least) open_ranks_.push_back(member.rank);
       if (!state.is_written) continue;
       for (const WordId need : member.needs) StateOf(*object.Find(need)).is_needed = true;
     }
+    std::sort(open_ranks_.begin(), open_ranks_.end());
     for (const Member& member : object.members) {
       State& state = StateOf(member);
       state.is_needed &= !state.is_written;
@@ -74,6 +77,12 @@ class Outlook {
     if (std::max(fewest, object_.least) > object_.most) return false;
     if (fewest >= object_.least) return true;
     int64_t most = count_ + 1 + spare_;
+    if (!has_needs_) {
+      const auto first =
+          std::lower_bound(open_ranks_.begin(), open_ranks_.end(), RankAfter(next.rank));
+      const bool counts_itself = &next != &other_ && !next.is_listed();
+      return most + (open_ranks_.end() - first) - (counts_itself ? 1 : 0) >= object_.least;
+    }
     for (auto member = object_.members.begin();
          most < object_.least && member != object_.members.end(); ++member) {
       if (MayFollow(*member, next) && CanMeetNeeds(*member, next)) ++most;
@@ -85,10 +94,12 @@ class Outlook {
   const Member other_ = {.name = -1, .value = kAnything};  // stands for any key that names none
   const int64_t count_;
   std::vector<State> states_;
+  std::vector<int32_t> open_ranks_;  // sorted; kept while there are too few keys
   int64_t needed_ = 0;
   int64_t spare_ = 0;                    // keys that name no member
   int32_t ceiling_ = Member::kUnlisted;  // a key of higher rank would pass over a needed one
   bool is_blocked_ = false;
+  bool has_needs_ = false;
 };
 
 }  // namespace

@@ -9,7 +9,6 @@ namespace glyd::schema {
 namespace {
 
 constexpr int kMaxNestingToPeek = 48;
-constexpr size_t kMaxWidePieces = 8;
 
 }  // namespace
 
@@ -71,15 +70,11 @@ absl::Status Resolver::Choose(const Definition::Choice& choice, Shapes& shapes, 
   for (const Definition::Choice::Branch& branch : choice.branches) {
     Shapes left = shapes;
     for (const RuleId rule : branch.all) GLYD_RETURN_IF_ERROR(Narrow(left, rule, depth));
-    for (size_t i = 0; i < choice.rivals.size() && !left.empty(); ++i) {
-      if (i == branch.spared) continue;
-      Shapes rest = Subtract(left, draft_.rules[choice.rivals[i]].shapes, choice.keyword);
-      // A wide rule may keep what it would cost too many pieces to lose.
-      if (!current_->is_wide || rest.size() <= std::max(left.size(), kMaxWidePieces))
-        left = std::move(rest);
-      if (left.size() > kMaxAlternatives || !draft_.Spend(1)) GLYD_RETURN_IF_ERROR(Tidy(left));
+    for (const ShapeId id : left) {
+      const Shapes pieces = Exclude(id, choice, branch);
+      any.insert(any.end(), pieces.begin(), pieces.end());
     }
-    any.insert(any.end(), left.begin(), left.end());
+    GLYD_RETURN_IF_ERROR(draft_.CheckEffort(current_->place));
   }
   shapes = std::move(any);
   return Tidy(shapes);

@@ -58,7 +58,11 @@ class Resolver {
   bool AreDisjoint(const Shape& a, const Shape& b, int depth);
   bool AreDisjoint(RuleId a, RuleId b, int depth);
 
-  Shapes Subtract(Shapes these, const Shapes& those, const char* keyword);
+  // What is left of `shape` without the branch's rivals.
+  Shapes Exclude(ShapeId shape, const Definition::Choice& choice,
+                 const Definition::Choice::Branch& branch);
+  void NoteLoss();
+  void Subtract(ShapeId a, ShapeId b, Shapes& left);
   Remainder Subtract(const Shape& a, const Shape& b);
   void SubtractNumbers(const Shape& a, const Shape& b, Remainder& rest);
   void SubtractStrings(const Shape& a, const Shape& b, Remainder& rest);

@@ -38,7 +38,7 @@ Text::Text(const CompiledSchema& schema, const Texts& texts) {
 
 Text::Event Text::Read(const CompiledSchema& schema, const Texts& texts, uint8_t byte) {
   const CharacterReader::Event event =
-      texts.is_raw ? characters_.ReadRaw(byte) : characters_.Read(byte);
+      texts.is_raw() ? characters_.ReadRaw(byte) : characters_.Read(byte);
   if (event == CharacterReader::Event::kInvalid) return Event::kRefused;
   if (event == CharacterReader::Event::kQuote) return Event::kQuote;
   bool is_alive = length_ < texts.free_length;
@@ -150,6 +150,9 @@ bool Lookahead::AllowsAll(const Track& track, Survey& survey, Automaton::State s
   if (track.string == nullptr) length = 0;
   if (track.string && track.string->most == kNoBound)
     length = std::min(length, track.string->least);
+  // Past this, trying each token is quicker.
+  constexpr int kMostVisits = 20'000;
+  if (++survey.visits > kMostVisits) return false;
   Known& known = survey.places[length << 16 | state];
   if (count <= known.allowed || count >= known.refused) return count <= known.allowed;
   const auto all_next = [&](auto test) {

@@ -28,13 +28,14 @@ struct Track {
 
 // What a text may be.
 struct Texts {
+  bool is_raw() const { return end_mark != nullptr; }
   void AllowWord(const CompiledSchema& schema, WordId word);
 
-  int64_t free_length = 0;      // anything up to this long,
-  std::vector<uint64_t> words;  // or one of these: a bit for each in the dictionary,
-  std::vector<Track> tracks;    // or on one of these
+  int64_t free_length = 0;         // anything up to this long,
+  std::vector<uint64_t> words;     // or one of these: a bit for each in the dictionary,
+  std::vector<Track> tracks;       // or on one of these
+  const char* end_mark = nullptr;  // of a raw text, which has no quotes or escapes
   bool is_key = false;
-  bool is_raw = false;  // it has no quotes or escapes
   bool is_recorded = false;
 };
 
@@ -90,6 +91,7 @@ class Lookahead {
 
   struct Survey {
     std::vector<int32_t> symbols;
+    int visits = 0;
     std::unordered_map<int64_t, Known> places;  // by length and state
   };
 

@@ -10,15 +10,9 @@ bool IsSpace(uint8_t byte) { return byte == ' ' || byte == '\n' || byte == '\t' 
 
 bool IsGemma(const Frame& frame) { return frame.schema->notation == Notation::kGemma; }
 
-// XML's own object, or a string, key or number directly in it.
+// Whether a container is the object that XML's parameters make.
 bool IsXml(const Frame& frame) {
   return frame.schema->notation == Notation::kXml && frame.depth == 1;
-}
-
-// The marker that ends a raw text.
-const char* EndOf(const Frame& text) {
-  if (IsGemma(text)) return text.texts.is_key ? ":" : kGemmaQuote;
-  return text.texts.is_key ? kXmlKeyEnd : kXmlValueEnd;
 }
 
 }  // namespace
@@ -61,18 +55,17 @@ bool ValueReader::Read(Cursor& cursor, uint8_t byte) {
   }
 }
 
-std::optional<Cursor> ValueReader::OtherWay(const Cursor& cursor, uint8_t byte) {
+std::optional<Cursor> ValueReader::OtherWay(const Cursor& cursor) {
   const Frame& frame = *cursor.frame;
-  if (cursor.expects == Expects::kParameterValue && cursor.literal == nullptr) {
+  if (cursor.expects == Expects::kParameterValue) {
     Cursor string = cursor;
     if (EnterText(string, Once(&ValueReader::OpenString, frame))) return string;
-  } else if (frame.texts.is_raw && cursor.is_in_text() && byte == *EndOf(frame) &&
-             cursor.text.characters().IsBetweenCharacters()) {
+  } else if (cursor.is_in_text() && cursor.text.characters().IsBetweenCharacters()) {
     Cursor ended = cursor;
     if (!EndText(ended)) return std::nullopt;
     if (frame.texts.is_key)
       ended.expects = IsGemma(frame) ? Expects::kValue : Expects::kParameterValue;
-    if (ended.expects != Expects::kEndOfParameter) ended.literal = EndOf(frame);
+    if (ended.expects != Expects::kEndOfParameter) ended.literal = frame.texts.end_mark;
     return ended;
   }
   return std::nullopt;

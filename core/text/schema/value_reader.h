@@ -65,8 +65,12 @@ struct Cursor {
   bool is_at_end() const { return expects == Expects::kEnd && literal == nullptr; }
 
   // False where neither OtherWay nor MayEnd need be asked.
-  bool may_fork() const {
-    return literal == nullptr && (frame->texts.is_raw || expects >= Expects::kRestOfNumber);
+  bool MayFork(uint8_t byte) const {
+    if (literal != nullptr) return false;
+    if (expects == Expects::kRestOfText)
+      return frame->texts.is_raw() && byte == *frame->texts.end_mark;
+    return expects == Expects::kParameterValue || expects == Expects::kParameterOrEnd ||
+           (expects == Expects::kRestOfNumber && frame->depth == 0);
   }
 
   const Frame* frame = nullptr;
@@ -87,8 +91,8 @@ class ValueReader {
 
   // Outside JSON, a byte may be read in two ways: as raw text or as the start of the marker that
   // ends it, and as the start of a string or of another value. This is a cursor for the second way,
-  // which has yet to read the byte.
-  std::optional<Cursor> OtherWay(const Cursor& cursor, uint8_t byte);
+  // which has yet to read the byte. Ask only where the cursor MayFork.
+  std::optional<Cursor> OtherWay(const Cursor& cursor);
 
   // Whether the whole value, which has no closing mark, may end here.
   bool MayEnd(const Cursor& cursor);

@@ -131,6 +131,12 @@ void TokenTrie::MeasureHeights() {
   }
 }
 
+bool TokenTrie::AreAllMarked(const Node& node, absl::Span<const uint32_t> mask) const {
+  return std::all_of(ids_.begin() + node.first_id,
+                     ids_.begin() + nodes_[node.after_subtree].first_id,
+                     [&](int32_t id) { return (mask[id / 32] >> id % 32 & 1) != 0; });
+}
+
 Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
   auto index = std::make_unique<Index>();
   index->mask_words = (tokens.size() + 31) / 32;
@@ -139,11 +145,13 @@ Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
   const std::vector<CodeSet> tails = Tails();
   std::vector<std::vector<int32_t>> slices(tails.size());
   std::vector<int32_t> others;
+  std::vector<int32_t> raw_others;
   for (int32_t id = 0; id < std::ssize(tokens); ++id) {
     if (tokens[id].empty()) continue;
     slices[SliceOf(tokens[id], tails)].push_back(id);
     const int length = PlainLength(tokens[id]);
     if (length == kNotPlain) others.push_back(id);
+    if (length == kNeverInStrings) raw_others.push_back(id);
     if (length == kNotPlain || length == kNeverInStrings) continue;
     while (std::ssize(plain) < length) plain.emplace_back(index->mask_words);
     plain[length - 1][id / 32] |= uint32_t{1} << id % 32;
@@ -151,6 +159,7 @@ Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
   for (size_t n = 1; n < plain.size(); ++n) {
     for (size_t i = 0; i < index->mask_words; ++i) plain[n][i] |= plain[n - 1][i];
   }
+  index->others_in_raw_strings = TokenTrie(tokens, std::move(raw_others));
   index->others_in_strings = TokenTrie(tokens, std::move(others));
   for (size_t i = 0; i < tails.size(); ++i) {
     index->slices.push_back({tails[i], TokenTrie(tokens, std::move(slices[i]))});

@@ -22,26 +22,20 @@ class TokenTrie {
 
   // Sets the bit of each token whose bytes may come next. Of `walker`:
   //   Read(state, byte)                 takes a byte, or is false
-  //   ForOtherWays(state, byte, take)   calls `take` with each other state that may read the byte
+  //   MayFork(state, byte)              whether the byte may be read in other ways too
+  //   OtherWays(state, byte)            the states that would do so
   //   AllowsAll(state, characters)      whether the rest of any token may follow, if it starts no
   //                                     more characters than this
   template <class State, class Walker>
   void Mark(const State& start, Walker& walker, absl::Span<uint32_t> mask) const {
-    struct Walk {
-      size_t first;
-      size_t end;
-      State start;
-    };
-    std::vector<Walk> others;
-    std::vector<State> states(1, start);  // by depth
-    const auto walk = [&](size_t first, size_t end, bool has_other_ways) {
+    std::vector<std::pair<size_t, State>> forks;  // each with the state before its node
+    std::vector<State> states(1, start);          // by depth
+    const auto walk = [&](size_t first, size_t end, bool may_fork) {
       for (size_t at = first; at < end;) {
         const Node& node = nodes_[at];
         if (states.size() < size_t{node.depth} + 2) states.resize(size_t{node.depth} + 2);
-        if (std::exchange(has_other_ways, true)) {
-          walker.ForOtherWays(states[node.depth], node.byte, [&](State other) {
-            others.push_back({at, node.after_subtree, std::move(other)});
-          });
+        if (std::exchange(may_fork, true) && walker.MayFork(states[node.depth], node.byte)) {
+          forks.emplace_back(at, states[node.depth]);
         }
         State& state = states[node.depth + 1];
         state = states[node.depth];
@@ -58,11 +52,15 @@ class TokenTrie {
       }
     };
     walk(0, nodes_.size() - 1, true);
-    while (!others.empty()) {
-      Walk other = std::move(others.back());
-      others.pop_back();
-      states[nodes_[other.first].depth] = std::move(other.start);
-      walk(other.first, other.end, false);
+    while (!forks.empty()) {
+      const std::pair<size_t, State> fork = std::move(forks.back());
+      forks.pop_back();
+      const Node& node = nodes_[fork.first];
+      if (AreAllMarked(node, mask)) continue;
+      for (State& other : walker.OtherWays(fork.second, node.byte)) {
+        states[node.depth] = std::move(other);
+        walk(fork.first, node.after_subtree, false);
+      }
     }
   }
 
@@ -78,6 +76,7 @@ class TokenTrie {
   };
 
   void MeasureHeights();
+  bool AreAllMarked(const Node& node, absl::Span<const uint32_t> mask) const;
 
   std::vector<Node> nodes_;  // each before its children, and a last one that stands for nothing
   std::vector<int32_t> ids_;
@@ -99,9 +98,13 @@ struct Vocabulary::Index {
   // matters.
   // Mask n has the plain tokens that start at most n + 1 characters. The last has all of them.
   std::vector<std::vector<uint32_t>> plain;
+  CodeSet plain_characters = {{' ', '!'}, {'#', '['}, {']', kLastCodePoint}};
 
   // The other tokens that may come between two characters of a string.
   TokenTrie others_in_strings;
+
+  // And those that may only in a raw one.
+  TokenTrie others_in_raw_strings;
 };
 
 }  // namespace glyd::schema

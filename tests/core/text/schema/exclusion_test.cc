@@ -62,5 +62,14 @@ TEST(SchemaExclusions, ManyTagsDoNotMultiply) {
          {R"({"of":[],"op":200)"});
 }
 
+TEST(SchemaExclusions, ATagMayBeRequiredElsewhere) {
+  const std::string branches =
+      List(R"({"properties": {"body": {"properties": {"x@": {}, "y": {"maximum": @}},
+      "additionalProperties": false}, "tag": {"const": @}}})",
+           40);
+  Expect(R"({"type": "object", "required": ["tag"], "allOf": [{"oneOf": [)" + branches + "]}]}",
+         {R"({"body":{"y":0},"tag":39})", R"({"tag":0})"}, {R"({"body":{"x7":0},"tag":8)"});
+}
+
 }  // namespace
 }  // namespace glyd::schema

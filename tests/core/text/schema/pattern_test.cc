@@ -158,6 +158,8 @@ TEST(SchemaFormats, AllowOnlyValidStrings) {
                 {"/a", "http://a b", "a:%2"});
   ExpectStrings(WithFormat("hostname"), {"a", Repeat("a", 63) + ".b"},
                 {"a-", "a.", Repeat("a", 64), Repeat("a.", 127) + "a", "xn--a"});
+  ExpectStrings(WithFormat("uri-template"), {"file:///{+path}/é{?a.b,c:3,d*}", ""},
+                {"/{", "/{a}}", "/{}", "a b"});
   ExpectStrings(WithFormat("ipv4"), {"255.0.10.1"}, {"256.0.0.1", "01.0.0.1", "1.2.3"});
   ExpectStrings(WithPattern("^19", R"("format": "date", )"), {"1999-01-01"}, {"2000-01-01", "19"});
 }

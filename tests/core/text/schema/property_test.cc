@@ -315,6 +315,8 @@ TEST(SchemaProperties, MasksOverQwensTokensAreExact) {
       {R"({"pattern": "^\\S{2,7}$"})", R"("a)"},
       {R"({"pattern": "^\\p{L}+ x", "maxLength": 9})", R"("é)"},
       {R"({"anyOf": [{"maxLength": 3}, {"const": "international"}, {"format": "uri"}]})", R"("in)"},
+      {R"({"pattern": "x"})", R"("a)"},
+      {R"({"type": "object"})", "<parameter=a>\nb", Notation::kXml},
       {R"({"format": "email"})", R"("a@b)"},
       {R"({"propertyNames": {"pattern": "^[a-z]{1,4}$"}})", R"({"the":1,"them":1,")"},
       {R"({"additionalProperties": {"maxLength": 9}})", "<parameter=a>\n", Notation::kXml},

@@ -6,7 +6,6 @@ The model is tests/data/chat_model with a random embedding for a cut of FOLDER's
 The judge is Python's jsonschema. Exits with 77, for "skipped", if GLYD_TEST_MODEL is not set.
 """
 
-import ctypes
 import json
 import os
 import random
@@ -19,14 +18,12 @@ from pathlib import Path
 from typing import Any
 
 from jsonschema.validators import validator_for
+from library import FINISH_END, FINISH_MAX_TOKENS, Glyd
 
 DATA = Path(__file__).resolve().parents[3] / "data"
-REQUEST = b'{"messages": [{"role": "user", "content": "Hi"}]}'
 REPLIES = 1000
 MAX_TOKENS = 150
 COMMON_TOKENS = 1000
-FINISH_END = 1
-FINISH_MAX_TOKENS = 3
 
 # A random model would otherwise seldom end a string, and never spell a key that it must.
 BIASES = {'"': 6.0, ",": 3.0, "]": 5.0, "}": 5.0, "null": 3.0}
@@ -89,60 +86,6 @@ def write_weights(folder: Path, tokens: int) -> None:
     )
 
 
-class Glyd:
-    def __init__(self, library: str, folder: Path) -> None:
-        self.library = ctypes.CDLL(library)
-        options = self.make("options_new")
-        self.call("options_set_text", options, b"device", b"cpu")
-        self.set_int(options, "threads", 1)
-        self.model = self.make("model_load", bytes(folder), options)
-        self.library.glyd_options_free(options)
-
-    def call(self, name: str, *arguments: Any) -> None:
-        function = getattr(self.library, "glyd_" + name)
-        function.restype = ctypes.c_void_p
-        if error := function(*arguments):
-            self.library.glyd_error_message.restype = ctypes.c_char_p
-            raise RuntimeError(
-                self.library.glyd_error_message(ctypes.c_void_p(error)).decode()
-            )
-
-    def make(self, name: str, *arguments: Any) -> ctypes.c_void_p:
-        handle = ctypes.c_void_p()
-        self.call(name, *arguments, ctypes.byref(handle))
-        return handle
-
-    def set_int(self, options: ctypes.c_void_p, key: str, value: int) -> None:
-        self.call("options_set_int", options, key.encode(), ctypes.c_int64(value))
-
-    def start(
-        self, schema: bytes, seed: int, biases: dict[int, float]
-    ) -> ctypes.c_void_p:
-        options = self.make("options_new")
-        self.call("options_set_text", options, b"schema", schema)
-        self.call("options_set_float", options, b"temperature", ctypes.c_double(1))
-        for key, value in {"seed": seed, "max_tokens": MAX_TOKENS, "top_k": 0}.items():
-            self.set_int(options, key, value)
-        for token, bias in biases.items():
-            self.call("options_set_bias", options, token, ctypes.c_double(bias))
-        sequence = self.make("sequence_new", self.model)
-        stream = self.make("chat", sequence, REQUEST, options)
-        self.library.glyd_sequence_free(sequence)
-        self.library.glyd_options_free(options)
-        return stream
-
-    def finish(self, stream: ctypes.c_void_p) -> tuple[int, int, bytes]:
-        """The reason that the reply ended, its number of tokens, and its text."""
-        self.library.glyd_piece_text.restype = ctypes.c_char_p
-        tokens, text = 0, b""
-        while piece := self.make("stream_next", stream, ctypes.c_int64(-1)):
-            tokens += self.library.glyd_piece_token(piece) >= 0
-            text += self.library.glyd_piece_text(piece, None)
-        reason = self.library.glyd_stream_finish(stream)
-        self.library.glyd_stream_free(stream)
-        return reason, tokens, text
-
-
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     assert len(dict(pairs)) == len(pairs), f"a key repeats in {pairs}"
     return dict(pairs)
@@ -155,7 +98,10 @@ def count_finished(
     validator = validator_for(schema)(schema)
     biases = BIASES | dict.fromkeys(required_keys(schema), KEY_BIAS)
     by_token = {vocabulary[token]: bias for token, bias in biases.items()}
-    streams = [glyd.start(file.read_bytes(), seed, by_token) for seed in seeds]
+    streams = [
+        glyd.start("Hi", file.read_bytes(), MAX_TOKENS, seed, by_token)
+        for seed in seeds
+    ]
     finished = 0
     for seed, stream in zip(seeds, streams):
         reason, tokens, text = glyd.finish(stream)
@@ -183,7 +129,7 @@ def main() -> int:
         vocabulary = write_tokenizer(Path(source), folder, keys)
         write_weights(folder, len(vocabulary))
         shutil.copy(DATA / "chat_model/chat_template.jinja", folder)
-        glyd = Glyd(os.path.abspath(sys.argv[1]), folder)
+        glyd = Glyd(sys.argv[1], folder)
         finished = sum(
             count_finished(glyd, file, range(first, REPLIES, len(files)), vocabulary)
             for first, file in enumerate(files)
