@@ -120,6 +120,10 @@ bool IsPatternOfQuotedNumbers(std::string_view pattern) {
                            R"(^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$)"});
 }
 
+std::string Simplified(const std::string& pattern) {
+  return pattern == R"(^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$)" ? R"(^[+-]?(?:\d+\.?\d*|\.\d+)$)" : pattern;
+}
+
 int DraftOf(const Json& root) {
   const Json* uri = Find(root, "$schema");
   const size_t at =

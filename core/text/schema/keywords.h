@@ -25,6 +25,9 @@ bool AllowsType(const Json& schema, std::string_view name);
 // With its defaults for the web, .NET lets every number be a string with one of these patterns.
 bool IsPatternOfQuotedNumbers(std::string_view pattern);
 
+// The same pattern, unless it is pydantic's for a Decimal, which this says without look-around.
+std::string Simplified(const std::string& pattern);
+
 // The number of the draft that "$schema" names; kModernDraft for a later one, or for none.
 inline constexpr int kModernDraft = 2019;
 int DraftOf(const Json& root);

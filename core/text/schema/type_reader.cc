@@ -119,7 +119,7 @@ absl::StatusOr<Shape> SchemaReader::NumberShape(const Json& schema) const {
 }
 
 absl::StatusOr<Language> SchemaReader::LanguageOf(const char* keyword, const std::string& pattern) {
-  absl::StatusOr<Language> language = draft_.languages().OfPattern(pattern);
+  absl::StatusOr<Language> language = draft_.languages().OfPattern(Simplified(pattern));
   if (language.ok()) return language;
   const char* link = draft_.languages().Check().ok() ? "\" " : "\" is too large: ";
   return absl::Status(language.status().code(),

@@ -86,6 +86,11 @@ TEST(SchemaPatterns, ReadCodePointsAndEscapes) {
   ExpectStrings(WithPattern(R"(^(?<n>[\w-.]+)a{x}][^]$)"), {"a-.a{x}]\\n"}, {"a/a{x}]a"});
 }
 
+TEST(SchemaPatterns, TakePydanticsForADecimal) {
+  ExpectStrings(WithPattern(R"(^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$)"), {"-0.50", "7.", ".5"},
+                {"", "+.", "1e5"});
+}
+
 TEST(SchemaPatterns, AreRefusedWithTheCause) {
   using Code = absl::StatusCode;
   const struct {
