@@ -125,7 +125,8 @@ void ArgumentsReader::StartXmlValue() {
   place_ = Place::kOpening;
   if (tool_ == nullptr) return;
   Write((std::exchange(has_members_, true) ? ",\"" : "{\"") + EscapeJson(raw_) + "\":");
-  types_ = tool_->TypesOf(std::exchange(raw_, {}));
+  if (!types_by_key_) types_by_key_ = std::make_shared<ArgumentTypes>(tool_->Parameters());
+  types_ = types_by_key_->Of(std::exchange(raw_, {}));
   waits_ = types_ != JsonTypes().set(kJsonString);
   if (!waits_) Write("\"");
 }

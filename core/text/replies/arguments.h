@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <string_view>
 
+#include "core/text/replies/argument_types.h"
 #include "core/text/replies/tools.h"
 #include "core/text/schema/constraint.h"
 
@@ -48,6 +50,7 @@ class ArgumentsReader {
   std::string brackets_;  // the open ones
   size_t matched_ = 0;    // bytes of a delimiter
   bool has_members_ = false;
+  std::shared_ptr<ArgumentTypes> types_by_key_;
   JsonTypes types_;     // of an XML value
   bool waits_ = false;  // for the whole of `raw_`: an XML key, or a value that has yet to be typed
   std::string raw_;

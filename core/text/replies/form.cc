@@ -36,6 +36,7 @@ constexpr CallForm kCallForms[] = {
      .notation = Notation::kGemma,
      .words = {"<|\"|>"},
      .turn_end = "<|tool_response>",
+     .sorts_keys = true,
      .instruction = "<|tool_call>call:"},
     // Mistral, up to Nemo
     {.open = {"[TOOL_CALLS]"}, .pattern = kListOfCalls, .instruction = "[TOOL_CALLS][{"},

@@ -39,6 +39,8 @@ struct CallForm {
   std::string_view separator = "";             // between calls
   std::string_view turn_end = "";              // a token that ends a turn of calls
   bool may_be_bare = false;                    // a call that starts the answer needs no marker
+  bool sorts_keys =
+      false;  // the template shows keys in alphabetical order, so the model writes them so
   // How instructions that teach the form name it, without white space.
   std::string_view instruction = "";
 };

@@ -12,16 +12,29 @@ constexpr size_t kMaxTools = 1000;
 
 using Compiled = absl::StatusOr<std::shared_ptr<const schema::Grammar>>;
 
-Compiled CompileArguments(const std::string& parameters, const std::string& name,
+// `orders` are one schema, with its properties in each order that they may be written in.
+Compiled CompileArguments(const std::vector<std::string>& orders, const std::string& name,
                           schema::Notation notation) {
-  if (parameters.empty()) {
+  if (orders[0].empty()) {
     return absl::InvalidArgumentError(name + " are not the JSON Schema of an object");
   }
-  std::vector parts = {schema::Part::Schema(parameters, name, notation)};
-  if (notation == schema::Notation::kXml) {
-    parts.push_back(schema::Part::Literal(std::string(kEndOfXmlArguments)));
+  std::vector<std::vector<schema::Part>> alternatives;
+  for (const std::string& parameters : orders) {
+    alternatives.push_back({schema::Part::Schema(parameters, name, notation)});
+    if (notation == schema::Notation::kXml) {
+      alternatives.back().push_back(schema::Part::Literal(std::string(kEndOfXmlArguments)));
+    }
   }
-  return schema::CompileChoice({&parts, 1});
+  return schema::CompileChoice(alternatives);
+}
+
+// Held to another order than its own, a model loses the optional arguments that it meant to write
+// later.
+std::vector<std::string> OrdersOf(const Tool& tool, const CallForm& form) {
+  std::vector orders = {tool.Parameters()};
+  if (form.sorts_keys) orders.push_back(tool.Parameters(/*sorted=*/true));
+  if (orders.back() == orders.front()) orders.resize(1);
+  return orders;
 }
 
 // Narrows the tools to those that may be called.
@@ -66,11 +79,12 @@ absl::StatusOr<ReplyGrammar> CompileReply(SplitRules offered, const ReplyWishes&
   const schema::Notation notation = rules.form.call.notation;
   Compiled any_object;
   for (const Tool& tool : rules.tools) {
-    Compiled arguments = CompileArguments(
-        tool.Parameters(), "the parameters of tool " + QuoteJson(tool.name), notation);
+    Compiled arguments =
+        CompileArguments(OrdersOf(tool, rules.form.call),
+                         "the parameters of tool " + QuoteJson(tool.name), notation);
     const bool is_the_one_forced = forced && rules.tools.size() == 1;
     if (!arguments.ok() && !is_the_one_forced && !absl::IsResourceExhausted(arguments.status())) {
-      if (!any_object.ok()) any_object = CompileArguments(R"({"type":"object"})", "", notation);
+      if (!any_object.ok()) any_object = CompileArguments({R"({"type":"object"})"}, "", notation);
       arguments = any_object;
     }
     GLYD_RETURN_IF_ERROR(arguments.status());

@@ -1,10 +1,8 @@
 // The tools that a request offers.
 #pragma once
 
-#include <bitset>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace glyd {
@@ -12,14 +10,10 @@ namespace jinja {
 class Value;
 }
 
-enum JsonType { kJsonString, kJsonNumber, kJsonBoolean, kJsonNull, kJsonArray, kJsonObject };
-using JsonTypes = std::bitset<kJsonObject + 1>;
-
 struct Tool {
-  // The JSON Schema of its arguments; empty where that allows no object.
-  std::string Parameters() const;
-  // The types that the schema allows for the argument `key`.
-  JsonTypes TypesOf(std::string_view key) const;
+  // The JSON Schema of its arguments; empty where that allows no object. With `sorted`, each
+  // object's properties are in the order of Jinja's `dictsort`.
+  std::string Parameters(bool sorted = false) const;
 
   std::string name;
   std::string name_in_json = name;                       // without the quotes

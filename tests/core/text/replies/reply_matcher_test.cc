@@ -79,6 +79,19 @@ TEST(ReplyMatcher, OneCallEndsAList) {
   }
 }
 
+TEST(ReplyMatcher, GemmaMayWriteKeysInTheOrderThatItsTemplateShows) {
+  const std::string tools = R"([{"name": "f", "parameters": {"properties": {
+      "query": {"properties": {"to": {}, "from": {}}}, "Limit": {"type": "integer"}, "after": {}}}}])";
+  ASSERT_OK_AND_ASSIGN(const ReplyGrammar grammar, GrammarOf(tools, {}, kGemmaTemplate));
+  const auto takes = [&](const std::string& arguments) {
+    return IsWholeReply(grammar, "<|tool_call>call:f{" + arguments + "}<tool_call|>");
+  };
+  EXPECT_TRUE(takes("after:1,Limit:2,query:{from:3,to:4}"));
+  EXPECT_TRUE(takes("query:{to:4,from:3},Limit:2,after:1"));
+  EXPECT_FALSE(takes("after:1,Limit:true"));
+  EXPECT_FALSE(takes("after:1,Limit:2,after:1"));
+}
+
 TEST(ReplyMatcher, AnUnsupportedSchemaFailsOnlyTheToolThatIsForced) {
   const std::string odd =
       R"({"name": "f", "parameters": {"unevaluatedProperties": {"not": {"minLength": 2}}}})";

@@ -183,6 +183,32 @@ TEST(Segmenter, XmlValuesAreTypedByTheToolsSchema) {
   }
 }
 
+TEST(Segmenter, AnXmlValuesTypeIsFoundWhereverTheSchemaHasIt) {
+  const std::string long_id = R"("$id": ")" + std::string(100'000, 'a') + "\", ";
+  for (
+      const auto& [members, json] : std::vector<std::pair<std::string, std::string>>{
+          {R"("properties": {"a": {"anyOf": [{"type": "string"}, {"type": "number"}]},
+                              "v": {"$ref": "#/properties/a/anyOf/0"}})",
+           R"("7")"},
+          {R"("properties": {"v": {"$ref": "#/$defs/A%20B"}}, "$defs": {"A B": {"type": "string"}})",
+           R"("7")"},
+          {R"("properties": {"v": {"$ref": "#A"}}, "$defs": {"B": {"$anchor": "A", "type": "string"}})",
+           R"("7")"},
+          {R"("if": {"required": ["a"]}, "then": {"properties": {"v": {"type": "string"}}})",
+           R"("7")"},
+          {R"("properties": {"v": {"type": ["string", "integer"]}},
+               "anyOf": [{"properties": {"v": {"type": "string"}}}, {"required": ["v"]}])",
+           "7"},
+          {long_id + R"("properties": {"v": {"allOf": [{"$ref": "#A"}, {"$ref": "#B"}]}})", "7"}}) {
+    const std::string tools = R"([{"name": "f", "parameters": {)" + members + "}}]";
+    EXPECT_EQ(
+        Split({.form = FormOf(kXmlTemplate), .tools = ReadTools(jinja::ReadJson(tools).value())},
+              {{"<tool_call>\n<function=f>\n<parameter=v>\n7\n</parameter>\n</function>"}}),
+        "C(f{\"v\":" + json + "})")
+        << members.substr(0, 200);
+  }
+}
+
 TEST(Segmenter, GemmasStringsAreRaw) {
   ExpectSplit(WithTools(kGemmaTemplate),
               "<|tool_call>call:f{a b:{c:[<|\"|>x:\n<|\"<<|\"|>,<|\"|><|\"|>],d:null}}<tool_call|>",
