@@ -154,7 +154,7 @@ absl::StatusOr<RenderedChat> ChatTemplate::Render(std::string_view request, absl
   const ParsedTemplate& chosen = parts_->For(tools != nullptr);
   const TemplateHabits& its_habits = habits(tools != nullptr);
 
-  absl::StatusOr<RequestSettings> settings = ReadSettings(*keys, chosen.source.text);
+  absl::StatusOr<RequestSettings> settings = ReadSettings(*keys, chosen.jinja);
   if (!settings.ok()) return WithContext(settings.status(), kContext);
   auto conversation = Conversation::Of(*keys, its_habits, parts_->special_tokens);
   if (!conversation.ok()) return WithContext(conversation.status(), kContext);

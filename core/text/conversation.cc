@@ -88,6 +88,7 @@ absl::StatusOr<Value> ContentOf(const Value& message, bool may_be_data,
   for (const Value& part : *content) {
     const std::string_view type = TextIn(part, "type");
     if (part.is(Kind::kString) || IsTextPart(part)) {
+      if (text.size() > 0) text.Append(habits.between_parts);
       text.Append((part.is(Kind::kString) ? part : *Member(part, "text")).text());
     } else if (type == "thinking" && habits.shows_thinking_parts) {
       stays_a_list = true;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "core/text/jinja/json.h"
+#include "core/text/jinja/template.h"
 
 namespace glyd {
 namespace {
@@ -115,10 +116,10 @@ absl::Status About(const char* key, const absl::Status& status) {
   return WithContext(status, std::string("\"") + key + "\"");
 }
 
-absl::Status RefuseUnusedKeys(const Value& request, std::string_view template_source) {
+absl::Status RefuseUnusedKeys(const Value& request, const jinja::Template& chat_template) {
   for (const auto& [key, advice] : kRefusedKeys) {
     const Value* value = Member(request, key);
-    if (!value || !value->truthy() || template_source.find(key) != template_source.npos) continue;
+    if (!value || !value->truthy() || chat_template.HasVariable(key)) continue;
     return About(key, absl::UnimplementedError(
                           std::string("this model's template has no use for it: ") + advice));
   }
@@ -135,8 +136,8 @@ absl::Status RefuseUnusedKeys(const Value& request, std::string_view template_so
 }  // namespace
 
 absl::StatusOr<RequestSettings> ReadSettings(const Value& request,
-                                             std::string_view template_source) {
-  GLYD_RETURN_IF_ERROR(RefuseUnusedKeys(request, template_source));
+                                             const jinja::Template& chat_template) {
+  GLYD_RETURN_IF_ERROR(RefuseUnusedKeys(request, chat_template));
   RequestSettings settings;
   for (const auto& [key, option, read] : kSettingKeys) {
     const Value* given = Member(request, key);

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -13,8 +12,9 @@
 
 namespace glyd {
 namespace jinja {
+class Template;
 class Value;
-}
+}  // namespace jinja
 
 // Their types have been checked, and their ranges have not.
 struct RequestSettings {
@@ -29,8 +29,8 @@ struct RequestSettings {
   std::optional<bool> parallel_calls;
 };
 
-// Refuses a key that asks for what Glyd does not do, unless `template_source` has a use for it.
+// Refuses a key that asks for what Glyd does not do, unless the template has such a variable.
 absl::StatusOr<RequestSettings> ReadSettings(const jinja::Value& request,
-                                             std::string_view template_source);
+                                             const jinja::Template& chat_template);
 
 }  // namespace glyd

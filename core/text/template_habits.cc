@@ -76,6 +76,7 @@ class Prober {
 
   TemplateHabits Run(std::string_view source) && {
     ProbeText();
+    ProbeParts();
     ProbeRoles();
     ProbeCalls();
     ProbeTurns();
@@ -115,6 +116,17 @@ class Prober {
       habits_.needs_parts = true;
       habits_.needs_parts = habits_.shows_messages = shows_question();
     }
+  }
+
+  void ProbeParts() {
+    // The list must reach the template as it is.
+    const bool needs_parts = std::exchange(habits_.needs_parts, true);
+    const std::string gap = Between(Show(R"({"role": "user", "content": [
+        {"type": "text", "text": "Qxquestion"}, {"type": "text", "text": "Qxfurther"}]})"),
+                                    kQuestion, kNextQuestion);
+    habits_.needs_parts = needs_parts;
+    if (std::all_of(gap.begin(), gap.end(), IsWhiteSpace)) habits_.between_parts = gap;
+
     habits_.shows_thinking_parts = true;
     const std::string parts = Show(question_ + R"(, {"role": "assistant", "content": [
         {"type": "thinking", "thinking": "Qxthought"}, {"type": "text", "text": "Qxanswer"}]})");

@@ -17,6 +17,7 @@ struct TemplateHabits {
   // What it takes.
   bool shows_messages = false;  // if not, the samples say nothing about it
   bool needs_parts = false;     // it shows text only from a list of parts
+  std::string between_parts;    // the white space that it puts between two parts of text
   bool shows_thinking_parts = false;
   bool shows_system = false;   // as the first message
   bool has_developer = false;  // as a role of its own

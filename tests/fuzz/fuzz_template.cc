@@ -34,7 +34,7 @@ absl::StatusOr<MarkedText> Render(std::string_view input) {
   GLYD_ASSIGN_OR_RETURN(const Template parsed, Template::Parse(input.substr(0, split)));
   GLYD_ASSIGN_OR_RETURN(const Value request,
                         ReadChatRequest(split == kNowhere ? kRequest : input.substr(split + 1)));
-  GLYD_RETURN_IF_ERROR(ReadSettings(request, "").status());
+  GLYD_RETURN_IF_ERROR(ReadSettings(request, parsed).status());
   const TemplateHabits habits = ProbeTemplate(parsed, "", {}, kLimits);
   GLYD_ASSIGN_OR_RETURN(const Conversation conversation, Conversation::Of(request, habits, {}));
   const auto render = [&](const Dict& variables) {

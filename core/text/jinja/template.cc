@@ -1,5 +1,7 @@
 #include "core/text/jinja/template.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "core/text/jinja/interpreter.h"
 #include "core/text/jinja/parser.h"
@@ -46,6 +48,13 @@ absl::StatusOr<MarkedText> Template::Render(const Dict& variables, const std::tm
   } catch (const Error& error) {
     return ToStatus(error);
   }
+}
+
+bool Template::HasVariable(std::string_view name) const {
+  return std::any_of(
+      syntax_->expressions.begin(), syntax_->expressions.end(), [&](const Expression& expression) {
+        return expression.type == Expression::kVariable && expression.value.view() == name;
+      });
 }
 
 }  // namespace glyd::jinja

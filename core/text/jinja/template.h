@@ -25,6 +25,9 @@ class Template {
   absl::StatusOr<MarkedText> Render(const Dict& variables, const std::tm& now,
                                     const Limits& limits = {}) const;
 
+  // Whether it has a variable of this name. A word in its text or in a string is none.
+  bool HasVariable(std::string_view name) const;
+
  private:
   explicit Template(std::shared_ptr<const Syntax> syntax) : syntax_(std::move(syntax)) {}
 

@@ -132,6 +132,17 @@ TEST(Conversation, ATemplateGetsTheShapeThatItTakes) {
             "<Be brief.\n\nBe brief.><Tide?>");
 }
 
+TEST(Conversation, PartsAreSetApartAsTheTemplateDoes) {
+  const std::string parts = R"({"role": "user", "content": [
+      {"type": "text", "text": "Read this."}, {"type": "text", "text": "Tide?"}]})";
+  EXPECT_EQ(PromptOf("{% for m in messages %}{{ m.content if m.content is string else "
+                     "m.content | join('\\n\\n', 'text') }}{% endfor %}",
+                     parts)
+                .value(),
+            "Read this.\n\nTide?");
+  EXPECT_EQ(PromptOf(StandIn(""), parts).value(), "user:Read this.Tide?;");
+}
+
 TEST(Conversation, EachCallIsFollowedByItsResultWhereATurnTakesOne) {
   EXPECT_EQ(PromptOf(kBareTemplate,
                      Calling(TideCall(R"({"n": 1})", "x") + "," + TideCall(R"({"n": 2})", "y")) +
@@ -226,6 +237,10 @@ TEST(Conversation, AKeyThatCannotWorkIsNamed) {
   }
   EXPECT_EQ(PromptOf("{{ reasoning_effort }}", kAsk, R"(, "reasoning_effort": "low")").value(),
             "low");
+  // Qwen's and Llama's instructions have the word.
+  EXPECT_THAT(PromptOf("Call functions.{{ 'functions' }}{{ messages[0].functions }}" + kPicky, kAsk,
+                       R"(, "functions": [{"name": "tide"}])"),
+              Fails(Code::kUnimplemented, "\"functions\""));
 }
 
 }  // namespace
