@@ -457,9 +457,10 @@ GLYD_API glyd_error* GLYD_CALL glyd_score(glyd_model* model, const int32_t* toke
  *   "parse_special"   int  1 (the default) reads a special token's spelling in plain text as that
  *                          token; 0 reads it as text
  *   "trust_messages"  int  0 (the default) keeps a chat's messages from becoming special tokens.
- *                          Tools, calls, documents, and messages other than a system's, developer's
- *                          or assistant's do not become the template's other markers either, such
- *                          as <tool_call>. 1 lets all text become any token, as transformers does.
+ *                          A system, developer or assistant message can still spell a marker that
+ *                          is not special, such as Qwen3's <tool_call>; other messages, tools,
+ *                          calls and documents cannot spell one that the template has. 1 lets all
+ *                          text become any token, as transformers does.
  *   "skip_special"    int  1 (the default) leaves special tokens out of decoded text */
 
 /* The tokens that glyd_complete reads for `text`. */
