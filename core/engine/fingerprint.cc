@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/layouts/layout.h"
+
 namespace glyd {
 namespace {
 
@@ -66,13 +68,21 @@ absl::Status FingerprintedSource::Read(const TensorInfo& tensor, int64_t first,
   if (first % tensor.columns != 0 || out.size() % tensor.columns != 0) {
     return absl::UnknownError("a load read part of a row");
   }
-  GLYD_RETURN_IF_ERROR(source_.Read(tensor, first, out));
+  // Few enough to be in the processor's cache still when they are hashed. A piece ends on a
+  // multiple of this, as a packed model's blocks do.
+  constexpr int64_t kPieceValues = 1 << 17;
   int64_t row = first_rows_.find({tensor.layer, tensor.role})->second + first / tensor.columns;
   uint64_t sum = 0;
-  for (; !out.empty(); out.remove_prefix(tensor.columns), ++row) {
+  for (int64_t read = 0, hashed = 0; hashed < std::ssize(out); hashed += tensor.columns, ++row) {
+    if (const int64_t needed = hashed + tensor.columns; read < needed) {
+      const int64_t end =
+          std::min<int64_t>(RoundUp(first + needed, kPieceValues) - first, out.size());
+      GLYD_RETURN_IF_ERROR(source_.Read(tensor, first + read, out.subspan(read, end - read)));
+      read = end;
+    }
     if (std::exchange(hashed_[row], 1) != 0) continue;
     // A seed would slow the row's own hash.
-    sum += Hash(std::array{Hash(out.first(tensor.columns))}, row);
+    sum += Hash(std::array{Hash(out.subspan(hashed, tensor.columns))}, row);
   }
   sum_ += sum;
   return absl::OkStatus();

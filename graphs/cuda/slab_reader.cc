@@ -13,7 +13,7 @@ constexpr int kSlabValues = 8 << 20;
 static_assert(kSlabValues >= kMaxWidth * kTileRows);
 
 // More would only queue for the bus.
-constexpr int kMaxThreads = 12;
+constexpr int kMaxThreads = 15;
 
 int Readers(int threads) { return std::min(ThreadCount(threads), kMaxThreads); }
 
