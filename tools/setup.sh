@@ -12,8 +12,7 @@ model=HuggingFaceTB/SmolLM2-135M-Instruct
     libxxhash-dev libcli11-dev ccache python3-venv ca-certificates locales)
   packaging_packages=(dpkg-dev file patchelf)
   test_packages=("${packaging_packages[@]}" git bubblewrap qemu-user libgtk-4-dev xvfb xauth xdotool
-    dbus at-spi2-core python3-gi gir1.2-atspi-2.0 librsvg2-common fonts-dejavu-core
-    python3-jsonschema)
+    dbus at-spi2-core python3-gi gir1.2-atspi-2.0 librsvg2-common fonts-dejavu-core)
 }
 
 # Installs those of the named Debian packages that are missing.

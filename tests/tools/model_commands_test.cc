@@ -90,16 +90,24 @@ class InspectCommand : public testing::Test {
   const std::string on_cpu_ = inspect_ + " --device cpu --context 1024";
 };
 
-TEST_F(InspectCommand, GivesEachLayoutsBytesAndChoosesTheFastestThatFits) {
-  const Json free = GlydJson(on_cpu_);
-  ASSERT_EQ(free["parameters"], 8190735360);
+TEST_F(InspectCommand, GivesEachLayoutsBytes) {
+  const Json answer = GlydJson(on_cpu_);
+  ASSERT_EQ(answer["parameters"], 8190735360);
   for (const auto& [layout, bits] :
        {std::pair("bf16", 16.0), {"12bit", 12.05}, {"smallest", 10.9}}) {
-    EXPECT_NEAR(8 * free["weight_bytes"][layout].get<double>() / 8190735360, bits, 0.15) << layout;
+    EXPECT_NEAR(8 * answer["weight_bytes"][layout].get<double>() / 8190735360, bits, 0.15)
+        << layout;
   }
+  EXPECT_EQ(answer["fits"], answer["total_bytes"] <= answer["available_bytes"]);
+}
+
+TEST_F(InspectCommand, ChoosesTheFastestLayoutThatFits) {
+  // Small enough for any machine's memory.
+  folder_.Write("config.json",
+                R"({"model_type": "llama", "num_hidden_layers": 4, "hidden_size": 1024,
+      "intermediate_size": 2048, "num_attention_heads": 8, "vocab_size": 1000})");
+  const Json free = GlydJson(on_cpu_);
   EXPECT_EQ(free["layout"], "12bit");
-  EXPECT_FALSE(free.contains("available_bytes"));
-  EXPECT_THAT(Glyd(on_cpu_).out, HasSubstr("give --memory-budget"));
 
   const std::string short_of_12bit =
       on_cpu_ + " --memory-budget " + std::to_string(free["total_bytes"].get<int64_t>() - 1);
@@ -112,10 +120,10 @@ TEST_F(InspectCommand, GivesEachLayoutsBytesAndChoosesTheFastestThatFits) {
 }
 
 TEST_F(InspectCommand, SaysWhatIsShortAndStillSucceeds) {
-  EXPECT_EQ(GlydJson(on_cpu_ + " --memory-budget 4GiB")["fits"], false);
-  const Outcome outcome = Glyd(on_cpu_ + " --memory-budget 4GiB");
+  EXPECT_EQ(GlydJson(on_cpu_ + " --memory-budget 1GiB")["fits"], false);
+  const Outcome outcome = Glyd(on_cpu_ + " --memory-budget 1GiB");
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out, HasSubstr("4.00 GiB available"));
+  EXPECT_THAT(outcome.out, HasSubstr("1.00 GiB available"));
   EXPECT_THAT(outcome.out, HasSubstr("It does not fit: the model needs"));
 }
 
@@ -136,10 +144,10 @@ TEST_F(InspectCommand, ABudgetAsksAboutACardThatIsNotThere) {
 
 TEST_F(InspectCommand, ABudgetTakesUnits) {
   const std::pair<const char*, int64_t> sizes[] = {{"123456", 123456},
-                                                   {"12GB", 12000000000},
-                                                   {"10.7GiB", 11489037517},
+                                                   {"1GB", 1000000000},
+                                                   {"0.7GiB", 751619277},
                                                    {"'512 mib'", 512 << 20},
-                                                   {".5tb", 500000000000}};
+                                                   {".0005tb", 500000000}};
   for (const auto& [size, bytes] : sizes) {
     EXPECT_EQ(GlydJson(on_cpu_ + " --memory-budget " + size)["available_bytes"], bytes) << size;
   }

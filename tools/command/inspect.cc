@@ -33,7 +33,7 @@ Settings ChooseDevice(const Call& call) {
   }
 }
 
-// The CPU has no figure without a budget.
+// There is no figure where the system does not tell its free memory.
 std::optional<int64_t> AvailableBytes(const Facts& plan) {
   int64_t bytes = 0;
   glyd_error* const error = glyd_facts_int(plan.get(), "available_bytes", &bytes);
