@@ -27,6 +27,21 @@ bool AllowsAnObject(const Value& schema) {
   });
 }
 
+// An empty schema, or empty "properties" alone, which is how OpenAI's clients say it.
+bool TakesNoArguments(const Value& schema) {
+  if (!schema.is(Kind::kDict) || !AllowsAnObject(schema)) return false;
+  if (schema.truthy() && Member(schema, "properties") == nullptr) return false;
+  for (const auto& [key, value] : schema.dict()) {
+    const std::string_view name = key.view();
+    const bool says_nothing =
+        name == "properties" || name == "required"
+            ? !value.truthy()
+            : name == "type" || name == "title" || name == "description" || name == "$schema";
+    if (!says_nothing) return false;
+  }
+  return true;
+}
+
 Value WithSortedProperties(const Value& value, bool is_properties) {
   if (value.is(Kind::kList)) {
     return jinja::Map(value.items(),
@@ -50,7 +65,7 @@ Value WithSortedProperties(const Value& value, bool is_properties) {
 
 // Arguments are an object, also where the schema is silent on that, or allows null as .NET's do.
 std::string Tool::Parameters(bool sorted) const {
-  if (schema == nullptr || (schema->is(Kind::kDict) && !schema->truthy())) {
+  if (schema == nullptr || TakesNoArguments(*schema)) {
     return R"({"type":"object","additionalProperties":false})";
   }
   if (!schema->is(Kind::kDict) || !AllowsAnObject(*schema)) return "";

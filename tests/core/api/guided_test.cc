@@ -169,6 +169,17 @@ TEST_P(GuidedTest, ToolChoiceForcesValidCallsInEachForm) {
   }
 }
 
+TEST_P(GuidedTest, AToolWithEmptyPropertiesGetsNoArguments) {
+  const auto& [source, marker] = *std::begin(kFormsAndMarkers);
+  const auto sequence = NewSequence(LoadWith(source, marker));
+  const auto options = Options(Seeded(1, {{"tool_choice", "time"}, {"max_thinking_tokens", 0}}));
+  Must(glyd_options_set_bias(options, '"', 100));
+  const std::string tools = R"("tools": [{"name": "time", "parameters":
+      {"type": "object", "title": "Time", "properties": {}, "required": []}}])";
+  EXPECT_THAT(ChatInParts(sequence, Asking(tools), options).calls,
+              ElementsAre(MatchesRegex(kTimeCall)));
+}
+
 TEST_P(GuidedTest, ACallThatTheModelOpensIsHeldToTheTools) {
   for (const auto& [source, marker] : kFormsAndMarkers) {
     SCOPED_TRACE(source);
