@@ -7,11 +7,16 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "kernels/layouts/layout.h"
 
 namespace glyd {
 namespace {
+
+// Few enough to be in the processor's cache still when they are hashed.
+constexpr uint32_t kPieceValues = 1 << 17;
+static_assert(kPieceValues >= kMaxWidth);
 
 template <class Values>
 uint64_t Hash(const Values& values, uint64_t seed = 0) {
@@ -68,21 +73,20 @@ absl::Status FingerprintedSource::Read(const TensorInfo& tensor, int64_t first,
   if (first % tensor.columns != 0 || out.size() % tensor.columns != 0) {
     return absl::UnknownError("a load read part of a row");
   }
-  // Few enough to be in the processor's cache still when they are hashed. A piece ends on a
-  // multiple of this, as a packed model's blocks do.
-  constexpr int64_t kPieceValues = 1 << 17;
-  int64_t row = first_rows_.find({tensor.layer, tensor.role})->second + first / tensor.columns;
+  // As a power of two, they are whole blocks of a packed model.
+  const int64_t piece_rows = std::bit_floor(kPieceValues / tensor.columns);
+  const int64_t first_row = first_rows_.find({tensor.layer, tensor.role})->second;
   uint64_t sum = 0;
-  for (int64_t read = 0, hashed = 0; hashed < std::ssize(out); hashed += tensor.columns, ++row) {
-    if (const int64_t needed = hashed + tensor.columns; read < needed) {
-      const int64_t end =
-          std::min<int64_t>(RoundUp(first + needed, kPieceValues) - first, out.size());
-      GLYD_RETURN_IF_ERROR(source_.Read(tensor, first + read, out.subspan(read, end - read)));
-      read = end;
+  int64_t row = first / tensor.columns;
+  for (int64_t read = row; !out.empty(); out.remove_prefix(tensor.columns), ++row) {
+    if (row == read) {
+      read = RoundUp(row + 1, piece_rows);
+      GLYD_RETURN_IF_ERROR(source_.Read(tensor, row * tensor.columns,
+                                        out.subspan(0, (read - row) * tensor.columns)));
     }
-    if (std::exchange(hashed_[row], 1) != 0) continue;
+    if (std::exchange(hashed_[first_row + row], 1) != 0) continue;
     // A seed would slow the row's own hash.
-    sum += Hash(std::array{Hash(out.subspan(hashed, tensor.columns))}, row);
+    sum += Hash(std::array{Hash(out.first(tensor.columns))}, first_row + row);
   }
   sum_ += sum;
   return absl::OkStatus();
