@@ -52,6 +52,8 @@ std::vector<Case> Cases() {
        R"({"properties": {"note": {"type": "string"}, "days": {"type": "integer"}}})",
        "<parameter=note>\n" + prose + "\n</parameter>\n<parameter=days>\n12\n</parameter>\n",
        Notation::kXml},
+      {"XML bounded string", R"({"properties": {"note": {"type": "string", "maxLength": 80}}})",
+       "<parameter=note>\n" + prose + "\n</parameter>\n", Notation::kXml},
       {"free keys", R"({"type": "object"})",
        "{" + List(R"("key number @": [true, "x"])", 200) + "}"},
       {"10,000 listed strings", R"({"items": {"enum": [)" + List(R"("city @")", 10'000) + "]}}",

@@ -74,13 +74,20 @@ class Walker {
   }
 
   void Mark(const Position& start, const Vocabulary::Index& index, absl::Span<uint32_t> mask) {
-    if (const int64_t room = PlainRoom(start, index); room > 0) {
-      const std::vector<uint32_t>& plain = index.plain[room - 1];
-      for (size_t i = 0; i < plain.size(); ++i) mask[i] |= plain[i];
+    const auto mark = [&](const std::vector<uint32_t>& allowed, const TokenTrie& others) {
+      for (size_t i = 0; i < allowed.size(); ++i) mask[i] |= allowed[i];
       tail_ = nullptr;
-      index.others_in_strings.Mark(start, *this, mask);
-      if (start.cursor.frame->texts.is_raw()) index.others_in_raw_strings.Mark(start, *this, mask);
-      return;
+      others.Mark(start, *this, mask);
+    };
+    if (start.is_in_text() && start.cursor.text.characters().IsBetweenCharacters()) {
+      const Texts& texts = start.cursor.frame->texts;
+      const Text& text = start.cursor.text;
+      if (texts.is_raw()) {
+        if (lookahead_.AllowsAll(texts, text, index.unmarked_characters, index.longest_unmarked))
+          return mark(index.unmarked, index.others_in_raw_strings);
+      } else if (const int64_t room = PlainRoom(texts, text, index); room > 0) {
+        return mark(index.plain[room - 1], index.others_in_strings);
+      }
     }
     for (const Vocabulary::Index::Slice& slice : index.slices) {
       tail_ = slice.tail.empty() ? nullptr : &slice.tail;
@@ -95,15 +102,11 @@ class Walker {
 
  private:
   // The length up to which plain tokens are allowed, or 0 unless their length alone decides.
-  int64_t PlainRoom(const Position& at, const Vocabulary::Index& index) {
-    const Text& text = at.cursor.text;
-    if (!at.is_in_text() || !text.characters().IsBetweenCharacters()) return 0;
-    const Texts& texts = at.cursor.frame->texts;
+  int64_t PlainRoom(const Texts& texts, const Text& text, const Vocabulary::Index& index) {
     const int longest = static_cast<int>(index.plain.size());
     if (lookahead_.AllowsAll(texts, text, index.plain_characters, longest)) return longest;
-    // A raw text may end within a plain token, and a listed string may be longer than the free
-    // ones.
-    return texts.is_raw() || text.FollowsWordOrTrack(texts) ? 0 : texts.free_length - text.length();
+    // A listed string may be longer than the free ones.
+    return text.FollowsWordOrTrack(texts) ? 0 : texts.free_length - text.length();
   }
 
   // Only the byte after a number shows that it has ended.

@@ -1,6 +1,7 @@
 #include "core/text/schema/vocabulary.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "core/text/schema/characters.h"
@@ -21,6 +22,19 @@ int PlainLength(std::string_view token) {
       return kNotPlain;
     }
     if (reader.Read(byte) == CharacterReader::Event::kInvalid) return kNeverInStrings;
+  }
+  return length;
+}
+
+// The characters that a token starts, if it is raw text without a `<`.
+std::optional<int> UnmarkedLength(std::string_view token) {
+  CharacterReader reader;
+  int length = 0;
+  for (const char byte : token) {
+    if (byte == '<' || (reader.IsBetweenCharacters() && ++length > kLongestPlain) ||
+        reader.ReadRaw(byte) == CharacterReader::Event::kInvalid) {
+      return std::nullopt;
+    }
   }
   return length;
 }
@@ -140,6 +154,7 @@ bool TokenTrie::AreAllMarked(const Node& node, absl::Span<const uint32_t> mask) 
 Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
   auto index = std::make_unique<Index>();
   index->mask_words = (tokens.size() + 31) / 32;
+  index->unmarked.resize(index->mask_words);
   auto& plain = index->plain;
   plain.emplace_back(index->mask_words);
   const std::vector<CodeSet> tails = Tails();
@@ -149,9 +164,14 @@ Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
   for (int32_t id = 0; id < std::ssize(tokens); ++id) {
     if (tokens[id].empty()) continue;
     slices[SliceOf(tokens[id], tails)].push_back(id);
+    if (const std::optional<int> length = UnmarkedLength(tokens[id])) {
+      index->unmarked[id / 32] |= uint32_t{1} << id % 32;
+      index->longest_unmarked = std::max(index->longest_unmarked, *length);
+    } else {
+      raw_others.push_back(id);
+    }
     const int length = PlainLength(tokens[id]);
     if (length == kNotPlain) others.push_back(id);
-    if (length == kNeverInStrings) raw_others.push_back(id);
     if (length == kNotPlain || length == kNeverInStrings) continue;
     while (std::ssize(plain) < length) plain.emplace_back(index->mask_words);
     plain[length - 1][id / 32] |= uint32_t{1} << id % 32;

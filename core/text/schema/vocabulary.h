@@ -103,7 +103,11 @@ struct Vocabulary::Index {
   // The other tokens that may come between two characters of a string.
   TokenTrie others_in_strings;
 
-  // And those that may only in a raw one.
+  // A raw string ends at a mark with a `<`, so it mostly takes every token that has none. These are
+  // their mask, the most characters that one starts, and the other tokens.
+  std::vector<uint32_t> unmarked;
+  int longest_unmarked = 0;
+  CodeSet unmarked_characters = {{0, '<' - 1}, {'<' + 1, kLastCodePoint}};
   TokenTrie others_in_raw_strings;
 };
 

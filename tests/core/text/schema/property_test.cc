@@ -317,6 +317,8 @@ TEST(SchemaProperties, MasksOverQwensTokensAreExact) {
       {R"({"anyOf": [{"maxLength": 3}, {"const": "international"}, {"format": "uri"}]})", R"("in)"},
       {R"({"pattern": "x"})", R"("a)"},
       {R"({"type": "object"})", "<parameter=a>\nb", Notation::kXml},
+      {R"({"type": "object"})", "<parameter=a>\nb\n", Notation::kXml},
+      {R"({"type": "object"})", "<parameter=a>\nb\n</", Notation::kXml},
       {R"({"format": "email"})", R"("a@b)"},
       {R"({"propertyNames": {"pattern": "^[a-z]{1,4}$"}})", R"({"the":1,"them":1,")"},
       {R"({"additionalProperties": {"maxLength": 9}})", "<parameter=a>\n", Notation::kXml},
