@@ -121,7 +121,12 @@ bool IsPatternOfQuotedNumbers(std::string_view pattern) {
 }
 
 std::string Simplified(const std::string& pattern) {
-  return pattern == R"(^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$)" ? R"(^[+-]?(?:\d+\.?\d*|\.\d+)$)" : pattern;
+  if (pattern == R"(^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$)") return R"(^[+-]?(?:\d+\.?\d*|\.\d+)$)";
+  if (pattern == R"(^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@)"
+                 R"(([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$)") {
+    return R"(^(?:[\w'+-]+\.)*[\w'+-]*[\w+-]@(?:[A-Za-z\d][A-Za-z\d-]*\.)+[A-Za-z]{2,}$)";
+  }
+  return pattern;
 }
 
 int DraftOf(const Json& root) {

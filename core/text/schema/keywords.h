@@ -25,7 +25,8 @@ bool AllowsType(const Json& schema, std::string_view name);
 // With its defaults for the web, .NET lets every number be a string with one of these patterns.
 bool IsPatternOfQuotedNumbers(std::string_view pattern);
 
-// The same pattern, unless it is pydantic's for a Decimal, which this says without look-around.
+// The same pattern, but without look-around if it is pydantic's for a Decimal or zod's for an email
+// address.
 std::string Simplified(const std::string& pattern);
 
 // The number of the draft that "$schema" names; kModernDraft for a later one, or for none.

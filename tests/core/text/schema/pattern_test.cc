@@ -91,6 +91,16 @@ TEST(SchemaPatterns, TakePydanticsForADecimal) {
                 {"", "+.", "1e5"});
 }
 
+TEST(SchemaPatterns, TakeZodsForAnEmailAddress) {
+  const std::string pattern = WithPattern(R"(^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@)"
+                                          R"(([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$)");
+  for (const std::string& schema : {pattern, R"({"format": "email", )" + pattern.substr(1)}) {
+    ExpectStrings(schema, {"a@b.cd", "o'b.c_d+e@1-f.g.hi", "a'.b@c.de"},
+                  {".a@b.cd", "a..b@c.de", "a.@b.cd", "a'@b.cd", "a@b..cd", "a@b.c", "a@b.c1",
+                   "a!@b.cd", "a@_b.cd"});
+  }
+}
+
 TEST(SchemaPatterns, AreRefusedWithTheCause) {
   using Code = absl::StatusCode;
   const struct {
