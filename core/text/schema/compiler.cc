@@ -4,34 +4,13 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/schema/constraint.h"
 #include "core/text/schema/draft.h"
-#include "core/text/schema/limits.h"
 #include "core/text/schema/notations.h"
 #include "core/text/schema/resolver.h"
 
 namespace glyd::schema {
 namespace {
-
-absl::Status CheckSize(size_t bytes) {
-  if (bytes <= kMaxSchemaBytes) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      absl::StrCat("the schema has ", bytes, " bytes, over the limit of ", kMaxSchemaBytes));
-}
-
-absl::Status CheckSize(absl::Span<const std::vector<Part>> alternatives) {
-  if (alternatives.empty()) return absl::InvalidArgumentError("there is nothing to choose from");
-  if (alternatives.size() > kMaxAlternatives) {
-    return absl::FailedPreconditionError(absl::StrCat("a choice among ", alternatives.size(),
-                                                      " is over the limit of ", kMaxAlternatives));
-  }
-  size_t bytes = 0;
-  for (const std::vector<Part>& parts : alternatives) {
-    for (const Part& part : parts) bytes += part.text.size();
-  }
-  return CheckSize(bytes);
-}
 
 // A matcher then looks once at what many branches have in common, such as a reference to their
 // anyOf.
@@ -66,8 +45,8 @@ void MoveInto(CompiledSchema& schema, Draft& draft) {
     schema.place_in_dictionary[dictionary[i].id] = i;
 }
 
-absl::StatusOr<std::shared_ptr<const CompiledSchema>> Compile(const Part& part, Effort& effort) {
-  Draft draft(effort);
+absl::StatusOr<std::shared_ptr<const CompiledSchema>> Compile(const Part& part) {
+  Draft draft;
   GLYD_ASSIGN_OR_RETURN(RuleId root, ReadSchema(part, draft));
   Resolver resolver(draft);
   GLYD_ASSIGN_OR_RETURN(root, WritableIn(part.notation, root, draft, resolver));
@@ -85,21 +64,19 @@ absl::StatusOr<std::shared_ptr<const CompiledSchema>> Compile(const Part& part, 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Grammar>> CompileSchema(std::string_view schema) {
-  GLYD_RETURN_IF_ERROR(CheckSize(schema.size()));
   const std::vector<Part> only = {Part::Schema(std::string(schema))};
   return CompileChoice({&only, 1});
 }
 
 absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
     absl::Span<const std::vector<Part>> alternatives) {
-  GLYD_RETURN_IF_ERROR(CheckSize(alternatives));
+  if (alternatives.empty()) return absl::InvalidArgumentError("there is nothing to choose from");
   auto grammar = std::make_shared<Grammar>();
-  Effort effort;
   for (const std::vector<Part>& parts : alternatives) {
     std::vector<Step>& steps = grammar->alternatives.emplace_back();
     for (const Part& part : parts) {
       if (part.is_schema) {
-        GLYD_ASSIGN_OR_RETURN(steps.emplace_back().schema, Compile(part, effort));
+        GLYD_ASSIGN_OR_RETURN(steps.emplace_back().schema, Compile(part));
       } else if (!part.text.empty()) {
         steps.push_back({.literal = part.text});
       }

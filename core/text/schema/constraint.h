@@ -64,7 +64,8 @@ struct Part {
 };
 
 // The texts that spell the parts of any one alternative in order. A number takes every byte that it
-// can, so let no digit follow one. Fails as CompileSchema does.
+// can, so let no digit follow one. Each schema has the limits to itself, and fails as in
+// CompileSchema.
 absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
     absl::Span<const std::vector<Part>> alternatives);
 

@@ -20,7 +20,7 @@ Shapes EveryKindWith(Kind kind, ShapeId shape) {
   return shapes;
 }
 
-Draft::Draft(Effort& effort) : effort_(effort) {
+Draft::Draft() {
   for (int kind = 0; kind < kKinds; ++kind) AddShape({.kind = static_cast<Kind>(kind)});
   shapes[AnyOfKind(Kind::kObject)].others.emplace_back();
   const PlaceId place = AddPlace(std::nullopt, "the schema");
@@ -59,15 +59,15 @@ absl::Status Draft::Refuse(absl::StatusCode code, PlaceId place, const std::stri
 }
 
 bool Draft::Spend(size_t steps) {
-  effort_.steps += static_cast<int64_t>(steps);
-  return effort_.steps <= kMaxSteps && effort_.languages.Spend(0);
+  steps_ += static_cast<int64_t>(steps);
+  return steps_ <= kMaxSteps && languages_.Spend(0);
 }
 
 absl::Status Draft::CheckEffort(PlaceId place) const {
-  if (const absl::Status status = effort_.languages.Check(); !status.ok()) {
+  if (const absl::Status status = languages_.Check(); !status.ok()) {
     return Refuse(status.code(), place, std::string(status.message()));
   }
-  if (effort_.steps <= kMaxSteps) return absl::OkStatus();
+  if (steps_ <= kMaxSteps) return absl::OkStatus();
   return Refuse(absl::StatusCode::kFailedPrecondition, place,
                 absl::StrCat("combining its parts takes more steps than the limit of ", kMaxSteps));
 }

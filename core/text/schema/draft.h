@@ -52,16 +52,10 @@ struct Definition {
   bool or_null = false;  // overrides the rest
 };
 
-// What the schemas of one grammar spend between them.
-struct Effort {
-  int64_t steps = 0;
-  Languages languages;
-};
-
 // Deques, because references to their elements are held while more are added.
 class Draft {
  public:
-  explicit Draft(Effort& effort);
+  Draft();
 
   RuleId AddRule(Definition definition);
   ShapeId AddShape(Shape shape);
@@ -74,7 +68,7 @@ class Draft {
   // Once the steps run out, results are cut short and mean nothing, and CheckEffort fails.
   bool Spend(size_t steps);
   absl::Status CheckEffort(PlaceId place) const;
-  Languages& languages() { return effort_.languages; }
+  Languages& languages() { return languages_; }
 
   // The member of that name, or what `object` says of it as another key.
   Member MemberOf(const Shape& object, WordId name);
@@ -97,7 +91,8 @@ class Draft {
     std::string step;
   };
 
-  Effort& effort_;
+  int64_t steps_ = 0;
+  Languages languages_;
   std::vector<Place> places_;
   std::unordered_map<std::string, WordId> word_ids_;
 };

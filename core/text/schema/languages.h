@@ -1,4 +1,4 @@
-// Builds and combines automata, within the limits that the schemas of one grammar share.
+// Builds and combines automata, within the limits of one schema.
 #pragma once
 
 #include <map>

@@ -6,11 +6,11 @@
 
 namespace glyd::schema {
 
-// Of a grammar. Past one of these, it is refused.
-inline constexpr size_t kMaxSchemaBytes = 1 << 20;  // all its parts together
-inline constexpr size_t kMaxAlternatives = 1000;    // for one value; listed strings count as one
-inline constexpr int kMaxIndirections = 64;         // references and choices around one value
-inline constexpr int64_t kMaxSteps = 16'000'000;    // of combining schemas
+// Of a schema. Past one of these, it is refused.
+inline constexpr size_t kMaxSchemaBytes = 1 << 20;
+inline constexpr size_t kMaxAlternatives = 1000;  // for one value; listed strings count as one
+inline constexpr int kMaxIndirections = 64;       // references and choices around one value
+inline constexpr int64_t kMaxSteps = 16'000'000;  // of combining schemas
 inline constexpr size_t kMaxIdBytes = 2048;
 inline constexpr int kMaxPatternDepth = 64;                // groups, one inside another
 inline constexpr int kMaxStates = 20'000;                  // of one automaton

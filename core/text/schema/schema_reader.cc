@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "core/text/schema/keywords.h"
+#include "core/text/schema/limits.h"
 
 namespace glyd::schema {
 namespace {
@@ -209,6 +210,10 @@ ShapeId SchemaReader::ObjectWith(const std::map<WordId, Member>& members) {
 
 absl::StatusOr<RuleId> ReadSchema(const Part& part, Draft& draft) {
   const std::string title = part.name.empty() ? "the schema" : part.name + ": the schema";
+  if (part.text.size() > kMaxSchemaBytes) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        title, " has ", part.text.size(), " bytes, over the limit of ", kMaxSchemaBytes));
+  }
   const absl::StatusOr<JsonDocument> json = ParseJson(part.text);
   if (!json.ok()) {
     const std::string reason(json.status().message());

@@ -169,6 +169,14 @@ TEST(Constraint, AChoiceJoinsLiteralsAndSchemasWithTheirOwnRoots) {
               {"get(1", "get_n([", "get_n(-,", "get([]) ", "get([1"});
 }
 
+TEST(Constraint, EachSchemaOfAChoiceHasTheLimitsToItself) {
+  // Each takes over half of the bytes, and of the steps for automata.
+  const Part large =
+      Part::Schema(R"({"pattern": "^a*$", "minLength": 3000000})" + std::string(600'000, ' '));
+  const std::vector<std::vector<Part>> both = {{large}, {large}};
+  ExpectTexts(CompileChoice(both), {"1"}, {"\"b"});
+}
+
 TEST(SchemaRefusals, NameTheKeywordAndItsPlace) {
   for (const std::string keyword :
        {"contains", "unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef"}) {
