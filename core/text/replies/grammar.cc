@@ -9,12 +9,13 @@ namespace glyd {
 namespace {
 
 constexpr size_t kMaxTools = 1000;
+constexpr int kMaxEffort = 8;  // of all the tools together, as a multiple of one schema's limits
 
 using Compiled = absl::StatusOr<std::shared_ptr<const schema::Grammar>>;
 
 // `orders` are one schema, with its properties in each order that they may be written in.
 Compiled CompileArguments(const std::vector<std::string>& orders, const std::string& name,
-                          schema::Notation notation) {
+                          schema::Notation notation, double* effort = nullptr) {
   if (orders[0].empty()) {
     return absl::InvalidArgumentError(name + " are not the JSON Schema of an object");
   }
@@ -25,7 +26,7 @@ Compiled CompileArguments(const std::vector<std::string>& orders, const std::str
       alternatives.back().push_back(schema::Part::Literal(std::string(kEndOfXmlArguments)));
     }
   }
-  return schema::CompileChoice(alternatives);
+  return schema::CompileChoice(alternatives, effort);
 }
 
 // Held to another order than its own, a model loses the optional arguments that it meant to write
@@ -78,10 +79,16 @@ absl::StatusOr<ReplyGrammar> CompileReply(SplitRules offered, const ReplyWishes&
 
   const schema::Notation notation = rules.form.call.notation;
   Compiled any_object;
+  double effort = 0;
   for (const Tool& tool : rules.tools) {
     Compiled arguments =
         CompileArguments(OrdersOf(tool, rules.form.call),
-                         "the parameters of tool " + QuoteJson(tool.name), notation);
+                         "the parameters of tool " + QuoteJson(tool.name), notation, &effort);
+    if (effort > kMaxEffort) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the schemas of the \"tools\" together take more steps than ", kMaxEffort,
+                       " times the limit for one"));
+    }
     const bool is_the_one_forced = forced && rules.tools.size() == 1;
     if (!arguments.ok() && !is_the_one_forced && !absl::IsResourceExhausted(arguments.status())) {
       if (!any_object.ok()) any_object = CompileArguments({R"({"type":"object"})"}, "", notation);

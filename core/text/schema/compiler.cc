@@ -45,8 +45,7 @@ void MoveInto(CompiledSchema& schema, Draft& draft) {
     schema.place_in_dictionary[dictionary[i].id] = i;
 }
 
-absl::StatusOr<std::shared_ptr<const CompiledSchema>> Compile(const Part& part) {
-  Draft draft;
+absl::StatusOr<std::shared_ptr<const CompiledSchema>> Compile(const Part& part, Draft& draft) {
   GLYD_ASSIGN_OR_RETURN(RuleId root, ReadSchema(part, draft));
   Resolver resolver(draft);
   GLYD_ASSIGN_OR_RETURN(root, WritableIn(part.notation, root, draft, resolver));
@@ -69,14 +68,17 @@ absl::StatusOr<std::shared_ptr<const Grammar>> CompileSchema(std::string_view sc
 }
 
 absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
-    absl::Span<const std::vector<Part>> alternatives) {
+    absl::Span<const std::vector<Part>> alternatives, double* effort) {
   if (alternatives.empty()) return absl::InvalidArgumentError("there is nothing to choose from");
   auto grammar = std::make_shared<Grammar>();
   for (const std::vector<Part>& parts : alternatives) {
     std::vector<Step>& steps = grammar->alternatives.emplace_back();
     for (const Part& part : parts) {
       if (part.is_schema) {
-        GLYD_ASSIGN_OR_RETURN(steps.emplace_back().schema, Compile(part));
+        Draft draft;
+        const auto compiled = Compile(part, draft);
+        if (effort != nullptr) *effort += draft.Effort();
+        GLYD_ASSIGN_OR_RETURN(steps.emplace_back().schema, compiled);
       } else if (!part.text.empty()) {
         steps.push_back({.literal = part.text});
       }

@@ -65,9 +65,10 @@ struct Part {
 
 // The texts that spell the parts of any one alternative in order. A number takes every byte that it
 // can, so let no digit follow one. Each schema has the limits to itself, and fails as in
-// CompileSchema.
+// CompileSchema. Whether or not it fails, it adds to any `effort` the share of those limits that
+// each took.
 absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
-    absl::Span<const std::vector<Part>> alternatives);
+    absl::Span<const std::vector<Part>> alternatives, double* effort = nullptr);
 
 // A model's tokens, indexed by their bytes. Immutable: any number of threads may share one.
 class Vocabulary {

@@ -72,6 +72,11 @@ absl::Status Draft::CheckEffort(PlaceId place) const {
                 absl::StrCat("combining its parts takes more steps than the limit of ", kMaxSteps));
 }
 
+double Draft::Effort() const {
+  return std::min(1.0, std::max(static_cast<double>(steps_) / kMaxSteps,
+                                static_cast<double>(languages_.steps()) / kMaxAutomatonSteps));
+}
+
 Member Draft::MemberOf(const Shape& object, WordId name) {
   if (const Member* member = object.Find(name)) return *member;
   for (const OtherKeys& keys : object.others) {

@@ -68,6 +68,7 @@ class Draft {
   // Once the steps run out, results are cut short and mean nothing, and CheckEffort fails.
   bool Spend(size_t steps);
   absl::Status CheckEffort(PlaceId place) const;
+  double Effort() const;  // from 0 to 1: how near the steps have come to running out
   Languages& languages() { return languages_; }
 
   // The member of that name, or what `object` says of it as another key.

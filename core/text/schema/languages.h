@@ -33,6 +33,7 @@ class Languages {
 
   // For those who build: false past a limit.
   bool Spend(int64_t steps);
+  int64_t steps() const { return steps_; }
 
   // The coarsest alphabet in which each of `sets` is a set of symbols.
   Alphabet AlphabetOf(const std::vector<CodeSet>& sets);

@@ -112,6 +112,21 @@ TEST(Tools, TooManyAreRefused) {
               Fails(absl::StatusCode::kFailedPrecondition, "1001 tools"));
 }
 
+TEST(Tools, CostlySchemasShareALimitAndAThousandUsualOnesFit) {
+  const auto compile = [](int count, const std::string& property) {
+    std::string tools;
+    for (int i = 0; i < count; ++i) {
+      tools += std::string(i > 0 ? "," : "[") + R"({"name": "f)" + std::to_string(i) +
+               R"(", "parameters": {"properties": {"a": )" + property + "}}}";
+    }
+    return GrammarOf(tools + "]", {});
+  };
+  const std::string costly = R"({"pattern": "^a*$", "minLength": 30000000})";
+  EXPECT_OK(compile(2, costly));
+  EXPECT_THAT(compile(1000, costly), Fails(absl::StatusCode::kFailedPrecondition, "together"));
+  EXPECT_OK(compile(1000, R"({"anyOf": [{"format": "date-time"}, {"pattern": "^[a-z]{2}$"}]})"));
+}
+
 TEST(Tools, ParametersAreAnObjectUnderAnyOfTheirNames) {
   for (const std::string members :
        {R"("parameters": {"type": ["object", "null"], "required": ["a"]})",
