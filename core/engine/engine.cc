@@ -13,7 +13,7 @@ namespace glyd {
 namespace {
 
 struct Registry {
-  const Origin origin;
+  Origin origin;
   std::atomic<bool> closed = false;
   std::mutex mutex;
   std::list<Engine*> engines;
