@@ -71,12 +71,9 @@ absl::StatusOr<ChatRequest> ModelText::ReadChat(std::string_view request,
 }
 
 const ReplyStyle& ModelText::style() const {
-  const std::lock_guard lock(lazy_->style_mutex);
-  if (!lazy_->style) {
-    lazy_->style =
-        has_template() ? ReplyStyleOf(**template_, tokenizer().value_or(nullptr)) : ReplyStyle();
-  }
-  return *lazy_->style;
+  return style_.Get([&] {
+    return has_template() ? ReplyStyleOf(**template_, tokenizer().value_or(nullptr)) : ReplyStyle();
+  });
 }
 
 absl::StatusOr<ReplyGrammar> ModelText::GrammarFor(const ChatRequest* chat,
@@ -108,7 +105,7 @@ absl::StatusOr<std::vector<int32_t>> ModelText::EncodeRendered(const MarkedText&
 
 const TokenIndex& ModelText::token_index(int vocabulary) const {
   const ReplyForm& form = style().form;
-  const std::lock_guard lock(lazy_->index_mutex);
+  const std::lock_guard lock(lazy_->mutex);
   if (!lazy_->index) lazy_->index = std::make_shared<TokenIndex>(**tokenizer_, form, vocabulary);
   return *lazy_->index;
 }

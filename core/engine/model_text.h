@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +12,7 @@
 #include "core/engine/options.h"
 #include "core/engine/reply_style.h"
 #include "core/text/chat_template.h"
+#include "core/text/lazy.h"
 #include "core/text/replies/grammar.h"
 #include "core/text/tokenizer/tokenizer.h"
 
@@ -57,10 +57,9 @@ class ModelText {
   const TokenIndex& token_index(int vocabulary) const;
 
  private:
-  struct Lazy {
-    std::mutex style_mutex;
-    std::optional<ReplyStyle> style;
-    std::mutex index_mutex;
+  // Too costly for each of many streams to make, and only a model that can run asks for it.
+  struct LazyIndex {
+    std::mutex mutex;
     std::shared_ptr<const TokenIndex> index;
   };
 
@@ -70,7 +69,8 @@ class ModelText {
 
   absl::StatusOr<std::unique_ptr<Tokenizer>> tokenizer_;
   absl::StatusOr<std::unique_ptr<ChatTemplate>> template_;
-  std::unique_ptr<Lazy> lazy_ = std::make_unique<Lazy>();
+  Lazy<ReplyStyle> style_;
+  std::unique_ptr<LazyIndex> lazy_ = std::make_unique<LazyIndex>();
 };
 
 }  // namespace glyd

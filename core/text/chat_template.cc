@@ -1,6 +1,5 @@
 #include "core/text/chat_template.h"
 
-#include <mutex>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <vector>
@@ -8,6 +7,7 @@
 #include "core/files/json_file.h"
 #include "core/text/jinja/json.h"
 #include "core/text/jinja/template.h"
+#include "core/text/lazy.h"
 #include "core/text/prompt_writer.h"
 
 namespace glyd {
@@ -24,7 +24,7 @@ struct NamedSource {
 struct ParsedTemplate {
   jinja::Template jinja;
   NamedSource source;
-  mutable std::optional<TemplateHabits> habits = std::nullopt;
+  Lazy<TemplateHabits> habits = {};
 };
 
 // A link that leads nowhere counts, so that an unfinished download is reported, not passed over.
@@ -97,7 +97,6 @@ struct ChatTemplate::Parts {
     return tool_use && (with_tools || !standard) ? *tool_use : *standard;
   }
 
-  mutable std::mutex habits_mutex;
   std::optional<ParsedTemplate> standard;
   std::optional<ParsedTemplate> tool_use;
   SpecialTokens special_tokens;
@@ -170,11 +169,8 @@ absl::StatusOr<RenderedChat> ChatTemplate::Render(std::string_view request, absl
 
 const TemplateHabits& ChatTemplate::habits(bool with_tools) const {
   const ParsedTemplate& chosen = parts_->For(with_tools);
-  const std::lock_guard lock(parts_->habits_mutex);
-  if (!chosen.habits) {
-    chosen.habits = ProbeTemplate(chosen.jinja, chosen.source.text, parts_->special_tokens);
-  }
-  return *chosen.habits;
+  return chosen.habits.Get(
+      [&] { return ProbeTemplate(chosen.jinja, chosen.source.text, parts_->special_tokens); });
 }
 
 const std::string& ChatTemplate::source() const { return parts_->source; }
