@@ -42,6 +42,17 @@ class Engine {
   // Runs `work` on the engine's thread, and waits for it.
   absl::Status Call(absl::FunctionRef<absl::Status(Scheduler&)> work);
 
+  // The same for work that gives a value.
+  template <class T>
+  absl::StatusOr<T> Ask(absl::FunctionRef<absl::StatusOr<T>(Scheduler&)> question) {
+    T answer{};
+    GLYD_RETURN_IF_ERROR(Call([&](Scheduler& scheduler) -> absl::Status {
+      GLYD_ASSIGN_OR_RETURN(answer, question(scheduler));
+      return absl::OkStatus();
+    }));
+    return answer;
+  }
+
   // Takes the tasks without allocating or waiting. It fails once the engine has closed.
   absl::Status Post(std::list<Task>& tasks) noexcept;
 

@@ -131,11 +131,8 @@ absl::StatusOr<DrafterFactory> Model::LoadDraft(const LoadOptions& options) {
 }
 
 absl::StatusOr<SchedulerFacts> Model::EngineFacts() {
-  SchedulerFacts facts;
-  GLYD_RETURN_IF_ERROR(engine_->Call([&](Scheduler& scheduler) {
-    facts = scheduler.facts();
-    return absl::OkStatus();
-  }));
+  const auto ask = [](Scheduler& scheduler) { return scheduler.facts(); };
+  GLYD_ASSIGN_OR_RETURN(SchedulerFacts facts, engine_->Ask<SchedulerFacts>(ask));
   if (!draft_) return facts;
   GLYD_ASSIGN_OR_RETURN(const SchedulerFacts draft, draft_->EngineFacts());
   facts.executor.used_bytes += draft.executor.used_bytes;

@@ -30,16 +30,6 @@ absl::StatusOr<std::vector<uint32_t>> CheckedMask(absl::Span<const uint32_t> mas
   return checked;
 }
 
-absl::StatusOr<bool> Ask(Engine& engine,
-                         absl::FunctionRef<absl::StatusOr<bool>(Scheduler&)> question) {
-  bool answer = false;
-  GLYD_RETURN_IF_ERROR(engine.Call([&](Scheduler& scheduler) -> absl::Status {
-    GLYD_ASSIGN_OR_RETURN(answer, question(scheduler));
-    return absl::OkStatus();
-  }));
-  return answer;
-}
-
 }  // namespace
 
 absl::StatusOr<Sequence::Lease> Sequence::Borrow(const std::shared_ptr<Sequence>& sequence) {
@@ -182,8 +172,8 @@ absl::Status Sequence::CountCached() {
 }
 
 absl::StatusOr<bool> Sequence::ReadPage(size_t index, absl::Span<Bf16> values) {
-  return Ask(model_->engine(),
-             [&](Scheduler& scheduler) { return scheduler.ReadPage(cache_, index, values); });
+  return model_->engine().Ask<bool>(
+      [&](Scheduler& scheduler) { return scheduler.ReadPage(cache_, index, values); });
 }
 
 void Sequence::Restore(std::vector<int32_t> tokens, int reply_start) {
@@ -191,9 +181,9 @@ void Sequence::Restore(std::vector<int32_t> tokens, int reply_start) {
 }
 
 absl::StatusOr<bool> Sequence::RestorePage(absl::Span<const Bf16> values, int positions) {
-  GLYD_ASSIGN_OR_RETURN(const bool kept, Ask(model_->engine(), [&](Scheduler& scheduler) {
-                          return scheduler.Adopt(values, positions, cache_);
-                        }));
+  GLYD_ASSIGN_OR_RETURN(const bool kept, model_->engine().Ask<bool>([&](Scheduler& scheduler) {
+    return scheduler.Adopt(values, positions, cache_);
+  }));
   if (kept) contents_.cached += positions;
   return kept;
 }

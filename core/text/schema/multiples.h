@@ -25,7 +25,6 @@ class Multiples {
   std::optional<Multiples> Without(const Multiples& other) const;
 
   bool allows_all() const { return divisor_ == 0; }
-  bool has_gaps() const { return !avoided_.empty(); }
   int scale() const { return scale_; }
 
   // The most units that a number with a fraction may have, and be a multiple still as a double.
