@@ -1,4 +1,4 @@
-glyd_library(glyd_step FOLDERS . LINKS glyd_support)
+glyd_library(glyd_step FOLDERS . LINKS glyd_base)
 
 if(GLYD_HAS_CUDA)
   glyd_library(glyd_cuda_backend FOLDERS cuda LINKS glyd_step glyd_cuda_kernels)

@@ -9,11 +9,11 @@
 
 #include "absl/types/span.h"
 #include "graphs/model_spec.h"
+#include "kernels/base/batch.h"
+#include "kernels/base/bf16.h"
+#include "kernels/base/sampling.h"
+#include "kernels/base/status.h"
 #include "kernels/layouts/layout.h"
-#include "kernels/support/batch.h"
-#include "kernels/support/bf16.h"
-#include "kernels/support/sampling.h"
-#include "kernels/support/status.h"
 
 namespace glyd {
 
@@ -85,7 +85,7 @@ struct PromptChunk {
 //
 // One thread at a time makes the calls, and they take effect in order, so a page or a slot may be
 // changed or freed while a step that uses it is pending. Arguments are copied, and are trusted:
-// ids, slots and positions are in range, and each position has its page. A failure of kInternal
+// ids, slots and positions are in range, and each position has its page. A failure of kDeviceLost
 // means that the device is lost; after any other, the executor is as usable as before.
 class Executor {
  public:

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "kernels/base/status.h"
 #include "kernels/layouts/layout.h"
-#include "kernels/support/status.h"
 
 namespace glyd {
 

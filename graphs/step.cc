@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/support/host_buffer.h"
+#include "kernels/base/host_buffer.h"
 
 namespace glyd {
 namespace {

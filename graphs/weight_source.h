@@ -6,7 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "graphs/model_spec.h"
-#include "kernels/support/bf16.h"
+#include "kernels/base/bf16.h"
 
 namespace glyd {
 

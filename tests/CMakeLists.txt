@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-glyd_library(glyd_test_support FOLDERS support LINKS glyd_support GTest::gmock)
+glyd_library(glyd_test_support FOLDERS support LINKS glyd_base GTest::gmock)
 
 target_link_libraries(glyd_test_support PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(support/reference_logits.cc PROPERTIES COMPILE_OPTIONS -O0
@@ -9,7 +9,7 @@ set_source_files_properties(support/reference_logits.cc PROPERTIES COMPILE_OPTIO
 add_subdirectory(fuzz)
 glyd_test(bench_test FOLDERS bench/synthetic bench/kernels LINKS glyd_kernel_rigs)
 glyd_test(tokenizer_test FOLDERS core/text/tokenizer LINKS glyd_tokenizer)
-glyd_test(checkpoint_test FOLDERS core/checkpoint core/packed LINKS glyd_checkpoint)
+glyd_test(checkpoint_test FOLDERS core/families core/checkpoint core/packing LINKS glyd_checkpoint)
 glyd_test(template_test FOLDERS core/files core/text/jinja core/text/schema core/text/replies
   LINKS glyd_templates glyd_tokenizer)
 glyd_test(cpu_kernels_test FOLDERS kernels/cpu LINKS glyd_cpu_kernels)
@@ -25,7 +25,7 @@ add_subdirectory(dispatch)
 add_subdirectory(abi)
 add_subdirectory(releases)
 add_subdirectory(${PROJECT_SOURCE_DIR}/bindings/c examples)
-glyd_test(api_test FOLDERS core/api core/engine core/verify LINKS glyd_api)
+glyd_test(api_test FOLDERS core/api core/planning core/cache core/verify LINKS glyd_api)
 target_link_options(api_test PRIVATE LINKER:--wrap=mi_calloc_aligned,--wrap=mi_free)
 
 glyd_test(command_test FOLDERS tools

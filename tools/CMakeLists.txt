@@ -5,8 +5,8 @@ find_package(CLI11 REQUIRED)
 
 glyd_sources(sources command)
 add_executable(glyd ${sources})
-# glyd_support only for AtomicFile: models are reached through glyd.h alone.
-target_link_libraries(glyd PRIVATE glyd_client glyd_shared glyd_support CLI11::CLI11
+# glyd_files only for AtomicFile: models are reached through glyd.h alone.
+target_link_libraries(glyd PRIVATE glyd_client glyd_shared glyd_files CLI11::CLI11
   PkgConfig::utf8proc)
 # Parsing flags takes no time, and optimising the parser takes half a minute.
 set_source_files_properties(command/main.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -9,9 +9,9 @@
 #include "bench/engine/scratch.h"
 #include "core/api/model_from_source.h"
 #include "core/checkpoint/checkpoint.h"
-#include "core/checkpoint/config.h"
 #include "core/checkpoint/locate.h"
-#include "core/engine/memory_estimate.h"
+#include "core/families/config.h"
+#include "core/planning/memory_estimate.h"
 #include "tools/client/console.h"
 
 namespace glyd::bench {

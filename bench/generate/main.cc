@@ -6,7 +6,7 @@
 #include "bench/synthetic/checkpoint_writer.h"
 #include "bench/synthetic/inputs.h"
 #include "bench/synthetic/synthetic_weights.h"
-#include "core/checkpoint/config.h"
+#include "core/families/config.h"
 #include "tools/client/console.h"
 
 namespace glyd::bench {

@@ -14,7 +14,8 @@ set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
 # The control for compilation that depends on a kernel's name: the same program, with "cutlass" in
 # the names of its products and attention. Its own objects come before the library's.
 if(GLYD_HAS_CUDA)
-  set(renamed narrow_product wide_product wgmma_product step_attention prompt_attention)
+  set(renamed products/narrow_product products/wide_product products/wgmma_product
+    attention/step_attention attention/prompt_attention)
   list(TRANSFORM renamed REPLACE ".+" "${PROJECT_SOURCE_DIR}/kernels/cuda/\\0.cu")
   set(names NarrowProduct WideProduct WgmmaProduct PairedWgmmaProduct StepAttention PromptAttention
     WgmmaPromptAttention)

@@ -90,8 +90,7 @@ absl::Status Time(const Case& one, const Tokenizer& tokenizer,
         static_cast<void>(Matcher(matcher).Advance(token));
       baseline = MillisecondsSince(start);
     }
-    if (!matcher.Advance(tokens[id]))
-      return absl::UnknownError(absl::StrCat(one.name, ": refused"));
+    if (!matcher.Advance(tokens[id])) return errors::Bug(one.name, ": refused");
   }
   std::sort(times.begin(), times.end());
   std::printf("%-24s %8.2f %8.3f %8.3f %8.1f\n", one.name, compile, times[times.size() / 2],

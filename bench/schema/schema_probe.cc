@@ -64,7 +64,7 @@ class Prober {
       matcher.FillMask(vocabulary_, absl::MakeSpan(mask_));
       times.push_back(MillisecondsSince(start));
       if ((mask_[id / 32] >> id % 32 & 1) == 0) return false;
-      if (!matcher.Advance(tokens_[id])) return absl::InternalError("a mask is wrong in " + text);
+      if (!matcher.Advance(tokens_[id])) return errors::DeviceLost("a mask is wrong in " + text);
     }
     return matcher.IsComplete();
   }
@@ -89,7 +89,7 @@ class Prober {
           std::any_of(bytes.begin(), bytes.end(), take))
         continue;
       if (matcher.IsComplete()) break;
-      return absl::InternalError("a dead end after " + text);
+      return errors::DeviceLost("a dead end after " + text);
     }
     return matcher.IsComplete() ? std::optional(text) : std::nullopt;
   }

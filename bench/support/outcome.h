@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/types/span.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 #include "tools/client/handles.h"
 
 namespace glyd::bench {

@@ -12,9 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "core/checkpoint/families.h"
+#include "core/families/families.h"
 #include "core/files/json_file.h"
-#include "kernels/support/os_process.h"
+#include "kernels/base/os_process.h"
 
 namespace glyd {
 namespace {
@@ -79,8 +79,7 @@ std::string Index(const std::vector<Shard>& shards) {
 absl::Status Close(std::ofstream& file, const fs::path& path) {
   file.close();
   if (file) return absl::OkStatus();
-  return absl::PermissionDeniedError(
-      absl::StrCat("cannot write ", path.string(), ": ", std::strerror(errno)));
+  return errors::FileRefused("cannot write ", path.string(), ": ", std::strerror(errno));
 }
 
 absl::Status WriteText(const fs::path& path, const std::string& text) {

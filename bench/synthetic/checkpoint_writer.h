@@ -6,7 +6,7 @@
 
 #include "graphs/model_spec.h"
 #include "graphs/weight_source.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 

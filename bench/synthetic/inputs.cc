@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "bench/synthetic/synthetic_weights.h"
-#include "kernels/support/os_process.h"
-#include "kernels/support/sampling.h"
+#include "kernels/base/os_process.h"
+#include "kernels/base/sampling.h"
 
 namespace glyd {
 

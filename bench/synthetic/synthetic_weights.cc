@@ -7,8 +7,8 @@
 #include <numbers>
 #include <utility>
 
+#include "kernels/base/sampling.h"
 #include "kernels/layouts/twelve_bit.h"
-#include "kernels/support/sampling.h"
 
 namespace glyd {
 namespace {
@@ -122,7 +122,7 @@ void SyntheticWeights::FillRow(const TensorInfo& tensor, int row, Bf16* values) 
 absl::Status SyntheticWeights::Read(const TensorInfo& tensor, int64_t first,
                                     absl::Span<Bf16> out) const {
   if (first < 0 || first + std::ssize(out) > tensor.size()) {
-    return absl::InvalidArgumentError("the values asked for lie outside the tensor");
+    return errors::BadArgument("the values asked for lie outside the tensor");
   }
   std::vector<Bf16> whole_row(RoundUp(tensor.columns, kLanes));
   while (!out.empty()) {

@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "core/api/handles.h"
-#include "core/engine/guard.h"
+#include "core/base/guard.h"
 
 #define GLYD_REQUIRE(pointer) GLYD_RETURN_IF_ERROR(::glyd::Require(pointer != nullptr, #pointer))
 #define GLYD_REQUIRE_ARRAY(pointer, count) \

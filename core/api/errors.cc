@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
 #include "core/text/tokenizer/unicode.h"
-#include "kernels/support/os_process.h"
+#include "kernels/base/os_process.h"
 
 namespace glyd {
 namespace {
@@ -20,23 +20,15 @@ glyd_error* LastResort() {
   return error;
 }
 
-int32_t PublicCode(absl::StatusCode code) {
-  using Code = absl::StatusCode;
-  constexpr std::pair<Code, int32_t> kCodes[] = {
-      {Code::kInvalidArgument, GLYD_ERROR_ARGUMENT},
-      {Code::kNotFound, GLYD_ERROR_NOT_FOUND},
-      {Code::kDataLoss, GLYD_ERROR_DAMAGED},
-      {Code::kUnimplemented, GLYD_ERROR_UNSUPPORTED},
-      {Code::kPermissionDenied, GLYD_ERROR_FILE},
-      {Code::kResourceExhausted, GLYD_ERROR_MEMORY},
-      {Code::kOutOfRange, GLYD_ERROR_CONTEXT},
-      {Code::kFailedPrecondition, GLYD_ERROR_LIMIT},
-      {kBufferTooSmall, GLYD_ERROR_BUFFER},
-      {Code::kAborted, GLYD_ERROR_BUSY},
-      {Code::kCancelled, GLYD_ERROR_CANCELLED},
-      {Code::kUnavailable, GLYD_ERROR_UNAVAILABLE},
-      {kUnloaded, GLYD_ERROR_UNLOADED},
-      {Code::kInternal, GLYD_ERROR_DEVICE_LOST},
+int32_t PublicCode(errors::Code code) {
+  constexpr std::pair<errors::Code, int32_t> kCodes[] = {
+      {errors::kBadArgument, GLYD_ERROR_ARGUMENT},  {errors::kNotFound, GLYD_ERROR_NOT_FOUND},
+      {errors::kDamaged, GLYD_ERROR_DAMAGED},       {errors::kUnsupported, GLYD_ERROR_UNSUPPORTED},
+      {errors::kFileRefused, GLYD_ERROR_FILE},      {errors::kOutOfMemory, GLYD_ERROR_MEMORY},
+      {errors::kPastContext, GLYD_ERROR_CONTEXT},   {errors::kPastLimit, GLYD_ERROR_LIMIT},
+      {errors::kBufferTooSmall, GLYD_ERROR_BUFFER}, {errors::kBusy, GLYD_ERROR_BUSY},
+      {errors::kCancelled, GLYD_ERROR_CANCELLED},   {errors::kUnavailable, GLYD_ERROR_UNAVAILABLE},
+      {errors::kUnloaded, GLYD_ERROR_UNLOADED},     {errors::kDeviceLost, GLYD_ERROR_DEVICE_LOST},
   };
   for (const auto& [ours, theirs] : kCodes) {
     if (ours == code) return theirs;
@@ -60,7 +52,7 @@ glyd_error* NewError(const absl::Status& status) {
 }  // namespace
 
 absl::Status Require(bool present, const char* name) {
-  return present ? absl::OkStatus() : absl::InvalidArgumentError(absl::StrCat(name, " is null"));
+  return present ? absl::OkStatus() : errors::BadArgument(name, " is null");
 }
 
 glyd_error* Answer(absl::FunctionRef<absl::Status()> body) noexcept {
@@ -79,9 +71,10 @@ absl::StatusOr<bool> OfferBuffer(size_t size, const void* out, size_t capacity, 
   GLYD_REQUIRE_ARRAY(out, capacity);
   *count = size;
   if (out == nullptr || size <= capacity) return out != nullptr;
-  return WithFigure({kBufferTooSmall, absl::StrCat("the result has ", size,
-                                                   " items, and the buffer holds ", capacity)},
-                    "needed", static_cast<int64_t>(size));
+  return WithFigure(
+      {errors::kBufferTooSmall,
+       absl::StrCat("the result has ", size, " items, and the buffer holds ", capacity)},
+      "needed", static_cast<int64_t>(size));
 }
 
 }  // namespace glyd

@@ -1,5 +1,4 @@
 // Facts, read by key or listed.
-#include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
 
 namespace glyd {
@@ -14,10 +13,9 @@ absl::StatusOr<const T*> Find(const glyd_facts* facts, const char* key, const vo
     if (name != key) continue;
     if (const T* found = std::get_if<T>(&fact)) return found;
     constexpr const char* kTypeNames[] = {"int", "float", "text"};
-    return absl::InvalidArgumentError(
-        absl::StrCat("the fact \"", key, "\" is of type ", kTypeNames[fact.index()]));
+    return errors::BadArgument("the fact \"", key, "\" is of type ", kTypeNames[fact.index()]);
   }
-  return absl::NotFoundError(absl::StrCat("there is no fact \"", key, "\" here"));
+  return errors::NotFound("there is no fact \"", key, "\" here");
 }
 
 template <class T>

@@ -10,9 +10,9 @@
 #include <variant>
 #include <vector>
 
-#include "core/engine/model.h"
-#include "core/engine/reply.h"
-#include "core/engine/sequence.h"
+#include "core/model/model.h"
+#include "core/model/reply.h"
+#include "core/model/sequence.h"
 #include "glyd.h"
 
 struct glyd_model {

@@ -1,8 +1,7 @@
 // The library's version, the driver and the devices.
-#include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
 #include "graphs/cuda/cuda_backend.h"
-#include "kernels/support/os_process.h"
+#include "kernels/base/os_process.h"
 
 namespace glyd {
 namespace {
@@ -58,7 +57,7 @@ GLYD_API glyd_error* glyd_system_facts(glyd_facts** facts) {
     made.AddInt("cpu_reason", CpuReason(choice.problem));
     made.AddText("advice", choice.advice);
     const absl::StatusOr<int64_t> cublaslt =
-        choice.gpu ? CublasLtVersion() : absl::UnavailableError("it needs a usable GPU");
+        choice.gpu ? CublasLtVersion() : errors::Unavailable("it needs a usable GPU");
     made.AddInt("cublaslt_version", cublaslt.value_or(0));
     made.AddText("cublaslt_advice", std::string(cublaslt.status().message()));
     return absl::OkStatus();
@@ -77,8 +76,7 @@ GLYD_API glyd_error* glyd_device_facts(size_t index, glyd_facts** facts) {
   return AnswerWith(facts, [&](glyd_facts& made) {
     const std::vector<CudaDeviceInfo> gpus = SurveyCuda().devices;
     if (index > gpus.size()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("there is no device ", index, ": the last is ", gpus.size()));
+      return errors::BadArgument("there is no device ", index, ": the last is ", gpus.size());
     }
     if (index < gpus.size()) {
       DescribeGpu(gpus[index], made);

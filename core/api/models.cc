@@ -2,8 +2,8 @@
 #include "core/api/boundary.h"
 #include "core/api/model_from_source.h"
 #include "core/api/option_table.h"
-#include "core/checkpoint/config.h"
 #include "core/checkpoint/locate.h"
+#include "core/families/config.h"
 
 namespace glyd {
 namespace {

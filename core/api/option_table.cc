@@ -3,8 +3,6 @@
 #include <limits>
 #include <string>
 
-#include "absl/strings/str_cat.h"
-
 namespace glyd {
 namespace {
 
@@ -12,7 +10,7 @@ constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
 constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
 
 absl::Status NotOneOf(std::string_view value, const char* choices) {
-  return absl::InvalidArgumentError(absl::StrCat("\"", std::string(value), "\" is not ", choices));
+  return errors::BadArgument("\"", std::string(value), "\" is not ", choices);
 }
 
 absl::Status SetDevice(glyd_options& options, std::string_view value) {

@@ -24,7 +24,7 @@ const glyd_options& Defaults() {
 template <class T>
 absl::Status CheckRange(T value, T least, T most) {
   if (value >= least && value <= most) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(value, " is outside ", least, " to ", most));
+  return errors::BadArgument(value, " is outside ", least, " to ", most);
 }
 
 // Null for an unknown key.
@@ -45,10 +45,10 @@ glyd_error* Set(glyd_options* options, const char* key, Setter set) {
     GLYD_REQUIRE(key);
     const std::string name = absl::StrCat("the option \"", key, "\"");
     const Option* option = FindOption(key);
-    if (option == nullptr) return absl::InvalidArgumentError(name + " is unknown");
+    if (option == nullptr) return errors::BadArgument(name + " is unknown");
     const Kind* kind = std::get_if<Kind>(&option->kind);
     if (kind == nullptr) {
-      return absl::InvalidArgumentError(absl::StrCat(name, " is of type ", option->type()));
+      return errors::BadArgument(name, " is of type ", option->type());
     }
     GLYD_RETURN_IF_ERROR(WithContext(set(*kind), name));
     (option->sort == Option::kLoad ? options->load_key : options->call_key) = option->key;
@@ -105,15 +105,14 @@ glyd_error* Change(glyd_options* options, absl::FunctionRef<void()> change) {
 absl::StatusOr<const LoadOptions*> LoadOptionsOf(const glyd_options* options) {
   if (options == nullptr) return &Defaults().load;
   if (options->call_key == nullptr) return &options->load;
-  return absl::InvalidArgumentError(
-      absl::StrCat("\"", options->call_key, "\" is an option of a call, not of loading"));
+  return errors::BadArgument("\"", options->call_key, "\" is an option of a call, not of loading");
 }
 
 absl::StatusOr<const CallOptions*> CallOptionsOf(const glyd_options* options) {
   if (options == nullptr) return &Defaults().call;
   if (options->load_key == nullptr) return &options->call;
-  return absl::InvalidArgumentError(
-      absl::StrCat("\"", options->load_key, "\" is an option of loading, not of this call"));
+  return errors::BadArgument("\"", options->load_key,
+                             "\" is an option of loading, not of this call");
 }
 
 absl::StatusOr<CallOptions> WithSettings(const CallOptions& options,
@@ -161,9 +160,9 @@ GLYD_API glyd_error* glyd_options_add_text(glyd_options* options, const char* ke
                                            size_t length) {
   return Set<ListOption>(options, key, [&](const ListOption& option) {
     GLYD_REQUIRE(text);
-    if (length == 0) return absl::InvalidArgumentError("an entry is empty");
+    if (length == 0) return errors::BadArgument("an entry is empty");
     if (ValidUtf8Prefix({text, length}) != length) {
-      return absl::InvalidArgumentError("an entry is not UTF-8");
+      return errors::BadArgument("an entry is not UTF-8");
     }
     option.list(*options).emplace_back(text, length);
     return absl::OkStatus();

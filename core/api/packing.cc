@@ -1,5 +1,5 @@
 // Packing and unpacking a model's files.
-#include "core/packed/packing.h"
+#include "core/packing/packing.h"
 
 #include "core/api/boundary.h"
 #include "core/checkpoint/locate.h"

@@ -1,8 +1,7 @@
 // Sequences, and the calls that wait for logits.
-#include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
-#include "core/engine/evaluate.h"
-#include "core/engine/saved_sequence.h"
+#include "core/model/evaluate.h"
+#include "core/model/saved_sequence.h"
 
 namespace glyd {
 namespace {
@@ -129,8 +128,8 @@ GLYD_API glyd_error* glyd_logits(glyd_model* model, const int32_t* tokens, size_
   return Answer([&]() -> absl::Status {
     GLYD_RETURN_IF_ERROR(CheckInput(model, tokens, token_count));
     if (prompt_count > token_count) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("a prompt of ", prompt_count, " tokens is more than all ", token_count));
+      return errors::BadArgument("a prompt of ", prompt_count, " tokens is more than all ",
+                                 token_count);
     }
     GLYD_ASSIGN_OR_RETURN(const CallOptions* chosen, CallOptionsOf(options));
     const size_t size = token_count * model->model->vocabulary();
@@ -145,7 +144,7 @@ GLYD_API glyd_error* glyd_score(glyd_model* model, const int32_t* tokens, size_t
                                 size_t* count) {
   return Answer([&]() -> absl::Status {
     GLYD_RETURN_IF_ERROR(CheckInput(model, tokens, token_count));
-    if (token_count == 0) return absl::InvalidArgumentError("there are no tokens to score");
+    if (token_count == 0) return errors::BadArgument("there are no tokens to score");
     GLYD_ASSIGN_OR_RETURN(const CallOptions* chosen, CallOptionsOf(options));
     GLYD_ASSIGN_OR_RETURN(const bool wanted, OfferBuffer(token_count - 1, out, capacity, count));
     if (!wanted) return absl::OkStatus();

@@ -1,6 +1,5 @@
 // Starting replies, and reading their pieces.
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
 #include "core/api/option_table.h"
 
@@ -32,7 +31,7 @@ glyd_error* StartReply(glyd_sequence* sequence, const glyd_options* options, gly
 
 absl::Status Exclusively(glyd_stream* stream, absl::FunctionRef<absl::Status()> call) {
   GLYD_REQUIRE(stream);
-  if (stream->busy.exchange(true)) return absl::AbortedError("another call is using the stream");
+  if (stream->busy.exchange(true)) return errors::Busy("another call is using the stream");
   const absl::Cleanup release = [stream] { stream->busy = false; };
   return call();
 }
@@ -42,7 +41,7 @@ absl::StatusOr<std::optional<Clock::time_point>> Deadline(int64_t timeout_ms) {
   constexpr std::chrono::milliseconds kAsGoodAsForever = std::chrono::years(100);
   if (timeout_ms == GLYD_FOREVER || timeout_ms > kAsGoodAsForever.count()) return std::nullopt;
   if (timeout_ms >= 0) return Clock::now() + std::chrono::milliseconds(timeout_ms);
-  return absl::InvalidArgumentError(absl::StrCat("a timeout of ", timeout_ms, " ms is negative"));
+  return errors::BadArgument("a timeout of ", timeout_ms, " ms is negative");
 }
 
 }  // namespace

@@ -7,14 +7,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/checkpoint/config.h"
-#include "core/checkpoint/families.h"
-#include "core/checkpoint/json_field.h"
 #include "core/checkpoint/other_formats.h"
-#include "core/checkpoint/safetensors.h"
+#include "core/checkpoint/packed_folder.h"
 #include "core/checkpoint/shards.h"
+#include "core/families/config.h"
+#include "core/families/families.h"
 #include "core/files/folder_watch.h"
-#include "core/packed/packed_folder.h"
+#include "core/files/json_field.h"
+#include "core/files/safetensors.h"
 
 namespace glyd {
 namespace {
@@ -70,8 +70,8 @@ absl::Status RefuseQuantized(const StoredTensor& stored, bool expected) {
   } else {
     return absl::OkStatus();
   }
-  return absl::UnimplementedError(
-      absl::StrCat("is stored as ", format, ", which is not supported; ", kGetTheOriginal));
+  return errors::Unsupported("is stored as ", format, ", which is not supported; ",
+                             kGetTheOriginal);
 }
 
 // Other heads (a reward model's, say) and old checkpoints' RoPE tables leave the logits alone.
@@ -82,12 +82,11 @@ bool AffectsLogits(const std::string& name) {
 
 absl::Status Place(const Shard& file, const StoredTensor& stored, Weight& weight) {
   if (weight.file != nullptr) {
-    return absl::DataLossError("is also stored in " + weight.file->path().string());
+    return errors::Damaged("is also stored in " + weight.file->path().string());
   }
   if (const std::vector<int64_t> shape = ShapeOf(weight.info); stored.shape != shape) {
-    return absl::DataLossError(absl::StrCat("has shape [", absl::StrJoin(stored.shape, ", "),
-                                            "], but config.json implies [",
-                                            absl::StrJoin(shape, ", "), "]"));
+    return errors::Damaged("has shape [", absl::StrJoin(stored.shape, ", "),
+                           "], but config.json implies [", absl::StrJoin(shape, ", "), "]");
   }
   weight.file = &file;
   weight.stored = stored;
@@ -109,8 +108,8 @@ absl::Status PlaceShard(const Shard& file, bool packed, Weights& weights) {
     if (const auto weight = weights.find(stored.name); weight != weights.end()) {
       GLYD_RETURN_IF_ERROR(about(stored, Place(file, stored, weight->second)));
     } else if (AffectsLogits(stored.name)) {
-      return about(stored, absl::UnimplementedError("has no place in the model that config.json "
-                                                    "describes, which would be wrong without it"));
+      return about(stored, errors::Unsupported("has no place in the model that config.json "
+                                               "describes, which would be wrong without it"));
     } else if (packed) {
       // Nothing else will read it, and so meet its checksums.
       GLYD_RETURN_IF_ERROR(ReadThrough(file, stored.offset, stored.bytes));
@@ -137,9 +136,8 @@ absl::Status CheckComplete(const fs::path& folder, const Shards& files, const Mo
   for (const TensorInfo& info : ListTensors(spec)) {
     const std::string name = TensorName(info.role, info.layer);
     if (weights.at(name).file != nullptr) continue;
-    return absl::DataLossError(
-        absl::StrCat((files.size() == 1 ? files[0]->path() : folder).string(), ": has no ", name,
-                     ", which config.json implies"));
+    return errors::Damaged((files.size() == 1 ? files[0]->path() : folder).string(), ": has no ",
+                           name, ", which config.json implies");
   }
   return absl::OkStatus();
 }
@@ -166,7 +164,7 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
     GLYD_ASSIGN_OR_RETURN(files, packed::OpenPackedShards(folder));
   }
   absl::StatusOr<ModelConfig> config = ReadModelConfig(folder / "config.json");
-  if (absl::IsNotFound(config.status())) GLYD_RETURN_IF_ERROR(RefuseOtherFormats(folder));
+  if (errors::IsNotFound(config.status())) GLYD_RETURN_IF_ERROR(RefuseOtherFormats(folder));
   GLYD_RETURN_IF_ERROR(config.status());
   if (!packed) {
     GLYD_ASSIGN_OR_RETURN(const std::set<std::string> names, FindShardNames(folder));
@@ -209,12 +207,12 @@ absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Spa
   const std::string name = TensorName(tensor.role, tensor.layer);
   const auto found = contents_->weights.find(name);
   if (found == contents_->weights.end()) {
-    return absl::InvalidArgumentError("the model has no " + name);
+    return errors::BadArgument("the model has no " + name);
   }
   const Weight& weight = found->second;
   if (first < 0 || first > weight.info.size() - std::ssize(out)) {
-    return absl::InvalidArgumentError(absl::StrCat(name, " has ", weight.info.size(),
-                                                   " values, not ", out.size(), " from ", first));
+    return errors::BadArgument(name, " has ", weight.info.size(), " values, not ", out.size(),
+                               " from ", first);
   }
   GLYD_RETURN_IF_ERROR(
       ReadAsBf16(*weight.file, weight.stored, first, out, contents_->options.round_to_bf16));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/checkpoint/json_field.h"
+#include "core/files/json_field.h"
 #include "graphs/model_spec.h"
 
 namespace glyd {
@@ -22,7 +22,7 @@ void AddEndTokens(const JsonField& file, std::vector<int32_t>& tokens) {
 
 float NumberUpTo(const JsonField& field, double fallback, double high, const char* range) {
   const double number = field.Number(fallback);
-  if (number < 0 || number > high) field.Fail(absl::StatusCode::kDataLoss, range);
+  if (number < 0 || number > high) field.Fail(errors::kDamaged, range);
   return static_cast<float>(number);
 }
 
@@ -32,7 +32,7 @@ absl::StatusOr<GenerationDefaults> ReadGenerationDefaults(const std::filesystem:
   GLYD_ASSIGN_OR_RETURN(const JsonField config, JsonField::Read(folder / "config.json"));
   // Older checkpoints keep these settings in config.json.
   const absl::StatusOr<JsonField> own_file = JsonField::Read(folder / "generation_config.json");
-  if (!absl::IsNotFound(own_file.status())) GLYD_RETURN_IF_ERROR(own_file.status());
+  if (!errors::IsNotFound(own_file.status())) GLYD_RETURN_IF_ERROR(own_file.status());
   const JsonField settings = own_file.value_or(config);
 
   GenerationDefaults defaults;

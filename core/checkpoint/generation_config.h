@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 

@@ -8,12 +8,11 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/checkpoint/other_formats.h"
 #include "core/files/json_file.h"
-#include "kernels/support/os.h"
+#include "core/files/os.h"
 
 namespace glyd {
 namespace {
@@ -90,17 +89,17 @@ absl::StatusOr<fs::path> FindInCache(const std::string& name) {
     const fs::path snapshot = repository / "snapshots" / *commit;
     std::error_code ignored;
     if (IsHubWord(*commit) && fs::is_directory(snapshot, ignored)) return snapshot;
-  } else if (!absl::IsNotFound(commit.status())) {
+  } else if (!errors::IsNotFound(commit.status())) {
     return commit.status();
   } else if (const std::vector<std::string> pinned = ListSnapshots(repository); !pinned.empty()) {
     // A download of a commit, a tag or another branch leaves no refs/main.
     if (pinned.size() == 1) return fs::path(pinned[0]);
-    return absl::NotFoundError(absl::StrCat(
+    return errors::NotFound(
         name, ": the cache has several revisions, and not main; give the folder of one: ",
-        absl::StrJoin(pinned, ", ")));
+        absl::StrJoin(pinned, ", "));
   }
-  return absl::NotFoundError(absl::StrCat(name, ": not a folder, and not in the cache at ",
-                                          cache.string(), "; run `hf download ", name, "`"));
+  return errors::NotFound(name, ": not a folder, and not in the cache at ", cache.string(),
+                          "; run `hf download ", name, "`");
 }
 
 }  // namespace
@@ -111,7 +110,7 @@ fs::path WithoutFinalSlash(const fs::path& folder) {
 
 absl::StatusOr<fs::path> LocateModel(std::string_view name) {
   if (name.empty() || name.find('\0') != name.npos) {
-    return absl::InvalidArgumentError("a model's name must be a folder or owner/name");
+    return errors::BadArgument("a model's name must be a folder or owner/name");
   }
   const fs::path path = name;
   std::error_code error;
@@ -119,13 +118,13 @@ absl::StatusOr<fs::path> LocateModel(std::string_view name) {
   if (fs::is_directory(status)) return WithoutFinalSlash(path);
   if (fs::exists(status)) {
     GLYD_RETURN_IF_ERROR(RefuseOtherFormats(path));
-    return absl::InvalidArgumentError(path.string() + ": a file; give the folder of config.json");
+    return errors::BadArgument(path.string() + ": a file; give the folder of config.json");
   }
   if (IsHubName(name)) return FindInCache(path.string());
   if (error == std::errc::permission_denied) {
-    return absl::PermissionDeniedError(path.string() + ": " + error.message());
+    return errors::FileRefused(path.string() + ": " + error.message());
   }
-  return absl::NotFoundError(path.string() + ": no such folder, and not of the form owner/name");
+  return errors::NotFound(path.string() + ": no such folder, and not of the form owner/name");
 }
 
 }  // namespace glyd

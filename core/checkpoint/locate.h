@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "kernels/support/os.h"
+#include "core/families/config.h"
+#include "core/files/os.h"
 
 namespace glyd {
 namespace {
@@ -51,8 +51,8 @@ absl::Status RefuseOtherFormats(const fs::path& path) {
   for (const Format& format : kFormats) {
     const auto file = find(format.prefix, format.suffix);
     if (file == files.end()) continue;
-    return absl::UnimplementedError(absl::StrCat(file->string(), ": ", format.name,
-                                                 ", which is not supported; ", kGetTheOriginal));
+    return errors::Unsupported(file->string(), ": ", format.name, ", which is not supported; ",
+                               kGetTheOriginal);
   }
   return absl::OkStatus();
 }

@@ -7,9 +7,6 @@
 
 namespace glyd {
 
-inline constexpr char kGetTheOriginal[] =
-    "get the model's original bf16 safetensors checkpoint instead";
-
 // For a path that lacks a checkpoint's files: an error if it is, or holds, a model in some other
 // form that goes by its name.
 absl::Status RefuseOtherFormats(const std::filesystem::path& path);

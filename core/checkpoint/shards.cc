@@ -9,9 +9,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/checkpoint/json_field.h"
+#include "core/checkpoint/manifest.h"
 #include "core/checkpoint/other_formats.h"
-#include "core/packed/manifest.h"
+#include "core/files/json_field.h"
 
 namespace glyd {
 namespace {
@@ -25,13 +25,13 @@ absl::StatusOr<std::set<std::string>> ReadShardNames(const fs::path& index_file)
   for (const auto& [tensor, shard] : weight_map.Members()) {
     const std::string name = shard.String();
     if (!StaysInFolder(name)) {
-      shard.Fail(absl::StatusCode::kDataLoss,
+      shard.Fail(errors::kDamaged,
                  "names \"" + Printable(name) + "\", which is not a file inside the folder");
       break;
     }
     names.insert(fs::path(name).lexically_normal().string());
     if (names.size() > kMaxShards) {
-      weight_map.Fail(absl::StatusCode::kFailedPrecondition,
+      weight_map.Fail(errors::kPastLimit,
                       absl::StrCat("names more shards than the limit of ", kMaxShards));
       break;
     }
@@ -52,9 +52,9 @@ bool IsNumberedShard(const std::string& name) {
 
 absl::Status TwoSetsOfWeights(const fs::path& folder, const std::string& one,
                               const std::string& other) {
-  return absl::DataLossError(absl::StrCat(
+  return errors::Damaged(
       folder.string(), ": it holds two sets of weights, ", one, " and ", other,
-      "; one may be left from an earlier save, so move away the one that is not wanted"));
+      "; one may be left from an earlier save, so move away the one that is not wanted");
 }
 
 // transformers leaves the index behind when it saves one file over shards, and the one file behind
@@ -95,10 +95,10 @@ absl::Status RefuseRivalWeights(const fs::path& folder, const std::string& weigh
   std::vector<std::string> adapter;
   std::copy_if(names.begin(), names.end(), std::back_inserter(adapter), IsAdapter);
   if (!adapter.empty()) {
-    return absl::UnimplementedError(absl::StrCat(
+    return errors::Unsupported(
         folder.string(), ": it holds an adapter (", absl::StrJoin(adapter, ", "),
         ") beside the weights of ", weights, ", and adapters are not supported; merge it in with ",
-        "PEFT's merge_and_unload, or move it away to run these weights as they are"));
+        "PEFT's merge_and_unload, or move it away to run these weights as they are");
   }
   for (const std::string& name : names) {
     const bool rival = weights == packed::kManifestName
@@ -121,22 +121,21 @@ absl::StatusOr<std::set<std::string>> FindShardNames(const fs::path& folder) {
     return names;
   }
   if (fs::exists(folder / packed::ContainerName(0), ignored)) {
-    return absl::NotFoundError(absl::StrCat(folder.string(), ": a packed model without its ",
-                                            packed::kManifestName, "; copy or pack it again"));
+    return errors::NotFound(folder.string(), ": a packed model without its ", packed::kManifestName,
+                            "; copy or pack it again");
   }
   GLYD_RETURN_IF_ERROR(RefuseOtherFormats(folder));
-  return absl::NotFoundError(absl::StrCat(folder.string(), ": has neither ", kSingleFile, " nor ",
-                                          kIndexFile, "; download the model again"));
+  return errors::NotFound(folder.string(), ": has neither ", kSingleFile, " nor ", kIndexFile,
+                          "; download the model again");
 }
 
 absl::StatusOr<Shards> OpenShards(const fs::path& folder, const std::set<std::string>& names) {
   Shards files;
   for (const std::string& name : names) {
     absl::StatusOr<InputFile> file = InputFile::Open(folder / name);
-    if (absl::IsNotFound(file.status())) {
-      return absl::NotFoundError(absl::StrCat((folder / name).string(), ": this shard is missing, ",
-                                              "though ", kIndexFile,
-                                              " names it; download it again"));
+    if (errors::IsNotFound(file.status())) {
+      return errors::NotFound((folder / name).string(), ": this shard is missing, ", "though ",
+                              kIndexFile, " names it; download it again");
     }
     GLYD_RETURN_IF_ERROR(file.status());
     files.push_back(std::make_unique<PlainShard>(*std::move(file)));

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "core/checkpoint/shard.h"
+#include "core/files/shard.h"
 
 namespace glyd {
 

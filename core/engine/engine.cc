@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/engine/guard.h"
-#include "kernels/support/thread.h"
+#include "core/base/guard.h"
+#include "kernels/base/thread.h"
 
 namespace glyd {
 namespace {
@@ -67,7 +67,7 @@ void Engine::Registration::CloseAll() {
 
 Engine::Engine(std::unique_ptr<Executor> executor, SchedulerOptions options, Log& log)
     : log_(log),
-      unloaded_(kUnloaded, "the model has been unloaded"),
+      unloaded_(errors::kUnloaded, "the model has been unloaded"),
       forked_(LeftInParent()),
       scheduler_(std::make_unique<Scheduler>(std::move(executor), std::move(options), closing_)),
       registration_(*this) {}
@@ -173,7 +173,7 @@ absl::Status Engine::Serve(std::list<Task>& tasks) noexcept {
   for (; !tasks.empty(); tasks.pop_front()) {
     const Task& task = tasks.front();
     absl::Status outcome = Guarded([&] { return task.run(*scheduler_); });
-    if (absl::IsInternal(outcome)) return outcome;
+    if (errors::IsDeviceLost(outcome)) return outcome;
     if (task.done) task.done(outcome);
   }
   return scheduler_->Step();

@@ -11,10 +11,10 @@
 #include <thread>
 
 #include "absl/functional/function_ref.h"
+#include "core/base/log.h"
 #include "core/engine/job.h"
-#include "core/engine/log.h"
 #include "core/engine/scheduler.h"
-#include "kernels/support/os_process.h"
+#include "kernels/base/os_process.h"
 
 namespace glyd {
 

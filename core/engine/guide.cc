@@ -88,7 +88,7 @@ absl::StatusOr<std::shared_ptr<Guide>> Guide::For(const ModelText& text, int voc
   }
   if (capped) guide->thinking_left_ = *options.max_thinking_tokens;
   if (guide->place_.Advance({.text = prefill, .is_prompt = true}, /*last=*/true)) return guide;
-  return absl::InvalidArgumentError(
+  return errors::BadArgument(
       "the message to continue cannot start a reply that keeps to \"schema\", \"tools\" and "
       "\"tool_choice\"");
 }
@@ -128,7 +128,7 @@ absl::Status Guide::FillMask(Mask& mask) {
   uint32_t any = 0;
   for (size_t word = 0; word < mask.size(); ++word) any |= mask[word] &= permitted_[word];
   if (any == 0) {
-    return absl::InvalidArgumentError(
+    return errors::BadArgument(
         "the reply cannot go on as its options demand: the biases forbid, or the vocabulary lacks, "
         "every token that may come next");
   }

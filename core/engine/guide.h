@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "core/engine/job.h"
-#include "core/engine/model_text.h"
-#include "core/engine/token_index.h"
+#include "core/text/model_text.h"
 #include "core/text/replies/reply_matcher.h"
+#include "core/text/token_index.h"
 
 namespace glyd {
 

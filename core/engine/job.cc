@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "core/engine/guard.h"
+#include "core/base/guard.h"
 
 namespace glyd {
 
@@ -13,9 +12,9 @@ bool Request::Ends(int32_t token) const {
 }
 
 absl::Status NotFinite(size_t position) {
-  return absl::DataLossError(absl::StrCat(
+  return errors::Damaged(
       "the model's logits are not finite at position ", position,
-      ": a weight is NaN or infinite, or so large that a sum overflows; check the checkpoint"));
+      ": a weight is NaN or infinite, or so large that a sum overflows; check the checkpoint");
 }
 
 Job::Job(Request request)

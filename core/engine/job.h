@@ -15,10 +15,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "core/engine/cancellation.h"
-#include "kernels/support/os_process.h"
-#include "kernels/support/sampling.h"
-#include "kernels/support/status.h"
+#include "core/base/cancellation.h"
+#include "kernels/base/os_process.h"
+#include "kernels/base/sampling.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 

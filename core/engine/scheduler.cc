@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/engine/guard.h"
+#include "core/base/guard.h"
 #include "core/engine/guide.h"
 
 namespace glyd {
@@ -52,7 +52,7 @@ void Scheduler::Add(std::shared_ptr<Job> job) {
 absl::Status Scheduler::Step() noexcept {
   serving_.reset();
   absl::Status status = Guarded([&] { return Advance(); });
-  if (status.ok() || absl::IsInternal(status)) return status;
+  if (status.ok() || errors::IsDeviceLost(status)) return status;
   if (closing_) return absl::OkStatus();  // Close gives every job the true reason
   return Guarded([&] { return Recover(status); });
 }
@@ -68,12 +68,12 @@ absl::Status Scheduler::Advance() {
 
 // Makes one change that lets the next Step get further.
 absl::Status Scheduler::Recover(const absl::Status& failure) {
-  const bool shortage = absl::IsResourceExhausted(failure);
+  const bool shortage = errors::IsOutOfMemory(failure);
   if (shortage && pending_count_ > 0) return Drain();
   if (shortage && (stale_slots_.any() || pool_.has_idle_page())) {
     absl::Status freed =
         Guarded([&] { return stale_slots_.any() ? ClearStaleSlots() : pool_.Shrink(); });
-    if (freed.ok() || absl::IsInternal(freed)) return freed;
+    if (freed.ok() || errors::IsDeviceLost(freed)) return freed;
   }
   if (shortage && seated_.size() > 1) {
     Unseat(std::prev(seated_.end()));
@@ -113,7 +113,7 @@ absl::Status Scheduler::ExplainShortage(const Run& run, const absl::Status& fail
 void Scheduler::Close(const absl::Status& reason) noexcept {
   while (!seated_.empty()) End(seated_.begin(), reason);
   while (!waiting_.empty()) End(waiting_.begin(), reason);
-  if (!absl::IsInternal(reason)) Guarded([&] { return Drain(); }).IgnoreError();
+  if (!errors::IsDeviceLost(reason)) Guarded([&] { return Drain(); }).IgnoreError();
 }
 
 // ---- Seats ----
@@ -328,13 +328,13 @@ absl::Status Scheduler::Collect() {
   serving_.reset();
   const absl::Status collected = Guarded([&] { return executor_->Collect(results_); });
   // Without these results the engine no longer knows what the device holds.
-  if (!collected.ok()) return {absl::StatusCode::kInternal, collected.message()};
+  if (!collected.ok()) return {errors::kDeviceLost, collected.message()};
 
   for (const Pending::Part& part : pending_.front().parts) {
     if (!part.run) continue;
     const RunRef run = *part.run;
     absl::Status delivered = Guarded([&] { return Deliver(*run, part); });
-    if (absl::IsInternal(delivered)) return delivered;
+    if (errors::IsDeviceLost(delivered)) return delivered;
     if (!delivered.ok() || run->undrawn == 0) End(run, delivered);
   }
   std::rotate(pending_.begin(), pending_.begin() + 1, pending_.end());
@@ -357,7 +357,7 @@ absl::Status Scheduler::Deliver(Run& run, const Pending::Part& part) {
     const int32_t token = sampled.chosen.token;
     if (request.wants_tokens && !sampled.finite) return NotFinite(run.tokens.size() - 1);
     if (!Allows(run.mask, token)) {
-      return absl::DataLossError("the model's scores are not numbers for any token that may come");
+      return errors::Damaged("the model's scores are not numbers for any token that may come");
     }
     run.tokens.push_back(token);
     const bool ends = request.Ends(token) || (request.guide && request.guide->Accept(token));

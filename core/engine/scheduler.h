@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/cache/page_pool.h"
 #include "core/engine/job.h"
-#include "core/engine/page_pool.h"
 #include "core/engine/speculation.h"
 #include "graphs/executor.h"
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "kernels/support/os.h"
+#include "core/files/os.h"
 
 namespace glyd {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "core/files/flat_map.h"
-#include "kernels/support/os.h"
+#include "core/files/os.h"
 
 namespace glyd {
 namespace {
@@ -66,7 +66,7 @@ class JsonBuilder final : public Json::json_sax_t {
   }
 
   absl::StatusOr<JsonDocument> Build() && {
-    if (!Json::sax_parse(text_, this)) return absl::DataLossError(error_);
+    if (!Json::sax_parse(text_, this)) return errors::Damaged(error_);
     return JsonDocument(new Json(std::move(values_.back())));
   }
 
@@ -171,18 +171,18 @@ void DeleteJson::operator()(Json* json) const noexcept {
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int64_t max_bytes) {
   GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
   if (file.size() > max_bytes) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(path.string(), ": ", file.size(), " bytes is over the limit of ", max_bytes));
+    return errors::PastLimit(path.string(), ": ", file.size(), " bytes is over the limit of ",
+                             max_bytes);
   }
   std::string text(static_cast<size_t>(file.size()), '\0');
   GLYD_RETURN_IF_ERROR(file.Read(0, file.size(), text.data()));
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (text.starts_with("version https://git-lfs")) {
-    return absl::DataLossError(absl::StrCat(
-        path.string(), ": a Git LFS pointer, not the file; run `git lfs pull` or `hf download`"));
+    return errors::Damaged(
+        path.string(), ": a Git LFS pointer, not the file; run `git lfs pull` or `hf download`");
   }
   if (text.find('\0') != text.npos) {
-    return absl::DataLossError(
+    return errors::Damaged(
         path.string() + ": it holds a NUL, so it is damaged or in UTF-16; it must be UTF-8 text");
   }
   return text;
@@ -198,7 +198,7 @@ absl::StatusOr<JsonDocument> ParseSettings(std::string_view text, const std::str
     if (!non_finite.empty()) json = JsonBuilder(plain, std::move(non_finite)).Build();
   }
   if (!json.ok()) return WithContext(json.status(), file);
-  if (!(*json)->is_object()) return absl::DataLossError(file + ": not a JSON object");
+  if (!(*json)->is_object()) return errors::Damaged(file + ": not a JSON object");
   return json;
 }
 

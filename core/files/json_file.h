@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 
@@ -29,7 +29,7 @@ inline constexpr int kMaxJsonDepth = 128;
 // UTF-16.
 absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int64_t max_bytes);
 
-// kDataLoss, with the line and column, for anything but JSON; also for JSON nested deeper than
+// kDamaged, with the line and column, for anything but JSON; also for JSON nested deeper than
 // kMaxJsonDepth. A leading byte-order mark is skipped.
 absl::StatusOr<JsonDocument> ParseJson(std::string_view text);
 

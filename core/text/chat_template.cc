@@ -68,7 +68,7 @@ absl::StatusOr<std::vector<NamedSource>> SourcesInConfig(const Json& config,
     const std::string* text =
         keyed ? item.value().get_ptr<const std::string*>() : StringMember(item.value(), "template");
     if (!name || !text) {
-      return absl::DataLossError(origin + " is neither a string nor a list of named templates");
+      return errors::Damaged(origin + " is neither a string nor a list of named templates");
     }
     sources.push_back({*name, *text, origin + " \"" + *name + "\""});
   }
@@ -122,7 +122,7 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
     (source.name == "default" ? parts->standard : parts->tool_use) = {*std::move(parsed), source};
   }
   if (!parts->standard && !parts->tool_use) {
-    return absl::NotFoundError(
+    return errors::NotFound(
         folder.string() +
         ": no chat template in chat_template.jinja or tokenizer_config.json. This may be a base "
         "model: use it for plain completion, or get its instruct version");
@@ -148,7 +148,7 @@ absl::StatusOr<RenderedChat> ChatTemplate::Render(std::string_view request, absl
   if (!keys.ok()) return WithContext(keys.status(), kContext);
   const jinja::Value* tools = jinja::Member(*keys, "tools");
   if (!tools && !parts_->standard) {
-    return absl::InvalidArgumentError("this model's only chat template needs \"tools\"");
+    return errors::BadArgument("this model's only chat template needs \"tools\"");
   }
   const ParsedTemplate& chosen = parts_->For(tools != nullptr);
   const TemplateHabits& its_habits = habits(tools != nullptr);

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "absl/time/clock.h"
-#include "core/text/marked_text.h"
+#include "core/base/marked_text.h"
 #include "core/text/replies/tools.h"
 #include "core/text/request_settings.h"
 #include "core/text/template_habits.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 
@@ -33,15 +33,15 @@ struct RenderedChat {
 class ChatTemplate {
  public:
   // From chat_template.jinja, or else from tokenizer_config.json. kNotFound when the folder has no
-  // template; kDataLoss or kUnimplemented, with the file and the line, when it cannot be parsed.
+  // template; kDamaged or kUnsupported, with the file and the line, when it cannot be parsed.
   static absl::StatusOr<std::unique_ptr<ChatTemplate>> Load(const std::filesystem::path& folder);
 
   ~ChatTemplate();
 
   // `request` is a JSON object of template variables, `messages` among them, as
   // docs/chat-templates.md describes. A malformed request, or one that the template rejects, is
-  // kInvalidArgument; one that asks for what the model cannot be shown is kUnimplemented; one that
-  // passes a limit is kFailedPrecondition. `now` is the time that the template's strftime_now()
+  // kBadArgument; one that asks for what the model cannot be shown is kUnsupported; one that
+  // passes a limit is kPastLimit. `now` is the time that the template's strftime_now()
   // shows, in the local zone.
   absl::StatusOr<RenderedChat> Render(std::string_view request, absl::Time now = absl::Now()) const;
 

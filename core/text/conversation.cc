@@ -35,15 +35,14 @@ absl::Status CheckListOfObjects(const Value& object, const char* key) {
   if (!list || (list->is(Kind::kList) && std::all_of(list->begin(), list->end(), is_object))) {
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(absl::StrCat("\"", key, "\" must be a list of objects"));
+  return errors::BadArgument("\"", key, "\" must be a list of objects");
 }
 
 absl::StatusOr<Value> WithTemplateArguments(const Value& request) {
   const Value* arguments = Member(request, "chat_template_kwargs");
   if (arguments == nullptr) return request;
   if (!arguments->is(Kind::kDict) || arguments->dict().Find("messages")) {
-    return absl::InvalidArgumentError(
-        "\"chat_template_kwargs\" must be an object, without \"messages\"");
+    return errors::BadArgument("\"chat_template_kwargs\" must be an object, without \"messages\"");
   }
   Dict merged = request.dict();
   for (const auto& [name, value] : arguments->dict()) merged.Set(name, value);
@@ -93,11 +92,11 @@ absl::StatusOr<Value> ContentOf(const Value& message, bool may_be_data,
     } else if (type == "thinking" && habits.shows_thinking_parts) {
       stays_a_list = true;
     } else if (type.empty() || type == "text") {
-      return absl::InvalidArgumentError("a part of its content has no \"text\" string");
+      return errors::BadArgument("a part of its content has no \"text\" string");
     } else {
-      return absl::UnimplementedError("a part of its content has the type " +
-                                      QuoteJson(type.substr(0, jinja::Advance(type, 0, 100))) +
-                                      ", and only text is supported");
+      return errors::Unsupported("a part of its content has the type " +
+                                 QuoteJson(type.substr(0, jinja::Advance(type, 0, 100))) +
+                                 ", and only text is supported");
     }
   }
   return stays_a_list ? *content : Value::String(std::move(text));
@@ -112,7 +111,7 @@ absl::StatusOr<Value> ArgumentsOf(const Value& function, const TemplateHabits& h
     if (habits.needs_text_arguments && !is_blank) return arguments;
     absl::StatusOr<Value> parsed = jinja::ReadJson(is_blank ? "{}" : text);
     if (parsed.ok() && !parsed->is(Kind::kDict)) {
-      parsed = absl::InvalidArgumentError("not a JSON object");
+      parsed = errors::BadArgument("not a JSON object");
     }
     // A client may send back what a model wrote badly.
     if (!parsed.ok() && habits.takes_text_arguments) return arguments;
@@ -133,7 +132,7 @@ Value WithFittingId(const Value& object, const char* key, const TemplateHabits& 
 absl::StatusOr<Value> CallsOf(const Value& message, const TemplateHabits& habits) {
   GLYD_RETURN_IF_ERROR(CheckListOfObjects(message, "tool_calls"));
   if (Member(message, "function_call")) {
-    return absl::UnimplementedError("\"function_call\" is not supported: give \"tool_calls\"");
+    return errors::Unsupported("\"function_call\" is not supported: give \"tool_calls\"");
   }
   Items calls;
   for (const Value& call : ListIn(message, "tool_calls")) {
@@ -255,21 +254,20 @@ Value VariablesOf(const Value& request, const SpecialTokens& special_tokens) {
 
 absl::StatusOr<Value> ReadChatRequest(std::string_view json) {
   if (json.size() > kMaxRequestBytes) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(json.size(), " bytes is over the limit of ", kMaxRequestBytes));
+    return errors::PastLimit(json.size(), " bytes is over the limit of ", kMaxRequestBytes);
   }
   GLYD_ASSIGN_OR_RETURN(const Value given, jinja::ReadJson(json));
-  if (!given.is(Kind::kDict)) return absl::InvalidArgumentError("not a JSON object");
+  if (!given.is(Kind::kDict)) return errors::BadArgument("not a JSON object");
   GLYD_ASSIGN_OR_RETURN(const Value request, WithTemplateArguments(given));
   for (const char* key : {"messages", "tools", "documents"}) {
     GLYD_RETURN_IF_ERROR(CheckListOfObjects(request, key));
   }
   if (ListIn(request, "messages").empty()) {
-    return absl::InvalidArgumentError("\"messages\" must hold at least one message");
+    return errors::BadArgument("\"messages\" must hold at least one message");
   }
   if (const Value* flag = Member(request, "add_generation_prompt");
       flag && !flag->is(Kind::kBool)) {
-    return absl::InvalidArgumentError("\"add_generation_prompt\" must be true or false");
+    return errors::BadArgument("\"add_generation_prompt\" must be true or false");
   }
   return ListIn(request, "tools").empty() ? With(request, "tools", {}) : request;
 }
@@ -282,7 +280,7 @@ absl::StatusOr<Conversation> Conversation::Of(const Value& request, const Templa
   for (const Value& given : ListIn(request, "messages")) {
     const std::string name = absl::StrCat("messages[", messages.size(), "]");
     if (TextIn(given, "role").empty()) {
-      return absl::InvalidArgumentError(name + " needs a \"role\" string");
+      return errors::BadArgument(name + " needs a \"role\" string");
     }
     const absl::StatusOr<Value> plain = PlainMessage(given, habits);
     if (!plain.ok()) return WithContext(plain.status(), name);

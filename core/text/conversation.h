@@ -7,7 +7,7 @@
 
 #include "core/text/jinja/value.h"
 #include "core/text/template_habits.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 

@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/jinja/json.h"
 #include "core/text/replies/message.h"
 
@@ -157,7 +156,7 @@ absl::StatusOr<MarkedText> RenderWhole(Conversation& conversation, const Templat
                                        Renderer render) {
   absl::StatusOr<MarkedText> prompt = render(conversation.Variables());
   // A system message and a developer's are two, where some templates take only one.
-  if (absl::IsInvalidArgument(prompt.status()) &&
+  if (prompt.status().code() == errors::kBadArgument &&
       JoinLeadingSystemMessages(conversation.messages)) {
     prompt = render(conversation.Variables());
   }
@@ -166,7 +165,7 @@ absl::StatusOr<MarkedText> RenderWhole(Conversation& conversation, const Templat
 
   Omissions omissions = FindOmissions(conversation, render);
   if (!omissions.tool.empty()) {
-    return absl::UnimplementedError(
+    return errors::Unsupported(
         habits.shows_tools ? "the template does not show the tool " + QuoteJson(omissions.tool)
                            : "the template shows the model no tools: leave \"tools\" out");
   }
@@ -176,8 +175,8 @@ absl::StatusOr<MarkedText> RenderWhole(Conversation& conversation, const Templat
   omissions = FindOmissions(conversation, render);
   if (omissions.messages.empty()) return render(conversation.Variables());
   const Message& message = conversation.messages[omissions.messages.front()];
-  return absl::InvalidArgumentError(absl::StrCat("the template leaves out messages[", message.place,
-                                                 "], whose role is ", QuoteJson(message.role())));
+  return errors::BadArgument("the template leaves out messages[", message.place,
+                             "], whose role is ", QuoteJson(message.role()));
 }
 
 // ---- A message that goes on ----
@@ -204,7 +203,7 @@ std::optional<Value> WithCut(const Value& value, std::string& prefill) {
 
 absl::Status MarkCut(Conversation& conversation, const Value& continues, WrittenPrompt& prompt) {
   if (Member(conversation.variables, "add_generation_prompt")->truthy()) {
-    return absl::InvalidArgumentError("\"add_generation_prompt\" cannot be true as well");
+    return errors::BadArgument("\"add_generation_prompt\" cannot be true as well");
   }
   const std::string_view field = continues.is(Kind::kString) ? continues.view() : "content";
   prompt.prefill_is_thinking =
@@ -213,7 +212,7 @@ absl::Status MarkCut(Conversation& conversation, const Value& continues, Written
   const Value* start = Member(fields, prompt.prefill_is_thinking ? kReasoningFields[0] : field);
   const std::optional<Value> cut = start ? WithCut(*start, prompt.prefill) : std::nullopt;
   if (!cut) {
-    return absl::InvalidArgumentError("the last message has no text in " + QuoteJson(field));
+    return errors::BadArgument("the last message has no text in " + QuoteJson(field));
   }
   if (!prompt.prefill_is_thinking) fields = With(fields, field, *cut);
   for (const std::string_view name : kReasoningFields) {
@@ -225,7 +224,7 @@ absl::Status MarkCut(Conversation& conversation, const Value& continues, Written
 absl::Status Cut(MarkedText& prompt) {
   size_t end = prompt.text.rfind(kCut.substr(0, kCut.size() - 1));
   if (end == std::string::npos) {
-    return absl::InvalidArgumentError("the template does not show the end of that text");
+    return errors::BadArgument("the template does not show the end of that text");
   }
   if (prompt.text.compare(end, kCut.size(), kCut) != 0) {
     while (end > 0 && IsWhiteSpace(prompt.text[end - 1])) --end;

@@ -16,7 +16,7 @@ using jinja::Value;
 using Read = absl::StatusOr<decltype(RequestSettings::Setting::value)>;
 
 absl::Status Expected(const char* what) {
-  return absl::InvalidArgumentError(std::string("must be ") + what);
+  return errors::BadArgument(std::string("must be ") + what);
 }
 
 Read ReadInteger(const Value& value) {
@@ -120,15 +120,15 @@ absl::Status RefuseUnusedKeys(const Value& request, const jinja::Template& chat_
   for (const auto& [key, advice] : kRefusedKeys) {
     const Value* value = Member(request, key);
     if (!value || !value->truthy() || chat_template.HasVariable(key)) continue;
-    return About(key, absl::UnimplementedError(
-                          std::string("this model's template has no use for it: ") + advice));
+    return About(key, errors::Unsupported(std::string("this model's template has no use for it: ") +
+                                          advice));
   }
   if (const Value* count = Member(request, "n"); count && !Equal(*count, Value::Int(1))) {
-    return About("n", absl::UnimplementedError("a request gets one reply: start one for each"));
+    return About("n", errors::Unsupported("a request gets one reply: start one for each"));
   }
   for (const Value& modality : jinja::ListIn(request, "modalities")) {
     if (Equal(modality, Value::String("text"))) continue;
-    return About("modalities", absl::UnimplementedError("replies are text"));
+    return About("modalities", errors::Unsupported("replies are text"));
   }
   return absl::OkStatus();
 }

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 namespace jinja {

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "core/engine/format.h"
+#include "core/base/format.h"
 #include "core/verify/weight_check.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
-#include "kernels/support/host_buffer.h"
-#include "kernels/support/host_room.h"
+#include "kernels/base/host_buffer.h"
+#include "kernels/base/host_room.h"
 
 namespace glyd::verify {
 namespace {

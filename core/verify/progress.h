@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/engine/options.h"
+#include "core/planning/load_options.h"
 
 namespace glyd::verify {
 

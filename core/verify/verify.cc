@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/engine/format.h"
-#include "core/engine/load_plan.h"
+#include "core/base/format.h"
+#include "core/planning/load_plan.h"
 #include "core/verify/logit_check.h"
 #include "core/verify/weight_check.h"
 #include "graphs/cpu/cpu_backend.h"
+#include "kernels/base/os_process.h"
 #include "kernels/cpu/vectors.h"
-#include "kernels/support/os_process.h"
 
 namespace glyd {
 namespace verify {
@@ -35,7 +35,7 @@ class Verifier {
                   .memory_budget = load.executor.memory_budget},
         step_(PlanStep(spec)),
         checker_(load, executor_, device_.gpu.has_value()),
-        cublaslt_(device_.gpu ? CublasLtVersion() : absl::UnavailableError("it needs a GPU")) {
+        cublaslt_(device_.gpu ? CublasLtVersion() : errors::Unavailable("it needs a GPU")) {
     if (cublaslt_.ok()) matmuls_.push_back(Matmul::kCublasLt);
   }
 

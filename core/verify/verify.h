@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "core/engine/options.h"
+#include "core/planning/load_options.h"
 #include "graphs/round_trip.h"
 #include "graphs/weight_source.h"
 

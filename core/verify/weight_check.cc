@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/checkpoint/families.h"
-#include "core/engine/format.h"
+#include "core/base/format.h"
+#include "core/families/families.h"
 
 namespace glyd::verify {
 namespace {

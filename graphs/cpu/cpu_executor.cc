@@ -10,9 +10,9 @@
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cpu/cpu_forward.h"
 #include "graphs/draw_step.h"
+#include "kernels/base/os_process.h"
 #include "kernels/cpu/sampler.h"
 #include "kernels/cpu/vectors.h"
-#include "kernels/support/os_process.h"
 
 namespace glyd {
 namespace cpu {
@@ -266,11 +266,10 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,
                                                           const WeightSource& source,
                                                           const ExecutorOptions& options) {
   if (options.matmul == Matmul::kCublasLt) {
-    return absl::InvalidArgumentError(
-        "matmul \"cublaslt\" needs a CUDA device, and this is the CPU");
+    return errors::BadArgument("matmul \"cublaslt\" needs a CUDA device, and this is the CPU");
   }
   if (!options.fallback.empty()) {
-    return absl::InvalidArgumentError(
+    return errors::BadArgument(
         "fallback sends matrices through cuBLASLt, which needs a CUDA device, and this is the CPU");
   }
   auto executor = std::make_unique<cpu::CpuExecutor>(spec, options.memory_budget);

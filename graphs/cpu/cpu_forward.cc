@@ -55,7 +55,7 @@ absl::Status Forward::Read(absl::Span<const BatchToken> batch,
   batch_ = batch;
   for (const Operation& operation : step_.body) {
     if (std::holds_alternative<Attend>(operation) && cancelled && cancelled()) {
-      return absl::CancelledError("cancelled");
+      return errors::Cancelled("cancelled");
     }
     GLYD_RETURN_IF_ERROR(std::visit([this](const auto& one) { return Run(one); }, operation));
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphs/executor.h"
-#include "kernels/cuda/context.h"
+#include "kernels/cuda/driver/context.h"
 
 namespace glyd::cuda {
 

@@ -1,7 +1,6 @@
 // Puts the CUDA back end's parts together, and makes the GPU current around every call to them.
 #include <optional>
 
-#include "absl/strings/str_cat.h"
 #include "graphs/cuda/context_choice.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/cuda/slot_store.h"
@@ -144,15 +143,15 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec
                                                            const WeightSource& source,
                                                            const ExecutorOptions& options) {
   const CudaSurvey survey = SurveyCuda();
-  if (survey.problem != CudaProblem::kNone) return absl::UnavailableError(survey.advice);
+  if (survey.problem != CudaProblem::kNone) return errors::Unavailable(survey.advice);
   for (const CudaDeviceInfo& device : survey.devices) {
     if (device.index != options.device || !device.supported) continue;
     auto executor = std::make_unique<CudaExecutor>(options);
     GLYD_RETURN_IF_ERROR(executor->Load(spec, source, options, device.name));
     return executor;
   }
-  return absl::UnavailableError(
-      absl::StrCat("there is no supported GPU at index ", options.device, "; run `glyd doctor`"));
+  return errors::Unavailable("there is no supported GPU at index ", options.device,
+                             "; run `glyd doctor`");
 }
 
 }  // namespace glyd

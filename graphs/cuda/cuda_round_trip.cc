@@ -1,8 +1,8 @@
 // Packs with the loader's kernels, and unpacks with the products' own decoding.
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/cuda/slab_reader.h"
-#include "kernels/cuda/context.h"
-#include "kernels/cuda/matrix.h"
+#include "kernels/cuda/driver/context.h"
+#include "kernels/cuda/packing/matrix.h"
 
 namespace glyd {
 namespace cuda {

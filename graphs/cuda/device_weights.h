@@ -6,7 +6,7 @@
 #include "graphs/cuda/slab_reader.h"
 #include "graphs/executor.h"
 #include "graphs/step.h"
-#include "kernels/cuda/matrix.h"
+#include "kernels/cuda/packing/matrix.h"
 
 namespace glyd::cuda {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <new>
 
-#include "kernels/support/os_process.h"
-#include "kernels/support/thread.h"
+#include "kernels/base/os_process.h"
+#include "kernels/base/thread.h"
 
 namespace glyd::cuda {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graphs/step.h"
-#include "kernels/cuda/runtime.h"
+#include "kernels/cuda/driver/runtime.h"
 
 namespace glyd::cuda {
 
@@ -54,7 +54,7 @@ class SlabReader {
   PinnedBytes memory_;
   std::vector<std::thread> threads_;
   // Made ahead, since a message needs memory.
-  const absl::Status out_of_memory_ = absl::ResourceExhaustedError("out of host memory");
+  const absl::Status out_of_memory_ = errors::OutOfMemory("out of host memory");
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -1,7 +1,6 @@
 #include "graphs/cuda/step_launcher.h"
 
-#include "absl/strings/str_cat.h"
-#include "kernels/cuda/embed.h"
+#include "kernels/cuda/products/embed.h"
 
 namespace glyd::cuda {
 namespace {
@@ -50,9 +49,9 @@ absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
       if (name == wanted || name.ends_with("." + wanted)) found = falls_back_[id] = true;
     }
     if (!found) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("fallback: no matrix is called \"", wanted,
-                       "\"; there are qkv, output, gate_up, down (as in layers.0.down) and head"));
+      return errors::BadArgument(
+          "fallback: no matrix is called \"", wanted,
+          "\"; there are qkv, output, gate_up, down (as in layers.0.down) and head");
     }
   }
   for (const WeightsId id : multiplied) fallbacks_ += falls_back_[id];

@@ -62,7 +62,7 @@ absl::Status StepRunner::RunPromptBody(const PromptChunk& chunk) {
         GLYD_CUDA(cudaEventRecord(layer_ends_[pace % 2].get(), device_.stream()));
         GLYD_CUDA(cudaEventSynchronize(layer_ends_[(pace + 1) % 2].get()));
       }
-      if (chunk.cancelled()) return absl::CancelledError("cancelled");
+      if (chunk.cancelled()) return errors::Cancelled("cancelled");
     }
     GLYD_RETURN_IF_ERROR(launcher_.Launch(queue, operation, pass));
   }
@@ -147,7 +147,7 @@ absl::Status StepRunner::MarkPending(int rows, bool decode) {
   const absl::Status marked =
       ToStatus(cudaEventRecord(pending.ended.get(), device_.stream()), "cudaEventRecord");
   // The step has replaced each slot's last token, so this is no shortage after which to repeat it.
-  if (absl::IsResourceExhausted(marked)) return absl::UnknownError(marked.message());
+  if (errors::IsOutOfMemory(marked)) return errors::Bug(marked.message());
   GLYD_RETURN_IF_ERROR(marked);
   pending.rows = rows;
   pending.decode = decode;

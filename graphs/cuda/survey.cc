@@ -39,7 +39,7 @@ absl::string_view Cause(const absl::Status& status) {
 
 CudaObstacle Try(int device, cuda::Context context) {
   const cuda::ScopedDevice current(device, context);
-  if (absl::IsResourceExhausted(current.status())) return {};
+  if (errors::IsOutOfMemory(current.status())) return {};
   if (!current.status().ok()) {
     return {CudaProblem::kNoDevice,
             absl::StrCat("cuda:", device, " cannot be used (", Cause(current.status()),
@@ -48,7 +48,7 @@ CudaObstacle Try(int device, cuda::Context context) {
   cudaFuncAttributes code{};
   const cudaError_t error = cudaFuncGetAttributes(&code, cuda::AnyKernel());
   if (error == cudaSuccess || error == cudaErrorMemoryAllocation) return {};
-  if (absl::IsInternal(cuda::ToStatus(error, ""))) {
+  if (errors::IsDeviceLost(cuda::ToStatus(error, ""))) {
     return {CudaProblem::kNoDevice,
             absl::StrCat("cuda:", device, " has failed in this process (",
                          cudaGetErrorString(error), "); restart the program")};

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "graphs/model_spec.h"
-#include "kernels/cuda/attention.h"
-#include "kernels/cuda/product.h"
-#include "kernels/cuda/sampler.h"
+#include "kernels/cuda/attention/attention.h"
+#include "kernels/cuda/products/product.h"
+#include "kernels/cuda/sampling/sampler.h"
 
 namespace glyd::cuda {
 

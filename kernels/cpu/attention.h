@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/support/batch.h"
-#include "kernels/support/bf16.h"
+#include "kernels/base/batch.h"
+#include "kernels/base/bf16.h"
 
 namespace glyd::cpu {
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/support/host_buffer.h"
-#include "kernels/support/host_room.h"
+#include "kernels/base/host_buffer.h"
+#include "kernels/base/host_room.h"
 
 namespace glyd::cpu {
 

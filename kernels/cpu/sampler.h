@@ -1,10 +1,10 @@
-// Draws a token from one row of logits, as kernels/support/sampling.h lays down.
+// Draws a token from one row of logits, as kernels/base/sampling.h lays down.
 #pragma once
 
 #include <cstdint>
 
 #include "absl/types/span.h"
-#include "kernels/support/sampling.h"
+#include "kernels/base/sampling.h"
 
 namespace glyd::cpu {
 

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <new>
 
-#include "kernels/support/os_process.h"
-#include "kernels/support/thread.h"
+#include "kernels/base/os_process.h"
+#include "kernels/base/thread.h"
 
 namespace glyd::cpu {
 
@@ -60,11 +60,10 @@ absl::Status ThreadPool::Run(int count, Task task) {
     TakeTasks();
     finished_.Await([this] { return unfinished_ == 0; });
   }
-  const absl::StatusCode failure = failure_.exchange(absl::StatusCode::kOk);
-  if (failure == absl::StatusCode::kOk) return absl::OkStatus();
-  return {failure, failure == absl::StatusCode::kResourceExhausted
-                       ? "out of host memory"
-                       : "an unexpected exception in a worker thread"};
+  const errors::Code failure = failure_.exchange(errors::kOk);
+  if (failure == errors::kOk) return absl::OkStatus();
+  return {failure, failure == errors::kOutOfMemory ? "out of host memory"
+                                                   : "an unexpected exception in a worker thread"};
 }
 
 void ThreadPool::Serve() {
@@ -87,9 +86,9 @@ void ThreadPool::RunTask(int task) {
   try {
     (*task_)(task);
   } catch (const std::bad_alloc&) {
-    failure_ = absl::StatusCode::kResourceExhausted;
+    failure_ = errors::kOutOfMemory;
   } catch (...) {
-    failure_ = absl::StatusCode::kUnknown;
+    failure_ = errors::kBug;
   }
 }
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd::cpu {
 
@@ -51,7 +51,7 @@ class ThreadPool {
 
   alignas(64) std::atomic<int> unclaimed_ = 0;
   alignas(64) std::atomic<int> unfinished_ = 0;
-  std::atomic<absl::StatusCode> failure_ = absl::StatusCode::kOk;
+  std::atomic<errors::Code> failure_ = errors::kOk;
   alignas(64) std::atomic<bool> stopping_ = false;
   Signal work_;
   Signal finished_;

@@ -1,6 +1,6 @@
 #include "kernels/cpu/vectors.h"
 
-#include "kernels/support/norm.h"
+#include "kernels/base/norm.h"
 
 #include <algorithm>
 #include <cmath>

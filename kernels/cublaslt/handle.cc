@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "kernels/cuda/context.h"
+#include "kernels/cuda/driver/context.h"
 
 namespace glyd::cuda {
 

@@ -1,8 +1,8 @@
 #include "kernels/cublaslt/library.h"
 
 #include "absl/strings/str_cat.h"
-#include "kernels/cuda/runtime.h"
-#include "kernels/support/os_process.h"
+#include "kernels/base/os_process.h"
+#include "kernels/cuda/driver/runtime.h"
 
 namespace glyd::cuda {
 namespace {
@@ -17,7 +17,7 @@ absl::StatusOr<CublasLtLibrary> Open() {
   CublasLtLibrary library{};
 #define GLYD_FIND(name)                                                    \
   library.name = reinterpret_cast<decltype(&::name)>(opened->Find(#name)); \
-  if (library.name == nullptr) return absl::UnavailableError(file + " has no " #name);
+  if (library.name == nullptr) return errors::Unavailable(file + " has no " #name);
   GLYD_CUBLASLT_FUNCTIONS(GLYD_FIND)
 #undef GLYD_FIND
   return library;
@@ -28,13 +28,13 @@ absl::StatusOr<CublasLtLibrary> Open() {
 absl::Status CublasLtLibrary::Check(cublasStatus_t status) const {
   if (status == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
   // cuBLASLt does not say whether the context has ended, but then every call of CUDA's does.
-  if (absl::Status device = ToStatus(cudaGetLastError(), "cuBLASLt"); absl::IsInternal(device)) {
+  if (absl::Status device = ToStatus(cudaGetLastError(), "cuBLASLt");
+      errors::IsDeviceLost(device)) {
     return device;
   }
-  const absl::StatusCode code =
-      status == CUBLAS_STATUS_ALLOC_FAILED    ? absl::StatusCode::kResourceExhausted
-      : status == CUBLAS_STATUS_NOT_SUPPORTED ? absl::StatusCode::kUnimplemented
-                                              : absl::StatusCode::kUnknown;
+  const errors::Code code = status == CUBLAS_STATUS_ALLOC_FAILED    ? errors::kOutOfMemory
+                            : status == CUBLAS_STATUS_NOT_SUPPORTED ? errors::kUnsupported
+                                                                    : errors::kBug;
   return {code, absl::StrCat("cuBLASLt: ", cublasLtGetStatusString(status))};
 }
 

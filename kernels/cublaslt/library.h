@@ -3,7 +3,7 @@
 
 #include <cublasLt.h>
 
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd::cuda {
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "kernels/cublaslt/slab_product.h"
-#include "kernels/cuda/product.h"
+#include "kernels/cuda/products/product.h"
 
 namespace glyd::cuda {
 

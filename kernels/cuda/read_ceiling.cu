@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/base/sampling.h"
+#include "kernels/cuda/driver/queue.h"
 #include "kernels/cuda/ptx.cuh"
-#include "kernels/cuda/queue.h"
 #include "kernels/cuda/read_ceiling.h"
-#include "kernels/support/sampling.h"
 
 namespace glyd::cuda {
 namespace {

@@ -1,7 +1,7 @@
 // How fast the device's memory can be read at all: what a decode step is measured against.
 #pragma once
 
-#include "kernels/cuda/device.h"
+#include "kernels/cuda/driver/device.h"
 
 namespace glyd::cuda {
 

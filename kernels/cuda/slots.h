@@ -1,8 +1,8 @@
 // What the device remembers between steps, so that a step needs nothing from the host.
 #pragma once
 
-#include "kernels/support/batch.h"
-#include "kernels/support/sampling.h"
+#include "kernels/base/batch.h"
+#include "kernels/base/sampling.h"
 
 namespace glyd::cuda {
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/support/bf16.h"
+#include "kernels/base/bf16.h"
 
 namespace glyd {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "core/checkpoint/config.h"
 #include "core/checkpoint/generation_config.h"
+#include "core/families/config.h"
 #include "tests/support/testing.h"
 
 namespace glyd {

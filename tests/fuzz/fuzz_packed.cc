@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_format.h"
 #include "core/checkpoint/checkpoint.h"
-#include "core/packed/packed_folder.h"
-#include "tests/core/packed/forgery.h"
+#include "core/checkpoint/packed_folder.h"
+#include "tests/core/packing/forgery.h"
 
 namespace glyd::packed {
 namespace {
@@ -17,7 +17,7 @@ constexpr char kConfig[] =
     R"("num_attention_heads": 1, "vocab_size": 60, "tie_word_embeddings": true})";
 
 void RequireSoundOrRefused(const absl::Status& status) {
-  if (!status.ok() && !absl::IsDataLoss(status)) std::abort();
+  if (!status.ok() && status.code() != errors::kDamaged) std::abort();
 }
 
 void ReadEverything(const std::filesystem::path& folder) {

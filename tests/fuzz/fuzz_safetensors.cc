@@ -19,7 +19,7 @@ void OpenAndRead(const std::filesystem::path& folder, bool round) {
   for (const TensorInfo& tensor : ListTensors((*checkpoint)->spec())) {
     std::vector<Bf16> values(tensor.size());
     const absl::Status status = (*checkpoint)->Read(tensor, 0, absl::MakeSpan(values));
-    if (!status.ok() && (round || !absl::IsUnimplemented(status))) std::abort();
+    if (!status.ok() && (round || status.code() != errors::kUnsupported)) std::abort();
   }
 }
 

@@ -8,7 +8,6 @@
 namespace glyd {
 namespace {
 
-using absl::StatusCode;
 using testing::HasSubstr;
 
 class ExecutorTest : public DeviceTest {
@@ -185,7 +184,7 @@ TEST_P(ExecutorTest, ACancelledPromptLeavesNothingPending) {
                                  .tokens = other,
                                  .sample = true,
                                  .cancelled = [&] { return ++asked >= cancel_at; }}),
-                Fails(StatusCode::kCancelled, ""));
+                Fails(errors::kCancelled, ""));
     EXPECT_EQ(asked, cancel_at);
     const StepResult again = driver.PromptAndSample(0, 0, tokens_);
     EXPECT_TRUE(SameBits(again.logits, expected.logits));
@@ -199,7 +198,7 @@ TEST_P(ExecutorTest, KeepsWithinItsBudget) {
   ExecutorOptions options{.context = 256, .max_capability = device().max_capability};
   const ExecutorFacts unlimited = Driver(device(), model_, options)->facts();
   EXPECT_THAT(TryLoad(model_, {.memory_budget = unlimited.weight_bytes - 1}),
-              Fails(StatusCode::kResourceExhausted, "bytes"));
+              Fails(errors::kOutOfMemory, "bytes"));
 
   options.memory_budget = unlimited.weight_bytes + kPages * unlimited.page_bytes +
                           (device().cuda ? CudaMemoryNeeds(model_.spec(), options, 80).working_bytes
@@ -212,7 +211,7 @@ TEST_P(ExecutorTest, KeepsWithinItsBudget) {
     pages.push_back(*page);
     ASSERT_LE(driver->facts().peak_bytes, options.memory_budget);
   }
-  EXPECT_THAT(page, Fails(StatusCode::kResourceExhausted, "bytes"));
+  EXPECT_THAT(page, Fails(errors::kOutOfMemory, "bytes"));
   ASSERT_GE(pages.size(), kPages);
   driver->FreePage(pages.back());
   EXPECT_OK(driver->AllocatePage());
@@ -237,10 +236,10 @@ TEST_P(ExecutorTest, ReportsProgressAndStopsWhenTold) {
   int calls = 0;
   EXPECT_THAT(TryLoad(model_, {.progress =
                                    [&](int64_t, int64_t) {
-                                     return ++calls == 2 ? absl::CancelledError("enough")
+                                     return ++calls == 2 ? errors::Cancelled("enough")
                                                          : absl::OkStatus();
                                    }}),
-              Fails(StatusCode::kCancelled, "enough"));
+              Fails(errors::kCancelled, "enough"));
   EXPECT_EQ(calls, 2);
 }
 
@@ -259,13 +258,13 @@ class FailingModel : public RandomModel {
 };
 
 TEST_P(ExecutorTest, PassesOnAFailureToRead) {
-  const FailingModel damaged([] { return absl::DataLossError("a.safetensors is cut short"); });
-  EXPECT_THAT(TryLoad(damaged, {}), Fails(StatusCode::kDataLoss, "a.safetensors"));
+  const FailingModel damaged([] { return errors::Damaged("a.safetensors is cut short"); });
+  EXPECT_THAT(TryLoad(damaged, {}), Fails(errors::kDamaged, "a.safetensors"));
 }
 
 TEST_P(ExecutorTest, SurvivesRunningOutOfHostMemoryWhileReading) {
   const FailingModel starved([]() -> absl::Status { throw std::bad_alloc(); });
-  EXPECT_THAT(TryLoad(starved, {.threads = 3}), Fails(StatusCode::kResourceExhausted, "memory"));
+  EXPECT_THAT(TryLoad(starved, {.threads = 3}), Fails(errors::kOutOfMemory, "memory"));
 }
 
 TEST(CpuExecutorTest, RefusesCublasLt) {
@@ -273,7 +272,7 @@ TEST(CpuExecutorTest, RefusesCublasLt) {
   for (const ExecutorOptions& options : {ExecutorOptions{.matmul = Matmul::kCublasLt, .context = 1},
                                          ExecutorOptions{.context = 1, .fallback = {"down"}}}) {
     EXPECT_THAT(LoadCpuExecutor(model.spec(), model, options),
-                Fails(StatusCode::kInvalidArgument, "needs a CUDA device"));
+                Fails(errors::kBadArgument, "needs a CUDA device"));
   }
 }
 
@@ -307,7 +306,7 @@ TEST_P(FallbackTest, ServesABatch) {
 
 TEST_P(FallbackTest, RefusesAnUnknownMatrix) {
   EXPECT_THAT(TryLoad(model_, {.fallback = {"down", "layers.4.down"}}),
-              Fails(StatusCode::kInvalidArgument, "layers.4.down"));
+              Fails(errors::kBadArgument, "layers.4.down"));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "kernels/support/sampling.h"
+#include "kernels/base/sampling.h"
 
 namespace glyd {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 
@@ -19,7 +19,7 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
-// EXPECT_THAT(result, Fails(absl::StatusCode::kNotFound, "config.json"))
+// EXPECT_THAT(result, Fails(errors::kNotFound, "config.json"))
 MATCHER_P2(Fails, code, words, "") {
   const absl::Status& status = StatusOf(arg);
   *result_listener << status;

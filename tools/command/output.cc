@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "kernels/support/os.h"
+#include "core/files/os.h"
 #include "tools/client/console.h"
 
 namespace glyd::cli {

@@ -6,8 +6,8 @@
 #include "bench/kernels/rig.h"
 #include "bench/support/outcome.h"
 #include "kernels/cublaslt/exact_product.h"
-#include "kernels/cuda/attention.h"
-#include "kernels/cuda/context.h"
+#include "kernels/cuda/attention/attention.h"
+#include "kernels/cuda/driver/context.h"
 #include "kernels/cuda/read_ceiling.h"
 
 namespace glyd::bench {

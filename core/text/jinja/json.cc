@@ -71,7 +71,7 @@ absl::StatusOr<Value> ReadJson(std::string_view text) {
   ValueBuilder builder;
   if (Json::sax_parse(text, &builder)) return builder.result();
   const absl::Status reason = ParseJson(text).status();
-  return absl::InvalidArgumentError(reason.ok() ? "not valid JSON" : reason.message());
+  return errors::BadArgument(reason.ok() ? "not valid JSON" : reason.message());
 }
 
 Value ToJson(const Value& value) {

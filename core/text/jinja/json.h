@@ -7,12 +7,12 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "core/text/jinja/value.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd::jinja {
 
 // Every string is an outsider's, and an integer of any size keeps its digits. Text that ParseJson
-// refuses is kInvalidArgument.
+// refuses is kBadArgument.
 absl::StatusOr<Value> ReadJson(std::string_view text);
 
 // As Python's json.dumps writes it.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/jinja/interpreter.h"
 #include "core/text/jinja/parser.h"
 
@@ -12,23 +11,23 @@ namespace {
 absl::Status ToStatus(const Error& error) {
   switch (error.fault) {
     case Fault::kSyntax:
-      return absl::DataLossError(error.message);
+      return errors::Damaged(error.message);
     case Fault::kUnsupported:
-      return absl::UnimplementedError(error.message);
+      return errors::Unsupported(error.message);
     case Fault::kRejected:
-      return absl::InvalidArgumentError(error.message);
+      return errors::BadArgument(error.message);
     case Fault::kLimit:
-      return absl::FailedPreconditionError(error.message);
+      return errors::PastLimit(error.message);
   }
-  return absl::UnknownError(error.message);
+  return errors::Bug(error.message);
 }
 
 }  // namespace
 
 absl::StatusOr<Template> Template::Parse(std::string_view source) {
   if (source.size() > kMaxSourceBytes) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "a template of ", source.size(), " bytes is over the limit of ", kMaxSourceBytes));
+    return errors::PastLimit("a template of ", source.size(), " bytes is over the limit of ",
+                             kMaxSourceBytes);
   }
   try {
     const Budget budget({});

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string_view>
 
+#include "core/base/marked_text.h"
 #include "core/text/jinja/budget.h"
-#include "core/text/marked_text.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd::jinja {
 
@@ -17,11 +17,11 @@ struct Syntax;
 // Immutable, and safe to share between threads. Errors start with their line.
 class Template {
  public:
-  // kDataLoss for a syntax error, kUnimplemented for an unsupported tag.
+  // kDamaged for a syntax error, kUnsupported for an unsupported tag.
   static absl::StatusOr<Template> Parse(std::string_view source);
 
-  // kInvalidArgument where Python would raise, kUnimplemented for an unsupported filter or the
-  // like, and kFailedPrecondition past a limit.
+  // kBadArgument where Python would raise, kUnsupported for an unsupported filter or the
+  // like, and kPastLimit past a limit.
   absl::StatusOr<MarkedText> Render(const Dict& variables, const std::tm& now,
                                     const Limits& limits = {}) const;
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/marked_text.h"
 #include "core/text/jinja/budget.h"
 #include "core/text/jinja/unicode.h"
-#include "core/text/marked_text.h"
 
 namespace glyd::jinja {
 

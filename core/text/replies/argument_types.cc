@@ -127,7 +127,7 @@ const Json* ArgumentTypes::Target(const Json& schema) {
   if (!references_ || reference == nullptr || !reference->is_string()) return nullptr;
   const absl::StatusOr<const Json*> target = references_->Follow(schema);
   // Its index may be unfinished.
-  if (absl::IsFailedPrecondition(target.status())) references_.reset();
+  if (target.status().code() == errors::kPastLimit) references_.reset();
   return target.value_or(nullptr);
 }
 

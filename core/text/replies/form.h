@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/types/span.h"
-#include "core/text/marked_text.h"
+#include "core/base/marked_text.h"
 #include "core/text/schema/constraint.h"
 
 namespace glyd {

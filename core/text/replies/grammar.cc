@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/replies/message.h"
 
 namespace glyd {
@@ -17,7 +16,7 @@ using Compiled = absl::StatusOr<std::shared_ptr<const schema::Grammar>>;
 Compiled CompileArguments(const std::vector<std::string>& orders, const std::string& name,
                           schema::Notation notation, double* effort = nullptr) {
   if (orders[0].empty()) {
-    return absl::InvalidArgumentError(name + " are not the JSON Schema of an object");
+    return errors::BadArgument(name + " are not the JSON Schema of an object");
   }
   std::vector<std::vector<schema::Part>> alternatives;
   for (const std::string& parameters : orders) {
@@ -47,14 +46,13 @@ absl::StatusOr<Demand> ChooseTools(const ReplyWishes& wishes, std::vector<Tool>&
     return has_schema ? Demand::kJson : Demand::kNoCall;
   }
   if (tools.empty()) {
-    return absl::InvalidArgumentError("\"tool_choice\": the request has no \"tools\" with a name");
+    return errors::BadArgument("\"tool_choice\": the request has no \"tools\" with a name");
   }
   if (wishes.tool_choice == "required") return Demand::kCall;
   std::erase_if(tools, [&](const Tool& tool) { return tool.name != wishes.tool_choice; });
   if (!tools.empty()) return Demand::kCall;
-  return absl::InvalidArgumentError(
-      "\"tool_choice\": " + QuoteJson(wishes.tool_choice) +
-      " is not auto, none, required or the name of one of the \"tools\"");
+  return errors::BadArgument("\"tool_choice\": " + QuoteJson(wishes.tool_choice) +
+                             " is not auto, none, required or the name of one of the \"tools\"");
 }
 
 }  // namespace
@@ -68,8 +66,8 @@ absl::StatusOr<ReplyGrammar> CompileReply(SplitRules offered, const ReplyWishes&
   }
   GLYD_ASSIGN_OR_RETURN(rules.demand, ChooseTools(wishes, rules.tools));
   if (rules.tools.size() > kMaxTools) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(rules.tools.size(), " tools to choose from is over the limit of ", kMaxTools));
+    return errors::PastLimit(rules.tools.size(), " tools to choose from is over the limit of ",
+                             kMaxTools);
   }
   if (rules.demand == Demand::kNoCall) return grammar;
   const bool forced = rules.demand == Demand::kCall;
@@ -85,12 +83,11 @@ absl::StatusOr<ReplyGrammar> CompileReply(SplitRules offered, const ReplyWishes&
         CompileArguments(OrdersOf(tool, rules.form.call),
                          "the parameters of tool " + QuoteJson(tool.name), notation, &effort);
     if (effort > kMaxEffort) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("the schemas of the \"tools\" together take more steps than ", kMaxEffort,
-                       " times the limit for one"));
+      return errors::PastLimit("the schemas of the \"tools\" together take more steps than ",
+                               kMaxEffort, " times the limit for one");
     }
     const bool is_the_one_forced = forced && rules.tools.size() == 1;
-    if (!arguments.ok() && !is_the_one_forced && !absl::IsResourceExhausted(arguments.status())) {
+    if (!arguments.ok() && !is_the_one_forced && !errors::IsOutOfMemory(arguments.status())) {
       if (!any_object.ok()) any_object = CompileArguments({R"({"type":"object"})"}, "", notation);
       arguments = any_object;
     }

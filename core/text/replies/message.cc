@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/files/json_file.h"
-#include "kernels/support/sampling.h"
+#include "kernels/base/sampling.h"
 
 namespace glyd {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "kernels/support/sampling.h"
+#include "kernels/base/sampling.h"
 
 namespace glyd {
 namespace {

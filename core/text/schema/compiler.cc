@@ -69,7 +69,7 @@ absl::StatusOr<std::shared_ptr<const Grammar>> CompileSchema(std::string_view sc
 
 absl::StatusOr<std::shared_ptr<const Grammar>> CompileChoice(
     absl::Span<const std::vector<Part>> alternatives, double* effort) {
-  if (alternatives.empty()) return absl::InvalidArgumentError("there is nothing to choose from");
+  if (alternatives.empty()) return errors::BadArgument("there is nothing to choose from");
   auto grammar = std::make_shared<Grammar>();
   for (const std::vector<Part>& parts : alternatives) {
     std::vector<Step>& steps = grammar->alternatives.emplace_back();

@@ -86,7 +86,7 @@ Shapes Resolver::Exclude(ShapeId shape, const Definition::Choice& choice,
 
 void Resolver::NoteLoss() {
   if (!draft_.loss.ok()) return;
-  draft_.loss = draft_.Refuse(absl::StatusCode::kUnimplemented, current_->place,
+  draft_.loss = draft_.Refuse(errors::kUnsupported, current_->place,
                               absl::StrCat("this use of \"", keyword_, "\" is not supported"));
 }
 

@@ -50,7 +50,7 @@ PlaceId Draft::AddPlace(std::optional<PlaceId> parent, std::string step) {
   return static_cast<PlaceId>(places_.size() - 1);
 }
 
-absl::Status Draft::Refuse(absl::StatusCode code, PlaceId place, const std::string& reason) const {
+absl::Status Draft::Refuse(errors::Code code, PlaceId place, const std::string& reason) const {
   std::string message = ": " + reason;
   for (std::optional<PlaceId> at = place; at; at = places_[*at].parent) {
     message.insert(0, places_[*at].step);
@@ -68,7 +68,7 @@ absl::Status Draft::CheckEffort(PlaceId place) const {
     return Refuse(status.code(), place, std::string(status.message()));
   }
   if (steps_ <= kMaxSteps) return absl::OkStatus();
-  return Refuse(absl::StatusCode::kFailedPrecondition, place,
+  return Refuse(errors::kPastLimit, place,
                 absl::StrCat("combining its parts takes more steps than the limit of ", kMaxSteps));
 }
 

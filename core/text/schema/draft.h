@@ -11,7 +11,7 @@
 
 #include "core/text/schema/grammar.h"
 #include "core/text/schema/languages.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd::schema {
 
@@ -63,7 +63,7 @@ class Draft {
 
   // A place is spelled as its parent and then `step`.
   PlaceId AddPlace(std::optional<PlaceId> parent, std::string step);
-  absl::Status Refuse(absl::StatusCode code, PlaceId place, const std::string& reason) const;
+  absl::Status Refuse(errors::Code code, PlaceId place, const std::string& reason) const;
 
   // Once the steps run out, results are cut short and mean nothing, and CheckEffort fails.
   bool Spend(size_t steps);

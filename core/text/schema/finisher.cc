@@ -102,7 +102,7 @@ class Finisher {
       }
     }
     if (!are_listed) {
-      return draft_.Refuse(absl::StatusCode::kUnimplemented, place_,
+      return draft_.Refuse(errors::kUnsupported, place_,
                            "the keyword \"uniqueItems\" is supported only where the items' values "
                            "are listed, as by \"enum\"");
     }
@@ -118,7 +118,7 @@ class Finisher {
   absl::Status FinishObject(Shape& object) {
     const bool has_needs = FollowNeeds(object);
     if (has_needs && object.least > 1 && object.most != kNoBound) {
-      return draft_.Refuse(absl::StatusCode::kUnimplemented, place_,
+      return draft_.Refuse(errors::kUnsupported, place_,
                            "\"dependentRequired\" is supported with both \"minProperties\" and "
                            "\"maxProperties\" only where all three are in one schema");
     }

@@ -65,7 +65,7 @@ absl::Status MeasureHeights(Draft& draft) {
     if (!settled && height > 0) return absl::OkStatus();
     if (height > kMaxDepth) {
       return draft.Refuse(
-          absl::StatusCode::kFailedPrecondition, draft.definitions[*settled].place,
+          errors::kPastLimit, draft.definitions[*settled].place,
           absl::StrCat("its values nest deeper than the limit of ", kMaxDepth, " levels"));
     }
   }
@@ -82,12 +82,12 @@ absl::Status RequireSatisfiable(const Draft& draft, RuleId rule) {
       if (!cause && !IsContradictory(draft.shapes[id])) cause = Obstacle(draft, draft.shapes[id]);
     }
     if (!cause || *cause == kNothing) {
-      return draft.Refuse(absl::StatusCode::kInvalidArgument, draft.definitions[rule].place,
+      return draft.Refuse(errors::kBadArgument, draft.definitions[rule].place,
                           "nothing satisfies it");
     }
     rule = *cause;
   }
-  return draft.Refuse(absl::StatusCode::kInvalidArgument, draft.definitions[rule].place,
+  return draft.Refuse(errors::kBadArgument, draft.definitions[rule].place,
                       "nothing satisfies it, since each value must contain another without end");
 }
 

@@ -69,14 +69,13 @@ bool IsUnsupported(std::string_view keyword, const Json& value) {
 }  // namespace
 
 absl::Status CheckKeywords(const Json& schema) {
-  if (!schema.is_object())
-    return absl::InvalidArgumentError("a schema must be an object, true or false");
+  if (!schema.is_object()) return errors::BadArgument("a schema must be an object, true or false");
   for (const auto& [keyword, value] : schema.get_ref<const Json::object_t&>()) {
     if (IsUnsupported(keyword, value)) {
-      return absl::UnimplementedError("the keyword \"" + keyword + "\" is not supported");
+      return errors::Unsupported("the keyword \"" + keyword + "\" is not supported");
     }
     if (const char* form = Unmet(keyword, value)) {
-      return absl::InvalidArgumentError("\"" + keyword + "\" must be " + form);
+      return errors::BadArgument("\"" + keyword + "\" must be " + form);
     }
   }
   if (const Json* types = Find(schema, "type")) {
@@ -84,7 +83,7 @@ absl::Status CheckKeywords(const Json& schema) {
       if (IsAmong(TextOf(type),
                   {"null", "boolean", "integer", "number", "string", "array", "object", "any"}))
         continue;
-      return absl::InvalidArgumentError("\"" + TextOf(type) + "\" is not a \"type\"");
+      return errors::BadArgument("\"" + TextOf(type) + "\" is not a \"type\"");
     }
   }
   return absl::OkStatus();

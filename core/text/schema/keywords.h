@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/files/json_file.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd::schema {
 

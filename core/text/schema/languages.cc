@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/schema/limits.h"
 #include "core/text/schema/pattern.h"
 
@@ -36,12 +35,12 @@ bool Languages::HasRoom(size_t states) {
 
 absl::Status Languages::Check() const {
   if (has_too_many_states_) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "its strings need an automaton with more states than the limit of ", kMaxStates));
+    return errors::PastLimit("its strings need an automaton with more states than the limit of ",
+                             kMaxStates);
   }
   if (steps_ <= kMaxAutomatonSteps) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "building automata for its strings takes more steps than the limit of ", kMaxAutomatonSteps));
+  return errors::PastLimit("building automata for its strings takes more steps than the limit of ",
+                           kMaxAutomatonSteps);
 }
 
 Language Languages::Finish(const Alphabet& alphabet, const std::vector<State>& next,

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/text/schema/automaton.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd::schema {
 

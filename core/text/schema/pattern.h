@@ -37,9 +37,9 @@ struct Pattern {
 };
 
 // A failure's message follows "the pattern ...":
-//   kInvalidArgument     not a regular expression
-//   kUnimplemented       it needs more than an automaton, or belongs to another dialect
-//   kFailedPrecondition  past a limit
+//   kBadArgument     not a regular expression
+//   kUnsupported       it needs more than an automaton, or belongs to another dialect
+//   kPastLimit  past a limit
 absl::StatusOr<Pattern> ParsePattern(std::string_view utf8, Languages& languages);
 
 // The strings in which the pattern finds a match.

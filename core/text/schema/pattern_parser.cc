@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "core/text/schema/limits.h"
 #include "core/text/schema/pattern.h"
 
@@ -19,11 +18,11 @@ CodeSet Only(char32_t code) { return {{code, code}}; }
 bool IsSingle(const CodeSet& set) { return set.size() == 1 && set[0].first == set[0].last; }
 
 absl::Status Malformed(const char* reason) {
-  return absl::InvalidArgumentError(absl::StrCat("is not a regular expression: ", reason));
+  return errors::BadArgument("is not a regular expression: ", reason);
 }
 
 absl::Status Uses(const std::string& feature) {
-  return absl::UnimplementedError("uses " + feature + ", which is not supported");
+  return errors::Unsupported("uses " + feature + ", which is not supported");
 }
 
 class PatternParser {
@@ -71,8 +70,7 @@ class PatternParser {
 
   absl::StatusOr<Node> Choice(int depth) {
     if (depth > kMaxPatternDepth) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("nests groups deeper than the limit of ", kMaxPatternDepth));
+      return errors::PastLimit("nests groups deeper than the limit of ", kMaxPatternDepth);
     }
     Node choice = {.kind = Pattern::Kind::kChoice};
     do {

@@ -76,8 +76,7 @@ absl::Status References::Index(const Json& json, Base base) {
     const auto [address, fragment] = AddressAndFragment(*id);
     std::string uri = Absolute(base->first, address);
     if (uri.size() > kMaxIdBytes) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("an \"$id\" is longer than the limit of ", kMaxIdBytes, " bytes"));
+      return errors::PastLimit("an \"$id\" is longer than the limit of ", kMaxIdBytes, " bytes");
     }
     base = &*resources_.try_emplace(std::move(uri), Resource{&json}).first;
     base->second.anchors.emplace(fragment, &json);
@@ -109,7 +108,7 @@ absl::StatusOr<const Json*> References::Follow(const Json& schema) {
   const Base base = bases_.try_emplace(&schema, outermost).first->second;
   const auto resource = resources_.find(Absolute(base->first, address));
   if (resource == resources_.end()) {
-    return absl::UnimplementedError(
+    return errors::Unsupported(
         "\"$ref\" must point into this schema, as \"#/$defs/Name\" does, and is \"" + reference +
         "\"");
   }
@@ -117,7 +116,7 @@ absl::StatusOr<const Json*> References::Follow(const Json& schema) {
   // Generators give inner schemas an id with no thought for the pointers inside them.
   if (target == nullptr && address.empty()) target = Locate(outermost->second, fragment);
   if (target != nullptr) return target;
-  return absl::InvalidArgumentError("\"$ref\" points to nothing: \"" + reference + "\"");
+  return errors::BadArgument("\"$ref\" points to nothing: \"" + reference + "\"");
 }
 
 const Json* References::Locate(const Resource& resource, const std::string& fragment) {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "core/files/json_file.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd::schema {
 

@@ -211,16 +211,15 @@ ShapeId SchemaReader::ObjectWith(const std::map<WordId, Member>& members) {
 absl::StatusOr<RuleId> ReadSchema(const Part& part, Draft& draft) {
   const std::string title = part.name.empty() ? "the schema" : part.name + ": the schema";
   if (part.text.size() > kMaxSchemaBytes) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        title, " has ", part.text.size(), " bytes, over the limit of ", kMaxSchemaBytes));
+    return errors::PastLimit(title, " has ", part.text.size(), " bytes, over the limit of ",
+                             kMaxSchemaBytes);
   }
   const absl::StatusOr<JsonDocument> json = ParseJson(part.text);
   if (!json.ok()) {
     const std::string reason(json.status().message());
     const bool is_too_deep = reason.starts_with("JSON nested deeper");
-    return absl::Status(
-        is_too_deep ? absl::StatusCode::kFailedPrecondition : absl::StatusCode::kInvalidArgument,
-        title + " is " + reason);
+    return absl::Status(is_too_deep ? errors::kPastLimit : errors::kBadArgument,
+                        title + " is " + reason);
   }
   return SchemaReader(**json, MayHoldRoundedIntegers(part.text), draft).ReadAll(title);
 }

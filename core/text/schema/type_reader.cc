@@ -111,8 +111,8 @@ absl::StatusOr<Shape> SchemaReader::NumberShape(const Json& schema) const {
                                                  ? MultiplesOf(divisor->get<double>())
                                                  : Multiples::Of(IntegerOf(*divisor), 0);
   if (!multiples) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("\"multipleOf\" has more digits than the limit of ", kMaxDivisorDigits));
+    return errors::PastLimit("\"multipleOf\" has more digits than the limit of ",
+                             kMaxDivisorDigits);
   }
   shape.multiples = *multiples;
   return shape;
@@ -258,7 +258,7 @@ absl::StatusOr<ShapeId> SchemaReader::Constant(const Json& value) {
 
 absl::StatusOr<ShapeId> SchemaReader::ConstantNumber(const Json& value) {
   if (IsPast64Bits(value) && may_hold_rounded_integers_) {
-    return absl::FailedPreconditionError("a listed integer is past the limit of 64 bits");
+    return errors::PastLimit("a listed integer is past the limit of 64 bits");
   }
   Shape shape = {.kind = Kind::kNumber};
   if (value.is_number_integer()) shape.numbers = NumberRange::Integers();

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/tokenizer/byte_spelling.h"
 #include "core/text/tokenizer/limits.h"
 #include "core/text/tokenizer/unicode.h"
@@ -40,9 +39,8 @@ absl::Status Bpe::AddMerge(std::string_view left, std::string_view right) {
   for (int i = 0; i < 3; ++i) {
     const std::optional<int32_t> id = Find(vocabulary_, tokens[i]);
     if (!id) {
-      return absl::DataLossError(absl::StrCat("merge ", merges_.size(), " needs \"",
-                                              std::string(tokens[i]),
-                                              "\", which is not in the vocabulary"));
+      return errors::Damaged("merge ", merges_.size(), " needs \"", std::string(tokens[i]),
+                             "\", which is not in the vocabulary");
     }
     ids[i] = *id;
   }
@@ -90,9 +88,8 @@ absl::Status Bpe::SpellOut(std::string_view word, Scratch& scratch) const {
     } else if (unknown_id_) {
       if (std::exchange(unknown_waits, true) && !options_.fuse_unknown) add(*unknown_id_);
     } else if (options_.unknown) {
-      return absl::DataLossError(absl::StrCat("tokenizer.json: the text needs the unk_token \"",
-                                              *options_.unknown,
-                                              "\", which is not in the vocabulary"));
+      return errors::Damaged("tokenizer.json: the text needs the unk_token \"", *options_.unknown,
+                             "\", which is not in the vocabulary");
     }
   }
   if (unknown_waits) add(*unknown_id_);

@@ -11,7 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/files/flat_map.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 

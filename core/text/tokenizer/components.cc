@@ -18,7 +18,7 @@ constexpr char kGpt2Words[] =
 constexpr char kPunctuation[] = R"([\p{P}$+<=>^`|~])";
 constexpr char kWordsAndSymbols[] = R"([\w\u200c\u200d]+|[^\w\u200c\u200d\s]+)";
 
-absl::Status NotSupported() { return absl::UnimplementedError("not supported"); }
+absl::Status NotSupported() { return errors::Unsupported("not supported"); }
 
 // The place in `names` of a member's value.
 absl::StatusOr<int> ChoiceMember(const Json& object, const char* key, const char* if_absent,

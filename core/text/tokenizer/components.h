@@ -6,7 +6,7 @@
 
 namespace glyd {
 
-// A component that Glyd does not have is kUnimplemented, by name.
+// A component that Glyd does not have is kUnsupported, by name.
 absl::StatusOr<Pipeline> ReadPipeline(const Json& tokenizer);
 
 }  // namespace glyd

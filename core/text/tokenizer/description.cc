@@ -22,7 +22,7 @@ absl::StatusOr<BpeOptions> ReadBpeOptions(const Json& model) {
   if (model.contains("type") || !model.contains("merges")) {
     GLYD_ASSIGN_OR_RETURN(const std::string type, StringMember(model, "type"));
     if (type != "BPE") {
-      return absl::UnimplementedError(absl::StrCat("\"", type, "\" is not supported, only BPE"));
+      return errors::Unsupported("\"", type, "\" is not supported, only BPE");
     }
   }
   for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
@@ -30,7 +30,7 @@ absl::StatusOr<BpeOptions> ReadBpeOptions(const Json& model) {
     // Comparing a Json with "" would allocate where nothing may be thrown.
     const std::string* text = value.get_ptr<const std::string*>();
     if (text != nullptr ? !text->empty() : !value.is_null() && value != 0) {
-      return absl::UnimplementedError(absl::StrCat("\"", key, "\" is not supported"));
+      return errors::Unsupported("\"", key, "\" is not supported");
     }
   }
   BpeOptions options;
@@ -154,7 +154,7 @@ class DescriptionReader {
     for (const auto* ids : {&out_.pipeline.begin_ids, &out_.pipeline.end_ids}) {
       for (const int32_t id : *ids) {
         if (id < out_.size) continue;
-        return absl::DataLossError(absl::StrCat("post_processor: no token has the id ", id));
+        return errors::Damaged("post_processor: no token has the id ", id);
       }
     }
     return std::move(out_);

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "absl/strings/str_cat.h"
 #include "core/files/json_file.h"
 
 namespace glyd {
@@ -18,7 +17,7 @@ inline const Json& Member(const Json& object, const std::string& key) {
 }
 
 inline absl::Status Malformed(const std::string& what, const char* expected) {
-  return absl::DataLossError(absl::StrCat("\"", what, "\" must be ", expected));
+  return errors::Damaged("\"", what, "\" must be ", expected);
 }
 
 inline absl::StatusOr<std::string> StringMember(const Json& object, const char* key) {

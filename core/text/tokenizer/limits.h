@@ -4,8 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/strings/str_cat.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 
@@ -27,8 +26,7 @@ inline constexpr int64_t kRegexStepsPerByte = 256;
 
 inline absl::Status CheckLimit(const char* what, size_t count, size_t limit) {
   if (count <= limit) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      absl::StrCat(count, " ", what, " is over the limit of ", limit));
+  return errors::PastLimit(count, " ", what, " is over the limit of ", limit);
 }
 
 }  // namespace glyd

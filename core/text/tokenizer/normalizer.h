@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/text/tokenizer/regex.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 

@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/text/tokenizer/regex.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 

@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <string>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/tokenizer/limits.h"
 #include "core/text/tokenizer/regex_dialect.h"
 #include "core/text/tokenizer/unicode.h"
@@ -62,7 +61,7 @@ absl::StatusOr<Regex> Regex::CompilePcre2(std::string_view pattern, uint32_t opt
   size_t offset = 0;
   pcre2_code* code =
       pcre2_compile(Units(pattern), pattern.size(), options | PCRE2_UTF, &error, &offset, nullptr);
-  if (code == nullptr) return absl::UnimplementedError(Pcre2Message(error));
+  if (code == nullptr) return errors::Unsupported(Pcre2Message(error));
   pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);  // where this fails, PCRE2 interprets
   Regex regex;
   regex.code_ = std::shared_ptr<pcre2_code>(code, pcre2_code_free);
@@ -92,7 +91,7 @@ RegexSearcher::~RegexSearcher() = default;
 
 absl::Status RegexSearcher::ForEachMatch(const Regex& regex, std::string_view text, Visitor visit) {
   if (!state_->match || !state_->context) {
-    return absl::ResourceExhaustedError("no memory to search with the tokenizer's pattern");
+    return errors::OutOfMemory("no memory to search with the tokenizer's pattern");
   }
   size_t last_end = std::string_view::npos;
   for (size_t from = 0;;) {
@@ -101,8 +100,8 @@ absl::Status RegexSearcher::ForEachMatch(const Regex& regex, std::string_view te
                                    PCRE2_NO_UTF_CHECK, state_->match.get(), state_->context.get());
     if (result == PCRE2_ERROR_NOMATCH) return absl::OkStatus();
     if (result < 0) {
-      return absl::FailedPreconditionError(absl::StrCat(
-          "a pattern in tokenizer.json passed the limit on its work: ", Pcre2Message(result)));
+      return errors::PastLimit("a pattern in tokenizer.json passed the limit on its work: ",
+                               Pcre2Message(result));
     }
     const size_t* span = pcre2_get_ovector_pointer(state_->match.get());
     if (span[1] != last_end) {

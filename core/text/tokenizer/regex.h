@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "kernels/support/status.h"
+#include "kernels/base/status.h"
 
 struct pcre2_real_code_8;
 

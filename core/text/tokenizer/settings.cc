@@ -114,9 +114,9 @@ absl::Status ApplyPrefixSettings(const Json& config, std::string_view name, Pipe
   if (!prefix || *prefix == in_file) return absl::OkStatus();
   if (name == "GPT2Tokenizer") return ReplaceStages(Gpt2Stages(*prefix), pipeline);
   if (name == "Qwen2Tokenizer") return ReplaceStages(Qwen2Stages(*prefix), pipeline);
-  return absl::UnimplementedError(
-      absl::StrCat("\"add_prefix_space\" contradicts tokenizer.json, which is not supported for ",
-                   std::string(name), "; remove it to follow that file"));
+  return errors::Unsupported(
+      "\"add_prefix_space\" contradicts tokenizer.json, which is not supported for ",
+      std::string(name), "; remove it to follow that file");
 }
 
 // transformers heeds the setting only for Mistral's large vocabularies from before its version 5.
@@ -141,7 +141,7 @@ absl::Status FixMistralPattern(const Json& tokenizer, Pipeline& pipeline) {
   const Json& steps = Member(Member(tokenizer, "pre_tokenizer"), "pretokenizers");
   if (!steps.is_array() || steps.empty() || TextMember(&steps[0], "type") != "Split" ||
       pipeline.pre_tokenizer.empty()) {
-    return absl::UnimplementedError(
+    return errors::Unsupported(
         "\"fix_mistral_regex\" is supported only where the pre_tokenizer starts with a Split");
   }
   GLYD_ASSIGN_OR_RETURN(Regex pattern, Regex::Compile(kMistralWords));
@@ -152,12 +152,12 @@ absl::Status FixMistralPattern(const Json& tokenizer, Pipeline& pipeline) {
 absl::Status RefuseOtherSettings(const Json& config) {
   GLYD_ASSIGN_OR_RETURN(const bool split, BoolMember(config, "split_special_tokens", false));
   if (split) {
-    return absl::UnimplementedError(
+    return errors::Unsupported(
         "\"split_special_tokens\" is not supported, since it would turn a chat template's control "
         "tokens into text; set it to false");
   }
   if (!Member(config, "fast_tokenizer_files").empty()) {
-    return absl::UnimplementedError(
+    return errors::Unsupported(
         "\"fast_tokenizer_files\" is not supported; remove it, and name the right one of those "
         "files tokenizer.json");
   }

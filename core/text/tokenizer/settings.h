@@ -7,7 +7,7 @@
 namespace glyd {
 
 // Changes the description's pipeline as transformers' AutoTokenizer would for these settings, or
-// refuses one by name, as kUnimplemented. `model_config` is config.json, and may be null.
+// refuses one by name, as kUnsupported. `model_config` is config.json, and may be null.
 absl::Status ApplySettings(const Json& tokenizer, const Json& config, const Json* model_config,
                            TokenizerDescription& description);
 

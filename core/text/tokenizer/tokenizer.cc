@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "core/files/folder_watch.h"
 #include "core/text/tokenizer/limits.h"
 #include "core/text/tokenizer/stream_decoder.h"
@@ -16,22 +15,22 @@ namespace {
 
 absl::StatusOr<std::string> ReadOptionalObject(const std::filesystem::path& path) {
   absl::StatusOr<std::string> text = ReadTextFile(path, kMaxTokenizerFileBytes);
-  return absl::IsNotFound(text.status()) ? "{}" : std::move(text);
+  return errors::IsNotFound(text.status()) ? "{}" : std::move(text);
 }
 
 absl::StatusOr<std::string> ReadTokenizerFile(const std::filesystem::path& path) {
   absl::StatusOr<std::string> text = ReadTextFile(path, kMaxTokenizerFileBytes);
-  if (!absl::IsNotFound(text.status())) return text;
-  return absl::NotFoundError(absl::StrCat(
+  if (!errors::IsNotFound(text.status())) return text;
+  return errors::NotFound(
       text.status().message(),
-      " (transformers' save_pretrained writes one from tokenizer.model or vocab.json)"));
+      " (transformers' save_pretrained writes one from tokenizer.model or vocab.json)");
 }
 
 // The Provenance flags of a text that has no authors, once it is known to be fit to encode.
 absl::StatusOr<std::string> FlagsOf(std::string_view text) {
   GLYD_RETURN_IF_ERROR(CheckLimit("bytes of text", text.size(), kMaxTextBytes));
   if (const size_t valid = ValidUtf8Prefix(text); valid < text.size()) {
-    return absl::InvalidArgumentError(absl::StrCat("the text is not UTF-8 at byte ", valid));
+    return errors::BadArgument("the text is not UTF-8 at byte ", valid);
   }
   std::string flags(text.size(), kAfterStart);
   if (!text.empty()) std::fill_n(flags.begin(), FirstCharacter(text).size, 0);
@@ -47,7 +46,7 @@ absl::Status FlagAuthors(const std::vector<MarkedText::Run>& runs, std::string& 
     for (; at < run.end; ++at) flags[at] = static_cast<char>(flags[at] | author);
   }
   if (at == flags.size()) return absl::OkStatus();
-  return absl::InvalidArgumentError("the chat's runs do not cover its text");
+  return errors::BadArgument("the chat's runs do not cover its text");
 }
 
 }  // namespace
@@ -62,7 +61,7 @@ absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Parts::Build(const Tokeniz
 absl::Status Tokenizer::Parts::IndexTokens() {
   tokens.resize(size);
   for (const auto& [spelling, id] : model.vocabulary()) {
-    if (tokens[id].exists) return absl::DataLossError(absl::StrCat("two tokens have the id ", id));
+    if (tokens[id].exists) return errors::Damaged("two tokens have the id ", id);
     tokens[id] = {.exists = true, .spelling = spelling};
   }
 

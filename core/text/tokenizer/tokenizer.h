@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "core/text/marked_text.h"
-#include "kernels/support/status.h"
+#include "core/base/marked_text.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 
@@ -35,7 +35,7 @@ class Tokenizer {
   Tokenizer& operator=(const Tokenizer&) = delete;
   ~Tokenizer();
 
-  // kInvalidArgument where `text` is not UTF-8.
+  // kBadArgument where `text` is not UTF-8.
   absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text,
                                               EncodeOptions options = {}) const;
 

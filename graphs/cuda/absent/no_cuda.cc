@@ -15,23 +15,23 @@ CudaObstacle TryCudaDevice(const ExecutorOptions&) { return {CudaProblem::kNotBu
 
 CudaObstacle TryCudaDeviceInPassing(int) { return {CudaProblem::kNotBuilt, kAdvice}; }
 
-absl::StatusOr<int64_t> CublasLtVersion() { return absl::UnavailableError(kAdvice); }
+absl::StatusOr<int64_t> CublasLtVersion() { return errors::Unavailable(kAdvice); }
 
 absl::StatusOr<int64_t> FreeCudaBytes(const ExecutorOptions&) {
-  return absl::UnavailableError(kAdvice);
+  return errors::Unavailable(kAdvice);
 }
 
-absl::StatusOr<double> MeasureReadCeiling(int) { return absl::UnavailableError(kAdvice); }
+absl::StatusOr<double> MeasureReadCeiling(int) { return errors::Unavailable(kAdvice); }
 
 CudaNeeds CudaMemoryNeeds(const ModelSpec&, ExecutorOptions, int) { return {}; }
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec&, const WeightSource&,
                                                            const ExecutorOptions&) {
-  return absl::UnavailableError(kAdvice);
+  return errors::Unavailable(kAdvice);
 }
 
 absl::StatusOr<std::unique_ptr<RoundTrip>> OpenCudaRoundTrip(const ExecutorOptions&, size_t) {
-  return absl::UnavailableError(kAdvice);
+  return errors::Unavailable(kAdvice);
 }
 
 }  // namespace glyd

@@ -7,7 +7,7 @@
 
 #include "bench/synthetic/checkpoint_writer.h"
 #include "core/checkpoint/checkpoint.h"
-#include "core/checkpoint/config.h"
+#include "core/families/config.h"
 #include "tests/support/testing.h"
 
 namespace glyd {
@@ -45,7 +45,7 @@ TEST(SyntheticWeights, AValueDependsOnSeedTensorAndIndexAlone) {
 
   Bf16 past_the_end[2];
   EXPECT_THAT(weights.Read(tensor, tensor.size() - 1, absl::MakeSpan(past_the_end)),
-              Fails(absl::StatusCode::kInvalidArgument, "outside"));
+              Fails(errors::kBadArgument, "outside"));
 }
 
 TEST(SyntheticWeights, HaveATrainedModelsSpread) {
@@ -112,7 +112,7 @@ TEST(WriteCheckpoint, GivesShardsThatLoadAsTheSameWeights) {
       EXPECT_TRUE(Values(*checkpoint, tensor) == Values(weights, tensor));
     }
     EXPECT_THAT(WriteCheckpoint(config, spec, weights, folder.path() / "absent"),
-                Fails(absl::StatusCode::kPermissionDenied, "absent/config.json"));
+                Fails(errors::kFileRefused, "absent/config.json"));
   }
 }
 

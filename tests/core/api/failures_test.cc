@@ -139,8 +139,7 @@ TEST_P(FailureTest, EachDeviceCallMayRunOutOfMemory) {
       spared = n;
       spy_.SetFault([&](const std::string& call) {
         const int left = call == "Collect" ? 1 : spared--;
-        return left == 0 || (left < 0 && lasting) ? absl::ResourceExhaustedError("full")
-                                                  : absl::OkStatus();
+        return left == 0 || (left < 0 && lasting) ? errors::OutOfMemory("full") : absl::OkStatus();
       });
     };
     TourWithEachFailure(Load(), lasting, Sized(1, 7), arm, [&] {
@@ -195,7 +194,7 @@ TEST_P(FailureTest, ALostDeviceEndsEveryStreamAndEveryLaterCall) {
     auto blocked = std::async(std::launch::async,
                               [&] { return Take(glyd_sequence_compute(idle, nullptr)).code; });
     spy_.SetFault([&, spared = 10](const std::string& call) mutable {
-      return call == fatal && spared-- <= 0 ? absl::InternalError("an illegal address")
+      return call == fatal && spared-- <= 0 ? errors::DeviceLost("an illegal address")
                                             : absl::OkStatus();
     });
     spy_.Release();

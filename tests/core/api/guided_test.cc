@@ -313,8 +313,7 @@ TEST_P(GuidedTest, AReplyIsWholeOrOutOfMemoryWhateverFails) {
   }
   for (int n = 0; n < Sized(24, 8); ++n) {
     spy_.SetFault([spared = n](const std::string& call) mutable {
-      return call != "Collect" && spared-- == 0 ? absl::ResourceExhaustedError("full")
-                                                : absl::OkStatus();
+      return call != "Collect" && spared-- == 0 ? errors::OutOfMemory("full") : absl::OkStatus();
     });
     ASSERT_TRUE(chat()) << n;
   }

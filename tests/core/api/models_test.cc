@@ -79,7 +79,7 @@ TEST_P(ModelTest, TheLogSpeaksOnlyToItsCallbackAndOnlyUntilTheModelIsFreed) {
     EXPECT_THAT(std::exchange(log, ""), HasSubstr("1loaded"));
     auto sequence = NewSequence(model, {1});
     if (freed) model = {};
-    spy_.SetFault([](const std::string&) { return absl::InternalError("gone"); });
+    spy_.SetFault([](const std::string&) { return errors::DeviceLost("gone"); });
     EXPECT_TRUE(FailsWith(glyd_sequence_compute(sequence, nullptr), GLYD_ERROR_DEVICE_LOST));
     EXPECT_EQ(log, freed ? "" : "3the device is lost: gone\n");
   }

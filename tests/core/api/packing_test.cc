@@ -3,7 +3,7 @@
 
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/harness.h"
-#include "tests/core/packed/packed_model.h"
+#include "tests/core/packing/packed_model.h"
 
 namespace glyd {
 namespace {

@@ -260,8 +260,7 @@ TEST_P(SequenceTest, ASaveThatFailsLeavesTheOldFileAndNoOther) {
   const std::string old = Save(sequence);
   Generate(sequence, Drawing(100));
   spy_.SetFault([reads = 0](const std::string& call) mutable {
-    return call == "ReadPage" && ++reads == 2 ? absl::ResourceExhaustedError("full")
-                                              : absl::OkStatus();
+    return call == "ReadPage" && ++reads == 2 ? errors::OutOfMemory("full") : absl::OkStatus();
   });
   EXPECT_TRUE(FailsWith(glyd_sequence_save(sequence, path_.c_str(), nullptr), GLYD_ERROR_MEMORY));
   EXPECT_TRUE(FailsWith(glyd_sequence_save(sequence, scratch_.path().c_str(), nullptr),

@@ -22,7 +22,7 @@ class Spy::Wrapper : public Executor {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"AllocatePage"}));
     const std::lock_guard lock(spy_.mutex_);
     if (spy_.page_limit_ && spy_.pages_ >= *spy_.page_limit_) {
-      return absl::ResourceExhaustedError("out of device memory");
+      return errors::OutOfMemory("out of device memory");
     }
     absl::StatusOr<PageId> page = real_->AllocatePage();
     spy_.pages_ += page.ok();

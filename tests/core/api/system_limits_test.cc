@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_split.h"
 #include "core/api/model_from_source.h"
-#include "kernels/support/os_process.h"
+#include "kernels/base/os_process.h"
 #include "tests/core/api/harness.h"
 #include "tests/support/random_model.h"
 

@@ -8,8 +8,6 @@
 namespace glyd {
 namespace {
 
-using enum absl::StatusCode;
-
 // With the embedding of this many rows, a tensor has each 16-bit pattern three times, and spans
 // several of the loader's chunks.
 constexpr int kManyRows = 3 * 65536 / 4;
@@ -70,9 +68,10 @@ TEST(Checkpoint, ReadsSlicesFromSeveralThreads) {
 
   for (const int64_t first : {int64_t{-1}, int64_t{1}, INT64_MAX}) {
     EXPECT_THAT(checkpoint->Read(head, first, absl::MakeSpan(values)),
-                Fails(kInvalidArgument, kHeadName));
+                Fails(errors::kBadArgument, kHeadName));
   }
-  EXPECT_THAT(ReadWhole(*checkpoint, Role::kUpBias, 0), Fails(kInvalidArgument, "up_proj.bias"));
+  EXPECT_THAT(ReadWhole(*checkpoint, Role::kUpBias, 0),
+              Fails(errors::kBadArgument, "up_proj.bias"));
 }
 
 TEST(Checkpoint, TiedEmbeddingsAreOneTensorHoweverStored) {
@@ -116,7 +115,7 @@ TEST(Checkpoint, Float32KeepsEveryBf16AndRoundsOnlyWhenAsked) {
   folder.tensors[kHeadName].bytes = BytesOf(wide);
   const auto refused = ReadWhole(*folder.SaveAndOpen().value(), Role::kHead);
   for (const char* words : {"model.safetensors: lm_head.weight is float32", "--round-to-bf16"}) {
-    EXPECT_THAT(refused, Fails(kUnimplemented, words));
+    EXPECT_THAT(refused, Fails(errors::kUnsupported, words));
   }
   EXPECT_EQ(ReadWhole(*folder.Open({.round_to_bf16 = true}).value(), Role::kHead).value(),
             expected);
@@ -174,9 +173,10 @@ TEST(Checkpoint, FollowsTheCachesLinksAndIgnoresStrays) {
   const std::string shard = "model-00002-of-00003.safetensors";
   ASSERT_TRUE(std::filesystem::remove(scratch.path() / "blobs" / shard));
   EXPECT_THAT(Checkpoint::Open(folder),
-              Fails(kDataLoss, shard + ": a link to a file that is gone"));
+              Fails(errors::kDamaged, shard + ": a link to a file that is gone"));
   ASSERT_TRUE(std::filesystem::remove(folder / shard));
-  EXPECT_THAT(Checkpoint::Open(folder), Fails(kNotFound, shard + ": this shard is missing"));
+  EXPECT_THAT(Checkpoint::Open(folder),
+              Fails(errors::kNotFound, shard + ": this shard is missing"));
 }
 
 TEST(Checkpoint, ASingleFileWinsOverALeftoverIndex) {

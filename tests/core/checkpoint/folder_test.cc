@@ -9,7 +9,6 @@
 namespace glyd {
 namespace {
 
-using enum absl::StatusCode;
 using testing::ElementsAre;
 
 absl::StatusOr<GenerationDefaults> ReadDefaults(const char* config, const char* generation) {
@@ -60,7 +59,8 @@ TEST(GenerationDefaults, NameABadSetting) {
       {"{", "not valid JSON"},
   };
   for (const auto& [text, words] : cases) {
-    EXPECT_THAT(ReadDefaults("{}", text), Fails(kDataLoss, "generation_config.json: " + words));
+    EXPECT_THAT(ReadDefaults("{}", text),
+                Fails(errors::kDamaged, "generation_config.json: " + words));
   }
 }
 
@@ -108,11 +108,12 @@ TEST_F(Locate, EachVariableOverridesThoseBefore) {
   };
   for (const auto& place : places) {
     setenv(place.variable, place.value.c_str(), 1);
-    EXPECT_THAT(LocateModel("owner/name-1.5B"), Fails(kNotFound, "`hf download owner/name-1.5B`"));
+    EXPECT_THAT(LocateModel("owner/name-1.5B"),
+                Fails(errors::kNotFound, "`hf download owner/name-1.5B`"));
     const std::filesystem::path snapshot = Download(place.cache);
     EXPECT_EQ(LocateModel("owner/name-1.5B").value(), snapshot);
     std::filesystem::remove_all(snapshot);
-    EXPECT_THAT(LocateModel("owner/name-1.5B"), Fails(kNotFound, place.cache));
+    EXPECT_THAT(LocateModel("owner/name-1.5B"), Fails(errors::kNotFound, place.cache));
     Download(place.cache);
   }
 }
@@ -122,7 +123,8 @@ TEST_F(Locate, TakesAPinnedDownloadUnlessThereAreSeveral) {
   const auto first = home_.Write(snapshots + "0123/config.json", "{}").parent_path();
   EXPECT_EQ(LocateModel("owner/name").value(), first);
   const auto second = home_.Write(snapshots + "beef/config.json", "{}").parent_path();
-  EXPECT_THAT(LocateModel("owner/name"), Fails(kNotFound, first.string() + ", " + second.string()));
+  EXPECT_THAT(LocateModel("owner/name"),
+              Fails(errors::kNotFound, first.string() + ", " + second.string()));
 }
 
 TEST_F(Locate, TakesAFolderAndExplainsAnythingElse) {
@@ -130,13 +132,13 @@ TEST_F(Locate, TakesAFolderAndExplainsAnythingElse) {
     EXPECT_EQ(LocateModel(name).value().string(), "tests/data");
   }
   EXPECT_EQ(LocateModel("/").value(), "/");
-  EXPECT_THAT(LocateModel(home_.Write("a.gguf", "").string()), Fails(kUnimplemented, "GGUF"));
+  EXPECT_THAT(LocateModel(home_.Write("a.gguf", "").string()), Fails(errors::kUnsupported, "GGUF"));
   EXPECT_THAT(LocateModel(home_.Write("model.safetensors", "").string()),
-              Fails(kInvalidArgument, "give the folder"));
+              Fails(errors::kBadArgument, "give the folder"));
   for (const char* name : {"missing", "./missing", "../missing", "a/b/c", "a/"}) {
-    EXPECT_THAT(LocateModel(name), Fails(kNotFound, "no such folder")) << name;
+    EXPECT_THAT(LocateModel(name), Fails(errors::kNotFound, "no such folder")) << name;
   }
-  EXPECT_THAT(LocateModel(""), Fails(kInvalidArgument, "owner/name"));
+  EXPECT_THAT(LocateModel(""), Fails(errors::kBadArgument, "owner/name"));
 }
 
 }  // namespace

@@ -3,14 +3,13 @@
 #include <functional>
 #include <thread>
 
-#include "tests/core/packed/packed_model.h"
+#include "tests/core/packing/packed_model.h"
 #include "tests/support/reference_logits.h"
 
 namespace glyd::packed {
 namespace {
 
 namespace fs = std::filesystem;
-using enum absl::StatusCode;
 
 constexpr char kFirstShard[] = "model-00001-of-00003.safetensors";
 constexpr char kLastShard[] = "model-00003-of-00003.safetensors";
@@ -53,7 +52,7 @@ TEST(Mixture, AnyFileThatChangesDuringALoadEndsIt) {
       ASSERT_OK(ReadWhole(*checkpoint, Role::kEmbedding));
       change(folder, folder.path() / name);
       EXPECT_THAT(ReadWhole(*checkpoint, Role::kFinalNorm),
-                  Fails(kDataLoss, name + ": it changed while it was being read"))
+                  Fails(errors::kDamaged, name + ": it changed while it was being read"))
           << program;
     }
   }
@@ -67,7 +66,7 @@ TEST(Mixture, NoValueIsReadFromAFileThatWasWrittenTo) {
   kChanges.at("cp")(folder, folder.path() / "model.safetensors");
   Bf16 value = 0;
   EXPECT_THAT(checkpoint->Read(Describe(checkpoint->spec(), Role::kHead), 0, {&value, 1}),
-              Fails(kDataLoss, "model.safetensors: it changed"));
+              Fails(errors::kDamaged, "model.safetensors: it changed"));
 }
 
 TEST(Mixture, ABackupOrALogIsNoChange) {
@@ -93,7 +92,7 @@ TEST(Mixture, AnyFileThatChangesDuringAPackEndsIt) {
           return absl::OkStatus();
         };
         EXPECT_THAT(Pack(folder.path(), place.path() / "out", {.progress = progress}),
-                    Fails(kDataLoss, name + ": it changed"))
+                    Fails(errors::kDamaged, name + ": it changed"))
             << program;
         EXPECT_TRUE(fs::is_empty(place.path()));
       }
@@ -109,7 +108,7 @@ TEST(Mixture, AContainerThatChangesDuringAnUnpackEndsIt) {
     if (done == 0) kChanges.at("cp")(model.scratch, model.folder / "packed-00001.safetensors");
     return absl::OkStatus();
   };
-  EXPECT_THAT(model.Unpack({.progress = progress}), Fails(kDataLoss, "it changed"));
+  EXPECT_THAT(model.Unpack({.progress = progress}), Fails(errors::kDamaged, "it changed"));
   EXPECT_FALSE(fs::exists(model.restored));
 }
 
@@ -125,9 +124,9 @@ TEST(Mixture, AnAdapterBesideTheWeightsIsRefusedWithBothNames) {
       model.scratch.Write(folder / adapter, "{}");
       EXPECT_THAT(
           Checkpoint::Open(folder),
-          Fails(kUnimplemented, absl::StrCat(adapter, ") beside the weights of ", weights)));
+          Fails(errors::kUnsupported, absl::StrCat(adapter, ") beside the weights of ", weights)));
     }
-    EXPECT_THAT(model.Pack({.overwrite = true}), Fails(kUnimplemented, adapter));
+    EXPECT_THAT(model.Pack({.overwrite = true}), Fails(errors::kUnsupported, adapter));
     EXPECT_OK(model.Unpack());
   }
 }
@@ -135,17 +134,18 @@ TEST(Mixture, AnAdapterBesideTheWeightsIsRefusedWithBothNames) {
 TEST(Mixture, TwoSetsOfWeightsAreRefusedWithBothNames) {
   const ShardedFolder folder;
   folder.Write("model.safetensors", "");
-  EXPECT_THAT(Checkpoint::Open(folder.path()),
-              Fails(kDataLoss, "model.safetensors and the shards of model.safetensors.index.json"));
+  EXPECT_THAT(
+      Checkpoint::Open(folder.path()),
+      Fails(errors::kDamaged, "model.safetensors and the shards of model.safetensors.index.json"));
   fs::remove(folder.path() / "model.safetensors.index.json");
   EXPECT_THAT(Checkpoint::Open(folder.path()),
-              Fails(kDataLoss, absl::StrCat("model.safetensors and ", kFirstShard)));
+              Fails(errors::kDamaged, absl::StrCat("model.safetensors and ", kFirstShard)));
 
   const PackedModel model;
   ASSERT_OK(model.Pack());
   fs::copy(model.source.path() / "model.safetensors", model.folder);
   EXPECT_THAT(Checkpoint::Open(model.folder),
-              Fails(kDataLoss, "glyd-packed.json and model.safetensors"));
+              Fails(errors::kDamaged, "glyd-packed.json and model.safetensors"));
 }
 
 TEST(Mixture, AnIndexMayCountTheSingleFileAmongItsShards) {

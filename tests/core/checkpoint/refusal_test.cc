@@ -4,11 +4,9 @@
 namespace glyd {
 namespace {
 
-using enum absl::StatusCode;
-
 struct BadText {
   std::string text;
-  absl::StatusCode code;
+  errors::Code code;
   std::string words;
 };
 
@@ -17,26 +15,26 @@ TEST(Refusal, NamesATensorThatDoesNotFitTheConfig) {
   const struct {
     std::string name;
     TestTensor tensor;
-    absl::StatusCode code;
+    errors::Code code;
     std::string words;
   } cases[] = {
       {kHeadName,
        {{4, 3}, eight + eight + eight},
-       kDataLoss,
+       errors::kDamaged,
        "has shape [4, 3], but config.json implies [3, 4]"},
-      {"model.norm.weight", {{1, 4}, eight}, kDataLoss, "has shape [1, 4]"},
-      {"model.norm.weight", {{4}, eight + eight}, kDataLoss, "has 16 bytes"},
-      {"model.layers.0.self_attn.q_proj.bias", {{4}, eight}, kUnimplemented, "has no place"},
-      {"model.layers.1.input_layernorm.weight", {{4}, eight}, kUnimplemented, "has no place"},
-      {"lm_head.bias", {{4}, eight}, kUnimplemented, "has no place"},
+      {"model.norm.weight", {{1, 4}, eight}, errors::kDamaged, "has shape [1, 4]"},
+      {"model.norm.weight", {{4}, eight + eight}, errors::kDamaged, "has 16 bytes"},
+      {"model.layers.0.self_attn.q_proj.bias", {{4}, eight}, errors::kUnsupported, "has no place"},
+      {"model.layers.1.input_layernorm.weight", {{4}, eight}, errors::kUnsupported, "has no place"},
+      {"lm_head.bias", {{4}, eight}, errors::kUnsupported, "has no place"},
       {"model.norm.weight",
        {{4}, "1234", "F8_E4M3"},
-       kUnimplemented,
+       errors::kUnsupported,
        "is stored as FP8, which is not supported; get the model's original"},
-      {"model.norm.weight", {{4}, "1234", "I8"}, kUnimplemented, "is stored as I8"},
+      {"model.norm.weight", {{4}, "1234", "I8"}, errors::kUnsupported, "is stored as I8"},
       {"model.layers.0.mlp.up_proj.qweight",
        {{2}, eight, "I32"},
-       kUnimplemented,
+       errors::kUnsupported,
        "is stored as AWQ or GPTQ"},
   };
   for (const auto& bad : cases) {
@@ -51,12 +49,12 @@ TEST(Refusal, NamesAMissingTensor) {
   for (const auto& [name, tensor] : TestFolder().tensors) {
     TestFolder folder;
     folder.tensors.erase(name);
-    EXPECT_THAT(folder.SaveAndOpen(), Fails(kDataLoss, "model.safetensors: has no " + name));
+    EXPECT_THAT(folder.SaveAndOpen(), Fails(errors::kDamaged, "model.safetensors: has no " + name));
   }
   TestFolder tied(/*tied=*/true);
   tied.tensors.erase(kEmbeddingName);
   tied.tensors.erase(kHeadName);
-  EXPECT_THAT(tied.SaveAndOpen(), Fails(kDataLoss, std::string("has no ") + kEmbeddingName));
+  EXPECT_THAT(tied.SaveAndOpen(), Fails(errors::kDamaged, std::string("has no ") + kEmbeddingName));
 }
 
 TEST(Refusal, SaysTruncatedAtEveryLength) {
@@ -65,9 +63,9 @@ TEST(Refusal, SaysTruncatedAtEveryLength) {
   const std::filesystem::path file = folder.path() / "model.safetensors";
   for (auto size = std::filesystem::file_size(file); size-- > 0;) {
     std::filesystem::resize_file(file, size);
-    ASSERT_THAT(folder.Open(), Fails(kDataLoss, "model.safetensors: truncated")) << size;
+    ASSERT_THAT(folder.Open(), Fails(errors::kDamaged, "model.safetensors: truncated")) << size;
   }
-  EXPECT_THAT(ReadWhole(*opened_before, Role::kHead), Fails(kDataLoss, "model.safetensors"));
+  EXPECT_THAT(ReadWhole(*opened_before, Role::kHead), Fails(errors::kDamaged, "model.safetensors"));
 }
 
 TEST(Refusal, SaysWhatIsWrongWithAWeightsFile) {
@@ -78,27 +76,28 @@ TEST(Refusal, SaysWhatIsWrongWithAWeightsFile) {
                        "12345678");
   };
   const BadText cases[] = {
-      {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", kDataLoss,
+      {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", errors::kDamaged,
        "a Git LFS pointer"},
-      {"GGUF and the rest", kUnimplemented, "a GGUF file"},
-      {"PK\3\4 and the rest", kUnimplemented, "a PyTorch .bin file"},
-      {"<!DOCTYPE html>" + std::string(2000, ' '), kDataLoss, "not a safetensors file"},
-      {std::string(100, '\0'), kDataLoss, "not a safetensors file"},
-      {Safetensors(std::string(17 << 20, ' '), ""), kFailedPrecondition,
+      {"GGUF and the rest", errors::kUnsupported, "a GGUF file"},
+      {"PK\3\4 and the rest", errors::kUnsupported, "a PyTorch .bin file"},
+      {"<!DOCTYPE html>" + std::string(2000, ' '), errors::kDamaged, "not a safetensors file"},
+      {std::string(100, '\0'), errors::kDamaged, "not a safetensors file"},
+      {Safetensors(std::string(17 << 20, ' '), ""), errors::kPastLimit,
        "a header of 17825792 bytes is over the limit"},
-      {Safetensors("{", ""), kDataLoss, "not valid JSON"},
-      {Safetensors(std::string(100000, '['), ""), kDataLoss, "JSON nested deeper"},
-      {Safetensors(R"({"a": 1})", ""), kDataLoss, "a must be an object"},
-      {Safetensors(R"({"a": {}})", ""), kDataLoss, "a.dtype is missing"},
-      {two_tensors("[2]", "[2, 6]"), kDataLoss, "b overlaps"},
-      {two_tensors("[1]", "[6, 8]"), kDataLoss, "b follows bytes that no tensor owns"},
-      {two_tensors("[1]", "[4, 6]"), kDataLoss, "2 bytes follow the last tensor"},
-      {two_tensors("[2]", "[8, 4]"), kDataLoss, "b.data_offsets[1] is 4, and must be at least 8"},
-      {two_tensors("[2]", "[4]"), kDataLoss, "b.data_offsets must be a start and an end"},
-      {two_tensors("[2]", "[4, 18446744073709551615]"), kFailedPrecondition, "b.data_offsets[1]"},
-      {two_tensors("[-1, -2]", "[4, 8]"), kDataLoss, "b.shape[0] is -1"},
-      {two_tensors("[4294967296, 4294967296]", "[4, 4]"), kDataLoss, "b has 0 bytes"},
-      {two_tensors("[2,1,1,1,1,1,1,1,1]", "[4, 8]"), kFailedPrecondition, "b.shape has 9 items"},
+      {Safetensors("{", ""), errors::kDamaged, "not valid JSON"},
+      {Safetensors(std::string(100000, '['), ""), errors::kDamaged, "JSON nested deeper"},
+      {Safetensors(R"({"a": 1})", ""), errors::kDamaged, "a must be an object"},
+      {Safetensors(R"({"a": {}})", ""), errors::kDamaged, "a.dtype is missing"},
+      {two_tensors("[2]", "[2, 6]"), errors::kDamaged, "b overlaps"},
+      {two_tensors("[1]", "[6, 8]"), errors::kDamaged, "b follows bytes that no tensor owns"},
+      {two_tensors("[1]", "[4, 6]"), errors::kDamaged, "2 bytes follow the last tensor"},
+      {two_tensors("[2]", "[8, 4]"), errors::kDamaged,
+       "b.data_offsets[1] is 4, and must be at least 8"},
+      {two_tensors("[2]", "[4]"), errors::kDamaged, "b.data_offsets must be a start and an end"},
+      {two_tensors("[2]", "[4, 18446744073709551615]"), errors::kPastLimit, "b.data_offsets[1]"},
+      {two_tensors("[-1, -2]", "[4, 8]"), errors::kDamaged, "b.shape[0] is -1"},
+      {two_tensors("[4294967296, 4294967296]", "[4, 4]"), errors::kDamaged, "b has 0 bytes"},
+      {two_tensors("[2,1,1,1,1,1,1,1,1]", "[4, 8]"), errors::kPastLimit, "b.shape has 9 items"},
   };
   const TestFolder folder;
   for (const BadText& bad : cases) {
@@ -125,17 +124,17 @@ TEST(Refusal, SaysWhatIsWrongWithAnIndex) {
   for (int i = 0; i < 513; ++i) absl::StrAppend(&many, i ? "," : "", "\"", i, "\":\"", i, "\"");
   const std::string not_inside = "which is not a file inside the folder";
   const BadText cases[] = {
-      {R"({"a": ")" + elsewhere + "\"}", kDataLoss, not_inside},
-      {R"({"a": ")" + up_and_over + "\"}", kDataLoss, not_inside},
-      {R"({"a": "inner/../)" + up_and_over + "\"}", kDataLoss, not_inside},
-      {R"({"a": "w\u0000x"})", kDataLoss, not_inside},
-      {R"({"a": ""})", kDataLoss, not_inside},
-      {R"({"a": 1})", kDataLoss, "index.json: weight_map.a must be a string"},
-      {R"({"a": "inner"})", kDataLoss, "inner: not a regular file"},
-      {R"({"a": "w", "b": "inner/w"})", kDataLoss, "lm_head.weight is also stored in"},
-      {"null", kDataLoss, "index.json: weight_map is missing"},
-      {"{}", kDataLoss, "has no model.embed_tokens.weight"},
-      {many + "}", kFailedPrecondition, "more shards than the limit of 512"},
+      {R"({"a": ")" + elsewhere + "\"}", errors::kDamaged, not_inside},
+      {R"({"a": ")" + up_and_over + "\"}", errors::kDamaged, not_inside},
+      {R"({"a": "inner/../)" + up_and_over + "\"}", errors::kDamaged, not_inside},
+      {R"({"a": "w\u0000x"})", errors::kDamaged, not_inside},
+      {R"({"a": ""})", errors::kDamaged, not_inside},
+      {R"({"a": 1})", errors::kDamaged, "index.json: weight_map.a must be a string"},
+      {R"({"a": "inner"})", errors::kDamaged, "inner: not a regular file"},
+      {R"({"a": "w", "b": "inner/w"})", errors::kDamaged, "lm_head.weight is also stored in"},
+      {"null", errors::kDamaged, "index.json: weight_map is missing"},
+      {"{}", errors::kDamaged, "has no model.embed_tokens.weight"},
+      {many + "}", errors::kPastLimit, "more shards than the limit of 512"},
   };
   for (const BadText& bad : cases) EXPECT_THAT(open(bad.text), Fails(bad.code, bad.words));
 }
@@ -155,20 +154,21 @@ TEST(Refusal, NamesOtherFormatsAndWhatToGetInstead) {
     with_config.Write(name, "weights");
     const std::filesystem::path file = without_config.Write(name, "weights");
     for (const std::filesystem::path& path : {with_config.path(), without_config.path(), file}) {
-      EXPECT_THAT(Checkpoint::Open(path), Fails(kUnimplemented, name + ": " + format));
-      EXPECT_THAT(Checkpoint::Open(path), Fails(kUnimplemented, "bf16 safetensors checkpoint"));
+      EXPECT_THAT(Checkpoint::Open(path), Fails(errors::kUnsupported, name + ": " + format));
+      EXPECT_THAT(Checkpoint::Open(path),
+                  Fails(errors::kUnsupported, "bf16 safetensors checkpoint"));
     }
   }
 }
 
 TEST(Refusal, NamesTheFileThatAnIncompleteDownloadLacks) {
-  EXPECT_THAT(Checkpoint::Open(ScratchFolder().path()), Fails(kNotFound, "config.json"));
+  EXPECT_THAT(Checkpoint::Open(ScratchFolder().path()), Fails(errors::kNotFound, "config.json"));
   const TestFolder folder;
   folder.Write("training_args.bin", "");
-  EXPECT_THAT(folder.Open(), Fails(kNotFound, "neither model.safetensors nor"));
+  EXPECT_THAT(folder.Open(), Fails(errors::kNotFound, "neither model.safetensors nor"));
   folder.Write("consolidated.safetensors", "");
   folder.Write("model-00001-of-00002.safetensors", "");
-  EXPECT_THAT(folder.Open(), Fails(kNotFound, "model.safetensors.index.json"));
+  EXPECT_THAT(folder.Open(), Fails(errors::kNotFound, "model.safetensors.index.json"));
 }
 
 }  // namespace

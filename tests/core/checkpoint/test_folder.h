@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/checkpoint/checkpoint.h"
-#include "core/checkpoint/families.h"
+#include "core/families/families.h"
 #include "tests/support/testing.h"
 
 namespace glyd {

@@ -11,7 +11,7 @@
 #include <functional>
 #include <thread>
 
-#include "kernels/support/os.h"
+#include "core/files/os.h"
 #include "tests/support/testing.h"
 
 namespace glyd {
@@ -99,7 +99,7 @@ TEST(AtomicFile, WritesWhereLinksLead) {
   }
   fs::create_symlink("loop", folder.path() / "loop");
   EXPECT_THAT(SaveText(folder.path() / "loop", ""),
-              Fails(absl::StatusCode::kPermissionDenied, "loop: Too many levels"));
+              Fails(errors::kFileRefused, "loop: Too many levels"));
 }
 
 TEST(AtomicFile, LeavesAReaderWithTheEarlierFile) {

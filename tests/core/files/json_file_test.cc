@@ -8,8 +8,6 @@
 namespace glyd {
 namespace {
 
-using Code = absl::StatusCode;
-
 TEST(ParseJson, KeepsOrderAndTheLastOfARepeatedKey) {
   ASSERT_OK_AND_ASSIGN(
       const JsonDocument json,
@@ -27,15 +25,15 @@ TEST(ParseJson, SaysWhereAndWhy) {
       {"1e999", "line 1, column 5: number overflow"},
   };
   for (const auto& [text, message] : cases) {
-    EXPECT_EQ(ParseJson(text).status(), absl::DataLossError("not valid JSON at " + message));
+    EXPECT_EQ(ParseJson(text).status(), errors::Damaged("not valid JSON at " + message));
   }
 }
 
 TEST(ParseJson, LimitsDepth) {
   const auto nested = [](int depth) { return std::string(depth, '[') + std::string(depth, ']'); };
   EXPECT_OK(ParseJson(nested(kMaxJsonDepth)));
-  EXPECT_THAT(ParseJson(nested(kMaxJsonDepth + 1)), Fails(Code::kDataLoss, "limit of 128"));
-  EXPECT_THAT(ParseJson(nested(1'000'000)), Fails(Code::kDataLoss, "limit of 128"));
+  EXPECT_THAT(ParseJson(nested(kMaxJsonDepth + 1)), Fails(errors::kDamaged, "limit of 128"));
+  EXPECT_THAT(ParseJson(nested(1'000'000)), Fails(errors::kDamaged, "limit of 128"));
 }
 
 TEST(ParseJson, TakesAMillionKeys) {
@@ -56,13 +54,13 @@ TEST(ParseSettings, TakesWhatPythonWritesForNumbersThatAreNotFinite) {
   EXPECT_EQ(list[3].get<double>(), INFINITY);
   EXPECT_EQ(json->at("NaN").get<std::string>(), "\", NaN");
   EXPECT_EQ(json->at("b").get<double>(), -INFINITY);
-  EXPECT_THAT(ParseJson(text), Fails(Code::kDataLoss, "invalid literal"));
+  EXPECT_THAT(ParseJson(text), Fails(errors::kDamaged, "invalid literal"));
 
   for (const std::string bad : {"nan", "-NaN", "1NaN", "NaN1", "NaN.5", "Infinit", "{NaN: 1}"}) {
     EXPECT_THAT(ParseSettings(R"({"a": NaN, "b": )" + bad + "}", "f"),
-                Fails(Code::kDataLoss, "f: not valid JSON"));
+                Fails(errors::kDamaged, "f: not valid JSON"));
   }
-  EXPECT_THAT(ParseSettings(R"({"a": -Infinity, ?})", "f"), Fails(Code::kDataLoss, "column 18"));
+  EXPECT_THAT(ParseSettings(R"({"a": -Infinity, ?})", "f"), Fails(errors::kDamaged, "column 18"));
 }
 
 TEST(ReadJsonObject, NamesTheFileAndTheCause) {
@@ -71,13 +69,13 @@ TEST(ReadJsonObject, NamesTheFileAndTheCause) {
     return ReadJsonObject(folder.Write("a.json", text), 50).status();
   };
   EXPECT_OK(read("{}"));
-  EXPECT_THAT(read({"\xff\xfe{\0}\0", 6}), Fails(Code::kDataLoss, "UTF-16"));
-  EXPECT_THAT(read({"\0{\0}", 4}), Fails(Code::kDataLoss, "UTF-16"));
-  EXPECT_THAT(read("[]"), Fails(Code::kDataLoss, "a.json: not a JSON object"));
-  EXPECT_THAT(read("{"), Fails(Code::kDataLoss, "a.json: not valid JSON"));
+  EXPECT_THAT(read({"\xff\xfe{\0}\0", 6}), Fails(errors::kDamaged, "UTF-16"));
+  EXPECT_THAT(read({"\0{\0}", 4}), Fails(errors::kDamaged, "UTF-16"));
+  EXPECT_THAT(read("[]"), Fails(errors::kDamaged, "a.json: not a JSON object"));
+  EXPECT_THAT(read("{"), Fails(errors::kDamaged, "a.json: not valid JSON"));
   EXPECT_THAT(read("version https://git-lfs.github.com/spec/v1"),
-              Fails(Code::kDataLoss, "Git LFS"));
-  EXPECT_THAT(read(std::string(51, ' ')), Fails(Code::kFailedPrecondition, "limit of 50"));
+              Fails(errors::kDamaged, "Git LFS"));
+  EXPECT_THAT(read(std::string(51, ' ')), Fails(errors::kPastLimit, "limit of 50"));
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 
 #include "core/api/handles.h"
 #include "core/api/model_from_source.h"
+#include "core/base/format.h"
 #include "core/checkpoint/checkpoint.h"
-#include "core/engine/format.h"
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/harness.h"
 #include "tests/support/random_model.h"
@@ -178,8 +178,7 @@ TEST_P(VerifyTest, AWrongBitInTheLogitsIsNamed) {
 
 TEST_P(VerifyTest, InLittleRoomItGoesALayerAtATimeAndMissesNothing) {
   const int64_t budget = LeastBudget();
-  EXPECT_THAT(TryVerify(model_, budget - 1),
-              Fails(absl::StatusCode::kResourceExhausted, "a layer at a time"));
+  EXPECT_THAT(TryVerify(model_, budget - 1), Fails(errors::kOutOfMemory, "a layer at a time"));
   const Verdict verdict = TryVerify(model_, budget).value();
   EXPECT_TRUE(verdict.ok) << verdict.report;
   EXPECT_THAT(verdict.report, HasSubstr("6 parts of up to 1 layer"));

@@ -151,7 +151,7 @@ TEST(Dispatch, RefusesAnOldCardUnderANewName) {
   InsertCard({kHopper.name, 75, 75, 40, 64 << 10});
   const BlankModel model;
   EXPECT_THAT(LoadCudaExecutor(model.spec(), model, {.context = 64}),
-              Fails(absl::StatusCode::kUnavailable, "compute capability 8.0"));
+              Fails(errors::kUnavailable, "compute capability 8.0"));
   EXPECT_TRUE(Launches().empty());
 }
 

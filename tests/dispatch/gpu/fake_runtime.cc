@@ -10,7 +10,7 @@
 #include <map>
 #include <string_view>
 
-#include "kernels/cuda/driver.h"
+#include "kernels/cuda/driver/driver.h"
 
 namespace glyd {
 namespace {

@@ -1,6 +1,6 @@
 // The CUDA back end at published models' widths, and over many loads.
 #include "bench/synthetic/synthetic_weights.h"
-#include "core/checkpoint/config.h"
+#include "core/families/config.h"
 #include "tests/graphs/driver.h"
 #include "tests/support/testing.h"
 
@@ -18,7 +18,7 @@ TEST_P(CudaHostTest, PublishedShapesNeedNoFallbackAndAgreeWithCublasLt) {
   for (const auto& entry : std::filesystem::directory_iterator(data / "configs")) {
     SCOPED_TRACE(entry.path().filename());
     absl::StatusOr<ModelSpec> spec = ReadModelSpec(entry.path());
-    if (absl::IsUnimplemented(spec.status())) continue;
+    if (spec.status().code() == errors::kUnsupported) continue;
     ASSERT_OK(spec);
     spec->layers = 2;
     spec->windows.resize(2);

@@ -29,9 +29,9 @@ TEST(ThreadPoolTest, AnExceptionOnAWorkerIsAFailure) {
     all_threads.arrive_and_wait();
     throw std::bad_alloc();
   };
-  EXPECT_THAT(pool->Run(3, starve), Fails(absl::StatusCode::kResourceExhausted, "memory"));
+  EXPECT_THAT(pool->Run(3, starve), Fails(errors::kOutOfMemory, "memory"));
   EXPECT_THAT(pool->Run(1, [](int) { throw std::logic_error(""); }),
-              Fails(absl::StatusCode::kUnknown, "exception"));
+              Fails(errors::kBug, "exception"));
   EXPECT_OK(pool->Run(3, [](int) {}));
 }
 

@@ -1,5 +1,5 @@
 // The layouts and the products on a GPU, one matrix at a time.
-#include "kernels/cuda/product.h"
+#include "kernels/cuda/products/product.h"
 
 #include <cmath>
 #include <cstring>

@@ -13,7 +13,6 @@
 namespace glyd {
 namespace {
 
-using Code = absl::StatusCode;
 using Files = std::vector<std::pair<std::string, std::string>>;
 using testing::HasSubstr;
 
@@ -72,7 +71,7 @@ TEST(ChatTemplate, TheFileWinsOverTheConfig) {
 
 TEST(ChatTemplate, WithNeitherItSaysWhatToDo) {
   for (const Files& files : {Files{}, Config("{}"), Config(R"({"chat_template": null})")}) {
-    EXPECT_THAT(Load(files), Fails(Code::kNotFound, "plain completion"));
+    EXPECT_THAT(Load(files), Fails(errors::kNotFound, "plain completion"));
   }
 }
 
@@ -89,7 +88,7 @@ TEST(ChatTemplate, ToolsChooseTheToolUseTemplate) {
   }
   EXPECT_EQ(Shown(Render(Jinja("plain"), kWithTools)), "plain");
   EXPECT_THAT(Render(Config(R"({"chat_template": {"tool_use": ""}})")),
-              Fails(Code::kInvalidArgument, "needs \"tools\""));
+              Fails(errors::kBadArgument, "needs \"tools\""));
 }
 
 TEST(ChatTemplate, SpecialTokensAreVariables) {
@@ -115,13 +114,13 @@ TEST(ChatTemplate, FilesAsEditorsSaveThemGiveTheSamePrompt) {
 }
 
 TEST(ChatTemplate, ADamagedFileIsNamed) {
-  EXPECT_THAT(Load(Config("{")), Fails(Code::kDataLoss, "tokenizer_config.json"));
+  EXPECT_THAT(Load(Config("{")), Fails(errors::kDamaged, "tokenizer_config.json"));
   EXPECT_THAT(Load(Config(R"({"chat_template": 7})")),
-              Fails(Code::kDataLoss, "tokenizer_config.json: chat_template"));
+              Fails(errors::kDamaged, "tokenizer_config.json: chat_template"));
   EXPECT_THAT(Load(Config(R"({"chat_template": [{"name": "default"}]})")),
-              Fails(Code::kDataLoss, "named templates"));
+              Fails(errors::kDamaged, "named templates"));
   EXPECT_THAT(Load(Jinja("a\n\xff")),
-              Fails(Code::kDataLoss, "chat_template.jinja: line 2: the text is not UTF-8"));
+              Fails(errors::kDamaged, "chat_template.jinja: line 2: the text is not UTF-8"));
 }
 
 TEST(ChatTemplate, AMalformedRequestIsRefused) {
@@ -135,19 +134,20 @@ TEST(ChatTemplate, AMalformedRequestIsRefused) {
              {R"({"messages": [{"role": "user"}], "tools": {}})", "\"tools\""},
              {R"({"messages": [{"role": "user"}], "add_generation_prompt": "no"})",
               "true or false"}}) {
-    EXPECT_THAT(Render(Jinja(""), request), Fails(Code::kInvalidArgument, words)) << request;
+    EXPECT_THAT(Render(Jinja(""), request), Fails(errors::kBadArgument, words)) << request;
   }
 }
 
 TEST(ChatTemplate, AnErrorHasItsLine) {
-  for (const auto& [source, code, words] : std::vector<std::tuple<std::string, Code, std::string>>{
-           {"\n\n{% include 'x' %}", Code::kUnimplemented, "line 3: the tag 'include'"},
-           {"{#\n#}{{ 'a\n'|urlize }}", Code::kUnimplemented, "line 3: the filter 'urlize'"},
-           {"\r\n{{ 'a'.swapcase() }}", Code::kUnimplemented, "line 2: the method 'swapcase'"},
-           {"{{ 2 ** 64 }}", Code::kUnimplemented, "line 1: integers of more than 64 bits"},
-           {"{% if 1 %}\n{{ 1 +\n}}", Code::kDataLoss, "line 3: expected an expression"},
-           {"\n{{ nope.x }}", Code::kInvalidArgument, "line 2: there is no variable 'nope'"},
-           {"\n{{ raise_exception('Roles must alternate') }}", Code::kInvalidArgument,
+  for (const auto& [source, code, words] :
+       std::vector<std::tuple<std::string, errors::Code, std::string>>{
+           {"\n\n{% include 'x' %}", errors::kUnsupported, "line 3: the tag 'include'"},
+           {"{#\n#}{{ 'a\n'|urlize }}", errors::kUnsupported, "line 3: the filter 'urlize'"},
+           {"\r\n{{ 'a'.swapcase() }}", errors::kUnsupported, "line 2: the method 'swapcase'"},
+           {"{{ 2 ** 64 }}", errors::kUnsupported, "line 1: integers of more than 64 bits"},
+           {"{% if 1 %}\n{{ 1 +\n}}", errors::kDamaged, "line 3: expected an expression"},
+           {"\n{{ nope.x }}", errors::kBadArgument, "line 2: there is no variable 'nope'"},
+           {"\n{{ raise_exception('Roles must alternate') }}", errors::kBadArgument,
             "line 2: Roles must alternate"}}) {
     EXPECT_THAT(Render(Jinja(source)), Fails(code, words)) << source;
   }
@@ -269,7 +269,7 @@ TEST(TemplateLimits, NestingNeverOverflowsASmallStack) {
     sources.push_back("{{ 'a'" + Repeated(suffix, 20000) + " }}");
   sources.push_back("{{ " + Repeated("f([", 20000) + Repeated("])", 20000) + " }}");
   for (const std::string& source : sources) {
-    EXPECT_THAT(RunOnSmallStack(source), Fails(Code::kFailedPrecondition, "nesting"))
+    EXPECT_THAT(RunOnSmallStack(source), Fails(errors::kPastLimit, "nesting"))
         << source.substr(0, 100);
   }
 }
@@ -306,11 +306,11 @@ TEST(TemplateLimits, RunawayTemplatesAreRefused) {
              {"{% set a = [1] %}" + Repeated("{% set a = [a, a] %}", 60) + "{{ a }}", "steps"},
              {"{{ range(10 ** 9) }}", "range"},
              {std::string(jinja::kMaxSourceBytes + 1, 'a'), "bytes is over the limit"}}) {
-    EXPECT_THAT(RunOnSmallStack(source, limits), Fails(Code::kFailedPrecondition, words))
+    EXPECT_THAT(RunOnSmallStack(source, limits), Fails(errors::kPastLimit, words))
         << source.substr(0, 100);
   }
   EXPECT_THAT(Render(Jinja(""), kHello + std::string(kMaxRequestBytes, ' ')),
-              Fails(Code::kFailedPrecondition, "chat request"));
+              Fails(errors::kPastLimit, "chat request"));
 }
 
 }  // namespace

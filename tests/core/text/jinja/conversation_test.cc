@@ -5,7 +5,6 @@
 namespace glyd {
 namespace {
 
-using Code = absl::StatusCode;
 using testing::HasSubstr;
 
 const std::string kAsk = R"({"role": "user", "content": "Tide?"})";
@@ -166,13 +165,13 @@ TEST(Conversation, WhatIsNotTextIsRefusedByName) {
   for (const std::string& message :
        {R"({"role": "user", "content": )" + image + "}", Result(image)}) {
     EXPECT_THAT(PromptOf(kThinkerTemplate, kAsk + "," + message),
-                Fails(Code::kUnimplemented,
+                Fails(errors::kUnsupported,
                       "messages[1]: a part of its content has the type \"image_url\""));
   }
   EXPECT_THAT(PromptOf(kThinkerTemplate, R"({"role": "user", "content": [{"type": "text"}]})"),
-              Fails(Code::kInvalidArgument, "no \"text\""));
+              Fails(errors::kBadArgument, "no \"text\""));
   EXPECT_THAT(PromptOf(kThinkerTemplate, Calling(TideCall(R"("{\"port")"))),
-              Fails(Code::kInvalidArgument, "\"arguments\": not valid JSON"));
+              Fails(errors::kBadArgument, "\"arguments\": not valid JSON"));
 }
 
 TEST(Conversation, NoMessageVanishes) {
@@ -183,9 +182,9 @@ TEST(Conversation, NoMessageVanishes) {
        {Result("\"4 m\""), std::string(R"({"role": "critic", "content": "x"})"),
         std::string(R"({"role": "user", "content": {"a": 1}})")}) {
     EXPECT_THAT(PromptOf(kPicky, kRule + "," + kAsk + "," + lost),
-                Fails(Code::kInvalidArgument, "leaves out messages[2]"));
+                Fails(errors::kBadArgument, "leaves out messages[2]"));
   }
-  EXPECT_THAT(PromptOf(kPicky, kRule), Fails(Code::kInvalidArgument, "leaves out messages[0]"));
+  EXPECT_THAT(PromptOf(kPicky, kRule), Fails(errors::kBadArgument, "leaves out messages[0]"));
   // This one reads the message as a switch.
   EXPECT_EQ(
       PromptOf("{% for m in messages %}{{ m.content | replace('Be brief.', '') }}{% endfor %}",
@@ -196,9 +195,9 @@ TEST(Conversation, NoMessageVanishes) {
 
 TEST(Conversation, ToolsThatWouldNotBeShownAreAnError) {
   EXPECT_THAT(PromptOf(kPicky, kAsk, kTideTool),
-              Fails(Code::kUnimplemented, "shows the model no tools"));
+              Fails(errors::kUnsupported, "shows the model no tools"));
   EXPECT_THAT(PromptOf("{{ tools if not hide }}", kAsk, kTideTool + R"(, "hide": true)"),
-              Fails(Code::kUnimplemented, "does not show the tool \"tide\""));
+              Fails(errors::kUnsupported, "does not show the tool \"tide\""));
 }
 
 TEST(Conversation, TheLastMessageMayGoOn) {
@@ -212,9 +211,9 @@ TEST(Conversation, TheLastMessageMayGoOn) {
                      think_on)
                 .value(),
             "|Tide?Hm");
-  EXPECT_THAT(PromptOf(kPicky, begun, think_on), Fails(Code::kInvalidArgument, "does not show"));
+  EXPECT_THAT(PromptOf(kPicky, begun, think_on), Fails(errors::kBadArgument, "does not show"));
   EXPECT_THAT(PromptOf(kPicky, begun, go_on + R"(, "add_generation_prompt": true)"),
-              Fails(Code::kInvalidArgument, "add_generation_prompt"));
+              Fails(errors::kBadArgument, "add_generation_prompt"));
 }
 
 TEST(Conversation, AKeyThatCannotWorkIsNamed) {
@@ -240,7 +239,7 @@ TEST(Conversation, AKeyThatCannotWorkIsNamed) {
   // Qwen's and Llama's instructions have the word.
   EXPECT_THAT(PromptOf("Call functions.{{ 'functions' }}{{ messages[0].functions }}" + kPicky, kAsk,
                        R"(, "functions": [{"name": "tide"}])"),
-              Fails(Code::kUnimplemented, "\"functions\""));
+              Fails(errors::kUnsupported, "\"functions\""));
 }
 
 }  // namespace

@@ -102,14 +102,14 @@ TEST(ReplyMatcher, AnUnsupportedSchemaFailsOnlyTheToolThatIsForced) {
     EXPECT_FALSE(IsWholeReply(grammar, CallOf("f", "[]")));
   }
   EXPECT_OK(GrammarOf(both, {.tool_choice = "g"}));
-  const auto refused = Fails(absl::StatusCode::kUnimplemented, "tool \"f\"");
+  const auto refused = Fails(errors::kUnsupported, "tool \"f\"");
   EXPECT_THAT(GrammarOf(both, {.tool_choice = "f"}), refused);
   EXPECT_THAT(GrammarOf("[" + odd + "]", {.tool_choice = "required"}), refused);
 }
 
 TEST(Tools, TooManyAreRefused) {
   EXPECT_THAT(CompileReply({.tools = std::vector<Tool>(1001, {"f"})}, {}),
-              Fails(absl::StatusCode::kFailedPrecondition, "1001 tools"));
+              Fails(errors::kPastLimit, "1001 tools"));
 }
 
 TEST(Tools, CostlySchemasShareALimitAndAThousandUsualOnesFit) {
@@ -123,7 +123,7 @@ TEST(Tools, CostlySchemasShareALimitAndAThousandUsualOnesFit) {
   };
   const std::string costly = R"({"pattern": "^a*$", "minLength": 30000000})";
   EXPECT_OK(compile(2, costly));
-  EXPECT_THAT(compile(1000, costly), Fails(absl::StatusCode::kFailedPrecondition, "together"));
+  EXPECT_THAT(compile(1000, costly), Fails(errors::kPastLimit, "together"));
   EXPECT_OK(compile(1000, R"({"anyOf": [{"format": "date-time"}, {"pattern": "^[a-z]{2}$"}]})"));
 }
 

@@ -7,8 +7,6 @@
 namespace glyd::schema {
 namespace {
 
-using Code = absl::StatusCode;
-
 TEST(Constraint, IntegersStopAtTheFirstDigitThatCannotFit) {
   Expect(R"({"type": "integer", "minimum": 95, "exclusiveMaximum": 120})", {"95", "100", "119"},
          {"-", "0", "2", "94", "12", "950", "95.", "1e"});
@@ -181,34 +179,34 @@ TEST(SchemaRefusals, NameTheKeywordAndItsPlace) {
   for (const std::string keyword :
        {"contains", "unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef"}) {
     EXPECT_THAT(CompileSchema(R"({"properties": {"a/b": {"items": {")" + keyword + R"(": "x"}}}})"),
-                Fails(Code::kUnimplemented, "#/properties/a~1b/items: the keyword \"" + keyword));
+                Fails(errors::kUnsupported, "#/properties/a~1b/items: the keyword \"" + keyword));
   }
   const std::vector<Part> call = {Part::Schema(R"({"uniqueItems": true})", "the tool f")};
   EXPECT_THAT(CompileChoice({&call, 1}),
-              Fails(Code::kUnimplemented, "the tool f: the schema at #: "));
+              Fails(errors::kUnsupported, "the tool f: the schema at #: "));
 }
 
 TEST(SchemaRefusals, SayWhatIsWrong) {
   const struct {
     const char* schema;
-    Code code;
+    errors::Code code;
     const char* words;
   } cases[] = {
-      {"", Code::kInvalidArgument, "not valid JSON at line 1"},
-      {"[]", Code::kInvalidArgument, "must be an object"},
-      {R"({"type": "int"})", Code::kInvalidArgument, "\"int\""},
-      {R"({"required": "a"})", Code::kInvalidArgument, "\"required\" must be an array"},
-      {R"({"minItems": -1})", Code::kInvalidArgument, "\"minItems\""},
-      {R"({"exclusiveMinimum": "1"})", Code::kInvalidArgument, "must be a number"},
-      {R"({"$ref": "#/$defs/a"})", Code::kInvalidArgument, "points to nothing"},
-      {R"({"anyOf": [{"$ref": "#"}, true]})", Code::kInvalidArgument, "refers to itself"},
-      {R"({"$ref": "other.json#/a"})", Code::kUnimplemented, "other.json"},
-      {R"({"multipleOf": 0})", Code::kInvalidArgument, "above 0"},
-      {R"({"multipleOf": 1e-30})", Code::kFailedPrecondition, "multipleOf"},
-      {R"({"uniqueItems": true, "items": {"type": "string"}})", Code::kUnimplemented,
+      {"", errors::kBadArgument, "not valid JSON at line 1"},
+      {"[]", errors::kBadArgument, "must be an object"},
+      {R"({"type": "int"})", errors::kBadArgument, "\"int\""},
+      {R"({"required": "a"})", errors::kBadArgument, "\"required\" must be an array"},
+      {R"({"minItems": -1})", errors::kBadArgument, "\"minItems\""},
+      {R"({"exclusiveMinimum": "1"})", errors::kBadArgument, "must be a number"},
+      {R"({"$ref": "#/$defs/a"})", errors::kBadArgument, "points to nothing"},
+      {R"({"anyOf": [{"$ref": "#"}, true]})", errors::kBadArgument, "refers to itself"},
+      {R"({"$ref": "other.json#/a"})", errors::kUnsupported, "other.json"},
+      {R"({"multipleOf": 0})", errors::kBadArgument, "above 0"},
+      {R"({"multipleOf": 1e-30})", errors::kPastLimit, "multipleOf"},
+      {R"({"uniqueItems": true, "items": {"type": "string"}})", errors::kUnsupported,
        "uniqueItems"},
-      {R"({"type": "array", "not": {"uniqueItems": true}})", Code::kUnimplemented, "\"not\""},
-      {R"({"const": 18446744073709551617})", Code::kFailedPrecondition, "64 bits"},
+      {R"({"type": "array", "not": {"uniqueItems": true}})", errors::kUnsupported, "\"not\""},
+      {R"({"const": 18446744073709551617})", errors::kPastLimit, "64 bits"},
   };
   for (const auto& [schema, code, words] : cases) {
     EXPECT_THAT(CompileSchema(schema), Fails(code, words)) << schema;
@@ -227,14 +225,13 @@ TEST(SchemaRefusals, FindWhatNothingSatisfies) {
         R"({"type": "object", "propertyNames": {"pattern": "^[ab]$"}, "minProperties": 3})",
         R"({"type": "array", "items": false, "minItems": 1})",
         R"({"type": "object", "required": ["a"], "additionalProperties": false})"}) {
-    EXPECT_THAT(CompileSchema(schema), Fails(Code::kInvalidArgument, "nothing satisfies"))
-        << schema;
+    EXPECT_THAT(CompileSchema(schema), Fails(errors::kBadArgument, "nothing satisfies")) << schema;
   }
   EXPECT_THAT(CompileSchema(R"({"type": "object", "required": ["a"],
                   "properties": {"a": {"type": "string", "minLength": 2, "maxLength": 1}}})"),
-              Fails(Code::kInvalidArgument, "#/properties/a: nothing satisfies"));
+              Fails(errors::kBadArgument, "#/properties/a: nothing satisfies"));
   EXPECT_THAT(CompileSchema(R"({"type": "array", "minItems": 1, "items": {"$ref": "#"}})"),
-              Fails(Code::kInvalidArgument, "without end"));
+              Fails(errors::kBadArgument, "without end"));
 }
 
 TEST(SchemaRefusals, StateTheLimits) {
@@ -261,7 +258,7 @@ TEST(SchemaRefusals, StateTheLimits) {
       {R"({"allOf": [)" + List(wide, 20) + "]}", "steps"},
   };
   for (const auto& [schema, words] : cases) {
-    EXPECT_THAT(CompileSchema(schema), Fails(Code::kFailedPrecondition, words));
+    EXPECT_THAT(CompileSchema(schema), Fails(errors::kPastLimit, words));
   }
 }
 

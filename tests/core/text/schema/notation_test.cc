@@ -62,7 +62,7 @@ TEST(SchemaNotations, GemmaHasBareKeysAndMarkedStrings) {
 }
 
 TEST(SchemaNotations, WhatCannotBeSpelledIsRefused) {
-  const auto unsatisfiable = Fails(absl::StatusCode::kInvalidArgument, "nothing satisfies");
+  const auto unsatisfiable = Fails(errors::kBadArgument, "nothing satisfies");
   EXPECT_THAT(Call(R"({"type": "array"})", Notation::kXml), unsatisfiable);
   EXPECT_THAT(Call(R"({"const": {"a": "\n</parameter>"}})", Notation::kXml), unsatisfiable);
   EXPECT_THAT(Call(R"({"const": {"a:b": 1}})", Notation::kGemma), unsatisfiable);

@@ -55,8 +55,7 @@ TEST(SchemaPatterns, AgreeWithTheStandardLibrary) {
     const auto grammar = CompileSchema(WithPattern(
         pattern, absl::StrFormat(R"("minLength": %d, "maxLength": %d, )", least, most)));
     if (!grammar.ok()) {
-      ASSERT_THAT(grammar, Fails(absl::StatusCode::kInvalidArgument, "nothing satisfies"))
-          << pattern;
+      ASSERT_THAT(grammar, Fails(errors::kBadArgument, "nothing satisfies")) << pattern;
     }
     const std::regex reference(pattern);
     for (int j = 0; j < 30; ++j) {
@@ -102,25 +101,24 @@ TEST(SchemaPatterns, TakeZodsForAnEmailAddress) {
 }
 
 TEST(SchemaPatterns, AreRefusedWithTheCause) {
-  using Code = absl::StatusCode;
   const struct {
     std::string pattern;
-    Code code;
+    errors::Code code;
     const char* words;
   } cases[] = {
-      {"a(?=b)", Code::kUnimplemented, "#: \"pattern\" uses look-around"},
-      {"(?<!b)a", Code::kUnimplemented, "look-around"},
-      {"(a)\\1", Code::kUnimplemented, "back-reference"},
-      {"(?i)a", Code::kUnimplemented, "flag"},
-      {"\\Aa\\z", Code::kUnimplemented, "\\A"},
-      {"[[:alpha:]]", Code::kUnimplemented, "POSIX"},
-      {"\\p{Script=Han}", Code::kUnimplemented, "Script=Han"},
-      {"(a", Code::kInvalidArgument, "not closed"},
-      {"*a", Code::kInvalidArgument, "nothing to repeat"},
-      {"[z-a]", Code::kInvalidArgument, "out of order"},
-      {"a[ab]{30}$", Code::kFailedPrecondition, "limit of 20000"},
-      {"((a{999}){999}){999}", Code::kFailedPrecondition, "steps"},
-      {Repeat("(", 5000), Code::kFailedPrecondition, "limit of 64"},
+      {"a(?=b)", errors::kUnsupported, "#: \"pattern\" uses look-around"},
+      {"(?<!b)a", errors::kUnsupported, "look-around"},
+      {"(a)\\1", errors::kUnsupported, "back-reference"},
+      {"(?i)a", errors::kUnsupported, "flag"},
+      {"\\Aa\\z", errors::kUnsupported, "\\A"},
+      {"[[:alpha:]]", errors::kUnsupported, "POSIX"},
+      {"\\p{Script=Han}", errors::kUnsupported, "Script=Han"},
+      {"(a", errors::kBadArgument, "not closed"},
+      {"*a", errors::kBadArgument, "nothing to repeat"},
+      {"[z-a]", errors::kBadArgument, "out of order"},
+      {"a[ab]{30}$", errors::kPastLimit, "limit of 20000"},
+      {"((a{999}){999}){999}", errors::kPastLimit, "steps"},
+      {Repeat("(", 5000), errors::kPastLimit, "limit of 64"},
   };
   for (const auto& [pattern, code, words] : cases) {
     EXPECT_THAT(CompileSchema(WithPattern(pattern)), Fails(code, words)) << pattern;

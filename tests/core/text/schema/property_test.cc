@@ -201,8 +201,8 @@ Tally TryRandomSchemas(int schemas, bool has_exclusions, std::mt19937& random) {
     if (grammar.ok()) {
       finished += Walk(schema, Matcher(*grammar), 1, random);
       Compare(schema, Matcher(*grammar), 8, random, tally);
-    } else if (absl::IsInvalidArgument(grammar.status())) {
-      EXPECT_THAT(grammar, Fails(absl::StatusCode::kInvalidArgument, "nothing satisfies"));
+    } else if (grammar.status().code() == errors::kBadArgument) {
+      EXPECT_THAT(grammar, Fails(errors::kBadArgument, "nothing satisfies"));
       const Reference reference(schema);
       for (int j = 0; j < 4; ++j) {
         const std::string text = reference.RandomDocument(random);

@@ -10,7 +10,6 @@
 namespace glyd {
 namespace {
 
-using ::absl::StatusCode;
 using Ids = std::vector<int32_t>;
 
 constexpr Author kTemplate = Author::kTemplate;
@@ -122,29 +121,28 @@ TEST(Encode, RefusesWorkPastTheLimits) {
   };
   for (const auto& [members, words] : cases) {
     ASSERT_OK_AND_ASSIGN(const auto tokenizer, Tiny(members));
-    EXPECT_THAT(tokenizer->Encode(std::string(100000, 'a') + "b"),
-                Fails(StatusCode::kFailedPrecondition, words))
+    EXPECT_THAT(tokenizer->Encode(std::string(100000, 'a') + "b"), Fails(errors::kPastLimit, words))
         << members;
   }
   ASSERT_OK_AND_ASSIGN(const auto tokenizer, Tiny());
   EXPECT_THAT(tokenizer->Encode(std::string((64 << 20) + 1, 'a')),
-              Fails(StatusCode::kFailedPrecondition, "bytes of text"));
+              Fails(errors::kPastLimit, "bytes of text"));
 }
 
 TEST(Encode, RefusesTextThatIsNotUtf8) {
   ASSERT_OK_AND_ASSIGN(const auto tokenizer, Tiny());
   for (const std::string bad : {"\xff", "\x80", "\xc0\x80", "\xe4\xbd", "\xe0\x9f\xbf",
                                 "\xed\xa0\x80", "\xf0\x8f\xbf\xbf", "\xf4\x90\x80\x80"}) {
-    EXPECT_THAT(tokenizer->Encode("ab" + bad), Fails(StatusCode::kInvalidArgument, "at byte 2"));
+    EXPECT_THAT(tokenizer->Encode("ab" + bad), Fails(errors::kBadArgument, "at byte 2"));
     EXPECT_THAT(tokenizer->EncodeChat(Chat({{kOutsider, bad}}), ""),
-                Fails(StatusCode::kInvalidArgument, "not UTF-8"));
+                Fails(errors::kBadArgument, "not UTF-8"));
   }
 }
 
 TEST(Encode, NamesAnUnknownTokenThatIsMissingWhenItIsNeeded) {
   ASSERT_OK_AND_ASSIGN(const auto tokenizer, Tiny("", R"(, "unk_token": "<unk>")"));
   EXPECT_EQ(OrFail(tokenizer->Encode("ab")), Ids{kAb});
-  EXPECT_THAT(tokenizer->Encode("z"), Fails(StatusCode::kDataLoss, "<unk>"));
+  EXPECT_THAT(tokenizer->Encode("z"), Fails(errors::kDamaged, "<unk>"));
 }
 
 TEST(Encode, ThreadsShareATokenizer) {
@@ -215,7 +213,7 @@ TEST(EncodeChat, RunsMustCoverTheText) {
   ASSERT_OK_AND_ASSIGN(const auto tokenizer, Tiny());
   for (const size_t end : {1, 3}) {
     EXPECT_THAT(tokenizer->EncodeChat({"ab", {{end, kTemplate}}}, ""),
-                Fails(StatusCode::kInvalidArgument, "runs"));
+                Fails(errors::kBadArgument, "runs"));
   }
 }
 

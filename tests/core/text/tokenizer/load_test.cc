@@ -5,7 +5,6 @@
 namespace glyd {
 namespace {
 
-using ::absl::StatusCode;
 using ::testing::ElementsAre;
 
 TEST(LoadTokenizer, ReadsFilesAsEditorsSaveThem) {
@@ -23,16 +22,16 @@ TEST(LoadTokenizer, ReadsFilesAsEditorsSaveThem) {
 
 TEST(LoadTokenizer, NamesTheFileAtFault) {
   const ScratchFolder folder;
-  EXPECT_THAT(Tokenizer::Load(folder.path()), Fails(StatusCode::kNotFound, "tokenizer.json"));
+  EXPECT_THAT(Tokenizer::Load(folder.path()), Fails(errors::kNotFound, "tokenizer.json"));
   const std::filesystem::path path = folder.Write("tokenizer.json", TinyJson().substr(0, 100));
-  EXPECT_THAT(Tokenizer::Load(folder.path()), Fails(StatusCode::kDataLoss, path.string()));
+  EXPECT_THAT(Tokenizer::Load(folder.path()), Fails(errors::kDamaged, path.string()));
   std::filesystem::resize_file(path, (64 << 20) + 1);
-  EXPECT_THAT(Tokenizer::Load(folder.path()), Fails(StatusCode::kFailedPrecondition, "limit"));
+  EXPECT_THAT(Tokenizer::Load(folder.path()), Fails(errors::kPastLimit, "limit"));
   folder.Write("tokenizer.json", TinyJson());
   for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {
     folder.Write(name, R"({"eos_token": 5})");
     EXPECT_THAT(Tokenizer::Load(folder.path()),
-                Fails(StatusCode::kDataLoss, name + std::string(": eos_token")));
+                Fails(errors::kDamaged, name + std::string(": eos_token")));
     folder.Write(name, "{}");
   }
 }
@@ -71,16 +70,16 @@ TEST(LoadTokenizer, MergesMayBePairs) {
 }
 
 TEST(LoadTokenizer, RefusesByName) {
-  constexpr StatusCode kUnsupported = StatusCode::kUnimplemented;
-  constexpr StatusCode kDamaged = StatusCode::kDataLoss;
-  constexpr StatusCode kPastLimit = StatusCode::kFailedPrecondition;
+  constexpr errors::Code kUnsupported = errors::kUnsupported;
+  constexpr errors::Code kDamaged = errors::kDamaged;
+  constexpr errors::Code kPastLimit = errors::kPastLimit;
   std::string many_steps = R"({"type": "NFC"})";
   for (int i = 0; i < 32; ++i) {
     many_steps = absl::StrCat(R"({"type": "Sequence", "normalizers": [)", many_steps, "]}");
   }
   const struct {
     std::string json;
-    StatusCode code;
+    errors::Code code;
     const char* words;
   } cases[] = {
       {TinyJson("", R"(, "type": "Unigram")"), kUnsupported, "\"Unigram\""},

@@ -53,7 +53,7 @@ TEST(TokenizerSettings, ThatAreNotFollowedAreRefusedByName) {
   };
   for (const auto& [config, key] : cases) {
     EXPECT_THAT(Tokenizer::Parse(TinyJson(), config),
-                Fails(absl::StatusCode::kUnimplemented, "tokenizer_config.json: \"" + key));
+                Fails(errors::kUnsupported, "tokenizer_config.json: \"" + key));
   }
   EXPECT_OK(Tokenizer::Parse(TinyJson(), R"({"split_special_tokens": false,
       "model_max_length": Infinity, "tokenizer_class": "Other", "add_prefix_space": false})"));

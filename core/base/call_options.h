@@ -1,0 +1,60 @@
+// What a caller may choose for one call. core/api checks each choice's range.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/cancellation.h"
+
+namespace glyd {
+
+struct TextOptions {
+  bool add_special = true;
+  bool parse_special = true;
+  bool trust_messages = false;
+  bool skip_special = true;
+};
+
+inline constexpr size_t kMaxOptions = 128;
+
+struct CallOptions {
+  TextOptions text;
+
+  std::optional<int64_t> max_tokens;
+  std::vector<std::string> stops;
+  bool ignore_end = false;
+
+  std::string schema;                // empty for none
+  std::string tool_choice = "auto";  // or "none", "required" or a tool's name
+  std::optional<int64_t> max_thinking_tokens;
+  bool raw_text = false;
+
+  // Where these are unset, the model's own settings apply.
+  std::optional<float> temperature;
+  std::optional<int64_t> top_k;
+  std::optional<float> top_p;
+  std::optional<float> min_p;
+  std::optional<float> repetition_penalty;
+
+  float presence_penalty = 0;
+  float frequency_penalty = 0;
+  std::map<int32_t, float> bias;
+  std::optional<int64_t> seed;
+  int alternatives = 0;
+  bool reuse = true;
+  bool save_cache = true;
+
+  std::shared_ptr<Cancellation> cancellation;
+  std::function<void()> wake;
+
+  // Which the caller has set, by their places in the table of options.
+  std::bitset<kMaxOptions> given = {};
+};
+
+}  // namespace glyd

@@ -1,0 +1,229 @@
+#include "core/cache/page_pool.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/guard.h"
+
+namespace glyd {
+namespace {
+
+size_t FirstDropped(const Cache& cache) {
+  size_t index = cache.pinned;
+  while (index < cache.pages.size() && !cache.pages[index]->dropped()) ++index;
+  return index;
+}
+
+int PositionsIn(size_t pages) { return static_cast<int>(pages) * kPagePositions; }
+
+}  // namespace
+
+int Cache::Kept() const { return std::min(positions, PositionsIn(FirstDropped(*this))); }
+
+absl::Status PagePool::Prepare(Cache& cache, int& computed, int end) {
+  auto& pages = cache.pages;
+  Shorten(cache, FirstDropped(cache));
+  computed = std::min(computed, PositionsIn(pages.size()));
+  const size_t first_written = computed / kPagePositions;
+  const size_t needed = PagesFor(end);
+  if (pages.capacity() < needed) pages.reserve(2 * needed);
+
+  // Pinning comes first, so that making room for one page does not evict the next. A page that is
+  // to be copied stays unpinned: the original need not fit on the device beside its copy.
+  const auto must_copy = [&](size_t i) { return i >= first_written && pages[i]->owners > 1; };
+  const size_t already_pinned = cache.pinned;
+  for (; cache.pinned < pages.size() && !must_copy(cache.pinned); ++cache.pinned) {
+    AddPins(pages[cache.pinned], 1);
+  }
+  for (size_t i = already_pinned; i < cache.pinned; ++i) {
+    if (absl::Status fetched = Guarded([&] { return Fetch(*pages[i]); }); !fetched.ok()) {
+      while (cache.pinned > i) AddPins(pages[--cache.pinned], -1);
+      return fetched;
+    }
+  }
+
+  while (cache.pinned < needed) GLYD_RETURN_IF_ERROR(PinFreshPage(cache, computed));
+  return absl::OkStatus();
+}
+
+void PagePool::Release(Cache& cache, int positions) {
+  while (cache.pinned > 0) AddPins(cache.pages[--cache.pinned], -1);
+  Shorten(cache, PagesFor(positions));
+  Unhold(cache, 0);
+  while (counts_.on_host > limits_.parked && !parked_.empty()) DropParked();
+  cache.positions = positions;
+}
+
+void PagePool::Hold(Cache& cache) {
+  if (limits_.parked == 0) return;
+  for (cache.held = 0; cache.held < cache.pages.size(); ++cache.held)
+    ++cache.pages[cache.held]->holds;
+  for (size_t i = cache.held; i-- > 0;) AddPins(cache.pages[i], 0);
+}
+
+void PagePool::Unhold(Cache& cache, size_t pages) {
+  while (cache.held > pages) {
+    --cache.pages[--cache.held]->holds;
+    AddPins(cache.pages[cache.held], 0);
+  }
+}
+
+void PagePool::Shorten(Cache& cache, size_t pages) {
+  Unhold(cache, pages);
+  for (; cache.pages.size() > pages; cache.pages.pop_back()) Disown(cache.pages.back());
+}
+
+void PagePool::Share(const Cache& from, Cache& to) {
+  to.pages = from.pages;
+  to.positions = from.positions;
+  for (const PageRef page : to.pages) ++page->owners;
+}
+
+absl::StatusOr<bool> PagePool::Adopt(absl::Span<const Bf16> values, int positions, Cache& to) {
+  std::list<Page>& shelf = limits_.parked > 0 ? parked_ : idle_;
+  std::list<Page> made(1);
+  Page& page = made.front();
+  if (to.pages.size() == to.pages.capacity()) to.pages.reserve(2 * to.pages.size() + 1);
+  if (limits_.parked > 0) {
+    GLYD_ASSIGN_OR_RETURN(page.parked, ParkingPlace(false));
+    if (page.dropped()) return false;
+    std::copy(values.begin(), values.end(), page.parked.data());
+    ++counts_.on_host;
+  } else {
+    const absl::StatusOr<PageId> id = Upload(values);
+    if (errors::IsOutOfMemory(id.status())) return false;
+    GLYD_ASSIGN_OR_RETURN(page.id, id);
+  }
+  const bool follows = !to.pages.empty() && to.pages.back()->shelf == &shelf;
+  const bool useful = follows || to.pages.empty();
+  page.shelf = &shelf;
+  const auto added = made.begin();
+  shelf.splice(follows ? to.pages.back() : shelf.end(), made);
+  to.pages.push_back(added);
+  to.positions += positions;
+  if (!useful) Release(to, to.Kept());
+  return useful;
+}
+
+absl::Status PagePool::Read(const Page& page, absl::Span<Bf16> values) {
+  if (page.id) return executor_.ReadPage(*page.id, values);
+  std::copy_n(page.parked.data(), page_values_, values.data());
+  return absl::OkStatus();
+}
+
+absl::Status PagePool::Shrink() {
+  GLYD_ASSIGN_OR_RETURN(const PageId id, Evict());
+  Free(id);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PageId> PagePool::Allocate() {
+  if (std::ssize(idle_) > limits_.idle) return Evict();
+  absl::StatusOr<PageId> id = executor_.AllocatePage();
+  if (id.ok()) ++counts_.on_device;
+  return errors::IsOutOfMemory(id.status()) && has_idle_page() ? Evict() : id;
+}
+
+absl::StatusOr<PageId> PagePool::Evict() {
+  const auto page = idle_.begin();
+  GLYD_ASSIGN_OR_RETURN(auto values, ParkingPlace(page->holds > 0));
+  const bool parks = values.size() > 0;
+  if (parks) GLYD_RETURN_IF_ERROR(Read(*page, values.span()));
+  page->parked = std::move(values);
+  const PageId id = *std::exchange(page->id, std::nullopt);
+  AddPins(page, 0);
+  ++(parks ? counts_.on_host : counts_.drops);
+  ++counts_.evictions;
+  return id;
+}
+
+// At the limit, or once the host is short, it is that of the longest unused page. Failing that it
+// is empty, unless it is `required`.
+absl::StatusOr<HostBuffer<Bf16>> PagePool::ParkingPlace(bool required) {
+  const auto bytes = static_cast<int64_t>(page_values_ * sizeof(Bf16));
+  if (counts_.on_host >= limits_.parked || !host_room_.Claim(bytes).ok()) {
+    if (!parked_.empty()) return DropParked();
+    if (!required) return HostBuffer<Bf16>();
+    GLYD_RETURN_IF_ERROR(host_room_.Claim(bytes));
+  }
+  return HostBuffer<Bf16>::Allocate(page_values_, From::kSystem);
+}
+
+HostBuffer<Bf16> PagePool::DropParked() {
+  HostBuffer<Bf16> place = std::exchange(parked_.front().parked, {});
+  AddPins(parked_.begin(), 0);
+  --counts_.on_host;
+  ++counts_.drops;
+  return place;
+}
+
+void PagePool::Free(PageId id) {
+  executor_.FreePage(id);
+  --counts_.on_device;
+}
+
+absl::StatusOr<PageId> PagePool::Upload(absl::Span<const Bf16> values) {
+  GLYD_ASSIGN_OR_RETURN(const PageId id, Allocate());
+  absl::Status written = Guarded([&] { return executor_.WritePage(id, values); });
+  if (written.ok()) return id;
+  Free(id);
+  return written;
+}
+
+absl::Status PagePool::Fetch(Page& page) {
+  if (page.id) return absl::OkStatus();
+  GLYD_ASSIGN_OR_RETURN(page.id, Upload(page.parked.span()));
+  page.parked = {};
+  --counts_.on_host;
+  return absl::OkStatus();
+}
+
+// The first page that is not pinned: a new one, or a copy of one that another cache shares.
+absl::Status PagePool::PinFreshPage(Cache& cache, int& computed) {
+  const Page* original = cache.pinned < cache.pages.size() ? &*cache.pages[cache.pinned] : nullptr;
+  const std::optional<PageId> former = original ? original->id : std::nullopt;
+  GLYD_ASSIGN_OR_RETURN(const PageId id, Allocate());
+  absl::Status made = Guarded([&] {
+    // Where the original itself has made room, its values are still in place.
+    if (original != nullptr && former != id) {
+      if (original->dropped()) {
+        computed = std::min(computed, PositionsIn(cache.pinned));
+      } else {
+        GLYD_RETURN_IF_ERROR(original->id ? executor_.CopyPage(*original->id, id)
+                                          : executor_.WritePage(id, original->parked.span()));
+      }
+    }
+    pinned_.push_front({.id = id, .pins = 1, .shelf = &pinned_});
+    return absl::OkStatus();
+  });
+  if (!made.ok()) {
+    Free(id);
+    return made;
+  }
+  Shorten(cache, cache.pinned++);
+  cache.pages.push_back(pinned_.begin());
+  return absl::OkStatus();
+}
+
+// Also moves the page to the end of the shelf where it now belongs.
+void PagePool::AddPins(PageRef page, int pins) {
+  page->pins += pins;
+  std::list<Page>& shelf = page->pins > 0    ? pinned_
+                           : page->id        ? idle_
+                           : page->dropped() ? dropped_
+                           : page->holds > 0 ? held_
+                                             : parked_;
+  shelf.splice(shelf.end(), *std::exchange(page->shelf, &shelf), page);
+}
+
+void PagePool::Disown(PageRef page) {
+  if (--page->owners > 0) return;
+  if (page->id) {
+    Free(*page->id);
+  } else if (!page->dropped()) {
+    --counts_.on_host;
+  }
+  page->shelf->erase(page);
+}
+
+}  // namespace glyd

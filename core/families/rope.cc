@@ -1,0 +1,169 @@
+// Frequencies are rounded to float32 at each step where transformers rounds them: an angle
+// multiplies its frequency's error by the position.
+#include "core/families/rope.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <string>
+#include <vector>
+
+namespace glyd {
+namespace {
+
+constexpr double kTurn = 2 * std::numbers::pi;
+
+struct Rope {
+  JsonField parameters;
+  double theta;
+  int head_size;
+  double trained_context;  // before scaling
+  double stated_context;
+
+  int pairs() const { return head_size / 2; }
+
+  // The positions over which a pair of dimensions turns by one radian, before scaling.
+  float Period(int pair) const {
+    const float exponent = static_cast<float>(2 * pair) / static_cast<float>(head_size);
+    return static_cast<float>(std::pow(double{static_cast<float>(theta)}, double{exponent}));
+  }
+};
+
+struct Rotation {
+  std::vector<float> frequencies;
+  double scale = 1;
+  double context = 0;  // what the scaling allows, which may be more than the config states
+};
+
+Rotation Linear(const Rope& rope, double factor) {
+  Rotation rotation{.context = rope.trained_context * factor};
+  for (int pair = 0; pair < rope.pairs(); ++pair) {
+    rotation.frequencies.push_back(1 / rope.Period(pair) / static_cast<float>(factor));
+  }
+  return rotation;
+}
+
+// Long waves are slowed by the factor, short ones are kept, and those between are blended. The
+// factor says nothing of the context: Llama 3.2's is twice what its context needs.
+Rotation Llama3(const Rope& rope) {
+  const auto factor = static_cast<float>(rope.parameters["factor"].Required().Positive(1));
+  const double low = rope.parameters["low_freq_factor"].Required().Positive(1);
+  const double high = rope.parameters["high_freq_factor"].Required().Positive(1);
+  Rotation rotation;
+  for (int pair = 0; pair < rope.pairs(); ++pair) {
+    float frequency = 1 / rope.Period(pair);
+    const float wavelength = 1 / frequency * static_cast<float>(kTurn);
+    if (wavelength > rope.trained_context / low) {
+      frequency /= factor;
+    } else if (wavelength >= rope.trained_context / high) {
+      const float turns = 1 / wavelength * static_cast<float>(rope.trained_context);
+      const float kept = (turns - static_cast<float>(low)) / static_cast<float>(high - low);
+      frequency = (1 - kept) * frequency / factor + kept * frequency;
+    }
+    rotation.frequencies.push_back(frequency);
+  }
+  return rotation;
+}
+
+double YarnScale(const JsonField& parameters, double factor) {
+  const auto scale = [&](double weight) {
+    return factor <= 1 ? 1 : 0.1 * weight * std::log(factor) + 1;
+  };
+  const double weight = parameters["mscale"].Number(0);
+  const double all_weight = parameters["mscale_all_dim"].Number(0);
+  const bool weighted = weight != 0 && all_weight != 0;
+  return parameters["attention_factor"].Positive(weighted ? scale(weight) / scale(all_weight)
+                                                          : scale(1));
+}
+
+// Pairs that turn less than beta_slow times over the trained context are slowed by the factor,
+// those that turn more than beta_fast times are kept, and a ramp joins the two.
+Rotation Yarn(const Rope& rope) {
+  const double factor =
+      rope.parameters["factor"].Positive(rope.stated_context / rope.trained_context);
+  const auto pair_turning = [&](const char* key, double usual_turns) {
+    const double stated = rope.parameters[key].Number(0);
+    const double turns = stated == 0 ? usual_turns : stated;
+    return rope.head_size * std::log(rope.trained_context / (turns * kTurn)) /
+           (2 * std::log(rope.theta));
+  };
+  // transformers takes a null for false.
+  const JsonField truncate = rope.parameters["truncate"];
+  const bool whole = truncate.Bool(!truncate.present());
+  const double fast = pair_turning("beta_fast", 32);
+  const double slow = pair_turning("beta_slow", 1);
+  const double first = std::max(whole ? std::floor(fast) : fast, 0.0);
+  const double last = std::min(whole ? std::ceil(slow) : slow, rope.head_size - 1.0);
+  const auto length = static_cast<float>(first == last ? 0.001 : last - first);
+
+  Rotation rotation{.scale = YarnScale(rope.parameters, factor),
+                    .context = rope.trained_context * factor};
+  for (int pair = 0; pair < rope.pairs(); ++pair) {
+    const float ramp = (static_cast<float>(pair) - static_cast<float>(first)) / length;
+    const float kept = 1 - std::clamp(ramp, 0.0f, 1.0f);
+    const float period = rope.Period(pair);
+    rotation.frequencies.push_back(1 / (static_cast<float>(factor) * period) * (1 - kept) +
+                                   1 / period * kept);
+  }
+  return rotation;
+}
+
+Rotation Rotate(const Rope& rope) {
+  const JsonField& parameters = rope.parameters;
+  const JsonField type = parameters[parameters["rope_type"].has_value() ? "rope_type" : "type"];
+  const std::string kind = type.String("default");
+  if (kind == "default") return {Linear(rope, 1).frequencies};
+  if (kind == "linear") return Linear(rope, parameters["factor"].Required().Positive(1));
+  if (kind == "llama3") return Llama3(rope);
+  if (kind == "yarn") return Yarn(rope);
+  type.Fail(errors::kUnsupported,
+            "is " + Printable(kind) + "; the supported kinds are default, linear, llama3, yarn");
+  return {};
+}
+
+void RefuseUnevenRope(const JsonField& config, const JsonField& parameters) {
+  for (const JsonField& part :
+       {config["partial_rotary_factor"], parameters["partial_rotary_factor"]}) {
+    if (part.Number(1) != 1)
+      part.Fail(errors::kUnsupported, "is not 1; RoPE must turn the whole head");
+  }
+  for (const char* layer_type : {"full_attention", "sliding_attention"}) {
+    const JsonField own = parameters[layer_type];
+    if (own.present()) own.Fail(errors::kUnsupported, "is not supported: layers share one RoPE");
+  }
+}
+
+}  // namespace
+
+void ReadRope(const JsonField& config, const Family& family, ModelSpec& spec) {
+  const JsonField parameters =
+      config[config["rope_scaling"].empty() ? "rope_parameters" : "rope_scaling"];
+  RefuseUnevenRope(config, parameters);
+
+  // rope_scaling replaces all of rope_parameters in transformers. Where that loses the model's
+  // theta, following it would give nonsense.
+  const double theta = parameters["rope_theta"].Positive(config["rope_theta"].Positive(10000));
+  if (const JsonField lost = config["rope_parameters"]["rope_theta"]; lost.Number(theta) != theta) {
+    lost.Fail(errors::kDamaged,
+              "is overridden by rope_scaling; move the scaling into rope_parameters");
+  }
+
+  const auto stated = static_cast<double>(
+      config["max_position_embeddings"].Integer(family.max_position_embeddings, 1));
+  constexpr char kTrained[] = "original_max_position_embeddings";
+  const double trained = config[kTrained].Positive(parameters[kTrained].Positive(stated));
+  Rotation rotation = Rotate({parameters, theta, spec.head_size, trained, stated});
+
+  spec.rope_frequencies = std::move(rotation.frequencies);
+  spec.rope_scale = static_cast<float>(rotation.scale);
+  spec.max_context =
+      static_cast<int>(std::min<double>(std::max(stated, rotation.context), kMaxContext));
+  const auto usable = [](float value) { return value >= 0 && std::isfinite(value * kMaxContext); };
+  if (!usable(spec.rope_scale) ||
+      !std::all_of(spec.rope_frequencies.begin(), spec.rope_frequencies.end(), usable)) {
+    parameters.Fail(errors::kDamaged,
+                    "and rope_theta give a rotation that is negative or not finite");
+  }
+}
+
+}  // namespace glyd

@@ -1,0 +1,105 @@
+#include "core/model/draft_model.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/model/sequence.h"
+
+namespace glyd {
+namespace {
+
+// It samples as the reply does, with the same seed. Both models then add the same noise to each
+// token, and agree far more often than two independent draws would.
+class ModelDrafter : public Drafter {
+ public:
+  ModelDrafter(std::shared_ptr<Model> model, const Request& reply, int vocabulary)
+      : sequence_(std::move(model)), vocabulary_(vocabulary) {
+    const int own_vocabulary = sequence_.model().vocabulary();
+    like_reply_.sampling = reply.sampling;
+    like_reply_.sampling.alternatives = 0;
+    if (reply.sampling.top_k >= own_vocabulary) like_reply_.sampling.top_k = 0;
+    for (const TokenBias& bias : reply.bias) {
+      if (bias.token < own_vocabulary) like_reply_.bias.push_back(bias);
+    }
+  }
+
+  std::vector<int32_t> Guess(absl::Span<const int32_t> tokens, int count) override {
+    std::vector<int32_t> guesses;
+    // Without guesses the reply is only slower.
+    if (!failed_) failed_ = !TryToGuess(tokens, count, guesses).ok();
+    return guesses;
+  }
+
+ private:
+  // The target's thread waits while the draft model reads this many tokens, but not for more.
+  static constexpr int kShortRead = 16;
+
+  absl::Status TryToGuess(absl::Span<const int32_t> tokens, int count,
+                          std::vector<int32_t>& guesses) {
+    if (catching_up_) {
+      GLYD_ASSIGN_OR_RETURN(const std::optional<Draw> draw, catching_up_->Next(Clock::now()));
+      if (!draw) return absl::OkStatus();
+      sequence_.Accept(draw->sampled.chosen.token);
+      catching_up_.reset();
+    }
+    GLYD_RETURN_IF_ERROR(sequence_.model().CheckLength(tokens.size() + count));
+    GLYD_RETURN_IF_ERROR(sequence_.Set(tokens));
+    Request request = like_reply_;
+    const bool far_behind = sequence_.size() - sequence_.contents().cached > kShortRead;
+    request.max_tokens = far_behind ? 1 : count;
+    GLYD_ASSIGN_OR_RETURN(const auto job, sequence_.Start(std::move(request), {}, std::nullopt));
+    if (far_behind) {
+      catching_up_ = job;
+      return absl::OkStatus();
+    }
+    while (std::ssize(guesses) < count) {
+      GLYD_ASSIGN_OR_RETURN(const std::optional<Draw> draw, job->Next(std::nullopt));
+      const int32_t token = draw->sampled.chosen.token;
+      sequence_.Accept(token);
+      guesses.push_back(std::min(token, vocabulary_ - 1));  // it may have more padding rows
+    }
+    return absl::OkStatus();
+  }
+
+  Sequence sequence_;
+  const int vocabulary_;
+  Request like_reply_;
+  std::shared_ptr<Job> catching_up_;
+  bool failed_ = false;
+};
+
+absl::Status CheckSameTokens(const Model& draft, const Model& target) {
+  const auto ours = draft.text().tokenizer();
+  const auto theirs = target.text().tokenizer();
+  if (!ours.ok() || !theirs.ok()) return absl::OkStatus();
+  for (int32_t token = 0; token < std::min((*ours)->size(), (*theirs)->size()); ++token) {
+    if ((*ours)->TokenBytes(token) == (*theirs)->TokenBytes(token)) continue;
+    return errors::BadArgument("its tokenizer is not the model's: they differ at token ", token);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Model>> LoadDraftModel(const LoadOptions& options,
+                                                      const Model& target) {
+  ExecutorOptions executor = *target.weights().plan.draft;
+  executor.progress = nullptr;
+  const std::optional<int> gpu = target.weights().plan.device.gpu;
+  const LoadOptions own{.device = {gpu ? DeviceRequest::kCuda : DeviceRequest::kCpu, gpu},
+                        .layout = executor.layout,
+                        .host_embedding = executor.host_embedding,
+                        .executor = executor,
+                        .round_to_bf16 = options.round_to_bf16,
+                        .cancellation = options.cancellation};
+  GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Model> draft, Model::Load(options.draft, own));
+  GLYD_RETURN_IF_ERROR(CheckSameTokens(*draft, target));
+  return draft;
+}
+
+std::unique_ptr<Drafter> NewModelDrafter(std::shared_ptr<Model> draft, const Request& reply,
+                                         int vocabulary) {
+  return std::make_unique<ModelDrafter>(std::move(draft), reply, vocabulary);
+}
+
+}  // namespace glyd

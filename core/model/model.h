@@ -1,0 +1,86 @@
+// A loaded model: its text, and the engine that holds its weights. Any thread may use it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/base/call_options.h"
+#include "core/cache/fingerprint.h"
+#include "core/checkpoint/generation_config.h"
+#include "core/engine/engine.h"
+#include "core/planning/load_options.h"
+#include "core/planning/load_plan.h"
+#include "core/text/model_text.h"
+#include "graphs/weight_source.h"
+
+namespace glyd {
+
+class Model : public std::enable_shared_from_this<Model> {
+ public:
+  // What a model with weights knows about them.
+  struct Weights {
+    ModelSpec spec;
+    std::string family;
+    LoadPlan plan;
+    GenerationDefaults defaults;
+    Fingerprints fingerprints;
+    double load_seconds = 0;
+  };
+
+  static absl::StatusOr<std::shared_ptr<Model>> Load(std::string_view name,
+                                                     const LoadOptions& options);
+  static absl::StatusOr<std::shared_ptr<Model>> LoadTokenizer(std::string_view name,
+                                                              const LoadOptions& options);
+  // A model with no end tokens. `source` is not used after this returns.
+  static absl::StatusOr<std::shared_ptr<Model>> FromSource(const ModelSpec& spec,
+                                                           const WeightSource& source,
+                                                           const LoadOptions& options,
+                                                           ModelText text);
+
+  Model(std::filesystem::path folder, ModelText text, Log::Listener log);
+
+  const std::filesystem::path& folder() const { return folder_; }
+  const ModelText& text() const { return text_; }
+  int vocabulary() const { return vocabulary_; }
+  Log& log() { return log_; }
+
+  void Unload();
+
+  // Fails if there never were weights, if they have been unloaded, or if the device is lost.
+  absl::Status CheckUsable() const;
+  absl::Status CheckTokens(absl::Span<const int32_t> tokens) const;
+  // The same for what the tokenizer made, where the fault is not the caller's.
+  absl::Status CheckEncoded(absl::Span<const int32_t> tokens) const;
+
+  // The rest is for a model that was loaded with weights.
+  bool has_weights() const { return engine_ != nullptr; }
+  const Weights& weights() const { return weights_; }
+  int context() const { return weights_.plan.executor.context; }
+  Engine& engine() { return *engine_; }
+
+  // Its memory includes a draft model's.
+  absl::StatusOr<SchedulerFacts> EngineFacts();
+
+  absl::Status CheckLength(size_t tokens) const;
+
+  // A request that samples as `options` and the model's own settings say.
+  absl::StatusOr<Request> NewRequest(const CallOptions& options) const;
+
+ private:
+  absl::Status LoadWeights(const WeightSource& source, const LoadOptions& options,
+                           Clock::time_point start);
+  absl::StatusOr<DrafterFactory> LoadDraft(const LoadOptions& options);
+
+  const std::filesystem::path folder_;
+  const ModelText text_;
+  int vocabulary_ = 0;
+  Weights weights_;
+  Log log_;
+  std::shared_ptr<Model> draft_;
+  Engine::Owner engine_;  // last, because its thread uses the others
+};
+
+}  // namespace glyd

@@ -1,0 +1,34 @@
+// What a caller may choose when loading a model. core/api checks each choice's range.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/base/cancellation.h"
+#include "core/base/log.h"
+#include "core/planning/device_choice.h"
+#include "graphs/executor.h"
+
+namespace glyd {
+
+struct LoadOptions {
+  DeviceRequest device;
+  // Where these are unset, and where the executor's context is 0, PlanLoad() chooses.
+  std::optional<Layout> layout;
+  std::optional<bool> host_embedding;
+  ExecutorOptions executor;
+  int chunk = 0;
+  bool round_to_bf16 = false;
+  std::string draft;
+  bool overwrite = false;
+
+  std::shared_ptr<Cancellation> cancellation;
+  Log::Listener log;
+
+  // If set, the engine gets what this makes of the executor: a way to watch it, or to make it fail.
+  std::function<std::unique_ptr<Executor>(std::unique_ptr<Executor>)> wrap_executor;
+};
+
+}  // namespace glyd

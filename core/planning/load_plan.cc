@@ -1,0 +1,293 @@
+#include "core/planning/load_plan.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/checkpoint/locate.h"
+#include "core/families/config.h"
+#include "graphs/cuda/cuda_backend.h"
+#include "kernels/base/os_process.h"
+
+namespace glyd {
+namespace {
+
+// The CPU takes long enough over a chunk for other streams to notice, and gains little from more.
+constexpr int kCpuChunk = 256;
+
+// What a GPU that is not there is taken for: the kernels that every supported one runs.
+constexpr int kPortableCapability = 80;
+
+struct Arrangement {
+  Layout layout;
+  bool host_embedding;
+  int context = 0;
+};
+
+// Chooses how a model is laid out in the memory that there is.
+class Fitter {
+ public:
+  Fitter(const ModelSpec& spec, std::optional<ModelSpec> draft, const LoadOptions& options,
+         const Hardware& hardware)
+      : spec_(spec),
+        draft_(std::move(draft)),
+        options_(options),
+        threads_(ThreadCount(options.executor.threads)),
+        hardware_(hardware),
+        available_(hardware.Available(options.executor.memory_budget)),
+        requested_(options.executor.context) {}
+
+  void Complete(LoadPlan& plan) const {
+    const std::vector<Arrangement> allowed = Arrangements(options_.layout, options_.host_embedding);
+    std::optional<Arrangement> chosen = Choose(allowed);
+    if (!chosen) {
+      chosen = Smallest(allowed, requested_ > 0 ? requested_ : Context(kPagePositions));
+      plan.shortfall = FitsDevice(*chosen) ? HostShortfall(allowed, chosen->context)
+                                           : Shortfall(*chosen, allowed);
+    }
+    plan.executor = OptionsFor(spec_, *chosen);
+    plan.memory = Estimate(*chosen);
+    plan.available_bytes = available_;
+    plan.executor.parking_bytes =
+        options_.executor.parking_bytes.value_or(ParkingBytes(plan.memory));
+    // Nobody has given the model all of the host's memory.
+    if (!hardware_.capability && available_ && !budget_limits()) {
+      plan.idle_bytes = (*available_ - plan.memory.total_bytes() + plan.memory.cache_bytes) / 2;
+    }
+    if (draft_) ShareWithDraft(*chosen, plan);
+  }
+
+ private:
+  // The fastest first.
+  std::vector<Arrangement> Arrangements(std::optional<Layout> layout,
+                                        std::optional<bool> host_embedding) const {
+    if (!hardware_.capability || spec_.tied_embeddings) host_embedding = false;
+    std::vector<Arrangement> list;
+    for (const Layout each : kLayouts) {
+      if (layout ? each != *layout : each == Layout::kBf16) continue;
+      for (const bool host : {false, true}) {
+        if (host_embedding.value_or(host) == host) list.push_back({each, host});
+      }
+    }
+    return list;
+  }
+
+  std::optional<Arrangement> Choose(const std::vector<Arrangement>& list) const {
+    for (Arrangement arrangement : list) {
+      arrangement.context = requested_ > 0 ? requested_ : Context(kModestContext);
+      if (Fits(arrangement)) return requested_ > 0 ? arrangement : Stretch(arrangement);
+    }
+    return requested_ > 0 ? std::nullopt : Roomiest(list);
+  }
+
+  // With the longest context that fits: the model's own, whole pages, or 0.
+  Arrangement Stretch(Arrangement arrangement) const {
+    int fitting = 0;
+    int too_many = CeilDiv(spec_.max_context, kPagePositions) + 1;
+    for (int pages = too_many - 1; pages > fitting; pages = (fitting + too_many) / 2) {
+      arrangement.context = Context(pages * kPagePositions);
+      (Fits(arrangement) ? fitting : too_many) = pages;
+    }
+    arrangement.context = Context(fitting * kPagePositions);
+    return arrangement;
+  }
+
+  std::optional<Arrangement> Roomiest(const std::vector<Arrangement>& list) const {
+    std::optional<Arrangement> best;
+    for (const Arrangement& arrangement : list) {
+      const Arrangement stretched = Stretch(arrangement);
+      if (stretched.context > (best ? best->context : 0)) best = stretched;
+    }
+    return best;
+  }
+
+  Arrangement Smallest(std::vector<Arrangement> list, int context) const {
+    for (Arrangement& arrangement : list) arrangement.context = context;
+    return *std::min_element(list.begin(), list.end(),
+                             [&](const auto& a, const auto& b) { return Bytes(a) < Bytes(b); });
+  }
+
+  absl::Status Shortfall(const Arrangement& smallest,
+                         const std::vector<Arrangement>& allowed) const {
+    return NoRoom(absl::StrCat(ShowNeed(Bytes(smallest)), " with ", Show(smallest), ", and ",
+                               ShowLimit(), "; ", Remedies(allowed)),
+                  Bytes(smallest), available_.value_or(0));
+  }
+
+  absl::Status HostShortfall(std::vector<Arrangement> allowed, int context) const {
+    int64_t needed = INT64_MAX;
+    for (Arrangement& arrangement : allowed) {
+      arrangement.context = context;
+      if (FitsDevice(arrangement)) needed = std::min(needed, Estimate(arrangement).host_bytes);
+    }
+    const int64_t available = hardware_.AvailableOnHost().value_or(0);
+    return NoRoom(absl::StrCat(ShowNeed(needed), " of host memory beside the GPU's, and ",
+                               ShowBytes(available), " is available"),
+                  needed, available);
+  }
+
+  std::string ShowNeed(int64_t bytes) const {
+    return (draft_ ? "the model and its draft need " : "the model needs ") + ShowBytes(bytes);
+  }
+
+  std::string ShowLimit() const {
+    if (budget_limits()) {
+      return absl::StrCat("the memory budget is ", ShowBytes(*available_));
+    }
+    const bool gpu = hardware_.capability.has_value();
+    return absl::StrCat(gpu ? "the GPU has " : "this process has ",
+                        ShowBytes(*hardware_.free_bytes), gpu ? " free" : " of RAM available",
+                        ", less a reserve of ", ShowBytes(hardware_.reserved_bytes()), " for ",
+                        gpu ? "CUDA and the desktop" : "other uses");
+  }
+
+  std::string Remedies(const std::vector<Arrangement>& allowed) const {
+    const std::vector<Arrangement> all = Arrangements(std::nullopt, std::nullopt);
+    const std::optional<Arrangement> rearranged = Choose(all);
+    std::optional<Arrangement> shortened = Roomiest(allowed);
+    if (!rearranged && !shortened) shortened = Roomiest(all);
+    if (!rearranged && !shortened) {
+      const Arrangement modest = Smallest(all, Context(kModestContext));
+      return absl::StrCat(
+          "nothing fits: choose a smaller model, or make room for ", ShowEnoughBytes(Bytes(modest)),
+          budget_limits() ? "" : " beside that reserve", " to run with ", Show(modest));
+    }
+    return absl::StrCat("it would fit with ", rearranged ? Show(*rearranged) : "",
+                        rearranged && shortened ? ", or with " : "",
+                        shortened ? Show(*shortened) : "");
+  }
+
+  static std::string Show(const Arrangement& arrangement) {
+    return absl::StrCat("layout ", LayoutName(arrangement.layout),
+                        arrangement.host_embedding ? ", the embedding on the host" : "",
+                        " and a context of ", arrangement.context);
+  }
+
+  ExecutorOptions OptionsFor(const ModelSpec& spec, const Arrangement& arrangement) const {
+    ExecutorOptions executor = options_.executor;
+    executor.layout = arrangement.layout;
+    executor.host_embedding = arrangement.host_embedding;
+    executor.context = std::min(arrangement.context, spec.max_context);
+    executor.threads = threads_;
+    return executor;
+  }
+
+  MemoryEstimate Estimate(const Arrangement& arrangement) const {
+    MemoryEstimate memory = EstimateMemory(spec_, OptionsFor(spec_, arrangement), hardware_);
+    if (draft_) memory += EstimateMemory(*draft_, OptionsFor(*draft_, arrangement), hardware_);
+    return memory;
+  }
+
+  // On the CPU, a parked page would take the very memory that it was to free.
+  int64_t ParkingBytes(const MemoryEstimate& memory) const {
+    if (!hardware_.capability) return 0;
+    const int64_t on_host = hardware_.AvailableOnHost().value_or(INT64_MAX) - memory.host_bytes;
+    return std::clamp<int64_t>(on_host / 4, 0, available_.value_or(0));
+  }
+
+  // Each gets what it needs, and the rest is shared so that it holds as many tokens for both.
+  void ShareWithDraft(const Arrangement& arrangement, LoadPlan& plan) const {
+    ExecutorOptions& draft = plan.draft.emplace(OptionsFor(*draft_, arrangement));
+    const MemoryEstimate memory = EstimateMemory(*draft_, draft, hardware_);
+    const auto share_of = [&](int64_t bytes) {
+      return static_cast<int64_t>(static_cast<double>(bytes) * memory.cache_bytes /
+                                  plan.memory.cache_bytes);
+    };
+    draft.parking_bytes = share_of(*plan.executor.parking_bytes);
+    *plan.executor.parking_bytes -= *draft.parking_bytes;
+    int64_t& budget = plan.executor.memory_budget;
+    if (budget == 0 || !plan.shortfall.ok()) return;
+    draft.memory_budget = memory.total_bytes() + share_of(budget - plan.memory.total_bytes());
+    budget -= draft.memory_budget;
+  }
+
+  int64_t Bytes(const Arrangement& arrangement) const {
+    return Estimate(arrangement).total_bytes();
+  }
+  bool FitsDevice(const Arrangement& arrangement) const {
+    return Bytes(arrangement) <= available_.value_or(INT64_MAX);
+  }
+  bool Fits(const Arrangement& arrangement) const {
+    const MemoryEstimate memory = Estimate(arrangement);
+    return memory.total_bytes() <= available_.value_or(INT64_MAX) &&
+           memory.host_bytes <= hardware_.AvailableOnHost().value_or(INT64_MAX);
+  }
+  bool budget_limits() const {
+    return available_ == options_.executor.memory_budget && *available_ > 0;
+  }
+  int Context(int wanted) const { return std::min(wanted, spec_.max_context); }
+
+  const ModelSpec& spec_;
+  const std::optional<ModelSpec> draft_;
+  const LoadOptions& options_;
+  const int threads_;
+  const Hardware& hardware_;
+  const std::optional<int64_t> available_;
+  const int requested_;  // the context, or 0
+};
+
+absl::Status CheckContext(const ModelSpec& spec, int context) {
+  if (context <= spec.max_context) return absl::OkStatus();
+  return WithContext(PastContext(context, spec.max_context), "the option \"context\"");
+}
+
+absl::StatusOr<std::optional<ModelSpec>> ReadDraftSpec(const LoadOptions& options) {
+  if (options.draft.empty()) return std::nullopt;
+  if (options.executor.asks_for_cublaslt()) {
+    return errors::BadArgument(
+        "\"draft\" needs Glyd's own products: cuBLASLt's bits depend on the size of the batch");
+  }
+  if (options.draft == "lookup") return std::nullopt;
+  const absl::StatusOr<std::filesystem::path> folder = LocateModel(options.draft);
+  absl::StatusOr<ModelSpec> spec =
+      folder.ok() ? ReadModelSpec(*folder / "config.json") : folder.status();
+  if (!spec.ok()) return WithContext(spec.status(), "the draft model");
+  return *std::move(spec);
+}
+
+}  // namespace
+
+absl::Status PastContext(size_t tokens, int context) {
+  const absl::Status status =
+      errors::PastContext(tokens, " tokens are more than the model's context of ", context);
+  return WithFigure(WithFigure(status, "tokens", static_cast<int64_t>(tokens)), "context", context);
+}
+
+absl::StatusOr<Hardware> Measure(const DeviceChoice& device, ExecutorOptions options) {
+  if (!device.gpu) return Hardware{.free_bytes = AvailableHostBytes()};
+  options.device = *device.gpu;
+  GLYD_ASSIGN_OR_RETURN(const int64_t free, FreeCudaBytes(options));
+  return Hardware{
+      .capability = device.capability, .free_bytes = free, .free_host_bytes = AvailableHostBytes()};
+}
+
+absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options) {
+  GLYD_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(options.device, options.executor));
+  GLYD_ASSIGN_OR_RETURN(const Hardware hardware, Measure(device, options.executor));
+  return PlanLoad(spec, options, device, hardware);
+}
+
+absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options,
+                                  const DeviceChoice& device, const Hardware& hardware) {
+  GLYD_RETURN_IF_ERROR(CheckContext(spec, options.executor.context));
+  LoadPlan plan{.device = device, .chunk = options.chunk};
+  GLYD_ASSIGN_OR_RETURN(std::optional<ModelSpec> draft, ReadDraftSpec(options));
+  Fitter(spec, std::move(draft), options, hardware).Complete(plan);
+  plan.executor.device = device.gpu.value_or(0);
+  if (plan.chunk == 0) plan.chunk = device.gpu ? kMaxChunk : kCpuChunk;
+  return plan;
+}
+
+absl::StatusOr<LoadPlan> PlanAhead(const ModelSpec& spec, const LoadOptions& options) {
+  if (options.device.kind == DeviceRequest::kCuda && options.executor.memory_budget > 0) {
+    GLYD_ASSIGN_OR_RETURN(const DeviceChoice found,
+                          ChooseDevice({.index = options.device.index}, options.executor));
+    if (!found.gpu && found.problem != CudaProblem::kNotBuilt) {
+      return PlanLoad(spec, options, {.gpu = options.device.index.value_or(0)},
+                      {.capability = kPortableCapability});
+    }
+  }
+  return PlanLoad(spec, options);
+}
+
+}  // namespace glyd

@@ -1,0 +1,113 @@
+#include "core/text/model_text.h"
+
+#include "core/text/token_index.h"
+
+namespace glyd {
+
+ModelText ModelText::Load(const std::filesystem::path& folder) {
+  ModelText text;
+  text.tokenizer_ = Tokenizer::Load(folder);
+  text.template_ = ChatTemplate::Load(folder);
+  return text;
+}
+
+ModelText ModelText::None() {
+  const absl::Status reason = errors::NotFound("it was not loaded from a folder");
+  ModelText text;
+  text.tokenizer_ = reason;
+  text.template_ = reason;
+  return text;
+}
+
+absl::StatusOr<const Tokenizer*> ModelText::tokenizer() const {
+  if (has_tokenizer()) return tokenizer_->get();
+  return WithContext(tokenizer_.status(), "the model has no usable tokenizer");
+}
+
+absl::StatusOr<std::vector<int32_t>> ModelText::Encode(std::string_view text,
+                                                       const TextOptions& options) const {
+  GLYD_ASSIGN_OR_RETURN(const Tokenizer* encoder, tokenizer());
+  GLYD_ASSIGN_OR_RETURN(std::vector<int32_t> tokens,
+                        encoder->Encode(text, {.parse_special = options.parse_special,
+                                               .add_special = options.add_special}));
+  if (options.add_special && tokens.size() >= 2 && tokens[0] == tokens[1]) {
+    GLYD_ASSIGN_OR_RETURN(const auto added, encoder->Encode("", {.add_special = true}));
+    // The text has a begin token of its own.
+    if (!added.empty() && added.front() == tokens.front()) tokens.erase(tokens.begin());
+  }
+  return tokens;
+}
+
+absl::StatusOr<RenderedChat> ModelText::Render(std::string_view request) const {
+  if (has_template()) return (*template_)->Render(request);
+  return WithContext(template_.status(), "the model has no usable chat template");
+}
+
+absl::StatusOr<MarkedText> ModelText::RenderChat(std::string_view request) const {
+  GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, Render(request));
+  return std::move(rendered.prompt.text);
+}
+
+absl::StatusOr<std::vector<int32_t>> ModelText::EncodeChat(std::string_view request,
+                                                           const TextOptions& options) const {
+  GLYD_RETURN_IF_ERROR(tokenizer().status());
+  GLYD_ASSIGN_OR_RETURN(const MarkedText rendered, RenderChat(request));
+  return EncodeRendered(rendered, options);
+}
+
+absl::StatusOr<ChatRequest> ModelText::ReadChat(std::string_view request,
+                                                const TextOptions& options) const {
+  GLYD_RETURN_IF_ERROR(tokenizer().status());
+  GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, Render(request));
+  WrittenPrompt& prompt = rendered.prompt;
+  GLYD_ASSIGN_OR_RETURN(std::vector<int32_t> tokens, EncodeRendered(prompt.text, options));
+  const ReplyForm& form = style().form;
+  const bool in_thinking = prompt.prefill_is_thinking && form.thinks();
+  const Thinking thinking = in_thinking              ? Thinking::kOpen
+                            : prompt.prefill.empty() ? ThinkingAfter(prompt.text, form)
+                                                     : Thinking::kNotBegun;
+  return ChatRequest{std::move(tokens), thinking, std::move(prompt.prefill),
+                     std::move(rendered.tools), std::move(rendered.settings)};
+}
+
+const ReplyStyle& ModelText::style() const {
+  return style_.Get([&] {
+    return has_template() ? ReplyStyleOf(**template_, tokenizer().value_or(nullptr)) : ReplyStyle();
+  });
+}
+
+absl::StatusOr<ReplyGrammar> ModelText::GrammarFor(const ChatRequest* chat,
+                                                   const CallOptions& options) const {
+  ReplyWishes wishes = {options.schema, options.tool_choice};
+  const bool leaves_choice = options.tool_choice == kAutoToolChoice;
+  if (chat == nullptr) {
+    if (leaves_choice || options.tool_choice == "none") return CompileReply({}, wishes);
+    return errors::BadArgument("\"tool_choice\" needs a chat, with \"tools\"");
+  }
+  wishes.parallel_calls = chat->settings.parallel_calls;
+  SplitRules rules = {style().form, chat->thinking, chat->tools};
+  if (!rules.tools.empty() && !rules.form.calls()) {
+    if (!options.raw_text || !leaves_choice) {
+      return errors::Unsupported(
+          "the model's chat template has no form of tool call that Glyd knows: leave \"tools\" "
+          "out, or set \"raw_text\" and read the calls yourself");
+    }
+    rules.tools.clear();
+  }
+  return CompileReply(std::move(rules), wishes);
+}
+
+absl::StatusOr<std::vector<int32_t>> ModelText::EncodeRendered(const MarkedText& chat,
+                                                               const TextOptions& options) const {
+  if (options.trust_messages) return (*tokenizer_)->Encode(chat.text);
+  return (*tokenizer_)->EncodeChat(chat, (*template_)->source());
+}
+
+const TokenIndex& ModelText::token_index(int vocabulary) const {
+  const ReplyForm& form = style().form;
+  const std::lock_guard lock(lazy_->mutex);
+  if (!lazy_->index) lazy_->index = std::make_shared<TokenIndex>(**tokenizer_, form, vocabulary);
+  return *lazy_->index;
+}
+
+}  // namespace glyd

@@ -1,0 +1,76 @@
+// A model's tokenizer and chat template, either of which it may lack.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/call_options.h"
+#include "core/text/chat_template.h"
+#include "core/text/lazy.h"
+#include "core/text/replies/grammar.h"
+#include "core/text/reply_style.h"
+#include "core/text/tokenizer/tokenizer.h"
+
+namespace glyd {
+
+struct TokenIndex;
+
+// What a chat's request says about its reply.
+struct ChatRequest {
+  std::vector<int32_t> prompt;
+  Thinking thinking = Thinking::kNotBegun;  // before the prefill
+  std::string prefill;                      // the start of a message that goes on
+  std::vector<Tool> tools;
+  RequestSettings settings;
+};
+
+// Immutable. A part that could not be loaded is kept as the reason, for the calls that need it.
+class ModelText {
+ public:
+  static ModelText Load(const std::filesystem::path& folder);
+  static ModelText None();
+
+  absl::StatusOr<const Tokenizer*> tokenizer() const;
+  bool has_tokenizer() const { return tokenizer_.ok(); }
+  bool has_template() const { return template_.ok(); }
+
+  absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text,
+                                              const TextOptions& options) const;
+  absl::StatusOr<MarkedText> RenderChat(std::string_view request) const;
+  absl::StatusOr<std::vector<int32_t>> EncodeChat(std::string_view request,
+                                                  const TextOptions& options) const;
+  absl::StatusOr<ChatRequest> ReadChat(std::string_view request, const TextOptions& options) const;
+
+  // Found by the first call.
+  const ReplyStyle& style() const;
+
+  // `chat` is null for a reply that has no parts.
+  absl::StatusOr<ReplyGrammar> GrammarFor(const ChatRequest* chat,
+                                          const CallOptions& options) const;
+
+  // Built by the first call, for a model that has a tokenizer and this many tokens.
+  const TokenIndex& token_index(int vocabulary) const;
+
+ private:
+  // Too costly for each of many streams to make, and only a model that can run asks for it.
+  struct LazyIndex {
+    std::mutex mutex;
+    std::shared_ptr<const TokenIndex> index;
+  };
+
+  absl::StatusOr<RenderedChat> Render(std::string_view request) const;
+  absl::StatusOr<std::vector<int32_t>> EncodeRendered(const MarkedText& chat,
+                                                      const TextOptions& options) const;
+
+  absl::StatusOr<std::unique_ptr<Tokenizer>> tokenizer_;
+  absl::StatusOr<std::unique_ptr<ChatTemplate>> template_;
+  Lazy<ReplyStyle> style_;
+  std::unique_ptr<LazyIndex> lazy_ = std::make_unique<LazyIndex>();
+};
+
+}  // namespace glyd

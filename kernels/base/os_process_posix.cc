@@ -1,0 +1,53 @@
+#include <dlfcn.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <exception>
+
+#include "kernels/base/os_limits.h"
+#include "kernels/base/os_process.h"
+
+namespace glyd {
+
+absl::StatusOr<SharedLibrary> SharedLibrary::Open(const char* name) {
+  void* handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+  if (handle == nullptr) return errors::Unavailable(dlerror());
+  return SharedLibrary(handle);
+}
+
+void* SharedLibrary::Find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+int ProcessId() { return getpid(); }
+
+int UsableProcessors() {
+  cpu_set_t allowed;
+  const int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  // Rounded down: threads wait for each other, so one that is throttled holds up all.
+  return static_cast<int>(std::clamp<double>(ReadProcessorQuota("").value_or(count), 1, count));
+}
+
+std::optional<int64_t> AvailableHostBytes() { return ReadMemoryRoom(""); }
+
+void* MapMemory(size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return memory == MAP_FAILED ? nullptr : memory;
+}
+
+void UnmapMemory(void* memory, size_t bytes) { munmap(memory, bytes); }
+
+bool ReserveThreadVariables() noexcept {
+  // The loader asks malloc, which then has this to give.
+  constexpr size_t kAmpleBytes = 32 << 10;
+  void* volatile room = std::malloc(kAmpleBytes);
+  if (room == nullptr) return false;
+  std::free(room);
+  // Using one variable of a library gets them all: the C++ library's, and Glyd's.
+  [[maybe_unused]] thread_local volatile int own;
+  own = std::uncaught_exceptions();
+  return true;
+}
+
+}  // namespace glyd

@@ -1,0 +1,37 @@
+#include "kernels/base/thread.h"
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+#include "kernels/base/os_process.h"
+
+namespace glyd {
+
+absl::Status StartThread(std::thread& thread, std::function<void()> body) {
+  std::mutex mutex;
+  std::condition_variable answered;
+  std::optional<bool> started;
+  try {
+    thread = std::thread([&, body = std::move(body)] {
+      const bool ready = ReserveThreadVariables();
+      {
+        const std::lock_guard lock(mutex);
+        started = ready;
+        answered.notify_one();
+      }
+      if (ready) body();
+    });
+  } catch (const std::system_error& error) {
+    return errors::OutOfMemory("cannot start a thread: ", error.what());
+  }
+  std::unique_lock lock(mutex);
+  answered.wait(lock, [&] { return started.has_value(); });
+  if (*started) return absl::OkStatus();
+  thread.join();
+  return errors::OutOfMemory("cannot start a thread: out of host memory");
+}
+
+}  // namespace glyd

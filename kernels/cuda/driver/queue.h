@@ -1,0 +1,63 @@
+// A chain of launches, which goes either to the device's stream or into a graph.
+#pragma once
+
+#include <functional>
+
+#include "kernels/cuda/driver/device.h"
+
+namespace glyd::cuda {
+
+struct LaunchShape {
+  dim3 grid;
+  int threads;
+  int shared_bytes = 0;
+};
+
+// Where the device allows it, each kernel but the first may start before the one ahead has ended.
+// So a kernel calls AwaitEarlierKernels() before it writes anything, or reads what a kernel of the
+// same chain writes.
+class Queue {
+ public:
+  // Launches become nodes of `graph` directly, because a stream capture is voided when any thread
+  // of the host program synchronises the device.
+  explicit Queue(Device& device, cudaGraph_t graph = nullptr)
+      : device_(device), stream_(device.stream()), graph_(graph) {}
+
+  // For work beside the device's stream, which the caller orders with events.
+  static Queue OnStream(Device& device, cudaStream_t stream) {
+    Queue queue(device);
+    queue.stream_ = stream;
+    return queue;
+  }
+
+  const Capabilities& capabilities() const { return device_.capabilities(); }
+  int launches() const { return launches_; }
+
+  template <class Args>
+  absl::Status Launch(void (*kernel)(Args), const LaunchShape& shape, const Args& args) {
+    return LaunchUntyped(reinterpret_cast<void*>(kernel), shape, const_cast<Args*>(&args));
+  }
+
+  // Does the part of a launch that can run out of memory, for kernels that must run all or none.
+  template <class Args>
+  absl::Status Prepare(void (*kernel)(Args)) {
+    return device_.Prepare(reinterpret_cast<void*>(kernel));
+  }
+
+  // Adds what another library launches on the stream. For a graph that takes a capture, so the
+  // device must be in Context::kPrivate.
+  absl::Status Call(const std::function<absl::Status(cudaStream_t)>& launch);
+
+ private:
+  absl::Status LaunchUntyped(void* kernel, const LaunchShape& shape, void* args);
+  absl::Status AddNode(cudaGraphNodeParams& node, bool overlap);
+
+  Device& device_;
+  cudaStream_t stream_;
+  cudaGraph_t graph_;
+  cudaGraphNode_t last_node_ = nullptr;
+  bool after_own_kernel_ = false;
+  int launches_ = 0;
+};
+
+}  // namespace glyd::cuda

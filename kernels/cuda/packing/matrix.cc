@@ -1,0 +1,101 @@
+#include "kernels/cuda/packing/matrix.h"
+
+#include "kernels/cuda/packing/pack.h"
+
+namespace glyd::cuda {
+
+absl::StatusOr<Matrix> Matrix::Allocate(Device& device, MatrixShape shape, Layout layout) {
+  Matrix matrix;
+  matrix.shape_ = shape;
+  if (!WorthPacking(shape, layout, 0)) {
+    GLYD_RETURN_IF_ERROR(matrix.AllocatePlain(device));
+    return matrix;
+  }
+  matrix.layout_ = layout;
+  GLYD_RETURN_IF_ERROR(device.Allocate(matrix.tiles_, shape.tiles() * TileBytes(layout)));
+  GLYD_RETURN_IF_ERROR(device.Allocate(matrix.bases_, shape.padded_rows()));
+  GLYD_RETURN_IF_ERROR(device.AllocateZeros(matrix.patch_starts_, PatchStartCount(shape)));
+  return matrix;
+}
+
+absl::Status Matrix::Append(Device& device, const Bf16* rows, int count) {
+  if (plain_) {
+    const size_t stride = shape_.padded_columns();
+    GLYD_RETURN_IF_ERROR(device.CopyRows(plain_.get() + rows_done_ * stride, stride, rows,
+                                         shape_.columns, shape_.columns, count));
+    rows_done_ += count;
+    return absl::OkStatus();
+  }
+  GLYD_RETURN_IF_ERROR(AppendPacked(device, rows, count));
+  rows_done_ += count;
+  if (!WorthPacking(shape_, layout_, patch_count_)) return TurnPlain(device);
+  return rows_done_ == shape_.rows ? JoinPatches(device) : absl::OkStatus();
+}
+
+MatrixView Matrix::view() const {
+  return {layout_,
+          shape_,
+          plain_.get(),
+          {tiles_.get(), bases_.get(), patch_starts_.get(),
+           patches_.empty() ? nullptr : patches_[0].get()}};
+}
+
+size_t Matrix::bytes() const { return StoredBytes(shape_, layout_, patch_count_); }
+
+absl::Status Matrix::AllocatePlain(Device& device) {
+  return device.AllocateZeros(plain_, shape_.bf16_bytes() / sizeof(Bf16));
+}
+
+absl::Status Matrix::AppendPacked(Device& device, const Bf16* rows, int count) {
+  const MatrixShape done{rows_done_, shape_.columns};
+  PackArgs args{.layout = layout_,
+                .rows = rows,
+                .shape = {count, shape_.columns},
+                .tiles = tiles_.get() + done.tiles() * TileBytes(layout_),
+                .bases = bases_.get() + rows_done_,
+                .patch_starts = patch_starts_.get() + PatchStartCount(done) - 1};
+  Queue tiles(device);
+  GLYD_RETURN_IF_ERROR(PackTiles(tiles, args));
+  uint32_t total = 0;
+  GLYD_RETURN_IF_ERROR(device.Copy(&total, args.patch_starts + PatchStartCount(args.shape) - 1, 1));
+  GLYD_CUDA(cudaStreamSynchronize(device.stream()));
+  if (total == patch_count_) return absl::OkStatus();
+
+  GLYD_RETURN_IF_ERROR(device.Allocate(patches_.emplace_back(), total - patch_count_));
+  patch_count_ = total;
+  args.patches = patches_.back().get();
+  Queue patches(device);
+  return PackPatches(patches, args);
+}
+
+absl::Status Matrix::JoinPatches(Device& device) {
+  if (patches_.size() < 2) return absl::OkStatus();
+  DeviceArray<Patch> joined;
+  GLYD_RETURN_IF_ERROR(device.Allocate(joined, patch_count_));
+  Patch* end = joined.get();
+  for (const auto& list : patches_) {
+    const size_t count = list.get_deleter().bytes / sizeof(Patch);
+    GLYD_RETURN_IF_ERROR(device.Copy(end, list.get(), count));
+    end += count;
+  }
+  patches_.clear();
+  patches_.push_back(std::move(joined));
+  return absl::OkStatus();
+}
+
+absl::Status Matrix::TurnPlain(Device& device) {
+  GLYD_RETURN_IF_ERROR(JoinPatches(device));
+  const MatrixView packed = view();
+  GLYD_RETURN_IF_ERROR(AllocatePlain(device));
+  Queue queue(device);
+  GLYD_RETURN_IF_ERROR(Unpack(queue, packed, 0, CeilDiv(rows_done_, kTileRows), plain_.get()));
+  layout_ = Layout::kBf16;
+  tiles_.reset();
+  bases_.reset();
+  patch_starts_.reset();
+  patches_.clear();
+  patch_count_ = 0;
+  return absl::OkStatus();
+}
+
+}  // namespace glyd::cuda

@@ -1,0 +1,51 @@
+// A weight matrix on the device, and how one is built from a checkpoint's rows.
+#pragma once
+
+#include <vector>
+
+#include "kernels/cuda/driver/queue.h"
+#include "kernels/layouts/sizes.h"
+
+namespace glyd::cuda {
+
+struct MatrixView {
+  Layout layout;
+  MatrixShape shape;
+  const Bf16* plain;  // kBf16: row by row, padded to whole tiles with finite values
+  PackedView packed;
+};
+
+// Writes whole strips, from `first_strip` on, as padded rows of bf16.
+absl::Status Unpack(Queue& queue, const MatrixView& matrix, int first_strip, int strips, Bf16* out);
+
+class Matrix {
+ public:
+  static absl::StatusOr<Matrix> Allocate(Device& device, MatrixShape shape, Layout layout);
+
+  // Adds the next rows, from device memory: whole strips, unless they are the last. A matrix that
+  // packing would not shrink turns into bf16.
+  absl::Status Append(Device& device, const Bf16* rows, int count);
+
+  // Once every row is there.
+  MatrixView view() const;
+  size_t bytes() const;
+  size_t patches() const { return patch_count_; }
+
+ private:
+  absl::Status AllocatePlain(Device& device);
+  absl::Status AppendPacked(Device& device, const Bf16* rows, int count);
+  absl::Status JoinPatches(Device& device);
+  absl::Status TurnPlain(Device& device);
+
+  MatrixShape shape_;
+  Layout layout_ = Layout::kBf16;
+  int rows_done_ = 0;
+  DeviceArray<Bf16> plain_;
+  DeviceArray<uint8_t> tiles_;
+  DeviceArray<int16_t> bases_;
+  DeviceArray<uint32_t> patch_starts_;
+  std::vector<DeviceArray<Patch>> patches_;  // a list for each Append, until joined
+  size_t patch_count_ = 0;
+};
+
+}  // namespace glyd::cuda

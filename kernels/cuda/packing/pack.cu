@@ -1,0 +1,107 @@
+#include "kernels/cuda/packing/packers.cuh"
+
+namespace glyd::cuda {
+namespace {
+
+// A block has a strip, and each of its warps a segment.
+constexpr int kThreads = kSegments * kLanes;
+
+template <class Packer>
+__global__ void ChooseBases(PackArgs args) {
+  __shared__ uint32_t all_counts[kSegments][Packer::kBins];
+  uint32_t* counts = all_counts[Warp()];
+  TakeTurn();
+  for (int own = Warp(); own < kTileRows; own += kSegments) {
+    const int row = blockIdx.x * kTileRows + own;
+    for (int i = Lane(); i < Packer::kBins; i += kLanes) counts[i] = 0;
+    __syncwarp();
+    const Bf16* weights = args.rows + size_t(row) * args.shape.columns;
+    const int columns = row < args.shape.rows ? args.shape.columns : 0;
+#pragma unroll 8
+    for (int column = Lane(); column < columns; column += kLanes) {
+      atomicAdd(&counts[Packer::BinOf(weights[column])], 1);
+    }
+    __syncwarp();
+    if (Lane() == 0) args.bases[row] = Packer::ChooseBase(counts);
+    __syncwarp();
+  }
+}
+
+template <class Packer>
+__device__ uint32_t CountOwnPatches(const Packer& packer) {
+  uint32_t count = 0;
+  packer.VisitPatches([&](Patch) { ++count; });
+  return count;
+}
+
+// Leaves each segment's count of patches in the patch start that follows its own.
+template <class Packer>
+__global__ void WriteTiles(PackArgs args) {
+  TakeTurn();
+  const MatrixShape& shape = args.shape;
+  const int segment = Warp();
+  uint32_t patches = 0;
+  for (int tile = shape.SegmentStart(segment); tile < shape.SegmentStart(segment + 1); ++tile) {
+    const Packer packer(args, tile);
+    const size_t index = size_t(blockIdx.x) * shape.tiles_per_strip() + tile;
+    packer.Write(args.tiles + index * TileBytes(args.layout));
+    patches += CountOwnPatches(packer);
+  }
+  patches = ReduceLanes(patches, Plus{});
+  if (Lane() == 0) args.patch_starts[blockIdx.x * kSegments + segment + 1] = patches;
+}
+
+__global__ void SumCounts(PackArgs args) {
+  TakeTurn();
+  const int segments = args.shape.strips() * kSegments;
+  uint32_t start = __ldcg(args.patch_starts);
+  for (int first = 0; first < segments; first += kThreads) {
+    const int segment = first + threadIdx.x;
+    const uint32_t count = segment < segments ? __ldcg(args.patch_starts + segment + 1) : 0;
+    const Scanned<uint32_t> scanned = ScanBlock<kThreads>(count);
+    if (segment < segments) args.patch_starts[segment + 1] = start + scanned.before + count;
+    start += scanned.total;
+  }
+}
+
+template <class Packer>
+__global__ void WritePatches(PackArgs args) {
+  TakeTurn();
+  const int segment = Warp();
+  const uint32_t* starts = args.patch_starts + blockIdx.x * kSegments + segment;
+  uint32_t next = __ldcg(starts) - __ldcg(args.patch_starts);
+  const uint32_t end = __ldcg(starts + 1) - __ldcg(args.patch_starts);
+  for (int tile = args.shape.SegmentStart(segment); next < end; ++tile) {
+    const Packer packer(args, tile);
+    const uint32_t own = CountOwnPatches(packer);
+    const uint32_t through = ScanLanes(own);
+    Patch* out = args.patches + next + through - own;
+    packer.VisitPatches([&](Patch patch) { *out++ = patch; });
+    next += __shfl_sync(kAllLanes, through, kLanes - 1);
+  }
+}
+
+template <class Launch>
+absl::Status WithPacker(const PackArgs& args, Launch launch) {
+  const LaunchShape strips{dim3(args.shape.strips()), kThreads};
+  return args.layout == Layout::kTwelveBit ? launch.template operator()<TwelveBitPacker>(strips)
+                                           : launch.template operator()<SmallestPacker>(strips);
+}
+
+}  // namespace
+
+absl::Status PackTiles(Queue& queue, const PackArgs& args) {
+  return WithPacker(args, [&]<class Packer>(const LaunchShape& strips) {
+    GLYD_RETURN_IF_ERROR(queue.Launch(ChooseBases<Packer>, strips, args));
+    GLYD_RETURN_IF_ERROR(queue.Launch(WriteTiles<Packer>, strips, args));
+    return queue.Launch(SumCounts, {dim3(1), kThreads}, args);
+  });
+}
+
+absl::Status PackPatches(Queue& queue, const PackArgs& args) {
+  return WithPacker(args, [&]<class Packer>(const LaunchShape& strips) {
+    return queue.Launch(WritePatches<Packer>, strips, args);
+  });
+}
+
+}  // namespace glyd::cuda

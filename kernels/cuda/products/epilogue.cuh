@@ -1,0 +1,120 @@
+// The one copy of an epilogue's arithmetic, so that every kernel gives the same bits.
+#pragma once
+
+#include "kernels/base/norm.h"
+#include "kernels/cuda/products/epilogue.h"
+#include "kernels/cuda/reduce.cuh"
+#include "kernels/layouts/layout.h"
+
+namespace glyd::cuda {
+
+__device__ inline float4 operator+(float4 a, float4 b) {
+  return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w};
+}
+
+__device__ inline float4 LoadQuad(const float* values) {
+  return __ldcg(reinterpret_cast<const float4*>(values));
+}
+
+// From two pairs of bf16.
+__device__ inline float4 Widen(uint2 pairs) {
+  return {__uint_as_float(pairs.x << 16), __uint_as_float(pairs.x & 0xffff0000),
+          __uint_as_float(pairs.y << 16), __uint_as_float(pairs.y & 0xffff0000)};
+}
+
+// Adds `count` parts, a power of two, as a balanced tree.
+template <int kCount = kSegments, class Part>
+__device__ inline float4 SumTree(Part part, int count = kCount, int first = 0) {
+  if constexpr (kCount == 1) {
+    return part(first);
+  } else {
+    if (count < kCount) return SumTree<kCount / 2>(part, count, first);
+    return SumTree<kCount / 2>(part, kCount / 2, first) +
+           SumTree<kCount / 2>(part, kCount / 2, first + kCount / 2);
+  }
+}
+
+// A whole warp calls it.
+__device__ inline float NormScale(const InputNorm& norm, int token) {
+  if (norm.squares.data == nullptr) return 1;
+  float sum = 0;
+  // A batch of loads goes out together: the product cannot start until they are back.
+  constexpr int kBatch = 8;
+  for (int first = Lane(); first < norm.squares.stride; first += kBatch * kLanes) {
+    float squares[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      const int index = first + i * kLanes;
+      squares[i] = index < norm.squares.stride ? __ldcg(norm.squares[token] + index) : 0.0f;
+    }
+#pragma unroll
+    for (const float square : squares) sum += square;
+  }
+  return rsqrtf(MeanSquare(ReduceLanes(sum, Plus{}), norm.width, norm.epsilon));
+}
+
+// A thread finishes four rows of one token, and four neighbouring lanes a strip. What it needs from
+// memory is loaded apart, so that it can be asked for early.
+class QuadFinisher {
+ public:
+  QuadFinisher() = default;
+  __device__ QuadFinisher(const Epilogue& epilogue, int row) : row_(row) {
+    if (epilogue.bias != nullptr) bias_ = LoadQuad(epilogue.bias + row);
+    if (epilogue.kind == Epilogue::kResidual) next_norm_ = LoadQuad(epilogue.next_norm + row);
+  }
+
+  __device__ float4 LoadResidual(const Epilogue& epilogue, int token) const {
+    return epilogue.kind == Epilogue::kResidual ? LoadQuad(epilogue.values[token] + row_)
+                                                : float4{};
+  }
+
+  __device__ void Finish(const Epilogue& epilogue, int token, float4 sums, float scale,
+                         float4 residual) const {
+    const auto output = [&](int i, float sum, float bias) {
+      return row_ + i < epilogue.rows ? fmaf(sum, scale, bias) * epilogue.multiplier : 0.0f;
+    };
+    float4 y = {output(0, sums.x, bias_.x), output(1, sums.y, bias_.y), output(2, sums.z, bias_.z),
+                output(3, sums.w, bias_.w)};
+    if (epilogue.kind == Epilogue::kGate) {
+      *reinterpret_cast<uint32_t*>(epilogue.next[token] + row_ / 2) =
+          ToBf16Pair(Silu(y.x) * y.y, Silu(y.z) * y.w);
+      return;
+    }
+    if (epilogue.kind == Epilogue::kResidual) {
+      y = y + residual;
+      *reinterpret_cast<uint2*>(epilogue.next[token] + row_) = {
+          ToBf16Pair(y.x * next_norm_.x, y.y * next_norm_.y),
+          ToBf16Pair(y.z * next_norm_.z, y.w * next_norm_.w)};
+      const float own = fmaf(y.x, y.x, y.y * y.y) + fmaf(y.z, y.z, y.w * y.w);
+      const float squares = ReduceLanes<1, 4>(own, Plus{}, 0xfU << (Lane() & ~3));
+      if (Lane() % 4 == 0) epilogue.next_squares[token][row_ / kTileRows] = squares;
+    }
+    *reinterpret_cast<float4*>(epilogue.values[token] + row_) = y;
+  }
+
+ private:
+  __device__ static float Silu(float x) { return __fdividef(x, 1 + __expf(-x)); }
+
+  int row_ = 0;
+  float4 bias_ = {};
+  float4 next_norm_ = {};
+};
+
+// Tensor cores leave lane 4g + q with rows g and g + 8 of tokens 2q and 2q + 1. Shared memory turns
+// that into quads: `turned` is [8 tokens][kTurnStride], padded against bank conflicts.
+inline constexpr int kTurnStride = 20;
+
+__device__ inline void StoreTurned(float* turned, const float* sums, int tokens = 8) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const int token = Lane() % 4 * 2 + i % 2;
+    if (token < tokens) turned[token * kTurnStride + Lane() / 4 + i / 2 * 8] = sums[i];
+  }
+}
+
+// Lane 4t + r gets rows 4r to 4r + 3 of token t.
+__device__ inline float4 LoadTurned(const float* turned) {
+  return *reinterpret_cast<const float4*>(turned + Lane() / 4 * kTurnStride + Lane() % 4 * 4);
+}
+
+}  // namespace glyd::cuda

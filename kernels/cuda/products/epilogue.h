@@ -1,0 +1,68 @@
+// What becomes of a product's sums on their way out of the kernel.
+#pragma once
+
+#include "kernels/base/bf16.h"
+#include "kernels/cuda/driver/queue.h"
+
+namespace glyd::cuda {
+
+// One row for each token. Strides are multiples of kTileColumns, and the padding holds zeros.
+template <class T>
+struct TokenRows {
+  T* data = nullptr;
+  int stride = 0;
+
+  GLYD_HOST_DEVICE T* operator[](int token) const { return data + size_t(token) * stride; }
+  TokenRows From(int token) const { return {(*this)[token], stride}; }
+};
+
+// An RMS norm costs no kernel. Whoever writes the residual stream also writes it times the norm's
+// weights, as the next product's input, and its squares. That product then scales its sums.
+struct InputNorm {
+  TokenRows<float> squares;  // a sum for each strip, not padded; null for an input with no norm
+  float width = 0;
+  float epsilon = 0;
+};
+
+struct Epilogue {
+  enum Kind {
+    kStore,     // values = y
+    kResidual,  // values += y; next = values x next_norm; next_squares
+    kGate,      // next[i] = silu(y[2i]) x y[2i + 1]
+  };
+
+  // y = multiplier x (the norm's scale x sum + bias), and 0 from `rows` on.
+  Kind kind = kStore;
+  int rows = 0;
+  InputNorm norm;
+  const float* bias = nullptr;  // vectors are padded too
+  float multiplier = 1;
+
+  TokenRows<float> values;
+  TokenRows<Bf16> next;
+  const float* next_norm = nullptr;
+  TokenRows<float> next_squares;
+};
+
+// Sums that a product left in memory, in 1, 2, 4 or 8 planes that add up as a balanced tree.
+struct FinishArgs {
+  TokenRows<float> sums;  // plane p's token t is row p x tokens + t
+  int planes;
+  int tokens;
+  int first_row;  // of the matrix; both are multiples of kTileRows
+  int rows;
+  Epilogue epilogue;
+  bool rounded = false;           // there is one plane, and each of its floats is a pair of bf16
+  const float* scales = nullptr;  // the input norm's, if they are worked out already
+};
+absl::Status FinishSums(Queue& queue, const FinishArgs& args);
+
+// Works each token's scale out once, for a product with too many tokens to do it in every block.
+struct NormScalesArgs {
+  InputNorm norm;
+  int tokens;
+  float* scales;
+};
+absl::Status ComputeNormScales(Queue& queue, const NormScalesArgs& args);
+
+}  // namespace glyd::cuda

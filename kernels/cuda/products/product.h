@@ -1,0 +1,26 @@
+// Glyd's own matrix products. Up to kMaxRows tokens, a token's results do not depend on how many
+// others there are; and they never depend on the layout.
+#pragma once
+
+#include "kernels/cuda/packing/matrix.h"
+#include "kernels/cuda/products/epilogue.h"
+
+namespace glyd::cuda {
+
+struct ProductArgs {
+  MatrixView matrix;
+  TokenRows<Bf16> input;
+  int tokens;
+  Epilogue epilogue;
+};
+
+struct ProductScratch {
+  static constexpr size_t kSums = 8 << 20;
+
+  float* sums;    // kSums, or 8 x tokens x rows if that is fewer
+  float* scales;  // one for each token
+};
+
+absl::Status Multiply(Queue& queue, const ProductArgs& args, const ProductScratch& scratch);
+
+}  // namespace glyd::cuda
