@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/base/show_size.h"
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
 #include "graphs/cuda/cuda_backend.h"

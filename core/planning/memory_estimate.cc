@@ -1,9 +1,7 @@
 #include "core/planning/memory_estimate.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "core/base/format.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/step.h"
@@ -57,20 +55,6 @@ MemoryEstimate EstimateMemory(const ModelSpec& spec, const ExecutorOptions& opti
       .working_bytes = needs.working_bytes + std::max<int64_t>(needs.loading_bytes - cache, 0),
       .cache_bytes = cache,
       .host_bytes = needs.host_bytes};
-}
-
-std::string ShowBytes(int64_t bytes) {
-  const double mebibytes = static_cast<double>(bytes) / (1 << 20);
-  if (mebibytes >= 1024) return Format("%.2f GiB", mebibytes / 1024);
-  if (mebibytes >= 10) return Format("%.1f MiB", mebibytes);
-  return Format("%d bytes", bytes);
-}
-
-std::string ShowEnoughBytes(int64_t bytes) {
-  if (bytes < 10 << 20) return ShowBytes(bytes);
-  const double last_digit = bytes < 1 << 30 ? 0x1p20 / 10 : 0x1p30 / 100;
-  const auto rounded = std::llround(std::ceil(bytes / last_digit) * last_digit);
-  return ShowBytes(rounded);
 }
 
 }  // namespace glyd

@@ -48,10 +48,4 @@ struct MemoryEstimate {
 MemoryEstimate EstimateMemory(const ModelSpec& spec, const ExecutorOptions& options,
                               const Hardware& hardware);
 
-// "9.65 GiB", "48.0 MiB"
-std::string ShowBytes(int64_t bytes);
-
-// The same, rounded up, for a figure that a user may take as a budget.
-std::string ShowEnoughBytes(int64_t bytes);
-
 }  // namespace glyd

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/format.h"
+#include "core/base/show_size.h"
 #include "core/planning/load_plan.h"
 #include "core/verify/logit_check.h"
 #include "core/verify/weight_check.h"

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "tools/client/sizes.h"
+#include "core/base/show_size.h"
 
 namespace glyd::cli {
 namespace {

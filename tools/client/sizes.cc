@@ -5,7 +5,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
 
 namespace glyd::cli {
 namespace {
@@ -33,14 +32,6 @@ std::optional<int64_t> ParseSize(const std::string& text) {
     if (number == 0 || (bytes >= 1 && bytes < 0x1p63)) return std::llround(bytes);
   }
   return std::nullopt;
-}
-
-std::string ShowSize(int64_t bytes) {
-  const auto size = static_cast<double>(bytes);
-  if (size >= 0x1p30) return absl::StrFormat("%.2f GiB", size / 0x1p30);
-  if (size >= 0x1p20) return absl::StrFormat("%.1f MiB", size / 0x1p20);
-  return size >= 0x1p10 ? absl::StrFormat("%.1f KiB", size / 0x1p10)
-                        : absl::StrFormat("%d B", bytes);
 }
 
 }  // namespace glyd::cli

@@ -10,7 +10,4 @@ namespace glyd::cli {
 // A count of bytes, or a number with a unit: 12GB, 10.7GiB, 512 mib.
 std::optional<int64_t> ParseSize(const std::string& text);
 
-// Such as "10.70 GiB".
-std::string ShowSize(int64_t bytes);
-
 }  // namespace glyd::cli

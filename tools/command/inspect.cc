@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "core/base/show_size.h"
 #include "tools/client/console.h"
 #include "tools/client/json_text.h"
-#include "tools/client/sizes.h"
 #include "tools/command/commands.h"
 
 namespace glyd::cli {

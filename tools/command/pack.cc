@@ -1,8 +1,8 @@
 // `glyd pack` and `glyd unpack`: from a model's files to packed ones, and back.
 #include "absl/strings/str_format.h"
+#include "core/base/show_size.h"
 #include "tools/client/console.h"
 #include "tools/client/json_text.h"
-#include "tools/client/sizes.h"
 #include "tools/command/commands.h"
 #include "tools/command/terminal.h"
 

@@ -1,4 +1,5 @@
 // The engine's choices that need no model: which device, which arrangement, and which guesses.
+#include "core/base/show_size.h"
 #include "core/engine/speculation.h"
 #include "core/planning/device_choice.h"
 #include "core/planning/load_plan.h"
