@@ -10,15 +10,14 @@ from pathlib import Path
 
 from tests.docs.pages import ROOT, Block, Page
 
-COPIED = [
-    "include/glyd.h",
-    "bindings/c/*.[ch]",
-    "bindings/rust/glyd/examples/speed.rs",
-    "bindings/go/examples/speed/main.go",
-    "bindings/csharp/Speed/Program.cs",
-    "bindings/conformance/tools_template.jinja",
-    "bench/suites/verify.toml",
-]
+COPIED = ["include/glyd.h", "bindings/c/*.[ch]", "bench/suites/verify.toml"]
+# Each file's place in kept/, which is the same for every release so that one check serves all.
+COPIED_AS = {
+    "bench/bindings/rust/src/main.rs": "bindings/rust/glyd/examples/speed.rs",
+    "bench/bindings/go/main.go": "bindings/go/examples/speed/main.go",
+    "bench/bindings/csharp/Program.cs": "bindings/csharp/Speed/Program.cs",
+    "tests/bindings/tools_template.jinja": "bindings/conformance/tools_template.jinja",
+}
 FENCES = {"c", "rust", "toml crates", "go", "csharp", "xml"}
 MARKS = {"pkg-config", "find_package", "cmake"}
 
@@ -59,9 +58,10 @@ def keep(version: str) -> None:
     folder = ROOT / "tests/releases" / version
     kept = folder / "kept"
     kept.mkdir(parents=True)  # it fails for a release that is kept already
-    for path in files(COPIED):
-        (kept / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(ROOT / path, kept / path)
+    for path in files([*COPIED, *COPIED_AS]):
+        copy = kept / COPIED_AS.get(str(path), path)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(ROOT / path, copy)
     (kept / "samples.md").write_text(samples(version), encoding="utf-8")
     (kept / ".clang-format").write_text("DisableFormat: true\nSortIncludes: Never\n")
     (folder / "SHA256SUMS").write_text(

@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# What the bindings' checks share. Each takes the folder of the unpacked relocatable archive.
+# shellcheck source=bench/bindings/toolchains.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../../bench/bindings/toolchains.sh"
+
+if [[ ! -f ${1-}/lib/libglyd.so ]]; then
+  echo "usage: $0 FOLDER, where the archive of tools/package is unpacked" >&2
+  exit 2
+fi
+conformance=$root/tests/bindings
+tiny=$root/tests/data/chat_model
+work=$build/bindings
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir -p "$work" "$build/packages"
+
+# Outside the checkout, so that it stays in reach of `elsewhere`.
+archive=$scratch/glyd
+cp -a "$1/." "$archive"
+
+step() { echo "-- $* (at $SECONDS s)"; }
+
+# compile_c NAME: builds one of this folder's programs in $scratch.
+compile_c() {
+  cc -std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra -Werror -O1 -pthread "$conformance/$1.c" \
+    -I"$archive/include" -L"$archive/lib" -lglyd -Wl,-rpath,"$archive/lib" -o "$scratch/$1"
+}
+
+# run_cases NAME RUNNER...
+run_cases() {
+  local folder=$scratch/cases/$1
+  mkdir -p "$folder"
+  cp -r "$tiny" "$folder/tiny"
+  cp -r "$tiny" "$folder/模型 é"
+  cp "$conformance/tools_template.jinja" "$folder/模型 é/chat_template.jinja"
+  (cd "$folder" && timeout 120 "${@:2}") < "$conformance/cases.txt" > "$scratch/$1.out"
+}
+
+# conforms NAME RUNNER...: it gives what the cases expect, and the same as C.
+conforms() {
+  step "conformance"
+  compile_c runner
+  run_cases c "$scratch/runner"
+  run_cases "$@"
+  python3 "$conformance/compare.py" "$scratch/c.out" "$scratch/$1.out"
+}
+
+# sample PAGE LANGUAGE: prints the page's first block of code in that language.
+sample() {
+  awk -v fence="\`\`\`$2" 'inside && /^```/ { exit } inside; $0 == fence { inside = 1 }' "$root/docs/$1"
+}
+
+# Enters an empty folder outside the checkout, in which the manual's model has its usual name.
+enter_project() {
+  local model_folder=${GLYD_TEST_MODEL-}
+  [[ -n $model_folder ]] || fetch_model
+  model_folder=$(cd "$root" && realpath "$model_folder")
+  mkdir -p "$scratch/$1/${model%/*}"
+  ln -s "$model_folder" "$scratch/$1/$model"
+  cd "$scratch/$1" || exit
+}
+
+# answers COMMAND...: runs the manual's program with the checkout out of reach.
+answers() {
+  local reply
+  reply=$(elsewhere env -u LD_LIBRARY_PATH "$@")
+  echo "$reply"
+  grep -q Paris <<< "$reply"
+}
