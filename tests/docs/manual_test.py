@@ -5,7 +5,6 @@ import subprocess
 import unittest
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote
 
 from tests.docs.checkout import BUILD, CheckoutTest, needs_model
 from tests.docs.pages import ROOT, Block, Page, every_page
@@ -26,8 +25,7 @@ class TextTest(unittest.TestCase):
         self.assertTrue(links)
         for page, link in links:
             with self.subTest(page.name, link=link):
-                name, _, anchor = unquote(link).partition("#")
-                target = (page.path.parent / name).resolve() if name else page.path
+                target, anchor = page.follow(link)
                 self.assertTrue(target.exists(), "it leads nowhere")
                 self.assertTrue(target.is_relative_to(ROOT), "it leaves the project")
                 if anchor and target.suffix == ".md":
@@ -38,6 +36,19 @@ class TextTest(unittest.TestCase):
         linked = {link.partition("#")[0] for link in links}
         manual = {page.name for page in PAGES if page.path.parent == ROOT / "docs"}
         self.assertEqual(manual - linked, set())
+
+    def test_links_from_the_readme_reach_every_internal_page(self) -> None:
+        pages = {page.path: page for page in PAGES}
+        reached, waiting = set(), [ROOT / "README.md"]
+        while waiting:
+            path = waiting.pop()
+            if path in pages and path not in reached:
+                reached.add(path)
+                page = pages[path]
+                waiting += [page.follow(link)[0] for link in page.relative_links()]
+        internal = {path for path in pages if path.parent == ROOT / "docs/internals"}
+        self.assertTrue(internal)
+        self.assertEqual(internal - reached, set())
 
     def test_the_flags_of_samples_exist_even_where_they_are_not_run(self) -> None:
         calls = [

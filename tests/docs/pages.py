@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 ROOT = Path(__file__).resolve().parents[2]
 FENCED = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -42,6 +43,11 @@ class Page:
         without_code = re.sub(r"`[^`]*`", "", self.prose)
         links = re.findall(r'(?:\]\(|\b(?:src|srcset|href)=")([^\s)"]+)', without_code)
         return [link for link in links if not re.match(r"[a-z]+:", link)]
+
+    def follow(self, link: str) -> tuple[Path, str]:
+        """The file that a relative link leads to, and its anchor, which may be empty."""
+        name, _, anchor = unquote(link).partition("#")
+        return (self.path.parent / name).resolve() if name else self.path, anchor
 
     def anchors(self) -> set[str]:
         prose = re.sub(r"\]\(.*?\)", "", self.prose)
