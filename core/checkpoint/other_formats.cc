@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/families/config.h"
 #include "core/files/os.h"
+#include "core/files/safetensors.h"
 
 namespace glyd {
 namespace {

@@ -11,6 +11,7 @@
 #include "core/families/families.h"
 #include "core/families/rope.h"
 #include "core/files/json_field.h"
+#include "core/files/safetensors.h"
 
 namespace glyd {
 namespace {

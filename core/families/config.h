@@ -9,9 +9,6 @@
 
 namespace glyd {
 
-inline constexpr char kGetTheOriginal[] =
-    "get the model's original bf16 safetensors checkpoint instead";
-
 struct ModelConfig {
   std::string_view family;  // its model_type, in static storage
   ModelSpec spec;

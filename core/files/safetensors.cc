@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
-#include "core/checkpoint/other_formats.h"
 #include "core/files/float16.h"
 #include "core/files/json_field.h"
 

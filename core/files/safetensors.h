@@ -11,6 +11,10 @@
 
 namespace glyd {
 
+// The advice for weights in any other form.
+inline constexpr char kGetTheOriginal[] =
+    "get the model's original bf16 safetensors checkpoint instead";
+
 struct StoredTensor {
   std::string name;
   std::string dtype;
