@@ -22,7 +22,7 @@ struct Parts {
         runner(*device, spec, step, workspace, launcher) {}
 
   // Queued steps still write to the workspace's host memory.
-  ~Parts() { cudaStreamSynchronize(device->stream()); }
+  ~Parts() { device->Drain(); }
 
   const std::unique_ptr<cuda::Device> device;
   const ModelSpec spec;

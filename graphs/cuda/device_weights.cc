@@ -45,8 +45,8 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
   SlabReader reader(source, CutIntoSlabs(step.matrices));
   GLYD_RETURN_IF_ERROR(reader.Start(options.threads));
   // A copy may still be reading the reader's memory.
-  const absl::Cleanup drain = [&] { cudaStreamSynchronize(device.stream()); };
-  GLYD_ASSIGN_OR_RETURN(const Event sent, NewEvent(cudaEventDisableTiming));
+  const absl::Cleanup drain = [&] { device.Drain(); };
+  GLYD_ASSIGN_OR_RETURN(const Event sent, NewEvent(EventKind::kSpinning));
   DeviceArray<Bf16> staged;
   GLYD_RETURN_IF_ERROR(device.Allocate(staged, reader.largest_slab()));
 
@@ -65,9 +65,9 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
         matrices_.push_back(std::move(matrix));
       }
       GLYD_RETURN_IF_ERROR(device.Copy(staged.get(), values, slab.values()));
-      GLYD_CUDA(cudaEventRecord(sent.get(), device.stream()));
+      GLYD_RETURN_IF_ERROR(device.Record(sent));
       GLYD_RETURN_IF_ERROR(matrices_.back().Append(device, staged.get(), slab.rows));
-      GLYD_CUDA(cudaEventSynchronize(sent.get()));
+      GLYD_RETURN_IF_ERROR(Await(sent));
     }
     done += static_cast<int64_t>(slab.values() * sizeof(Bf16));
     if (options.progress) GLYD_RETURN_IF_ERROR(options.progress(done, total));

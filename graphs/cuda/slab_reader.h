@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graphs/step.h"
-#include "kernels/cuda/driver/runtime.h"
+#include "kernels/cuda/driver/handles.h"
 
 namespace glyd::cuda {
 

@@ -34,7 +34,7 @@ absl::Status SlotStore::ReadPage(PageId page, absl::Span<Bf16> values) {
 
 absl::Status SlotStore::WritePage(PageId page, absl::Span<const Bf16> values) {
   const HeadShape heads = HeadsOf(spec_);
-  GLYD_CUDA(cudaMemsetAsync(pages_[page].get(), 0, page_values() * sizeof(Bf16), device_.stream()));
+  GLYD_RETURN_IF_ERROR(device_.Zero(pages_[page].get(), page_values()));
   return device_.CopyRows(pages_[page].get(), heads.stride(), values.data(), heads.size, heads.size,
                           values.size() / heads.size);
 }

@@ -1,7 +1,5 @@
 #include "graphs/cuda/step_launcher.h"
 
-#include "kernels/cuda/products/embed.h"
-
 namespace glyd::cuda {
 namespace {
 
@@ -96,20 +94,19 @@ absl::Status StepLauncher::LaunchOne(Queue& queue, const Embed& embed, const Pas
                              .table = weights_.matrix(embed.table),
                              .epilogue = EpilogueInto(Buffer::kResidual, spec_.hidden,
                                                       embed.multiplier, embed.next_norm),
-                             .rope_frequencies = workspace_.rope_frequencies,
-                             .rope_scale = spec_.rope_scale,
-                             .turns = workspace_.turns});
+                             .rope = workspace_.rope,
+                             .angles = workspace_.angles});
 }
 
 absl::Status StepLauncher::LaunchOne(Queue& queue, const Attend& attend, const Pass& pass) {
   const AttentionArgs args{.rows = pass.rows,
                            .tokens = pass.tokens,
                            .shape = HeadsOf(spec_),
-                           .layer = attend.layer,
+                           .page_offset = attend.layer * HeadsOf(spec_).layer_values(),
                            .window = attend.window,
                            .multiplier = spec_.attention_multiplier,
                            .qkv = workspace_.qkv,
-                           .turns = workspace_.turns,
+                           .angles = workspace_.angles,
                            .query_norm = weights_.vector(attend.query_norm),
                            .key_norm = weights_.vector(attend.key_norm),
                            .epsilon = spec_.norm_epsilon,

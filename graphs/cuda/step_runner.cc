@@ -59,8 +59,8 @@ absl::Status StepRunner::RunPromptBody(const PromptChunk& chunk) {
     if (attend != nullptr && chunk.cancelled) {
       if (chunk.tokens.size() > kUnpacedTokens && attend->layer % kLayersPerPace == 0) {
         const int pace = attend->layer / kLayersPerPace;
-        GLYD_CUDA(cudaEventRecord(layer_ends_[pace % 2].get(), device_.stream()));
-        GLYD_CUDA(cudaEventSynchronize(layer_ends_[(pace + 1) % 2].get()));
+        GLYD_RETURN_IF_ERROR(device_.Record(layer_ends_[pace % 2]));
+        GLYD_RETURN_IF_ERROR(Await(layer_ends_[(pace + 1) % 2]));
       }
       if (chunk.cancelled()) return errors::Cancelled("cancelled");
     }
@@ -77,14 +77,18 @@ absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
   for (const Row& row : rows) splits += row.position / kSplitPositions + 1;
   GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, HeadsOf(spec_), splits));
 
-  Replay& replay = replays_[stretch][bucket];
-  if (use_graphs_ && !replay.graph) GLYD_RETURN_IF_ERROR(BuildGraph(replay, tokens, stretch));
+  Graph& graph = graphs_[stretch][bucket];
+  if (use_graphs_ && !graph.built()) {
+    const auto launch = [&](Queue& queue) { return LaunchStep(queue, tokens, stretch); };
+    GLYD_ASSIGN_OR_RETURN(graph, Graph::Build(device_, launch));
+    ++facts_.graphs;
+  }
   GLYD_RETURN_IF_ERROR(BeginWork());
   GLYD_RETURN_IF_ERROR(SendRows(rows, tokens));
   if (use_graphs_) {
-    GLYD_CUDA(cudaGraphLaunch(replay.graph.get(), device_.stream()));
+    GLYD_RETURN_IF_ERROR(graph.Launch(device_));
     ++facts_.graph_launches;
-    facts_.graph_nodes = replay.nodes;
+    facts_.graph_nodes = graph.nodes();
   } else {
     Queue queue(device_);
     GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens, stretch));
@@ -105,7 +109,7 @@ absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
 absl::Status StepRunner::BeginWork() {
   if (!std::exchange(unfinished_, true)) return absl::OkStatus();
   rows_on_device_.clear();
-  GLYD_CUDA(cudaMemsetAsync(workspace_.tallies, 0, kMaxRows * sizeof(RowTally), device_.stream()));
+  GLYD_RETURN_IF_ERROR(device_.Zero(workspace_.tallies, kMaxRows));
   return device_.Copy(&workspace_.slots->steps_sampled, &queued_, 1);
 }
 
@@ -131,21 +135,9 @@ absl::Status StepRunner::LaunchStep(Queue& queue, int tokens, Stretch stretch) {
   return launcher_.LaunchSampler(queue, workspace_.step_rows, tokens);
 }
 
-absl::Status StepRunner::BuildGraph(Replay& replay, int tokens, Stretch stretch) {
-  GLYD_ASSIGN_OR_RETURN(const Graph graph, NewGraph());
-  Queue queue(device_, graph.get());
-  GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens, stretch));
-  cudaGraphExec_t instance = nullptr;
-  GLYD_CUDA(cudaGraphInstantiate(&instance, graph.get()));
-  replay = {GraphExec(instance), queue.launches()};
-  ++facts_.graphs;
-  return absl::OkStatus();
-}
-
 absl::Status StepRunner::MarkPending(int rows, bool decode) {
   Pending& pending = pending_[queued_ % kMaxPending];
-  const absl::Status marked =
-      ToStatus(cudaEventRecord(pending.ended.get(), device_.stream()), "cudaEventRecord");
+  const absl::Status marked = device_.Record(pending.ended);
   // The step has replaced each slot's last token, so this is no shortage after which to repeat it.
   if (errors::IsOutOfMemory(marked)) return errors::Bug(marked.message());
   GLYD_RETURN_IF_ERROR(marked);
@@ -159,7 +151,7 @@ absl::Status StepRunner::MarkPending(int rows, bool decode) {
 absl::Status StepRunner::Collect(std::vector<Sampled>& results) {
   const int turn = static_cast<int>(collected_ % kMaxPending);
   const Pending& pending = pending_[turn];
-  GLYD_CUDA(cudaEventSynchronize(pending.ended.get()));
+  GLYD_RETURN_IF_ERROR(Await(pending.ended));
   const StepResults& written = workspace_.results()[turn];
   results.assign(written.rows, written.rows + pending.rows);
   if (pending.decode) facts_.device_nanoseconds += static_cast<int64_t>(written.nanoseconds);

@@ -36,11 +36,6 @@ class StepRunner {
   // How much of a step is run. Each has graphs of its own, built when first needed.
   enum Stretch { kWhole, kLogits, kSampler, kStretches };
 
-  struct Replay {
-    GraphExec graph;
-    int nodes = 0;
-  };
-
   struct Pending {
     Event ended;
     int rows = 0;
@@ -52,7 +47,6 @@ class StepRunner {
   absl::Status BeginWork();
   absl::Status SendRows(absl::Span<const Row> rows, int bucket_rows);
   absl::Status LaunchStep(Queue& queue, int tokens, Stretch stretch);
-  absl::Status BuildGraph(Replay& replay, int tokens, Stretch stretch);
   absl::Status MarkPending(int rows, bool decode);
 
   Device& device_;
@@ -62,7 +56,7 @@ class StepRunner {
   StepLauncher& launcher_;
 
   bool use_graphs_ = false;
-  std::array<std::array<Replay, kBuckets>, kStretches> replays_;
+  std::array<std::array<Graph, kBuckets>, kStretches> graphs_;
   std::vector<Row> rows_on_device_;  // once the queued steps have moved them on
   std::array<Pending, kMaxPending> pending_;
   std::array<Event, 2> layer_ends_;

@@ -43,7 +43,7 @@ size_t Workspace::Arrange(uintptr_t memory, const ModelSpec& spec, int context) 
   place_rows(normed, tokens, padded(Buffer::kResidual));
   place_rows(squares, tokens, CeilDiv(spec.hidden, kTileRows));
   place_rows(qkv, tokens, padded(Buffer::kQkv));
-  place_rows(turns, tokens, spec.head_size / 2);
+  place_rows(angles, tokens, spec.head_size / 2);
   place_rows(queries, tokens, spec.heads * heads.stride());
   place_rows(attended, tokens, padded(Buffer::kAttended));
   place_rows(gated, tokens, padded(Buffer::kGated));
@@ -57,7 +57,7 @@ size_t Workspace::Arrange(uintptr_t memory, const ModelSpec& spec, int context) 
   place(tallies, kMaxRows);
   place(arrivals, size_t{kMaxRows} * heads.teams());
   place(parts, 1);
-  place(rope_frequencies, spec.rope_frequencies.size());
+  place(rope, spec.rope_frequencies.size());
   const int tallest = std::max({residual.stride, qkv.stride, 2 * gated.stride, logits.stride});
   place(product_scratch.sums,
         std::min(ProductScratch::kSums, size_t{kSegments} * tokens * tallest));
@@ -71,8 +71,10 @@ absl::Status Workspace::Allocate(Device& device, const ModelSpec& spec, int cont
   GLYD_ASSIGN_OR_RETURN(results_, NewPinnedBytes(kMaxPending * sizeof(StepResults)));
   const SlotState greedy{};
   GLYD_RETURN_IF_ERROR(device.Copy(slots, &greedy, 1));
-  GLYD_RETURN_IF_ERROR(
-      device.Copy(rope_frequencies, spec.rope_frequencies.data(), spec.rope_frequencies.size()));
+  std::vector<RopeColumn> columns;
+  for (const float frequency : spec.rope_frequencies)
+    columns.push_back({frequency, spec.rope_scale});
+  GLYD_RETURN_IF_ERROR(device.Copy(rope, columns.data(), columns.size()));
   return ReserveSplits(device, HeadsOf(spec), FirstSplits(context));
 }
 

@@ -30,7 +30,7 @@ class Workspace {
 
   TokenRows<float> residual, squares, qkv, logits, scores;
   TokenRows<Bf16> normed, queries, attended, gated;
-  TokenRows<float2> turns;
+  TokenRows<float2> angles;
   TokenRows<SliceSummary> summaries;
   TokenRows<Bf16*> page_tables;
   Row* step_rows = nullptr;
@@ -39,11 +39,11 @@ class Workspace {
   RowTally* tallies = nullptr;
   uint32_t* arrivals = nullptr;
   float** parts = nullptr;
-  float* rope_frequencies = nullptr;
+  RopeColumn* rope = nullptr;
   ProductScratch product_scratch{};
 
  private:
-  // Gives each buffer its place from `memory` on, and returns the bytes that they take.
+  // Gives each buffer its place from `memory` on, and reangles the bytes that they take.
   size_t Arrange(uintptr_t memory, const ModelSpec& spec, int context);
 
   DeviceArray<uint8_t> memory_;

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/base/os_process.h"
-#include "kernels/cuda/driver/runtime.h"
+#include "kernels/cuda/driver/handles.h"
 
 namespace glyd::cuda {
 namespace {

@@ -34,8 +34,8 @@ absl::StatusOr<std::unique_ptr<PromptProduct>> PromptProduct::Create(
   GLYD_ASSIGN_OR_RETURN(product->unpacking_, NewStream());
   for (Buffer& buffer : product->buffers_) {
     GLYD_RETURN_IF_ERROR(device.Allocate(buffer.weights, BufferWeights(shapes, packed)));
-    GLYD_ASSIGN_OR_RETURN(buffer.filled, NewEvent(cudaEventDisableTiming));
-    GLYD_ASSIGN_OR_RETURN(buffer.spent, NewEvent(cudaEventDisableTiming));
+    GLYD_ASSIGN_OR_RETURN(buffer.filled, NewEvent(EventKind::kSpinning));
+    GLYD_ASSIGN_OR_RETURN(buffer.spent, NewEvent(EventKind::kSpinning));
     GLYD_CUDA(cudaEventRecord(buffer.spent.get(), device.stream()));
   }
   return product;

@@ -46,8 +46,8 @@ absl::StatusOr<double> MeasureReading(Device& device, size_t bytes) {
   DeviceArray<ulonglong2> words;
   GLYD_RETURN_IF_ERROR(device.Allocate(words, blocks * kBlockWords));
   GLYD_RETURN_IF_ERROR(Queue(device).Launch(Fill, shape, words.get()));
-  GLYD_ASSIGN_OR_RETURN(const Event began, NewEvent(cudaEventDefault));
-  GLYD_ASSIGN_OR_RETURN(const Event ended, NewEvent(cudaEventDefault));
+  GLYD_ASSIGN_OR_RETURN(const Event began, NewEvent(EventKind::kTimed));
+  GLYD_ASSIGN_OR_RETURN(const Event ended, NewEvent(EventKind::kTimed));
 
   constexpr int kPasses = 4;
   std::array<float, 9> milliseconds;

@@ -136,7 +136,7 @@ class CudaRig : public Rig {
         .shape = heads,
         .multiplier = problem.multiplier(),
         .qkv = {Upload(Projections(problem)), (heads.heads + 2 * heads.kv_heads) * heads.size},
-        .turns = {Upload(std::vector<float2>(heads.size / 2, {1, 0})), 0},  // RoPE by no angle
+        .angles = {Upload(std::vector<float2>(heads.size / 2, {1, 0})), 0},  // RoPE by no angle
         .out = Poisoned<Bf16>(tokens, heads.heads * heads.size),
         .parts = Upload(std::vector{Fill<float>(parts * heads.part_floats(), 0)}),
         .arrivals = Fill<uint32_t>(size_t(tokens) * heads.teams(), 0),
@@ -153,8 +153,7 @@ class CudaRig : public Rig {
   template <class T>
   T* Fill(size_t count, uint8_t byte) {
     Require(device_->Allocate(buffers_.emplace_back(), count * sizeof(T)));
-    REQUIRE_CUDA(
-        cudaMemsetAsync(buffers_.back().get(), byte, count * sizeof(T), device_->stream()));
+    Require(device_->FillBytes(buffers_.back().get(), byte, count * sizeof(T)));
     return reinterpret_cast<T*>(buffers_.back().get());
   }
 
@@ -224,14 +223,12 @@ class CudaRig : public Rig {
 
   std::function<void()> Record(int calls, const std::function<absl::Status(Queue&, int)>& launch) {
     Require(device_->Wait());
-    const cuda::Graph graph = Require(cuda::NewGraph());
-    Queue queue(*device_, graph.get());
-    for (int call = 0; call < calls; ++call) Require(launch(queue, call));
-    cudaGraphExec_t instance = nullptr;
-    REQUIRE_CUDA(cudaGraphInstantiate(&instance, graph.get()));
-    replay_.reset(instance);
+    graph_ = Require(cuda::Graph::Build(*device_, [&](Queue& queue) {
+      for (int call = 0; call < calls; ++call) GLYD_RETURN_IF_ERROR(launch(queue, call));
+      return absl::OkStatus();
+    }));
     return [this] {
-      REQUIRE_CUDA(cudaGraphLaunch(replay_.get(), device_->stream()));
+      Require(graph_.Launch(*device_));
       REQUIRE_CUDA(cudaStreamSynchronize(device_->stream()));
     };
   }
@@ -242,7 +239,7 @@ class CudaRig : public Rig {
   std::optional<std::tuple<int, int, Layout, int>> held_;
   std::vector<cuda::Matrix> matrices_;
   std::vector<DeviceArray<uint8_t>> buffers_;
-  cuda::GraphExec replay_;
+  cuda::Graph graph_;
 };
 
 }  // namespace

@@ -25,7 +25,8 @@ struct HeadShape {
     return group() < kHeadsPerTeam ? group() : kHeadsPerTeam;
   }
 
-  // A page is [layer][key, value][kv head][position][stride], with zeros from `size` to `stride`.
+  // A layer's part of a page is [key, value][kv head][position][stride], with zeros from `size` to
+  // `stride`.
   GLYD_HOST_DEVICE int stride() const { return RoundUp(size, 8); }
   GLYD_HOST_DEVICE size_t values_offset() const {
     return size_t(kv_heads) * kPagePositions * stride();
@@ -40,13 +41,13 @@ struct AttentionArgs {
   const Row* rows;
   int tokens;
   HeadShape shape;
-  int layer;
+  size_t page_offset;  // in values: where this layer's keys begin in a page
   int window;
   float multiplier;
 
   TokenRows<float> qkv;
-  TokenRows<float2> turns;
-  const float* query_norm;  // or null
+  TokenRows<float2> angles;  // RoPE's cosine and sine, for each pair of a head's dimensions
+  const float* query_norm;   // or null
   const float* key_norm;
   float epsilon;
 

@@ -16,7 +16,7 @@ __device__ inline int FirstSeen(const AttentionArgs& args, int position) {
 
 // Where a position's key stands in its page.
 __device__ inline size_t KeyOffset(const AttentionArgs& args, int kv_head, int position) {
-  return args.layer * args.shape.layer_values() +
+  return args.page_offset +
          (kv_head * kPagePositions + position % kPagePositions) * args.shape.stride();
 }
 
@@ -25,7 +25,7 @@ __device__ inline size_t CacheOffset(const AttentionArgs& args, int head, int po
   return KeyOffset(args, head - args.shape.heads, position);
 }
 
-// A warp norms and turns a query or a key, or takes a value as it is, and stores stride() values.
+// A warp norms and rotates a query or a key, or takes a value as it is, and stores stride() values.
 template <int kSize>
 __device__ inline void PrepareHead(const AttentionArgs& args, int token, int head, Bf16* out) {
   constexpr int kPairs = kSize / 2 / kLanes;
@@ -35,7 +35,7 @@ __device__ inline void PrepareHead(const AttentionArgs& args, int token, int hea
   const float* norm = is_value ? nullptr : head < shape.heads ? args.query_norm : args.key_norm;
   const float* in = args.qkv[token] + head * shape.size;
 
-  float2 values[kPairs], weights[kPairs], turns[kPairs];
+  float2 values[kPairs], weights[kPairs], angles[kPairs];
   float squares = 0;
 #pragma unroll
   for (int i = 0; i < kPairs; ++i) {
@@ -43,7 +43,7 @@ __device__ inline void PrepareHead(const AttentionArgs& args, int token, int hea
     const bool present = pair < half;
     values[i] = present ? float2{__ldcg(in + pair), __ldcg(in + half + pair)} : float2{};
     weights[i] = present && norm ? float2{norm[pair], norm[half + pair]} : float2{1, 1};
-    turns[i] = present && !is_value ? __ldcg(args.turns[token] + pair) : float2{1, 0};
+    angles[i] = present && !is_value ? __ldcg(args.angles[token] + pair) : float2{1, 0};
   }
 #pragma unroll
   for (const float2& value : values) squares += fmaf(value.x, value.x, value.y * value.y);
@@ -55,8 +55,8 @@ __device__ inline void PrepareHead(const AttentionArgs& args, int token, int hea
     if (pair >= half) break;
     const float x = values[i].x * scale * weights[i].x;
     const float y = values[i].y * scale * weights[i].y;
-    out[pair] = ToDeviceBf16(fmaf(x, turns[i].x, -y * turns[i].y));
-    out[half + pair] = ToDeviceBf16(fmaf(y, turns[i].x, x * turns[i].y));
+    out[pair] = ToDeviceBf16(fmaf(x, angles[i].x, -y * angles[i].y));
+    out[half + pair] = ToDeviceBf16(fmaf(y, angles[i].x, x * angles[i].y));
   }
   if (shape.size + Lane() < shape.stride()) out[shape.size + Lane()] = 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/driver/driver.h"
-#include "kernels/cuda/driver/runtime.h"
+#include "kernels/cuda/driver/handles.h"
 
 namespace glyd::cuda {
 

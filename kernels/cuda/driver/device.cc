@@ -63,7 +63,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(int index, int max_capabili
 }
 
 Device::~Device() {
-  if (stream_) cudaStreamSynchronize(stream());
+  if (stream_) Drain();
 }
 
 absl::StatusOr<void*> Device::AllocateBytes(size_t bytes) {
@@ -99,6 +99,11 @@ absl::StatusOr<void*> Device::AllocateBytes(size_t bytes) {
   return memory;
 }
 
+absl::Status Device::FillBytes(void* memory, uint8_t byte, size_t bytes) {
+  GLYD_CUDA(cudaMemsetAsync(memory, byte, bytes, stream()));
+  return absl::OkStatus();
+}
+
 absl::Status Device::CopyByteRows(void* to, size_t to_stride, const void* from, size_t from_stride,
                                   size_t width, size_t rows) {
   if (width == 0 || rows == 0) return absl::OkStatus();
@@ -112,8 +117,14 @@ absl::Status Device::CopyByteRows(void* to, size_t to_stride, const void* from, 
 }
 
 absl::Status Device::Wait() {
-  GLYD_CUDA(cudaEventRecord(idle_.get(), stream()));
-  GLYD_CUDA(cudaEventSynchronize(idle_.get()));
+  GLYD_RETURN_IF_ERROR(Record(idle_));
+  return Await(idle_);
+}
+
+void Device::Drain() const { cudaStreamSynchronize(stream()); }
+
+absl::Status Device::Record(const Event& event) {
+  GLYD_CUDA(cudaEventRecord(event.get(), stream()));
   return absl::OkStatus();
 }
 

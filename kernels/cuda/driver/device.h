@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "absl/types/span.h"
-#include "kernels/cuda/driver/runtime.h"
+#include "kernels/cuda/driver/handles.h"
 
 namespace glyd::cuda {
 
@@ -66,13 +66,20 @@ class Device {
   template <class T>
   absl::Status AllocateZeros(DeviceArray<T>& array, size_t count) {
     GLYD_RETURN_IF_ERROR(Allocate(array, count));
-    return ToStatus(cudaMemsetAsync(array.get(), 0, count * sizeof(T), stream()), "cudaMemset");
+    return Zero(array.get(), count);
   }
   template <class T>
   absl::Status AllocateCopy(DeviceArray<T>& array, absl::Span<const T> values) {
     GLYD_RETURN_IF_ERROR(Allocate(array, values.size()));
     return Copy(array.get(), values.data(), values.size());
   }
+
+  // In stream order.
+  template <class T>
+  absl::Status Zero(T* values, size_t count) {
+    return FillBytes(values, 0, count * sizeof(T));
+  }
+  absl::Status FillBytes(void* memory, uint8_t byte, size_t bytes);
 
   // In stream order, in any direction. A source in ordinary host memory is read before it returns,
   // but a destination may not be written yet.
@@ -99,6 +106,10 @@ class Device {
 
   // Sleeps until the stream is idle.
   absl::Status Wait();
+  // Spins until the stream is idle or has failed. For destructors: it needs no memory.
+  void Drain() const;
+  // Puts `event` behind the work that is queued.
+  absl::Status Record(const Event& event);
 
   // Lets `kernel` use all of a block's shared memory.
   absl::Status Prepare(const void* kernel);

@@ -6,6 +6,8 @@
 
 namespace glyd::cuda {
 
+using OwnedGraph = Owned<cudaGraph_t, cudaGraphDestroy>;
+
 absl::Status Queue::LaunchUntyped(void* kernel, const LaunchShape& shape, void* args) {
   GLYD_RETURN_IF_ERROR(device_.Prepare(kernel));
   const bool overlap = std::exchange(after_own_kernel_, true) && capabilities().dependent_launch;
@@ -41,7 +43,7 @@ absl::Status Queue::Call(const std::function<absl::Status(cudaStream_t)>& launch
     const absl::Cleanup end = [&] { ended = cudaStreamEndCapture(stream_, &captured); };
     return launch(stream_);
   }();
-  const Graph child(captured);
+  const OwnedGraph child(captured);
   GLYD_RETURN_IF_ERROR(launched);
   GLYD_RETURN_IF_ERROR(ToStatus(ended, "cudaStreamEndCapture"));
   cudaGraphNodeParams node{cudaGraphNodeTypeGraph};
@@ -55,6 +57,25 @@ absl::Status Queue::AddNode(cudaGraphNodeParams& node, bool overlap) {
   const cudaGraphNode_t previous = last_node_;
   GLYD_CUDA(cudaGraphAddNode(&last_node_, graph_, previous ? &previous : nullptr,
                              overlap ? &early : nullptr, previous ? 1 : 0, &node));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Graph> Graph::Build(Device& device,
+                                   const std::function<absl::Status(Queue&)>& launch) {
+  Queue queue(device);
+  GLYD_CUDA(cudaGraphCreate(&queue.graph_, 0));
+  const OwnedGraph nodes(queue.graph_);
+  GLYD_RETURN_IF_ERROR(launch(queue));
+  cudaGraphExec_t instance = nullptr;
+  GLYD_CUDA(cudaGraphInstantiate(&instance, nodes.get()));
+  Graph graph;
+  graph.instance_.reset(instance);
+  graph.nodes_ = queue.launches();
+  return graph;
+}
+
+absl::Status Graph::Launch(Device& device) const {
+  GLYD_CUDA(cudaGraphLaunch(instance_.get(), device.stream()));
   return absl::OkStatus();
 }
 

@@ -18,10 +18,7 @@ struct LaunchShape {
 // same chain writes.
 class Queue {
  public:
-  // Launches become nodes of `graph` directly, because a stream capture is voided when any thread
-  // of the host program synchronises the device.
-  explicit Queue(Device& device, cudaGraph_t graph = nullptr)
-      : device_(device), stream_(device.stream()), graph_(graph) {}
+  explicit Queue(Device& device) : device_(device), stream_(device.stream()) {}
 
   // For work beside the device's stream, which the caller orders with events.
   static Queue OnStream(Device& device, cudaStream_t stream) {
@@ -49,15 +46,34 @@ class Queue {
   absl::Status Call(const std::function<absl::Status(cudaStream_t)>& launch);
 
  private:
+  friend class Graph;
+
   absl::Status LaunchUntyped(void* kernel, const LaunchShape& shape, void* args);
   absl::Status AddNode(cudaGraphNodeParams& node, bool overlap);
 
   Device& device_;
   cudaStream_t stream_;
-  cudaGraph_t graph_;
+  cudaGraph_t graph_ = nullptr;
   cudaGraphNode_t last_node_ = nullptr;
   bool after_own_kernel_ = false;
   int launches_ = 0;
+};
+
+// A chain of launches that is built once, and then launched with one call.
+class Graph {
+ public:
+  // What `launch` puts in its queue becomes nodes directly, because a stream capture is voided when
+  // any thread of the host program synchronises the device.
+  static absl::StatusOr<Graph> Build(Device& device,
+                                     const std::function<absl::Status(Queue&)>& launch);
+
+  bool built() const { return instance_ != nullptr; }
+  int nodes() const { return nodes_; }
+  absl::Status Launch(Device& device) const;
+
+ private:
+  Owned<cudaGraphExec_t, cudaGraphExecDestroy> instance_;
+  int nodes_ = 0;
 };
 
 }  // namespace glyd::cuda

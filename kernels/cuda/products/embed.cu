@@ -1,6 +1,6 @@
-#include "kernels/cuda/products/embed.h"
 #include "kernels/cuda/products/epilogue.cuh"
 #include "kernels/cuda/products/lookup.cuh"
+#include "kernels/cuda/products/product.h"
 
 namespace glyd::cuda {
 namespace {
@@ -22,10 +22,11 @@ __global__ void __launch_bounds__(kThreads) EmbedRows(const __grid_constant__ Em
   }
   if (blockIdx.x != 0 || row.slot == kNoSlot) return;
 
-  for (int pair = threadIdx.x; pair < args.turns.stride; pair += kThreads) {
+  for (int pair = threadIdx.x; pair < args.angles.stride; pair += kThreads) {
+    const RopeColumn rope = args.rope[pair];
     float sine, cosine;
-    sincosf(static_cast<float>(row.position) * args.rope_frequencies[pair], &sine, &cosine);
-    args.turns[index][pair] = {cosine * args.rope_scale, sine * args.rope_scale};
+    sincosf(static_cast<float>(row.position) * rope.frequency, &sine, &cosine);
+    args.angles[index][pair] = {cosine * rope.scale, sine * rope.scale};
   }
   if (threadIdx.x != 0) return;
   if (int32_t* history = args.slots->samplers[row.slot].history) history[row.position] = token;

@@ -7,6 +7,12 @@
 
 namespace glyd::cuda {
 
+// For one pair of a head's dimensions.
+struct RopeColumn {
+  float frequency;
+  float scale;
+};
+
 struct EmbedArgs {
   const Row* rows;
   int tokens;
@@ -14,11 +20,8 @@ struct EmbedArgs {
   MatrixView table;
   Epilogue epilogue;  // kResidual, onto zero
 
-  const float* rope_frequencies;
-  float rope_scale;
-  TokenRows<float2> turns;  // cosine and sine, for each pair of a head's dimensions
+  const RopeColumn* rope;    // one for each column of `angles`, so tables can lie side by side
+  TokenRows<float2> angles;  // cosine and sine of position x frequency, each times the scale
 };
-
-absl::Status EmbedTokens(Queue& queue, const EmbedArgs& args);
 
 }  // namespace glyd::cuda

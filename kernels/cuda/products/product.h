@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/cuda/packing/matrix.h"
+#include "kernels/cuda/products/embed.h"
 #include "kernels/cuda/products/epilogue.h"
 
 namespace glyd::cuda {
@@ -22,5 +23,7 @@ struct ProductScratch {
 };
 
 absl::Status Multiply(Queue& queue, const ProductArgs& args, const ProductScratch& scratch);
+
+absl::Status EmbedTokens(Queue& queue, const EmbedArgs& args);
 
 }  // namespace glyd::cuda

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "core/api/model_from_source.h"
-#include "kernels/cuda/driver/runtime.h"
+#include "kernels/cuda/driver/handles.h"
 #include "tests/core/api/harness.h"
 #include "tests/graphs/driver.h"
 

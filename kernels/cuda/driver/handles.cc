@@ -1,4 +1,4 @@
-#include "kernels/cuda/driver/runtime.h"
+#include "kernels/cuda/driver/handles.h"
 
 #include <cstring>
 
@@ -63,16 +63,16 @@ absl::StatusOr<Stream> NewStream() {
   return Stream(stream);
 }
 
-absl::StatusOr<Event> NewEvent(unsigned flags) {
+absl::StatusOr<Event> NewEvent(EventKind kind) {
+  const unsigned flags = (kind == EventKind::kSleeping ? cudaEventBlockingSync : 0) |
+                         (kind == EventKind::kTimed ? 0 : cudaEventDisableTiming);
   cudaEvent_t event = nullptr;
   GLYD_CUDA(cudaEventCreateWithFlags(&event, flags));
   return Event(event);
 }
 
-absl::StatusOr<Graph> NewGraph() {
-  cudaGraph_t graph = nullptr;
-  GLYD_CUDA(cudaGraphCreate(&graph, 0));
-  return Graph(graph);
+absl::Status Await(const Event& event) {
+  return ToStatus(cudaEventSynchronize(event.get()), "cudaEventSynchronize");
 }
 
 absl::StatusOr<PinnedBytes> NewPinnedBytes(size_t bytes) {

@@ -31,15 +31,17 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<kDestroy>>;
 
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
-using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
-using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 using PinnedBytes = Owned<void*, cudaFreeHost>;
 
 // It never waits for the host program's default stream.
 absl::StatusOr<Stream> NewStream();
-// Waiting for it sleeps, unless `flags` say otherwise.
-absl::StatusOr<Event> NewEvent(unsigned flags = cudaEventBlockingSync | cudaEventDisableTiming);
-absl::StatusOr<Graph> NewGraph();
+
+// How a thread waits for an event. One that is timed spins too.
+enum class EventKind { kSleeping, kSpinning, kTimed };
+absl::StatusOr<Event> NewEvent(EventKind kind = EventKind::kSleeping);
+// Returns once the work ahead of the event's last record has ended.
+absl::Status Await(const Event& event);
+
 // Host memory that kernels can address too.
 absl::StatusOr<PinnedBytes> NewPinnedBytes(size_t bytes);
 
