@@ -8,13 +8,13 @@ from .tested_gpus import COLUMNS
 
 BARS = {
     "transformers eager": "transformers",
-    "transformers graph": "transformers, as a graph",
+    "transformers graph": "transformers, CUDA Graph",
     "bf16+cublaslt": "bf16 through cuBLASLt",
     "bf16": "Glyd bf16",
     "12bit": "Glyd 12bit",
     "smallest": "Glyd smallest",
 }
-TITLES = ["Weights, GB", "Step of one sequence, ms", "Prompt of 2,048 tokens, ms"]
+TITLES = ["Weights, GB", "Decode step, ms", "Prefill of 2,048 tokens, ms"]
 LEFT, PANEL, LONGEST, TOP, ROW = 185, 225, 160, 58, 26
 
 

@@ -1,8 +1,9 @@
 """What became worse between two records of a suite."""
 
+from .cases import TITLES
 from .errors import Refusal
 from .record import Cell, Record
-from .tables import TITLES, cell_words, literal, size_words, table
+from .tables import cell_words, literal, size_words, table
 
 # Memory is read once, and has no noise to speak of.
 SIZE_TOLERANCE = 0.005

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 PEER_VERSIONS = """
-import importlib.metadata, importlib.util, json
-names = filter(importlib.util.find_spec, ("torch", "transformers", "accelerate"))
-print(json.dumps({name: importlib.metadata.version(name) for name in names}))
+import importlib.metadata, json, sys
+found = ((n, d) for n in sys.argv[1:] for d in importlib.metadata.distributions(name=n))
+print(json.dumps({name: importlib.metadata.version(name) for name, _ in found}))
 """
 
 
@@ -18,8 +18,10 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def peer_versions(python: str) -> dict[str, str]:
-    return dict(json.loads(output_of("env", "--chdir=/", python, "-c", PEER_VERSIONS)))
+def peer_versions(python: str, packages: list[str]) -> dict[str, str]:
+    """Of those that `python` has."""
+    command = ["env", "--chdir=/", python, "-c", PEER_VERSIONS, *packages]
+    return dict(json.loads(output_of(*command)))
 
 
 def describe_cpu(usable_threads: int) -> dict[str, Any]:

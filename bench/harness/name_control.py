@@ -9,17 +9,14 @@ import shutil
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
-from .kernel_jobs import Task
 from .machine import output_of
 from .record import Cell
 from .setting import Setting
 from .suite_file import KernelProfile
-from .workers import Answer, answered, ask
+from .workers import Answer, Task, Worker, ask, miss, one_by_one
 
 PROGRAMS = {"own names": "glyd-kernel-bench", "cutlass": "glyd-kernel-bench-renamed"}
-TURNS = 3
 
 # A mangled name's own part, and its template arguments.
 KERNEL = re.compile(r"\d(cutlass_)?([A-Z][A-Za-z]*(?:Product|Attention))(I\S*)")
@@ -57,7 +54,9 @@ def compare_code(own: Code, renamed: Code) -> list[Cell]:
     return cells
 
 
-def compare_programs(programs: list[Path], capability: int) -> list[Cell]:
+def compare_programs(setting: Setting) -> list[Cell]:
+    capability = setting.capability
+    programs = [setting.build / program for program in PROGRAMS.values()]
     every = Cell("machine_code", "", "every kernel")
     if not shutil.which("cuobjdump"):
         return [every.missed("peer_missing", "cuobjdump is not on the PATH")]
@@ -71,18 +70,23 @@ def compare_programs(programs: list[Path], capability: int) -> list[Cell]:
     ]
 
 
-def pooled(answers: tuple[Answer, ...]) -> Answer:
-    misses = [answer for answer in answers if "status" in answer]
-    samples = [sample for answer in answers for sample in answer.get("samples", [])]
-    return misses[0] if misses else {"samples": samples}
+def ask_either(tasks: list[Task], setting: Setting) -> list[Answer]:
+    return ask([setting.build / PROGRAMS[tasks[0].cell.contender]], tasks, setting)
 
 
-def run(tasks: list[Task], profile: KernelProfile, setting: Setting) -> list[Cell]:
-    """Times the main kernels again, with the two programs taking turns."""
+BOTH_NAMES = Worker(ask_either, rounds=3, by_contender=True)
+
+
+def plan(tasks: list[Task], profile: KernelProfile, setting: Setting) -> list[Task]:
+    """The main kernels again, under each name."""
     if not profile.control_tokens:
         return []
-    chosen = [
-        task
+    if not setting.capability or not (setting.build / PROGRAMS["cutlass"]).exists():
+        lack = miss("unsupported", f"it needs a GPU and {PROGRAMS['cutlass']}")
+        return [Task(Cell("renamed", "", "cutlass"), one_by_one(lambda *_: lack), {})]
+    return [
+        Task(control_cell(task.cell, name), BOTH_NAMES, task.job)
+        for name in PROGRAMS
         for task in tasks
         if task.cell.model == profile.attention_model
         and task.cell.contender in ("12bit", "smallest", "Glyd")
@@ -90,19 +94,6 @@ def run(tasks: list[Task], profile: KernelProfile, setting: Setting) -> list[Cel
         and task.cell.sizes.get("tokens", task.cell.sizes.get("sequences"))
         in profile.control_tokens
     ]
-    jobs = [task.job for task in chosen]
-    programs = [setting.build / program for program in PROGRAMS.values()]
-    if not setting.capability or not programs[1].exists():
-        cell = Cell("renamed", "", "cutlass")
-        return [cell.missed("unsupported", f"it needs a GPU and {programs[1].name}")]
-
-    turns = [[ask([each], jobs, setting) for each in programs] for _ in range(TURNS)]
-    cells = []
-    for index, name in enumerate(PROGRAMS):
-        by_task = zip(*(turn[index] for turn in turns), strict=True)
-        for task, answers in zip(chosen, by_task, strict=True):
-            cells.append(answered(control_cell(task.cell, name), pooled(answers)))
-    return compare_programs(programs, setting.capability) + cells
 
 
 def control_cell(cell: Cell, contender: str) -> Cell:

@@ -71,7 +71,7 @@ class Pages:
         for folder, record in self.records:
             for name, text in files_from(record).items():
                 self.files[self.root / folder / name] = text
-        for page in [self.root / "README.md", *sorted(self.root.glob("docs/*.md"))]:
+        for page in [self.root / "README.md", *sorted(self.root.glob("docs/**/*.md"))]:
             self.files[page] = BLOCK.sub(
                 lambda found: f"{found[1]}\n{self.block(json.loads(found[2]))}\n",
                 page.read_text(encoding="utf-8"),

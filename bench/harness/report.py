@@ -2,8 +2,9 @@
 
 import re
 
+from .cases import TITLES
 from .record import Cell, Record, distinct
-from .tables import TITLES, grid, literal, status_words, table
+from .tables import grid, literal, status_words, table
 
 
 def slug(name: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from . import engine_suite, kernel_suite, machine
+from . import driver, engine_suite, kernel_suite, machine
+from .cases import PEER_PACKAGES
 from .errors import Refusal
 from .record import Record
 from .setting import Setting, list_models
@@ -22,7 +23,7 @@ class Runner:
         self.build = build.resolve()
         self.scratch = scratch
         self.python = python
-        self.peers = machine.peer_versions(python)
+        self.peers = machine.peer_versions(python, PEER_PACKAGES)
         self.models = list_models(build, folders)
         self.models_in_use: set[str] = set()
         self.doctor = json.loads(
@@ -50,10 +51,10 @@ class Runner:
         names = sorted(profile.model_names())
         self.models_in_use.update(names)
         if isinstance(profile, KernelProfile):
-            measure = kernel_suite.plan(profile, setting)
+            tasks = kernel_suite.plan(profile, setting)
             synthetic = dict.fromkeys(names, True)
         else:
-            measure = engine_suite.plan(profile, suite.contenders, setting)
+            tasks = engine_suite.plan(profile, suite.contenders, setting)
             synthetic = {model: self.models[model].synthetic for model in names}
 
         commit, _, toolkit = (self.build / "origin").read_text().strip().partition(" ")
@@ -67,7 +68,11 @@ class Runner:
 
         def run() -> Record:
             began, start = datetime.now(UTC), time.monotonic()
-            cells = measure()
+            answers = driver.measure(tasks, setting)
+            if isinstance(profile, KernelProfile):
+                cells = kernel_suite.cells_of(answers, setting)
+            else:
+                cells = [driver.answered(t.cell, each) for t, each in answers.items()]
             return Record(
                 profile=name,
                 suite=path.stem,

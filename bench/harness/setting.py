@@ -9,6 +9,9 @@ from typing import Any
 from .errors import Refusal
 from .suite_file import ROOT, read_toml, require_among
 
+# In a model's scratch folder: the logits of its first contender, which the others must come close to.
+REFERENCE_LOGITS = ".logits"
+
 
 @dataclass(frozen=True)
 class Shape:

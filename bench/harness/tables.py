@@ -4,51 +4,26 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
+from .cases import TITLES
 from .record import Cell, Sizes, distinct
 
-# The cases, in a report's order.
-TITLES = {
-    "ceiling": "Ceilings",
-    "product": "Matrix products",
-    "unpack": "Unpacking",
-    "step_attention": "Attention in a step",
-    "prompt_attention": "Attention in a prompt",
-    "machine_code": 'Machine code with "cutlass" in the name',
-    "renamed": 'Time with "cutlass" in the name',
-    "weights": "Weights on the device",
-    "step": "A step of one sequence",
-    "batch": "A step of a batch",
-    "context": "A step over a long context",
-    "prompt": "A prompt, to its first token",
-    "load": "Loading",
-    "language": "A token in each host language",
-    "turn": "A turn after a history, to its first token",
-    "cancel": "Cancelling a prompt",
-    "schema": "A step under a JSON Schema",
-    "schema_compile": "Compiling a schema",
-    "fit": "Peak memory under a budget",
-    "copying": "A token while copying a passage",
-    "guessing": "A token where every guess fails",
-    "pack": "Packing a checkpoint",
-    "verify": "Bit for bit",
-}
-
-# What is shown beside a median. A record has more.
+# The figures that a cell keeps beside its median, and how a table shows each.
 FIGURES: dict[str, Callable[[float], str]] = {
+    "error": lambda _: "",
     "share": "{:.0%}".format,
-    "bits": "{:.2f} bits a weight".format,
+    "bits": "{:.2f} bits per weight".format,
     "entropy": "entropy {:.2f}".format,
-    "device_peak_bytes": lambda size: f"peak {size / 1e9:.2f} GB on the device",
-    "host_peak_bytes": lambda size: f"{size / 1e9:.2f} GB on the host",
+    "device_peak_bytes": lambda size: f"peak device memory {size / 1e9:.2f} GB",
+    "host_peak_bytes": lambda size: f"peak host memory {size / 1e9:.2f} GB",
     "source_bytes": lambda size: f"for {size / 1e6:,.0f} MB",
-    "next_request_ms": lambda time: f"the next request answered after {number(time)}",
-    "first_ms": lambda time: f"a model's first {number(time)}",
-    "free_ms": lambda time: f"without it {number(time)}",
-    "estimate_excess": "the estimate {:+.1%}".format,
-    "differing": "{:.0f} differ".format,
-    "variants": "of {:.0f} variants".format,
+    "next_request_ms": lambda time: f"next request answered after {number(time)}",
+    "first_ms": lambda time: f"a model's first schema {number(time)}",
+    "free_ms": lambda time: f"without a schema {number(time)}",
+    "estimate_excess": "estimate {:+.1%}".format,
+    "variants": "{:.0f} variants".format,
+    "differing": "{:.0f} changed".format,
     "instructions": "{:,.0f} instructions".format,
-    "renamed_instructions": "renamed {:,.0f}".format,
+    "renamed_instructions": "{:,.0f} when renamed".format,
 }
 
 
@@ -83,7 +58,7 @@ def cell_words(cell: Cell, spread: bool) -> str:
         if spread and cell.samples > 1 and cell.p10 and cell.p90:
             median += f" ({number(cell.p10)}–{number(cell.p90)})"
         words.insert(0, median)
-    return " · ".join(words) or "ok"
+    return " · ".join(filter(None, words)) or "ok"
 
 
 def size_words(sizes: Sizes) -> str:

@@ -101,6 +101,6 @@ def figures(records: Records) -> str:
                     )
                 rows.append([*row, f"[report]({folder}/engine.md)"])
     head = ["GPU", "Model", "Layout", "Release"]
-    for title in ("Weights, GB", "Step, ms", "Prompt, ms"):
-        head += [f"{title}: bf16", "Glyd", "Change"]
-    return table([*head, "Log"], sorted(rows, key=lambda row: row[:3]))
+    for title in ("weights, GB", "decode step, ms", "prefill, ms"):
+        head += [f"Baseline {title}", f"Glyd {title}", "Change"]
+    return table([*head, "Report"], sorted(rows, key=lambda row: row[:3]))

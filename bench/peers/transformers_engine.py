@@ -45,7 +45,7 @@ def require_room(model: Any, tokens: int) -> None:
 
 def check(job: Job, tokens: int, logits: Any) -> float:
     """Against what Glyd's first contender gave after that many tokens of the same text."""
-    path = Path(job["yardstick"]) / f"{tokens}.f32"
+    path = Path(job["reference"]) / f"{tokens}.f32"
     if not path.exists():
         raise Miss("unsupported", "no contender of Glyd's left logits to check it by")
     expected = torch.from_file(str(path), size=len(logits), dtype=torch.float32)

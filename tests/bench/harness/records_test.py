@@ -8,11 +8,11 @@ from pathlib import Path
 from bench.harness import name_control, tested_gpus
 from bench.harness.compare import compare
 from bench.harness.errors import Refusal
-from bench.harness.kernel_jobs import Task
-from bench.harness.kernel_suite import with_share
+from bench.harness.kernel_suite import KERNEL_BENCH, with_share
 from bench.harness.pages import Pages, folder_for, write_record
 from bench.harness.record import Cell, Record, read_record
 from bench.harness.suite_file import ROOT
+from bench.harness.workers import Task
 
 STEP = Cell("step", "M", "12bit", {"sequences": 1}, "ms").measured([9.9, 10, 10.1])
 GPU = dict.fromkeys(("uuid", "power_limit", "driver", "cuda", "cublaslt"), "?")
@@ -77,7 +77,8 @@ class Figures(unittest.TestCase):
     def test_a_share_is_of_the_ceiling_that_binds(self):
         answer = {"samples": [10, 10], "weight_bytes": 4_000_000}
         for flops, share in ((10**8, 0.5), (8 * 10**8, 0.8)):
-            cell = with_share(Task(STEP, {}, flops, 1_000_000), answer, 1000, 100)
+            task = Task(STEP, KERNEL_BENCH, {}, flops=flops, bytes=1_000_000)
+            cell = with_share(task, answer, 1000, 100)
             self.assertAlmostEqual(cell.figures["share"], share)
 
     def test_machine_code_is_compared_variant_by_variant(self):

@@ -139,6 +139,20 @@ class AUsersSuite(Scratch):
         self.assertEqual([cell["status"] for cell in cells], ["ok"] * 4)
         self.assertIn(r"| a\|b \*c\* |", self.report)
 
+    def test_the_manuals_sample(self):
+        page = (ROOT / "docs/benchmarks.md").read_text()
+        sample = page.partition("```toml\n")[2].partition("```")[0]
+        for change in (
+            ("gpu", "cpu"),
+            ("cuda", "cpu"),
+            ("Qwen3-0.6B", "tiny"),
+            ("0.5", "0.001"),
+        ):
+            sample = sample.replace(*change)
+        cells = self.run_text(sample)
+        self.assertEqual(len(cells), 9)
+        self.assertEqual(statuses(cells, contender="packed"), {"ok"})
+
     def test_a_users_own_checkpoint(self):
         self.run_text(SUITE, "--model", f"tiny={ROOT}/tests/data/models/llama")
         self.assertIn("of one sequence: tiny\n", self.report)
