@@ -1,4 +1,5 @@
-/* Glyd runs language models from losslessly packed weights. This header is its reference manual.
+/* Glyd runs language models from losslessly compressed ("packed") weights. This header is the
+ * specification of its C API. A reply, without the error checks and the freeing, takes:
  *
  *   glyd_model_load("HuggingFaceTB/SmolLM2-135M-Instruct", NULL, &model);
  *   glyd_sequence_new(model, &chat);
@@ -8,37 +9,54 @@
  *     fwrite(text, 1, length, stdout);
  *   }
  *
+ * Words used below:
+ *
+ *   model        Weights on a device (one GPU, or the CPU), a tokenizer and a chat template.
+ *   sequence     The tokens of one conversation, together with their KV cache: the attention keys
+ *                and values that were computed from those tokens.
+ *   stream       One reply while it is being generated. It is not a CUDA stream.
+ *   piece        What one read of a stream returns: usually one token, with its text.
+ *   option       A setting that you pass by name, such as "temperature".
+ *   fact         A read-only value that Glyd reports by name, such as "used_bytes".
+ *   prefill      Running the model over a prompt, many tokens at a time.
+ *   decode step  One run of the model that adds the next token to every running stream.
+ *   logits       The model's scores for the next token, one for each token in its vocabulary.
+ *   host memory  Ordinary RAM, as opposed to a GPU's memory.
+ *
  * These rules hold for every function, unless its comment says otherwise.
  *
- * Errors.     A function that can fail returns a glyd_error, which the caller frees, or NULL for
- *             success. After a failure, an output handle is NULL, other outputs hold anything, and
- *             every object is as it was and still usable.
- * Ownership.  A handle received through a pointer to non-const is the caller's, and goes to the
- *             glyd_*_free of its type, which accepts NULL. A const pointer is borrowed. Children
- *             keep their parents alive, so handles are freed in any order. Arguments are copied.
- * Threads.    Any thread may make any call, and no initialisation is needed. Models, facts, errors
- *             and cancellations serve several threads at once, and so do options that nobody is
- *             changing. Overlapping use of a sequence or a stream is GLYD_ERROR_BUSY. Freeing a
- *             handle must not overlap a call that was given that same handle.
- * Fork.       A model's threads stay in the process that loaded it. In the child of a fork(), a
- *             call that needs them is GLYD_ERROR_UNLOADED at once. The calls under "Text" go on
- *             working, and freeing returns. The child may load models of its own, but CUDA gives it
- *             no GPU if the parent has used one.
- * CUDA.       Other threads may use CUDA meanwhile: they may allocate, synchronise the device and
- *             capture streams in any mode.
- * Callbacks.  They return promptly, do not unwind, and make no call to Glyd, except that a progress
- *             callback may call glyd_cancel_trigger.
- * Null.       `options` may be NULL for the defaults, and an array may be NULL if it is empty. Any
- *             other NULL is GLYD_ERROR_ARGUMENT; a function that cannot fail gives 0, "" or NULL.
- * Text.       Text and paths are UTF-8. Text without a length ends at a NUL.
- * Buffers.    A function that ends in (out, capacity, count) stores the size of its result, in
- *             items, in *count. If `out` is NULL and `capacity` is 0, that is all it does. If the
- *             result does not fit, it sets *count, leaves `out` alone and fails with
- *             GLYD_ERROR_BUFFER. No NUL is added to text.
- * Growth.     Later versions add functions, keys, and members of any set: codes, finish reasons,
- *             kinds of piece, a text fact's values. What is here does not change.
+ * Errors.     A function that can fail returns NULL on success. On failure it returns a glyd_error,
+ *             which the caller frees. An output handle is then NULL, other outputs are undefined,
+ *             and every object is unchanged and still usable.
+ * Ownership.  The caller owns each handle that it receives as a pointer to non-const, and frees it
+ *             with the glyd_*_free function of its type. Those functions accept NULL. A pointer to
+ *             const is borrowed, and is not freed. A stream keeps its sequence alive and a sequence
+ *             keeps its model alive, so handles can be freed in any order. Glyd copies arguments.
+ * Threads.    Any thread may call any function, and no initialisation is needed. Several threads
+ *             may use the same model, facts, error or cancellation at once, and the same options
+ *             while no thread changes them. A sequence or a stream serves one call at a time: an
+ *             overlapping call fails with GLYD_ERROR_BUSY. Do not free a handle while another call
+ *             is using that same handle.
+ * Fork.       A model's threads do not survive fork(). In the child process, a call that needs them
+ *             fails at once with GLYD_ERROR_UNLOADED. The functions under "Text" still work, and
+ *             handles can still be freed. The child may load its own models, but CUDA gives it no
+ *             GPU if the parent has used one.
+ * CUDA.       Your other threads may use CUDA while Glyd runs. They may allocate, synchronise the
+ *             device, and capture CUDA streams in any mode.
+ * Callbacks.  A callback must return promptly, must not throw or unwind, and must not call Glyd.
+ *             The one exception is that a progress callback may call glyd_cancel_trigger.
+ * Null.       `options` may be NULL, which gives the defaults, and an empty array may be NULL. Any
+ *             other NULL argument is GLYD_ERROR_ARGUMENT. A function that cannot report an error
+ *             returns 0, "" or NULL instead.
+ * Text.       Text and paths are UTF-8. Text that is passed without a length ends at a NUL.
+ * Buffers.    When a function's last arguments are (out, capacity, count), it sets *count to the
+ *             number of items in its result. Pass NULL and 0 to get only that number. If the result
+ *             does not fit, the function sets *count, leaves `out` untouched, and fails with
+ *             GLYD_ERROR_BUFFER. Text in a buffer is not followed by a NUL.
+ * Versions.   Later versions may add functions, options, facts, constants, and values of a text
+ *             fact. What is described here does not change.
  *
- * The library does not print, abort, use the network, or set a locale or a signal handler.
+ * The library never prints, aborts, uses the network, or sets a locale or a signal handler.
  */
 #ifndef GLYD_H_
 #define GLYD_H_
@@ -61,182 +79,222 @@
 extern "C" {
 #endif
 
-typedef struct glyd_model glyd_model;       /* weights on a device, a tokenizer and a template */
-typedef struct glyd_sequence glyd_sequence; /* a list of tokens, and the cache computed from it */
-typedef struct glyd_stream glyd_stream;     /* a reply that is being generated */
-typedef struct glyd_piece glyd_piece;       /* one token of a reply */
-typedef struct glyd_options glyd_options;   /* settings, by key */
-typedef struct glyd_facts glyd_facts;       /* a snapshot of figures and names, by key */
-typedef struct glyd_cancel glyd_cancel;     /* a one-shot request to stop */
-typedef struct glyd_error glyd_error;
+typedef struct glyd_model glyd_model;
+typedef struct glyd_sequence glyd_sequence;
+typedef struct glyd_stream glyd_stream;
+typedef struct glyd_piece glyd_piece;
+typedef struct glyd_options glyd_options; /* a set of options */
+typedef struct glyd_facts glyd_facts;     /* a snapshot of facts, which never changes */
+typedef struct glyd_cancel glyd_cancel;   /* a cancellation: a way to stop work from any thread */
+typedef struct glyd_error glyd_error;     /* why a call failed */
 
 /* ---- Models ---------------------------------------------------------------------------------- */
 
-/* Loads `name`: a Hugging Face folder, a packed one, or owner/name in the Hugging Face cache.
- * Nothing is downloaded. A model that cannot fit is GLYD_ERROR_MEMORY before any weight is read.
- * A model whose tokenizer or chat template is missing or unusable still loads and serves the calls
- * that take tokens; a call that needs the missing part says what is wrong with it.
- * A file that changes while it is read, here or in packing, is GLYD_ERROR_DAMAGED.
- * A process may hold several models. Each has one thread of its own, which sleeps when idle.
+/* Loads a model, and blocks until it is ready. The caller frees it with glyd_model_free. `name` is
+ * a Hugging Face model folder, a folder that glyd_model_pack wrote, or owner/name in the Hugging
+ * Face cache. Nothing is downloaded. A process may load several models. Each runs on a thread of
+ * its own, which sleeps when idle.
+ *
+ * If the model cannot fit, the call fails with GLYD_ERROR_MEMORY before it reads any weight. If a
+ * file changes while it is being read, the call fails with GLYD_ERROR_DAMAGED. A missing or
+ * unusable tokenizer or chat template does not fail the load: the functions that take tokens still
+ * work, and a function that needs the missing part reports what is wrong with it.
  *
  * Load options:
- *   "device"          text   auto (the default), cpu, cuda or cuda:N. auto takes the first
- *                            usable GPU, or else the CPU; cuda never takes the CPU.
- *   "layout"          text   auto (the default), bf16, 12bit or smallest. All give the same logits.
- *                            auto takes the fastest that fits the free memory and the budget.
- *   "embedding"       text   auto (the default), device or host: where a GPU's model keeps an
- *                            embedding table that is not also its head. auto keeps it on the device
- *                            where it fits.
- *   "matmul"          text   glyd (the default), or cublaslt for the bits that cuBLASLt gives
- *   "graph"           int    1 (the default) replays a CUDA Graph; 0 runs launch by launch. A graph
- *                            with cuBLASLt, by "matmul" or "fallback", runs in a CUDA context that
- *                            is not the host's.
- *   "fallback"        list   matrices for cuBLASLt whatever "matmul" says: layers.3.down, or down
- *   "max_capability"  int    choose kernels as for this GPU (80 for 8.0); 0, the default, for none
- *   "threads"         int    for the CPU's work, up to 1,024; 0, the default, for the processors
- *                            that this process's affinity and CPU quota allow
- *   "context"         int    the most tokens in a sequence; 0, the default, for as many as fit, up
- *                            to the model's own
- *   "chunk"           int    the most prompt tokens computed while other streams wait, up to 2,048;
- *                            0, the default, for 2,048 on a GPU and 256 on the CPU
- *   "memory_budget"   int    the most bytes allocated on the device, cache and draft model
- *                            included; 0, the default, for what is free. The cache grows as it is
- *                            used.
- *   "round_to_bf16"   int    1 accepts float32 and float16 weights that need rounding; default 0
- *   "draft"           text   lookup, or the name of a smaller model with the same tokenizer.
- *                            Each step then also checks guesses at the tokens that follow,
- *                            from the sequence's own text or from that model. Replies are the
- *                            same, token for token.
- * It also uses the options' cancellation, and their progress and log callbacks. */
+ *   "device"          text   Where the model runs: "auto", "cpu", "cuda" or "cuda:N". "auto" takes
+ *                            the first usable GPU, or the CPU if there is none. "cuda" takes the
+ *                            first usable GPU, and never the CPU. Default: "auto".
+ *   "layout"          text   How the weights are stored in memory. Every layout gives the same
+ *                            logits.
+ *                            "auto" (the default): The fastest layout that fits the free memory and
+ *                            the budget.
+ *                            "bf16": Uncompressed, 16 bits per weight.
+ *                            "12bit": About 12 bits per weight.
+ *                            "smallest": About 11 bits per weight.
+ *   "embedding"       text   Where a model on a GPU keeps its embedding table. A table that is also
+ *                            the LM head (tied embeddings) always stays on the GPU.
+ *                            "auto" (the default): On the GPU if it fits there.
+ *                            "device": On the GPU.
+ *                            "host": In host memory.
+ *   "matmul"          text   Which kernels do the matrix multiplications.
+ *                            "glyd" (the default): Glyd's own kernels.
+ *                            "cublaslt": NVIDIA's cuBLASLt library, to get on a GPU the exact bits
+ *                            that it gives for bf16 weights.
+ *   "graph"           int    Whether a decode step is launched as one CUDA Graph, instead of kernel
+ *                            by kernel. A graph that uses cuBLASLt, through "matmul" or "fallback",
+ *                            runs in a CUDA context of its own, apart from your program's. Default:
+ *                            1 (yes).
+ *   "fallback"        list   The matrices that cuBLASLt multiplies, whatever "matmul" says.
+ *                            "layers.3.down" names one matrix, and "down" names that matrix in
+ *                            every layer.
+ *   "max_capability"  int    Choose kernels as for an older GPU of this compute capability: 80 for
+ *                            8.0. 0 sets no limit. Range: 0 to 1,000. Default: 0.
+ *   "threads"         int    The number of threads for work on the CPU. 0 gives one for each
+ *                            processor that the process may use, given its affinity and its
+ *                            container's CPU quota. Range: 0 to 1,024. Default: 0.
+ *   "context"         int    The context length: the most tokens in a sequence. 0 gives as many as
+ *                            fit in memory, up to the model's own limit. Range: 0 to 16,777,216.
+ *                            Default: 0.
+ *   "chunk"           int    The most prompt tokens that are prefilled at once, while other streams
+ *                            wait. 0 gives 2,048 on a GPU and 256 on the CPU. Range: 0 to 2,048.
+ *                            Default: 0.
+ *   "memory_budget"   int    The most bytes that the model may allocate on its device, including
+ *                            the KV cache and any draft model. 0 allows all the free memory. The KV
+ *                            cache is allocated as it is needed. Default: 0.
+ *   "round_to_bf16"   int    Whether to accept float32 and float16 weights that must be rounded to
+ *                            become bf16. Default: 0 (no).
+ *   "draft"           text   Turns on speculative decoding, in which each decode step also checks a
+ *                            few predicted (draft) tokens. "lookup" takes them from the sequence's
+ *                            own text. Any other value names a smaller model with the same
+ *                            tokenizer, which predicts them. Replies stay the same, token for
+ *                            token.
+ * The call also uses the cancellation, the progress callback and the log callback in `options`. */
 GLYD_API glyd_error* GLYD_CALL glyd_model_load(const char* name, const glyd_options* options,
                                                glyd_model** model);
 
-/* Loads only the tokenizer and the chat template, for the calls under "Text". It needs no weights
- * and touches no device. */
+/* Loads only the tokenizer and the chat template, for the functions under "Text". It needs no
+ * weights, and uses no device. The caller frees the result with glyd_model_free. */
 GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
                                                          const glyd_options* options,
                                                          glyd_model** model);
 
-/* What glyd_model_load would take with the same options, from config.json alone. Sizes include a
- * draft model's. On a machine without a usable GPU, "device" cuda with a "memory_budget" plans for
- * a GPU of that size.
+/* Estimates the memory that glyd_model_load would take with the same options. It reads only
+ * config.json. The caller frees the facts. Sizes include the model that "draft" names, if any. To
+ * plan for a GPU on a machine without a usable one, set "device" to cuda and "memory_budget" to
+ * that GPU's size.
  *
  * Estimate facts:
  *   "device"           text   cpu or cuda:N
- *   "fits"             int    0 or 1. If 0, the others describe the smallest arrangement allowed.
- *   "advice"           text   if it does not fit, what would; otherwise empty
+ *   "fits"             int    0 or 1. If it is 0, the other facts describe the smallest
+ *                             configuration that the options allow.
+ *   "advice"           text   if the model does not fit, what would fit; otherwise empty
  *   "layout"           text   bf16, 12bit or smallest
- *   "embedding"        text   device or host
- *   "context"          int
- *   "parameters"       int
- *   "weight_bytes"     int
- *   "working_bytes"    int    buffers beside the weights and the cache
- *   "cache_bytes"      int    for one sequence that fills the context
- *   "total_bytes"      int    those three together, on the device
- *   "host_bytes"       int    the most host memory that a GPU's weights and loading take; 0 for
- *                             the CPU
- *   "available_bytes"  int    the budget, or the device's free memory less a reserve, whichever is
- *                             less; absent where neither is known */
+ *   "embedding"        text   where the embedding table would be kept: device or host
+ *   "context"          int    the most tokens that a sequence could hold
+ *   "parameters"       int    the model's parameter count
+ *   "weight_bytes"     int    device memory for the weights
+ *   "working_bytes"    int    device memory for everything but the weights and the KV cache
+ *   "cache_bytes"      int    device memory for the KV cache of one sequence that fills the context
+ *   "total_bytes"      int    the sum of those three
+ *   "host_bytes"       int    the most host memory that a model on a GPU takes, for its weights and
+ *                             while it loads; 0 on the CPU
+ *   "available_bytes"  int    the smaller of "memory_budget" and the device's free memory minus a
+ *                             reserve; absent if neither is known */
 GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_options* options,
                                                    glyd_facts** facts);
 
+/* Why a model runs on the CPU. All but the first two say why the device auto found no usable
+ * GPU. */
 #define GLYD_CPU_NOT_USED 0        /* the model is on a GPU */
-#define GLYD_CPU_REQUESTED 1       /* "device" was cpu; the other reasons are fallbacks of auto */
+#define GLYD_CPU_REQUESTED 1       /* the caller asked for the CPU */
 #define GLYD_CPU_NOT_BUILT 2       /* this library was built without CUDA */
 #define GLYD_CPU_NO_DRIVER 3       /* no NVIDIA driver is installed */
 #define GLYD_CPU_OLD_DRIVER 4      /* the driver is too old */
-#define GLYD_CPU_NO_GPU 5          /* the driver sees no GPU, or none that admits this process */
+#define GLYD_CPU_NO_GPU 5          /* the driver sees no GPU that this process may use */
 #define GLYD_CPU_UNSUPPORTED_GPU 6 /* no GPU can run this build's kernels */
 
-/* It may wait for the step or the prompt chunk that the model is running.
+/* Takes a snapshot of the model's facts, which the caller frees. It may wait for the model to
+ * finish its current decode step or prefill chunk. Glyd allocates the KV cache in pages, each of
+ * which holds 64 tokens.
  *
  * Model facts:
- *   "folder"              text
- *   "vocabulary"          int    tokens run from 0 to one less than this
+ *   "folder"              text   where the model was loaded from
+ *   "vocabulary"          int    the number of tokens; their ids start at 0
  *   "has_tokenizer"       int    0 or 1
  *   "has_chat_template"   int    0 or 1
- *   "supports_tools"      int    1 if the template shows the model a request's "tools", and Glyd
- *                                knows the form of its calls
- * With weights:
- *   "family"              text   the model_type of config.json
- *   "parameters"          int
- *   "context"             int
+ *   "supports_tools"      int    1 if the chat template shows a request's "tools" to the model, and
+ *                                Glyd can parse the model's tool calls
+ * If the model was loaded with weights:
+ *   "family"              text   the model_type in config.json
+ *   "parameters"          int    the model's parameter count
+ *   "context"             int    the most tokens that a sequence can hold
  *   "device"              text   cpu or cuda:N
  *   "cpu_reason"          int    a GLYD_CPU_ constant
- *   "advice"              text   after a fallback to the CPU, why, and what to do; otherwise empty
+ *   "advice"              text   if no GPU could be used, why not and what to do; otherwise empty
  *   "layout"              text   bf16, 12bit or smallest
- *   "embedding"           text   device or host
+ *   "embedding"           text   where the embedding table is kept: device or host
  *   "matmul"              text   glyd or cublaslt
- *   "load_seconds"        float
- * Until the model is unloaded or its device is lost:
- *   "device_name"         text
- *   "weight_bytes"        int    on the device
- *   "host_weight_bytes"   int    of an embedding table that a GPU's model keeps on the host
- *   "used_bytes"          int    all that the model and its draft model take on the device
- *   "peak_bytes"          int    the most that this has been
- *   "allocations"         int    on the device, so far
- *   "page_bytes"          int    the size of a cache page
- *   "device_pages"        int    cache pages in use on the device
- *   "host_pages"          int    cache pages that wait in host memory, beside a GPU
- *   "page_evictions"      int    times that a page has had to leave the device
- *   "dropped_pages"       int    times that a page was discarded, to be computed again if needed
- *   "running_streams"     int
- *   "waiting_streams"     int    those that wait for a place in the batch, or for cache
- *   "guessed_tokens"      int    by "draft"
- *   "accepted_tokens"     int    those of them that were right
- *   "patches"             int    weights that the layout's code cannot name
- *   "plain_matrices"      int    stored as bf16, because packing would not shrink them
- *   "fallbacks"           int    products of a decode step that go through cuBLASLt
- *   "graphs"              int    built so far, one for each bucket of batch sizes
- *   "graph_nodes"         int    in the last one replayed
- *   "graph_launches"      int
- *   "kernel_launches"     int    outside graphs
- *   "device_nanoseconds"  int    spent in decode steps
- *   "no_graph_reason"     text   why steps run launch by launch, if that was not asked for */
+ *   "load_seconds"        float  how long the load took
+ * Until the model is unloaded or its GPU fails:
+ *   "device_name"         text   the name of the GPU or the CPU
+ *   "weight_bytes"        int    device memory that the weights take
+ *   "host_weight_bytes"   int    the size of the embedding table, if a model on a GPU keeps it in
+ *                                host memory
+ *   "used_bytes"          int    all device memory that the model and its draft model take now
+ *   "peak_bytes"          int    the highest that "used_bytes" has been
+ *   "allocations"         int    device allocations so far
+ *   "page_bytes"          int    the size of a KV cache page
+ *   "device_pages"        int    pages in use on the device
+ *   "host_pages"          int    pages that have been moved from a GPU to host memory
+ *   "page_evictions"      int    how often a page has had to leave the device
+ *   "dropped_pages"       int    how often a page was discarded, to be recomputed if it is needed
+ *   "running_streams"     int    streams in the batch, which share each decode step
+ *   "waiting_streams"     int    streams that wait for a place in the batch, or for cache memory
+ *   "guessed_tokens"      int    draft tokens proposed so far; see the option "draft"
+ *   "accepted_tokens"     int    draft tokens that turned out to be right
+ *   "patches"             int    weights that the layout's short code cannot represent, and that
+ *                                are therefore stored separately
+ *   "plain_matrices"      int    matrices kept as bf16, because packing would not shrink them
+ *   "fallbacks"           int    matrix multiplications of a decode step that use cuBLASLt
+ *   "graphs"              int    CUDA Graphs built so far; each serves a range of batch sizes
+ *   "graph_nodes"         int    nodes in the graph that was launched last
+ *   "graph_launches"      int    graph launches so far
+ *   "kernel_launches"     int    kernel launches outside graphs so far
+ *   "device_nanoseconds"  int    the time that the device has spent in decode steps
+ *   "no_graph_reason"     text   why no CUDA Graph is used although the option "graph" is 1 */
 GLYD_API glyd_error* GLYD_CALL glyd_model_facts(glyd_model* model, glyd_facts** facts);
 
-/* Draws the decode step in Graphviz's DOT. */
+/* Writes a diagram of the decode step's operations, in Graphviz's DOT language. */
 GLYD_API glyd_error* GLYD_CALL glyd_model_draw(glyd_model* model, char* out, size_t capacity,
                                                size_t* count);
 
-/* Frees the weights and every cache before it returns, whatever handles are still held. Running and
- * later work fails with GLYD_ERROR_UNLOADED. The calls under "Text" go on working, and sequences
- * keep their tokens. It may be called again. */
+/* Frees the weights and every KV cache before it returns, even if other handles still use the
+ * model. Running and later work fails with GLYD_ERROR_UNLOADED. The functions under "Text" still
+ * work, and sequences keep their tokens. Calling it again is harmless. The handle must still be
+ * freed. */
 GLYD_API void GLYD_CALL glyd_model_unload(glyd_model* model);
 
-/* The model stays loaded until its sequences and streams are freed too. */
+/* Frees the handle. The model stays loaded until its sequences and streams are freed too. */
 GLYD_API void GLYD_CALL glyd_model_free(glyd_model* model);
 
 /* ---- Packed models --------------------------------------------------------------------------- */
 
-/* These block, and take load options. They use "threads", the options' cancellation, and their
- * progress callback. `folder` appears only once it is complete, and the source is never changed.
- * What is written is no more readable than its source.
+/* A packed model is a losslessly compressed copy of a model's folder. The two functions that
+ * convert between the forms block until they are done, and return facts that the caller frees. They
+ * accept load options, of which they use "threads", and they use the cancellation and the progress
+ * callback in `options`.
+ *
+ * `folder` appears only once it is complete, so a failure leaves no partial result. The source is
+ * never changed, and a source file that changes meanwhile is GLYD_ERROR_DAMAGED. The new files'
+ * permissions let nobody read them who could not read the source.
  *
  * Packing options:
- *   "overwrite"  int  1 replaces an earlier result at `folder`: for packing, a packed model that
- *                     has not been edited; for unpacking, the same model's files. 0, the default,
- *                     refuses a folder that holds anything.
+ *   "overwrite"  int    Whether packing or unpacking may replace an earlier result. Packing then
+ *                       replaces a packed model that has not been edited, and unpacking replaces
+ *                       the same model's files. Otherwise, a folder that is not empty is refused.
+ *                       Default: 0 (no).
  *
  * Packing facts:
- *   "parameters"       int    values stored
- *   "source_bytes"     int    of the original weight files
- *   "packed_bytes"     int    of the packed ones
- *   "bits_per_weight"  float  in the packed files
- *   "entropy"          float  of the weights, in bits; glyd_model_pack alone gives it */
+ *   "parameters"       int    the number of values stored
+ *   "source_bytes"     int    the size of the original weight files
+ *   "packed_bytes"     int    the size of the packed weight files
+ *   "bits_per_weight"  float  8 * packed_bytes / parameters
+ *   "entropy"          float  the weights' entropy in bits; only glyd_model_pack gives it */
 
-/* Writes `name` as a packed model, which loads under any layout and device. It needs no GPU. A
- * checkpoint that would need rounding is GLYD_ERROR_UNSUPPORTED. */
+/* Writes the model `name` to `folder` as a packed model, which can then be loaded with any layout
+ * and on any device. It needs no GPU. If the weights would need rounding to become bf16, it fails
+ * with GLYD_ERROR_UNSUPPORTED. */
 GLYD_API glyd_error* GLYD_CALL glyd_model_pack(const char* name, const char* folder,
                                                const glyd_options* options, glyd_facts** facts);
 
-/* Restores the files that the packed model `name` was made from, byte for byte. */
+/* Writes to `folder` the original files of the packed model `name`, byte for byte. */
 GLYD_API glyd_error* GLYD_CALL glyd_model_unpack(const char* name, const char* folder,
                                                  const glyd_options* options, glyd_facts** facts);
 
-/* Checks on the device that every weight unpacks to the source's bits, and that logits are the same
- * in every layout, for each "matmul", with the graph and without. It takes load options, blocks,
- * and needs room for one layer only. A difference is no error: it ends the check, with "ok" 0.
+/* Checks two things on the device: that every weight unpacks to its original bits, and that for
+ * each value of "matmul" the logits are identical in every layout, with and without a CUDA Graph.
+ * It takes load options, blocks until it is done, and needs memory for only one layer. The caller
+ * frees the facts. Finding a difference is not an error: the check stops there, and "ok" is 0.
  *
  * Verification facts:
  *   "ok"      int   0 or 1
@@ -246,256 +304,326 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_verify(const char* name, const glyd_op
 
 /* ---- Replies --------------------------------------------------------------------------------- */
 
-/* An empty sequence. Keep one for each conversation: it takes cache only for what it holds. */
+/* Creates an empty sequence, which the caller frees. Keep one for each conversation. A sequence
+ * takes KV cache memory only for the tokens that it holds. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_new(glyd_model* model, glyd_sequence** sequence);
 
-/* A stream of the sequence goes on running. */
+/* Frees the handle. If the sequence has a stream, that stream keeps running. */
 GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
 
-/* Starts the assistant's reply to a whole conversation, and returns without waiting for it.
- * `request` is a JSON object of chat template variables: "messages", and any others, such as
- * "tools" or "enable_thinking". The rendered prompt replaces the sequence's tokens, and only what
- * differs from them is computed, so a later turn costs only its new messages.
+/* Starts the assistant's reply to a conversation, and returns without waiting for it. The caller
+ * reads the stream with glyd_stream_next, and frees it.
  *
- * A request to OpenAI's chat completions works as it is. Its keys, such as "max_tokens" and
- * "response_format", set the reply options that `options` does not; one that cannot work is an
- * error. With "continue_final_message" true, the reply is the rest of the last message.
+ * `request` is a JSON object of chat template variables: "messages", which holds the whole
+ * conversation, and any others, such as "tools" or "enable_thinking". The rendered prompt replaces
+ * the sequence's tokens. The KV cache of the prefix that they share is reused, so a later turn
+ * computes only its new messages. If "continue_final_message" is true, the reply continues the last
+ * message instead of starting a new one.
  *
- * There are calls only where there are "tools", and each is held to a tool's name and parameters.
- * "tools" for a model without the fact "supports_tools" is GLYD_ERROR_UNSUPPORTED, unless its
- * template shows them and "raw_text" is 1.
+ * A request to OpenAI's chat completions API works unchanged. Its keys, such as "max_tokens" and
+ * "response_format", set the matching reply options, unless `options` sets them too. A key that
+ * Glyd cannot honour is an error.
  *
- * Each token that glyd_stream_next delivers joins the sequence, and no other does. The sequence is
- * busy until the stream has a finish reason or is freed. Up to 64 streams of a model share each
- * step, and more wait their turn; with "matmul" glyd, none changes another's tokens.
+ * The model makes tool calls only if the request has "tools", and each call is constrained to match
+ * one tool's name and parameters. If the model's fact "supports_tools" is 0, a request with "tools"
+ * fails with GLYD_ERROR_UNSUPPORTED, unless the template shows them to the model and "raw_text" is
+ * 1.
  *
- * Reply options, whose defaults come from the model's generation_config.json where none is given:
- *   "max_tokens"          int    0 or more; by default the context is the limit
- *   "stop"                list   the answer ends before the first of these, which may spell
- *                                special tokens
- *   "ignore_end"          int    1 goes on past the model's end tokens, and in a chat past those
- *                                that its template puts between turns; default 0
- *   "temperature"         float  0 to 100; 0 takes the likeliest token
- *   "top_k"               int    0 keeps every token
- *   "top_p"               float  0 to 1; 1 keeps every token
- *   "min_p"               float  0 to 1; 0 keeps every token
- *   "repetition_penalty"  float  0.01 to 100, on tokens anywhere in the sequence; 1 is none
- *   "presence_penalty"    float  -100 to 100, on tokens generated since the caller last set or
- *                                appended any; default 0
- *   "frequency_penalty"   float  the same, for each time that the token was generated
- *   "seed"                int    any value; by default a random one
- *   "alternatives"        int    0 (the default) to 20, for glyd_piece_alternatives
- *   "reuse"               int    0 computes the whole prompt again; default 1. A reused prefix may
- *                                differ from a recomputed one by rounding.
- *   "schema"              text   a JSON Schema that the answer matches, unless a limit ends it
- *   "tool_choice"         text   auto (the default); none; required, for a call of one of the
- *                                request's "tools", or several if it has "parallel_tool_calls"
- *                                true; or the name of the tool to call once
- *   "max_thinking_tokens" int    0 or more; thinking is then closed, and the answer starts
- *   "raw_text"            int    1 gives a chat's text as the model wrote it, markers included, all
- *                                as answer; default 0
- * It also uses the text options, the options' biases, cancellation and wake-up callback. */
+ * A token is appended to the sequence when glyd_stream_next returns it, and not before. The
+ * sequence is busy until the stream has a finish reason or is freed. Up to 64 streams of a model
+ * are batched in each decode step, and any others wait their turn. Batching never changes a reply,
+ * unless "matmul" is cublaslt.
+ *
+ * Reply options:
+ *   "max_tokens"           int    The most tokens in the reply. Default: no limit but the context
+ *                                 length.
+ *   "stop"                 list   Stop strings: the answer ends just before the first one that
+ *                                 appears. A stop string may contain the text of a special token.
+ *   "ignore_end"           int    Whether to keep generating after the model's end tokens. In a
+ *                                 chat, these include the tokens that the template puts between
+ *                                 turns. Default: 0 (no).
+ *   "temperature"          float  The sampling temperature. 0 always takes the likeliest token.
+ *                                 Range: 0 to 100. Default: from the model's
+ *                                 "generation_config.json".
+ *   "top_k"                int    Sample only from this many of the likeliest tokens. 0 keeps every
+ *                                 token. Default: from the model's "generation_config.json".
+ *   "top_p"                float  Sample only from the likeliest tokens whose probabilities add up
+ *                                 to this. 1 keeps every token. Range: 0 to 1. Default: from the
+ *                                 model's "generation_config.json".
+ *   "min_p"                float  Drop tokens whose probability is below this fraction of the
+ *                                 highest. 0 keeps every token. Range: 0 to 1. Default: from the
+ *                                 model's "generation_config.json".
+ *   "repetition_penalty"   float  A penalty on tokens that appear anywhere in the sequence. 1 means
+ *                                 no penalty. Range: 0.01 to 100. Default: from the model's
+ *                                 "generation_config.json".
+ *   "presence_penalty"     float  Subtracted from the logit of each token that has been generated
+ *                                 since the caller last set or appended tokens. Range: -100 to 100.
+ *                                 Default: 0.
+ *   "frequency_penalty"    float  Like "presence_penalty", but subtracted once for each time that
+ *                                 the token was generated. Range: -100 to 100. Default: 0.
+ *   "seed"                 int    The seed for sampling: the same seed gives the same reply.
+ *                                 Default: a random seed.
+ *   "alternatives"         int    How many of the likeliest tokens each piece lists, with their
+ *                                 log-probabilities. Range: 0 to 20. Default: 0.
+ *   "reuse"                int    Whether to reuse the KV cache of the prompt's unchanged prefix,
+ *                                 instead of computing the whole prompt again. A reused prefix may
+ *                                 differ from a recomputed one by rounding. Default: 1 (yes).
+ *   "schema"               text   A JSON Schema for constrained decoding. The answer matches it,
+ *                                 unless a limit on its length cuts it short.
+ *   "tool_choice"          text   Whether the model calls one of the request's tools. "auto" lets
+ *                                 it decide, and "none" allows no call. "required" forces one call,
+ *                                 or allows several if the request sets "parallel_tool_calls" to
+ *                                 true. A tool's name forces one call of that tool. Default:
+ *                                 "auto".
+ *   "max_thinking_tokens"  int    The most tokens of thinking. After that many, the thinking is
+ *                                 closed and the answer starts. Default: no limit.
+ *   "raw_text"             int    Whether a chat's reply is given exactly as the model wrote it.
+ *                                 Thinking and tool calls are then part of the answer, with markers
+ *                                 such as "<think>" left in. Default: 0 (no).
+ * The call also uses the text options, and the logit biases, the cancellation and the wake-up
+ * callback in `options`. */
 GLYD_API glyd_error* GLYD_CALL glyd_chat(glyd_sequence* sequence, const char* request,
                                          const glyd_options* options, glyd_stream** stream);
 
-/* As glyd_chat, but the prompt is `text`, with no template. */
+/* Like glyd_chat, but the prompt is `text` itself, with no chat template. */
 GLYD_API glyd_error* GLYD_CALL glyd_complete(glyd_sequence* sequence, const char* text,
                                              size_t length, const glyd_options* options,
                                              glyd_stream** stream);
 
-/* As glyd_chat, but the prompt is what the sequence holds: at least one token. Where the model has
- * no tokenizer, pieces have no text. */
+/* Like glyd_chat, but the prompt is the tokens that the sequence already holds. There must be at
+ * least one. If the model has no tokenizer, the pieces have no text. */
 GLYD_API glyd_error* GLYD_CALL glyd_generate(glyd_sequence* sequence, const glyd_options* options,
                                              glyd_stream** stream);
 
 #define GLYD_FOREVER (-1)
 
-/* Sleeps until there is a piece, for at most `timeout_ms`: 0 or more, or GLYD_FOREVER. The piece is
- * valid until the stream's next call of this function, or its end. *piece is NULL if the time ran
- * out or the reply is over, which glyd_stream_finish tells apart. The model does not wait for its
- * readers. A reply that fails gives the pieces made until then, and after them always its error. */
+/* Waits for the next piece, for at most `timeout_ms`, which is 0 or more, or GLYD_FOREVER. The
+ * stream owns the piece, which is valid until the next call of this function on the stream, or
+ * until the stream is freed. *piece is NULL if the time ran out or the reply is over;
+ * glyd_stream_finish tells which.
+ *
+ * The model does not wait for a slow reader: unread pieces queue up. If the reply fails, this
+ * function first returns the pieces that were made before the failure, and then returns the error
+ * on every call. */
 GLYD_API glyd_error* GLYD_CALL glyd_stream_next(glyd_stream* stream, int64_t timeout_ms,
                                                 const glyd_piece** piece);
 
-#define GLYD_FINISH_NONE 0       /* there may be more pieces */
-#define GLYD_FINISH_END 1        /* an end token, the last piece's; or a guided reply is whole */
-#define GLYD_FINISH_STOP 2       /* a "stop" string */
-#define GLYD_FINISH_MAX_TOKENS 3 /* "max_tokens" */
-#define GLYD_FINISH_CONTEXT 4    /* the sequence fills the context */
-#define GLYD_FINISH_CANCELLED 5  /* pieces not yet delivered are dropped */
-#define GLYD_FINISH_ERROR 6      /* glyd_stream_next gives the error */
+/* Why a reply is over. */
+#define GLYD_FINISH_NONE 0       /* it is not over: there may be more pieces */
+#define GLYD_FINISH_END 1        /* the last piece is an end token, or ends a constrained reply */
+#define GLYD_FINISH_STOP 2       /* the answer reached a stop string */
+#define GLYD_FINISH_MAX_TOKENS 3 /* the reply reached the caller's limit of tokens */
+#define GLYD_FINISH_CONTEXT 4    /* the sequence fills the model's context */
+#define GLYD_FINISH_CANCELLED 5  /* it was cancelled, and unread pieces were dropped */
+#define GLYD_FINISH_ERROR 6      /* it failed, and reading it gives the error */
 
-/* A GLYD_FINISH_ constant. Only glyd_stream_next changes it, with the last piece or after it. */
+/* Returns a GLYD_FINISH_ constant. The value changes only inside glyd_stream_next: in the call that
+ * returns the last piece, or in a later one. */
 GLYD_API int32_t GLYD_CALL glyd_stream_finish(const glyd_stream* stream);
 
-/* Stream facts, about what has been delivered so far:
- *   "prompt_tokens"        int
- *   "reused_tokens"        int    those of the prompt that were in the cache already
- *   "reply_tokens"         int
- *   "seed"                 int    given as an option, it repeats this reply
- *   "first_token_seconds"  float  from the start until the first token was made; 0 before that
- *   "decode_seconds"       float  from the making of the first token to that of the last */
+/* Takes a snapshot of facts about the pieces that have been read so far. The caller frees it.
+ *
+ * Stream facts:
+ *   "prompt_tokens"        int    the length of the prompt
+ *   "reused_tokens"        int    prompt tokens that were already in the KV cache
+ *   "reply_tokens"         int    the length of the reply
+ *   "seed"                 int    pass it as the option "seed" to get the same reply again
+ *   "first_token_seconds"  float  the time to generate the first token; 0 until then
+ *   "decode_seconds"       float  the time between generating the first token and the last */
 GLYD_API glyd_error* GLYD_CALL glyd_stream_facts(glyd_stream* stream, glyd_facts** facts);
 
-/* What has been delivered of a reply, as the assistant's message in JSON: "role", "content", and
- * where there are any, "reasoning_content", "tool_calls" and "invalid_tool_calls". The next request
- * takes it among its "messages" as it is. */
+/* Writes the pieces that have been read so far as the assistant's message, in JSON. It has "role"
+ * and "content", and where there are any, "reasoning_content", "tool_calls" and
+ * "invalid_tool_calls". Add it unchanged to the "messages" of the next request. */
 GLYD_API glyd_error* GLYD_CALL glyd_stream_message(glyd_stream* stream, char* out, size_t capacity,
                                                    size_t* count);
 
-/* Stops the reply, without waiting for the device. The sequence is free for other calls at once. */
+/* Stops the reply and frees the stream, without waiting for the device. The sequence can be used
+ * again at once. */
 GLYD_API void GLYD_CALL glyd_stream_free(glyd_stream* stream);
 
-/* Whole UTF-8, followed by a NUL. It may be empty: part of a character, or what could begin a stop
- * string, comes with a later piece. `length` may be NULL. */
+/* Returns the piece's text: complete UTF-8 characters, followed by a NUL. It is valid as long as
+ * the piece. The text may be empty, because an incomplete character, or text that could be the
+ * start of a stop string, is held back for a later piece. `length` may be NULL. */
 GLYD_API const char* GLYD_CALL glyd_piece_text(const glyd_piece* piece, size_t* length);
 
-/* Negative for a piece with no token of its own: one token's text may be of several kinds. */
+/* Returns the piece's token id, or a negative number if it has none. One token can end the thinking
+ * and begin the answer. It then arrives as two pieces, and only the second carries the token's
+ * id. */
 GLYD_API int32_t GLYD_CALL glyd_piece_token(const glyd_piece* piece);
 
-#define GLYD_PIECE_ANSWER 0
-#define GLYD_PIECE_THINKING 1
-#define GLYD_PIECE_TOOL_CALL 2 /* as the model wrote it; glyd_stream_message has it parsed */
+/* Which part of a reply a piece belongs to. Show the kinds that you know, and skip the others. */
+#define GLYD_PIECE_ANSWER 0    /* the answer */
+#define GLYD_PIECE_THINKING 1  /* the reasoning that some models write before the answer */
+#define GLYD_PIECE_TOOL_CALL 2 /* a tool call as written; the reply's message has it parsed */
 
-/* A GLYD_PIECE_ constant. Show the text of the kinds that you know, and skip the others. */
+/* Returns a GLYD_PIECE_ constant. */
 GLYD_API int32_t GLYD_CALL glyd_piece_kind(const glyd_piece* piece);
 
-/* For showing calls while they stream. Once a call's name is whole, each of its pieces returns its
- * number in the reply, from 1, and lends its id and name, and this piece's part of its arguments.
- * The parts join to the JSON object that glyd_stream_message gives, whatever the model's own form,
- * unless the reply ends first. Any other piece returns 0 and lends "". The texts last as long as
- * the piece, and any of the three pointers may be NULL. */
+/* Lets you show a tool call while it streams. Once the tool's name is complete, each further piece
+ * of the call returns the call's number in the reply, counting from 1. It also gives the call's id,
+ * the tool's name, and this piece's fragment of the arguments. For any other piece, it returns 0
+ * and gives three empty strings.
+ *
+ * Joined together, the fragments are the JSON object that glyd_stream_message gives, whatever
+ * format the model wrote, unless the reply ends before the call does. The strings are valid as long
+ * as the piece. Any of the three pointers may be NULL. */
 GLYD_API int32_t GLYD_CALL glyd_piece_call(const glyd_piece* piece, const char** id,
                                            const char** name, const char** arguments);
 
-/* The natural logarithm of the token's probability, before penalties, biases and temperature. */
+/* Returns the natural logarithm of the token's probability, before penalties, logit biases and
+ * temperature are applied. */
 GLYD_API float GLYD_CALL glyd_piece_log_probability(const glyd_piece* piece);
 
-/* The likeliest tokens at this place, the best first: as many as "alternatives" asked for. Returns
- * their number, and lends two arrays that last as long as the piece. Either pointer may be NULL. */
+/* Gives the likeliest tokens at this position and their log-probabilities, the likeliest first. It
+ * returns their number, which the option "alternatives" sets. The two arrays are valid as long as
+ * the piece. Either pointer may be NULL. */
 GLYD_API size_t GLYD_CALL glyd_piece_alternatives(const glyd_piece* piece, const int32_t** tokens,
                                                   const float** log_probabilities);
 
 /* ---- Sequences ------------------------------------------------------------------------------- */
 
-/* Replaces the tokens, keeping the cache of the prefix that stays the same. Like the next two, it
- * computes nothing. More tokens than the context holds is GLYD_ERROR_CONTEXT. */
+/* Replaces the sequence's tokens, and keeps the KV cache of the prefix that is unchanged. It does
+ * not run the model. More tokens than the context holds is GLYD_ERROR_CONTEXT. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_set(glyd_sequence* sequence, const int32_t* tokens,
                                                  size_t count);
 
+/* Like glyd_sequence_set, but adds the tokens after those that the sequence holds. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_append(glyd_sequence* sequence, const int32_t* tokens,
                                                     size_t count);
 
-/* Keeps the first `count` tokens, and frees the cache of the others. */
+/* Keeps the first `count` tokens, and frees the KV cache of the rest. It does not run the model. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_rewind(glyd_sequence* sequence, size_t count);
 
+/* Copies the sequence's tokens to `out`. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_tokens(glyd_sequence* sequence, int32_t* out,
                                                     size_t capacity, size_t* count);
 
-/* Computes the cache of every token now: to prepare a prefix for forks, or for a file. It uses
- * "reuse" and the options' cancellation. */
+/* Prefills the sequence: it computes the KV cache of every token, and blocks until that is done.
+ * Use it to prepare a prefix that you will fork or save. It uses "reuse" and the cancellation in
+ * `options`. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_compute(glyd_sequence* sequence,
                                                      const glyd_options* options);
 
-/* A second sequence that goes on exactly as the first would. They share the cache that they have in
- * common. What is dropped of it for lack of room is computed again, as with "reuse" 0. */
+/* Creates a copy of the sequence, which the caller frees. The copy continues exactly as the
+ * original would, and the two share the KV cache of their common tokens. If memory runs short and
+ * some of that cache is discarded, it is recomputed, as with "reuse" 0. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_fork(glyd_sequence* sequence, glyd_sequence** fork);
 
-/* Writes the tokens and their cache to `path`, replacing a file that is there only once the new one
- * is complete. It uses the options' cancellation.
+/* Writes the tokens and their KV cache to the file `path`. An existing file is replaced only once
+ * the new one is complete, so a failure leaves it intact. It uses the cancellation in `options`.
  *
  * Save options:
- *   "save_cache"  int  0 writes the tokens alone, and the cache is computed again; default 1 */
+ *   "save_cache"  int    Whether a saved sequence includes its KV cache. If not, the file holds
+ *                        only the tokens, and the cache is recomputed after the sequence is
+ *                        restored. Default: 1 (yes).
+ */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_save(glyd_sequence* sequence, const char* path,
                                                   const glyd_options* options);
 
-/* A new sequence from such a file, under any layout or device. A damaged file is
- * GLYD_ERROR_DAMAGED. One from a model that differs in any weight or token id is
- * GLYD_ERROR_ARGUMENT. It uses the options' cancellation. */
+/* Creates a sequence, which the caller frees, from a file that glyd_sequence_save wrote. The layout
+ * and the device may differ from those at the time of saving. A damaged file is GLYD_ERROR_DAMAGED.
+ * A file from a model that differs in any weight or token id is GLYD_ERROR_ARGUMENT. It uses the
+ * cancellation in `options`. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_restore(glyd_model* model, const char* path,
                                                      const glyd_options* options,
                                                      glyd_sequence** sequence);
 
 /* ---- Driving the loop yourself --------------------------------------------------------------- */
 
-/* These block, and use the options' cancellation. After one token is appended, either of the first
- * two is one replay of the decode step, shared with whatever streams are running. */
+/* These functions block until their result is ready, and use the cancellation in `options`. After
+ * you append one token, glyd_sequence_logits or glyd_sequence_sample costs one decode step, which
+ * is batched with any running streams. */
 
-/* The logits of the token that would follow the sequence, one for each of the vocabulary. Here and
- * in glyd_logits they are given as they are, even if they are not finite. */
+/* Writes the logits for the token that would follow the sequence. Here and in glyd_logits, a logit
+ * that is NaN or infinite is passed on, and is not an error. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_logits(glyd_sequence* sequence,
                                                     const glyd_options* options, float* out,
                                                     size_t capacity, size_t* count);
 
-/* Draws the next token on the device, by the reply options, and appends it. Bit t % 32 of
- * mask[t / 32] allows token t. The mask has (vocabulary + 31) / 32 words and allows at least one
- * token, or it is empty and allows all. */
+/* Samples the next token on the device, using the reply options, and appends it to the sequence.
+ * The mask limits the choice: token t is allowed if bit t % 32 of mask[t / 32] is set. It has
+ * (vocabulary + 31) / 32 words, and must allow at least one token. An empty mask allows all. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_sample(glyd_sequence* sequence, const uint32_t* mask,
                                                     size_t mask_words, const glyd_options* options,
                                                     int32_t* token);
 
-/* The logits after each of `tokens`, as [token_count][vocabulary]. The first `prompt_count` tokens
- * are computed as a prompt, and the others as decode steps. */
+/* Writes the logits that follow each of `tokens`, as a [token_count][vocabulary] array. The first
+ * `prompt_count` tokens are prefilled together, and each of the rest takes one decode step. */
 GLYD_API glyd_error* GLYD_CALL glyd_logits(glyd_model* model, const int32_t* tokens,
                                            size_t token_count, size_t prompt_count,
                                            const glyd_options* options, float* out, size_t capacity,
                                            size_t* count);
 
-/* The log-probability of each token but the first, given those before it: token_count - 1 values.
- * Perplexity is exp(-their mean). */
+/* Writes the log-probability of each token given the tokens before it. The first token has none, so
+ * there are token_count - 1 values. The perplexity is exp(-mean(values)). */
 GLYD_API glyd_error* GLYD_CALL glyd_score(glyd_model* model, const int32_t* tokens,
                                           size_t token_count, const glyd_options* options,
                                           float* out, size_t capacity, size_t* count);
 
 /* ---- Text ------------------------------------------------------------------------------------ */
 
-/* These run on the calling thread, and never wait for the device.
+/* These functions run on the calling thread, and never wait for the device. A special token is one
+ * that marks structure and is not ordinary text, such as <|im_end|>.
  *
  * Text options:
- *   "add_special"     int  1 (the default) adds to plain text the begin token that the model
- *                          expects, unless the text starts with it. A chat has its template's.
- *   "parse_special"   int  1 (the default) reads a special token's spelling in plain text as that
- *                          token; 0 reads it as text
- *   "trust_messages"  int  0 (the default) keeps a chat's messages from becoming special tokens.
- *                          A system, developer or assistant message can still spell a marker that
- *                          is not special, such as Qwen3's <tool_call>; other messages, tools,
- *                          calls and documents cannot spell one that the template has. 1 lets all
- *                          text become any token, as transformers does.
- *   "skip_special"    int  1 (the default) leaves special tokens out of decoded text */
+ *   "add_special"     int    Whether to put the model's beginning-of-sequence token, if it expects
+ *                            one, before plain text that does not already start with it. In a chat,
+ *                            the template decides. Default: 1 (yes).
+ *   "parse_special"   int    Whether the text of a special token becomes that token when it appears
+ *                            in plain text. Default: 1 (yes).
+ *   "trust_messages"  int    Whether any text in a chat request can become any token, as in
+ *                            transformers. If not, no message can produce a special token. Some
+ *                            templates also use markers that are not special tokens, such as
+ *                            Qwen3's "<tool_call>". A system, developer or assistant message can
+ *                            still produce those, but other messages, tools, tool calls and
+ *                            documents cannot. Default: 0 (no).
+ *   "skip_special"    int    Whether special tokens are left out when tokens are turned into text.
+ *                            Default: 1 (yes).
+ */
 
-/* The tokens that glyd_complete reads for `text`. */
+/* Writes the tokens of `text`, exactly as glyd_complete would make them. */
 GLYD_API glyd_error* GLYD_CALL glyd_tokenize(glyd_model* model, const char* text, size_t length,
                                              const glyd_options* options, int32_t* out,
                                              size_t capacity, size_t* count);
 
-/* Bytes that are not UTF-8 become U+FFFD. A padding row of the vocabulary has no text. */
+/* Writes the text of `tokens`. Bytes that are not valid UTF-8 become U+FFFD. An id that only pads
+ * the model's vocabulary, and that the tokenizer does not know, gives no text. */
 GLYD_API glyd_error* GLYD_CALL glyd_detokenize(glyd_model* model, const int32_t* tokens,
                                                size_t token_count, const glyd_options* options,
                                                char* out, size_t capacity, size_t* count);
 
-/* The bytes that a token stands for in the middle of a text. They may be part of a character. */
+/* Writes the bytes that a token stands for when it is in the middle of a text. They may be an
+ * incomplete UTF-8 character. */
 GLYD_API glyd_error* GLYD_CALL glyd_token_bytes(glyd_model* model, int32_t token, char* out,
                                                 size_t capacity, size_t* count);
 
-/* The prompt of glyd_chat as text. "add_generation_prompt" is true unless `request` sets it. */
+/* Applies the chat template to `request`, and writes the prompt that glyd_chat would use. The
+ * template's variable "add_generation_prompt" is true unless `request` sets it. */
 GLYD_API glyd_error* GLYD_CALL glyd_chat_render(glyd_model* model, const char* request,
                                                 const glyd_options* options, char* out,
                                                 size_t capacity, size_t* count);
 
-/* The prompt of glyd_chat as tokens. With no buffer, it counts them. */
+/* Like glyd_chat_render, but writes the prompt's tokens. With no buffer, it only counts them. */
 GLYD_API glyd_error* GLYD_CALL glyd_chat_tokenize(glyd_model* model, const char* request,
                                                   const glyd_options* options, int32_t* out,
                                                   size_t capacity, size_t* count);
 
 /* ---- Options --------------------------------------------------------------------------------- */
 
-/* Each key is described, with its type, beside the function that uses it. An unknown key, the wrong
- * type or a value out of range is refused when it is set. Load and packing options are for the
- * calls that take a model's name, and all the others are for the other calls: a call refuses the
- * wrong sort, and passes over keys of the right sort that it has no use for. */
+/* Creates an empty set of options, which the caller frees. A function copies the options that it is
+ * given, so they can be changed or freed as soon as it returns.
+ *
+ * Each option is listed, with its type, beside the function that uses it. There are two groups.
+ * Load and packing options are for the functions that take a model's name, and all other options
+ * are for the other functions. A function refuses an option of the wrong group, and ignores one of
+ * the right group that it has no use for. */
 GLYD_API glyd_error* GLYD_CALL glyd_options_new(glyd_options** options);
 GLYD_API void GLYD_CALL glyd_options_free(glyd_options* options);
 
+/* Each of these sets an option of its own type. An unknown key, the wrong type or a value out of
+ * range is GLYD_ERROR_ARGUMENT. A yes-or-no option is an int that is 0 or 1. A count or a size is
+ * never negative, and "seed" takes any value. */
 GLYD_API glyd_error* GLYD_CALL glyd_options_set_int(glyd_options* options, const char* key,
                                                     int64_t value);
 GLYD_API glyd_error* GLYD_CALL glyd_options_set_float(glyd_options* options, const char* key,
@@ -503,87 +631,96 @@ GLYD_API glyd_error* GLYD_CALL glyd_options_set_float(glyd_options* options, con
 GLYD_API glyd_error* GLYD_CALL glyd_options_set_text(glyd_options* options, const char* key,
                                                      const char* value);
 
-/* Adds an entry, which is not empty, to an option of type list. */
+/* Adds an entry to an option of type list. The entry must not be empty. */
 GLYD_API glyd_error* GLYD_CALL glyd_options_add_text(glyd_options* options, const char* key,
                                                      const char* text, size_t length);
 
-/* Has `bias` added to the token's logit in sampling: -10,000 to 10,000, or -INFINITY to forbid the
- * token. It replaces that token's earlier bias. */
+/* Sets a logit bias, which is added to the token's logit before sampling. It is from -10,000 to
+ * 10,000, or -INFINITY to forbid the token. It replaces any earlier bias of that token. */
 GLYD_API glyd_error* GLYD_CALL glyd_options_set_bias(glyd_options* options, int32_t token,
                                                      double bias);
 
-/* In the four setters below, NULL removes what was set, and `context` may be anything. */
+/* Lets `cancel` stop the work that is started with these options. NULL removes the cancellation. */
 GLYD_API glyd_error* GLYD_CALL glyd_options_set_cancel(glyd_options* options, glyd_cancel* cancel);
 
-/* Called on the thread that loads, packs or verifies, with the bytes read and their total. */
+/* In each of the three functions below, a NULL callback removes the one that was set. Glyd passes
+ * `context` to the callback, and does nothing else with it. */
+
+/* The progress callback gets the bytes read so far and their total. It is called on the thread that
+ * is loading, packing or verifying. */
 typedef void(GLYD_CALL* glyd_progress_callback)(void* context, int64_t done, int64_t total);
 GLYD_API glyd_error* GLYD_CALL glyd_options_on_progress(glyd_options* options,
                                                         glyd_progress_callback callback,
                                                         void* context);
 
-#define GLYD_LOG_INFO 1
-#define GLYD_LOG_WARNING 2
-#define GLYD_LOG_ERROR 3
+/* The severity of a line in a model's log. */
+#define GLYD_LOG_INFO 1    /* nothing is wrong */
+#define GLYD_LOG_WARNING 2 /* the work continues, but not in the best way */
+#define GLYD_LOG_ERROR 3   /* some work has failed */
 
-/* A model's log: one line a call, one call at a time, on any thread. No call is made after
- * glyd_model_free returns. */
+/* The log callback gets a model's log, one line in each call. It may be called on any thread, but
+ * calls never overlap. It is not called after glyd_model_free returns. */
 typedef void(GLYD_CALL* glyd_log_callback)(void* context, int32_t level, const char* message);
 GLYD_API glyd_error* GLYD_CALL glyd_options_on_log(glyd_options* options,
                                                    glyd_log_callback callback, void* context);
 
-/* Called on any thread when a stream has news, perhaps before its handle is returned. Have your
- * event loop then call glyd_stream_next with a timeout of 0 until it gives no piece. No call is
- * made after glyd_stream_free returns. */
+/* The wake-up callback is for event loops. It is called when a stream has a new piece or has
+ * finished. Your loop should then call glyd_stream_next with a timeout of 0 until it gives no
+ * piece. The callback may run on any thread, even before the function that starts the stream has
+ * returned. It is not called after glyd_stream_free returns. */
 typedef void(GLYD_CALL* glyd_wake_callback)(void* context);
 GLYD_API glyd_error* GLYD_CALL glyd_options_on_wake(glyd_options* options,
                                                     glyd_wake_callback callback, void* context);
 
 /* ---- Cancellation ---------------------------------------------------------------------------- */
 
+/* Creates a cancellation, which the caller frees. glyd_options_set_cancel attaches it to work. */
 GLYD_API glyd_error* GLYD_CALL glyd_cancel_new(glyd_cancel** cancel);
 
-/* Stops all work, running or yet to start, whose options name `cancel`. A stream finishes with
- * GLYD_FINISH_CANCELLED, and a blocking call fails with GLYD_ERROR_CANCELLED. It cannot be undone,
- * and is not for signal handlers. */
+/* Stops all work whose options have `cancel`, whether it is running or starts later. A stream
+ * finishes with GLYD_FINISH_CANCELLED, and a blocking call fails with GLYD_ERROR_CANCELLED. It
+ * cannot be undone. Any thread may call it, but a signal handler may not. */
 GLYD_API void GLYD_CALL glyd_cancel_trigger(glyd_cancel* cancel);
 
-/* It does not trigger the cancellation. */
+/* Frees the handle, without triggering the cancellation. */
 GLYD_API void GLYD_CALL glyd_cancel_free(glyd_cancel* cancel);
 
 /* ---- The machine ----------------------------------------------------------------------------- */
 
-/* The library's version, such as "0.1.0". */
+/* Returns the library's version, such as "0.1.0", as a static string. */
 GLYD_API const char* GLYD_CALL glyd_version(void);
 
-/* It tries the GPU as a load would, and opens cuBLASLt, which can take a second or two. It leaves
- * no memory in use on the device.
+/* Reports whether a GPU can be used. The caller frees the facts. It tries the GPU as a load would,
+ * and opens cuBLASLt, which can take a second or two. It leaves no device memory in use.
  *
  * System facts:
  *   "driver_version"    int   the CUDA version that the driver supports (13000 for 13.0), or 0
- *   "cpu_reason"        int   GLYD_CPU_NOT_USED, or why "device" auto falls back to the CPU
+ *   "cpu_reason"        int   GLYD_CPU_NOT_USED, or why "device" auto would choose the CPU
  *   "advice"            text  that reason in words, and what to do about it; otherwise empty
- *   "cublaslt_version"  int   0 where it cannot be used
- *   "cublaslt_advice"   text  what is missing, then; otherwise empty */
+ *   "cublaslt_version"  int   0 if cuBLASLt cannot be used
+ *   "cublaslt_advice"   text  if cuBLASLt cannot be used, what is missing; otherwise empty */
 GLYD_API glyd_error* GLYD_CALL glyd_system_facts(glyd_facts** facts);
 
-/* The devices are the GPUs, and after them the CPU. Listing them takes no device memory. */
+/* Counts the devices: the GPUs, followed by the CPU. Listing them takes no device memory. */
 GLYD_API glyd_error* GLYD_CALL glyd_device_count(size_t* count);
 
-/* Device facts:
- *   "device"           text  what to give as the "device" option: cpu or cuda:N
- *   "name"             text
- *   "supported"        int   0 or 1
- *   "path"             text  the kernels that it gets, in words
- *   "processors"       int   a GPU's multiprocessors, or the CPU's usable processors
+/* Describes the device at `index` in that list. The caller frees the facts.
+ *
+ * Device facts:
+ *   "device"           text  the value of the option "device" that selects it: cpu or cuda:N
+ *   "name"             text  the name of the GPU or the CPU
+ *   "supported"        int   1 if Glyd can run on it, or else 0
+ *   "path"             text  which of Glyd's kernels it would run, in words
+ *   "processors"       int   a GPU's multiprocessors, or the processors that this process may use
  * For a GPU:
- *   "capability"       int   90 for compute capability 9.0
- *   "total_bytes"      int */
+ *   "capability"       int   its compute capability: 90 for 9.0
+ *   "total_bytes"      int   the size of its memory */
 GLYD_API glyd_error* GLYD_CALL glyd_device_facts(size_t index, glyd_facts** facts);
 
 /* ---- Facts ----------------------------------------------------------------------------------- */
 
-/* A key that is absent is GLYD_ERROR_NOT_FOUND, and one of another type is GLYD_ERROR_ARGUMENT.
- * Text and keys are borrowed from `facts`. */
+/* Each of these reads a fact of its own type. A missing key is GLYD_ERROR_NOT_FOUND, and a fact of
+ * another type is GLYD_ERROR_ARGUMENT. Text is valid as long as `facts`. */
 GLYD_API glyd_error* GLYD_CALL glyd_facts_int(const glyd_facts* facts, const char* key,
                                               int64_t* value);
 GLYD_API glyd_error* GLYD_CALL glyd_facts_float(const glyd_facts* facts, const char* key,
@@ -591,49 +728,53 @@ GLYD_API glyd_error* GLYD_CALL glyd_facts_float(const glyd_facts* facts, const c
 GLYD_API glyd_error* GLYD_CALL glyd_facts_text(const glyd_facts* facts, const char* key,
                                                const char** value);
 
-#define GLYD_TYPE_INT 1
-#define GLYD_TYPE_FLOAT 2
-#define GLYD_TYPE_TEXT 3
+/* The type of a fact. */
+#define GLYD_TYPE_INT 1   /* a 64-bit integer */
+#define GLYD_TYPE_FLOAT 2 /* a double */
+#define GLYD_TYPE_TEXT 3  /* a string */
 
-/* Lists the facts: the key at `index`, or NULL past the last one. `type`, which may be NULL,
- * receives a GLYD_TYPE_ constant. */
+/* Lists the facts. It returns the key at `index`, which is valid as long as `facts`, or NULL after
+ * the last one. `type` receives a GLYD_TYPE_ constant, and may be NULL. */
 GLYD_API const char* GLYD_CALL glyd_facts_key(const glyd_facts* facts, size_t index, int32_t* type);
 
 GLYD_API void GLYD_CALL glyd_facts_free(glyd_facts* facts);
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
-#define GLYD_OK 0
+/* The kind of a failure. */
+#define GLYD_OK 0                 /* there was no failure */
 #define GLYD_ERROR_ARGUMENT 1     /* the caller's input is wrong */
 #define GLYD_ERROR_NOT_FOUND 2    /* a file, a part of the model or a fact is missing */
 #define GLYD_ERROR_DAMAGED 3      /* a file is damaged, or the logits are NaN or infinite */
-#define GLYD_ERROR_UNSUPPORTED 4  /* a file is valid, but Glyd does not support it */
+#define GLYD_ERROR_UNSUPPORTED 4  /* the input is valid, but Glyd does not support it */
 #define GLYD_ERROR_FILE 5         /* the system refused to read or write a file */
-#define GLYD_ERROR_MEMORY 6       /* out of memory, on the device or the host */
-#define GLYD_ERROR_CONTEXT 7      /* more tokens than the context holds */
-#define GLYD_ERROR_LIMIT 8        /* past another stated limit */
+#define GLYD_ERROR_MEMORY 6       /* the device or the host is out of memory */
+#define GLYD_ERROR_CONTEXT 7      /* there are more tokens than the model's context holds */
+#define GLYD_ERROR_LIMIT 8        /* the input is past some other documented limit */
 #define GLYD_ERROR_BUFFER 9       /* the caller's buffer is too small */
 #define GLYD_ERROR_BUSY 10        /* the sequence or the stream is in use */
-#define GLYD_ERROR_CANCELLED 11   /* by glyd_cancel_trigger */
-#define GLYD_ERROR_UNAVAILABLE 12 /* no such device, driver or library */
+#define GLYD_ERROR_CANCELLED 11   /* the caller cancelled the work */
+#define GLYD_ERROR_UNAVAILABLE 12 /* a device, a driver or a library is missing */
 #define GLYD_ERROR_UNLOADED 13    /* the model has no weights in this process */
 #define GLYD_ERROR_DEVICE_LOST 14 /* the GPU failed, and this model can compute nothing more */
-#define GLYD_ERROR_INTERNAL 15    /* a fault in Glyd, or a passing error of CUDA's */
+#define GLYD_ERROR_INTERNAL 15    /* a bug in Glyd, or a temporary CUDA error */
 
-/* A GLYD_ERROR_ constant, or GLYD_OK for NULL. */
+/* Returns a GLYD_ERROR_ constant, or GLYD_OK if `error` is NULL. */
 GLYD_API int32_t GLYD_CALL glyd_error_code(const glyd_error* error);
 
-/* Names the cause, in English. It is borrowed from `error`, and its wording may change. */
+/* Returns the cause, in English. The string is valid as long as `error`. Its wording may change in
+ * a later version, so programs should test the code instead. */
 GLYD_API const char* GLYD_CALL glyd_error_message(const glyd_error* error);
 
-/* The message's figures, borrowed from `error`. Each is there only where it is known.
+/* Returns the numbers in the message as facts. `error` owns them, so do not free them. Each fact is
+ * present only if it is known.
  *
  * Error facts:
- *   "tokens"           int  GLYD_ERROR_CONTEXT: how many there would be
- *   "context"          int  and how many fit
- *   "needed_bytes"     int  GLYD_ERROR_MEMORY: what was asked for
- *   "available_bytes"  int  and what there was
- *   "needed"           int  GLYD_ERROR_BUFFER: the capacity that would do */
+ *   "tokens"           int  for GLYD_ERROR_CONTEXT, how many tokens there would be
+ *   "context"          int  for GLYD_ERROR_CONTEXT, how many tokens fit
+ *   "needed_bytes"     int  for GLYD_ERROR_MEMORY, how much memory was needed
+ *   "available_bytes"  int  for GLYD_ERROR_MEMORY, how much was available
+ *   "needed"           int  for GLYD_ERROR_BUFFER, the capacity that would be enough */
 GLYD_API const glyd_facts* GLYD_CALL glyd_error_facts(const glyd_error* error);
 
 GLYD_API void GLYD_CALL glyd_error_free(glyd_error* error);

@@ -24,7 +24,7 @@ endif()
 add_subdirectory(dispatch)
 add_subdirectory(abi)
 add_subdirectory(releases)
-add_subdirectory(${PROJECT_SOURCE_DIR}/bindings/c examples)
+add_subdirectory(bindings)
 glyd_test(api_test FOLDERS core/api core/planning core/cache core/verify LINKS glyd_api)
 target_link_options(api_test PRIVATE LINKER:--wrap=mi_calloc_aligned,--wrap=mi_free)
 

@@ -2,7 +2,7 @@
 #include "bench/engine/load_case.h"
 #include "bench/engine/suite.h"
 #include "graphs/executor.h"
-#include "tools/client/flags.h"
+#include "tools/client/option_flags.h"
 
 namespace glyd::bench {
 namespace {

@@ -8,18 +8,9 @@ import (
 	"runtime/cgo"
 )
 
-// A LogLevel is the weight of a line of a model's log.
-type LogLevel int32
-
-// The levels.
-const (
-	LogInfo    LogLevel = C.GLYD_LOG_INFO
-	LogWarning LogLevel = C.GLYD_LOG_WARNING
-	LogError   LogLevel = C.GLYD_LOG_ERROR
-)
-
-// WithProgress has report told the bytes read and their total, on the calling goroutine. It must
-// not call this package. Its panic stops the work, and goes on once the library has returned.
+// WithProgress calls report with the bytes read so far and their total, on the calling goroutine.
+// It must not call this package. If it panics, the work stops, and the panic resumes once the
+// library has returned.
 func WithProgress(report func(done, total int64)) LoadOption {
 	return func(s *settings) error {
 		if report == nil {
@@ -40,8 +31,8 @@ func WithProgress(report func(done, total int64)) LoadOption {
 	}
 }
 
-// WithLog has write given the model's log a line at a time, on any goroutine, until the model is
-// closed. It must not call this package. Its panic is logged, and goes no further.
+// WithLog calls write with each line of the model's log, on any goroutine, until the model is
+// closed. It must not call this package. If it panics, the panic is logged and then ignored.
 func WithLog(write func(level LogLevel, line string)) LoadOption {
 	return func(s *settings) error {
 		if write == nil {
@@ -51,9 +42,9 @@ func WithLog(write func(level LogLevel, line string)) LoadOption {
 	}
 }
 
-// WithWake has wake called on any goroutine when a stream has news, so that an event loop can call
-// [Stream.NextWithin] with no wait. It must not block or call this package. Its panic is logged,
-// and goes no further.
+// WithWake calls wake on any goroutine when a stream has a new piece or has finished, so that an
+// event loop can call [Stream.NextWithin] with no wait. It must not block or call this package. If
+// it panics, the panic is logged and then ignored.
 func WithWake(wake func()) Option {
 	return func(s *settings) error {
 		if wake == nil {

@@ -3,8 +3,8 @@ package glyd
 // #include <glyd.h>
 import "C"
 
-// Facts is a snapshot of figures and names, by the keys that glyd.h lists. Each value is an int64,
-// a float64 or a string.
+// Facts is a snapshot of read-only values, under the keys that glyd.h lists. Each value is an
+// int64, a float64 or a string.
 type Facts map[string]any
 
 // Int returns the fact at key, or 0 if there is none of that type.
@@ -24,20 +24,6 @@ func (f Facts) Text(key string) string {
 	value, _ := f[key].(string)
 	return value
 }
-
-// A CPUReason says why the CPU is used.
-type CPUReason int32
-
-// The reasons. All after the second are fallbacks of the device "auto". A later library may add more.
-const (
-	CPUNotUsed        CPUReason = C.GLYD_CPU_NOT_USED
-	CPURequested      CPUReason = C.GLYD_CPU_REQUESTED
-	CPUNotBuilt       CPUReason = C.GLYD_CPU_NOT_BUILT // the library was built without CUDA
-	CPUNoDriver       CPUReason = C.GLYD_CPU_NO_DRIVER
-	CPUOldDriver      CPUReason = C.GLYD_CPU_OLD_DRIVER
-	CPUNoGPU          CPUReason = C.GLYD_CPU_NO_GPU
-	CPUUnsupportedGPU CPUReason = C.GLYD_CPU_UNSUPPORTED_GPU
-)
 
 // CPUReason returns the fact "cpu_reason", of a model or of the system.
 func (f Facts) CPUReason() CPUReason { return CPUReason(f.Int("cpu_reason")) }

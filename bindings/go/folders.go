@@ -5,7 +5,7 @@ import "C"
 
 import "context"
 
-// Pack writes the model name to folder as a packed model. It needs no GPU.
+// Pack writes a losslessly compressed (packed) copy of a model to a folder. It needs no GPU.
 func Pack(ctx context.Context, name, folder string, options ...LoadOption) (Facts, error) {
 	target, err := cText("the folder's name", folder)
 	if err != nil {
@@ -16,7 +16,7 @@ func Pack(ctx context.Context, name, folder string, options ...LoadOption) (Fact
 	})
 }
 
-// Unpack restores in folder the files that the packed model name was made from, byte for byte.
+// Unpack writes the original files of a packed model to a folder, byte for byte.
 func Unpack(ctx context.Context, name, folder string, options ...LoadOption) (Facts, error) {
 	target, err := cText("the folder's name", folder)
 	if err != nil {
@@ -27,14 +27,16 @@ func Unpack(ctx context.Context, name, folder string, options ...LoadOption) (Fa
 	})
 }
 
-// Verify checks on the device that every layout gives the same bits. The fact "ok" is the verdict.
+// Verify checks on the device that every layout gives identical weights and logits. The fact "ok"
+// is 1 if they do.
 func Verify(ctx context.Context, name string, options ...LoadOption) (Facts, error) {
 	return factsOf(ctx, name, options, func(name *C.char, s *settings, out **C.glyd_facts) *C.glyd_error {
 		return C.glyd_model_verify(name, s.raw, out)
 	})
 }
 
-// Estimate says what [Load] would take with the same options, from config.json alone.
+// Estimate estimates the memory that [Load] would take with the same options. It reads only
+// config.json.
 func Estimate(name string, options ...LoadOption) (Facts, error) {
 	ctx := context.Background()
 	return factsOf(ctx, name, options, func(name *C.char, s *settings, out **C.glyd_facts) *C.glyd_error {

@@ -2,10 +2,10 @@
 //
 // Load a [Model], keep a [Sequence] for each conversation, and range over the pieces of each
 // [Stream]. Every method may be called from any goroutine. Close may be called again, in any order
-// and while other calls run; later calls fail with [ErrClosed]. The collector closes what is
-// forgotten, but it does not see device memory.
+// and while other calls run; later calls fail with [ErrClosed]. The garbage collector closes what
+// you forget to, but it may run late, since it cannot see device memory.
 //
-// glyd.h is the reference for the keys of [Facts], and for each option's range and default.
+// glyd.h lists the keys of [Facts], and explains the words used here.
 package glyd
 
 // #cgo pkg-config: glyd
@@ -30,7 +30,7 @@ func SystemFacts() (Facts, error) {
 	return takeFacts(facts, err)
 }
 
-// Devices describes the GPUs, and after them the CPU. It takes no device memory.
+// Devices describes the GPUs, followed by the CPU. Listing them takes no device memory.
 func Devices() ([]Facts, error) {
 	var count C.size_t
 	if err := check(C.glyd_device_count(&count)); err != nil {

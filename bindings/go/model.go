@@ -11,14 +11,16 @@ type Model struct {
 	handle *handle[*C.glyd_model]
 }
 
-// Load loads a Hugging Face folder, a packed one, or owner/name in the Hugging Face cache.
+// Load loads a model, and blocks until it is ready. The name is a Hugging Face model folder, a
+// packed model's folder, or owner/name in the Hugging Face cache.
 func Load(ctx context.Context, name string, options ...LoadOption) (*Model, error) {
 	return open(ctx, name, options, func(name *C.char, s *settings, out **C.glyd_model) *C.glyd_error {
 		return C.glyd_model_load(name, s.raw, out)
 	})
 }
 
-// LoadTokenizer loads only the tokenizer and the chat template. It touches no device.
+// LoadTokenizer loads only the tokenizer and the chat template. It needs no weights, and uses no
+// device.
 func LoadTokenizer(ctx context.Context, name string, options ...LoadOption) (*Model, error) {
 	return open(ctx, name, options, func(name *C.char, s *settings, out **C.glyd_model) *C.glyd_error {
 		return C.glyd_model_load_tokenizer(name, s.raw, out)
@@ -45,14 +47,15 @@ func open(
 	})
 }
 
-// Close gives up the model, which stays loaded until its sequences and streams are closed too. It
-// returns nil.
+// Close releases the handle. The model stays loaded until its sequences and streams are closed too.
+// It returns nil.
 func (m *Model) Close() error {
 	m.handle.close()
 	return nil
 }
 
-// Unload frees the weights and every cache now, whoever holds them. The calls on text go on working.
+// Unload frees the weights and every KV cache now, even if the model is still in use. Tokenizing
+// and rendering chats still work.
 func (m *Model) Unload() error {
 	return m.handle.use(func(raw *C.glyd_model) error {
 		C.glyd_model_unload(raw)
@@ -60,7 +63,7 @@ func (m *Model) Unload() error {
 	})
 }
 
-// Facts returns the model's device, layout, memory and counters.
+// Facts returns a snapshot of the model's device, layout, memory use and counters.
 func (m *Model) Facts() (Facts, error) {
 	return get(m.handle, func(raw *C.glyd_model) (Facts, error) {
 		var facts *C.glyd_facts
@@ -69,7 +72,7 @@ func (m *Model) Facts() (Facts, error) {
 	})
 }
 
-// Draw returns the decode step in Graphviz's DOT.
+// Draw returns a diagram of the decode step, in Graphviz's DOT language.
 func (m *Model) Draw() (string, error) {
 	return get(m.handle, func(raw *C.glyd_model) (string, error) {
 		return collectText(0, func(out *C.char, room C.size_t, count *C.size_t) *C.glyd_error {
@@ -78,14 +81,14 @@ func (m *Model) Draw() (string, error) {
 	})
 }
 
-// NewSequence returns an empty sequence. Keep one for each conversation.
+// NewSequence creates an empty sequence. Keep one for each conversation.
 func (m *Model) NewSequence() (*Sequence, error) {
 	return get(m.handle, func(raw *C.glyd_model) (*Sequence, error) {
 		return m.adopt(func(out **C.glyd_sequence) *C.glyd_error { return C.glyd_sequence_new(raw, out) })
 	})
 }
 
-// Restore returns a sequence from a file that [Sequence.Save] wrote.
+// Restore creates a sequence from a file that [Sequence.Save] wrote.
 func (m *Model) Restore(ctx context.Context, path string, options ...Option) (*Sequence, error) {
 	file, err := cText("the path", path)
 	if err != nil {
@@ -98,8 +101,8 @@ func (m *Model) Restore(ctx context.Context, path string, options ...Option) (*S
 	})
 }
 
-// Logits returns the logits after each of tokens, a vocabulary's worth for each. The first
-// promptCount are computed as a prompt, and the others as decode steps.
+// Logits returns the logits that follow each token, as one row of the vocabulary's size per token.
+// The first promptCount tokens are prefilled together, and each of the rest takes one decode step.
 func (m *Model) Logits(ctx context.Context, tokens []Token, promptCount int, options ...Option) ([]float32, error) {
 	prompt, err := size("the prompt's count", promptCount)
 	if err != nil {
@@ -112,7 +115,7 @@ func (m *Model) Logits(ctx context.Context, tokens []Token, promptCount int, opt
 	})
 }
 
-// Score returns the log-probability of each token but the first, given those before it.
+// Score returns the log-probability of each token after the first, given the tokens before it.
 func (m *Model) Score(ctx context.Context, tokens []Token, options ...Option) ([]float32, error) {
 	return applyTo(ctx, m.handle, options, func(raw *C.glyd_model, s *settings) ([]float32, error) {
 		return collect[float32](len(tokens), func(out *C.float, room C.size_t, count *C.size_t) *C.glyd_error {

@@ -5,49 +5,41 @@ import "C"
 
 import "unsafe"
 
-// A Piece is one token of a reply.
+// A Piece is what one read of a reply returns: usually one token, with its text.
 type Piece struct {
 	_ growable
-	// Text may be empty: part of a character, or what could begin a stop string, comes later.
+	// Text may be empty, because an incomplete character, or text that could be the start of a stop
+	// string, is held back for a later piece.
 	Text string
 	Kind PieceKind
-	// Token is negative where one token's text is of several kinds, and another piece has it.
+	// Token is the token's id. A token that ends the thinking and begins the answer arrives as two
+	// pieces, and the first has a negative id.
 	Token Token
-	// LogProbability is the token's, before penalties, biases and temperature.
+	// LogProbability is the log of the token's probability, before penalties, biases and temperature.
 	LogProbability float32
 	// Alternatives are the likeliest tokens, as many as [WithAlternatives] asked for.
 	Alternatives []Alternative
-	// Call is nil unless the piece is of a tool call whose name is whole.
+	// Call is nil unless the piece belongs to a tool call, and the tool's name is complete.
 	Call *CallPart
 }
 
-// A CallPart is what one piece has of a tool call, for showing the call while it streams.
+// A CallPart is one piece's fragment of a tool call, for showing the call while it streams.
 type CallPart struct {
 	_ growable
-	// Number is the call's in the reply, from 1.
+	// Number is the call's position in the reply, from 1.
 	Number int
 	ID     string
 	Name   string
-	// Arguments is this piece's part of them. A call's parts join to a JSON object.
+	// Arguments is this piece's fragment of them. Joined together, the fragments are a JSON object.
 	Arguments string
 }
 
-// An Alternative is a token that could have come at a piece's place.
+// An Alternative is a token that the model could have chosen instead of a piece's.
 type Alternative struct {
 	_              growable
 	Token          Token
 	LogProbability float32
 }
-
-// A PieceKind is what a piece's text is part of. Show the kinds that you know, and skip the others.
-type PieceKind int32
-
-// The kinds.
-const (
-	PieceAnswer   PieceKind = C.GLYD_PIECE_ANSWER
-	PieceThinking PieceKind = C.GLYD_PIECE_THINKING
-	PieceToolCall PieceKind = C.GLYD_PIECE_TOOL_CALL // as written; [Stream.Message] has it parsed
-)
 
 func copyPiece(raw *C.glyd_piece) Piece {
 	var size C.size_t

@@ -2,7 +2,7 @@ package glyd
 
 import "encoding/json"
 
-// A Message is one plain turn of a conversation.
+// A Message is one text message in a conversation.
 type Message struct {
 	_       growable
 	Role    string `json:"role"`

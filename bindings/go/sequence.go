@@ -5,8 +5,8 @@ import "C"
 
 import "context"
 
-// A Sequence is a list of tokens and the cache computed from it: one conversation. Its calls fail
-// with [ErrBusy] while another is running, or while it has a stream that is neither over nor closed.
+// A Sequence is the tokens of one conversation, together with their KV cache. Its calls fail with
+// [ErrBusy] while another is running, or while it has a stream that is neither finished nor closed.
 type Sequence struct {
 	handle *handle[*C.glyd_sequence]
 	model  *Model // so that the collector does not end the model's log
@@ -20,15 +20,15 @@ func (m *Model) adopt(call func(**C.glyd_sequence) *C.glyd_error) (*Sequence, er
 	return &Sequence{newHandle(raw, func() { C.glyd_sequence_free(raw) }), m}, nil
 }
 
-// Close gives up the sequence. A stream of it goes on running. It returns nil.
+// Close releases the sequence. If it has a stream, that keeps running. It returns nil.
 func (q *Sequence) Close() error {
 	q.handle.close()
 	return nil
 }
 
-// Chat starts the assistant's reply to a whole conversation, which runs until ctx is done. The
-// request is a JSON object of chat template variables, such as [Request] makes. Only what differs
-// from the sequence's tokens is computed.
+// Chat starts the assistant's reply to a conversation, which runs until ctx is done. The request is
+// a JSON object of chat template variables, such as [Request] makes, and holds the whole
+// conversation. The KV cache of the prefix that the sequence already holds is reused.
 func (q *Sequence) Chat(ctx context.Context, request string, options ...Option) (*Stream, error) {
 	json, err := cText("the request", request)
 	if err != nil {
@@ -53,14 +53,14 @@ func (q *Sequence) Generate(ctx context.Context, options ...Option) (*Stream, er
 	})
 }
 
-// Set replaces the tokens, keeping the cache of the prefix that stays the same.
+// Set replaces the tokens, and keeps the KV cache of the prefix that is unchanged.
 func (q *Sequence) Set(tokens []Token) error {
 	return q.handle.use(func(raw *C.glyd_sequence) error {
 		return check(C.glyd_sequence_set(raw, first[C.int32_t](tokens), length(tokens)))
 	})
 }
 
-// Append adds tokens, and computes nothing yet.
+// Append adds tokens at the end, without running the model.
 func (q *Sequence) Append(tokens ...Token) error {
 	return q.handle.use(func(raw *C.glyd_sequence) error {
 		return check(C.glyd_sequence_append(raw, first[C.int32_t](tokens), length(tokens)))
@@ -76,7 +76,7 @@ func (q *Sequence) Rewind(count int) error {
 	return q.handle.use(func(raw *C.glyd_sequence) error { return check(C.glyd_sequence_rewind(raw, kept)) })
 }
 
-// Tokens returns the prompt's tokens, and those that streams have delivered.
+// Tokens returns the prompt's tokens, followed by the reply's tokens that have been read.
 func (q *Sequence) Tokens() ([]Token, error) {
 	return get(q.handle, func(raw *C.glyd_sequence) ([]Token, error) {
 		return collect[Token](0, func(out *C.int32_t, room C.size_t, count *C.size_t) *C.glyd_error {
@@ -85,7 +85,8 @@ func (q *Sequence) Tokens() ([]Token, error) {
 	})
 }
 
-// Compute computes the cache of every token now: to prepare a prefix for forks, or for a file.
+// Compute prefills the sequence: it computes the KV cache of every token now. Use it to prepare a
+// prefix that you will fork or save.
 func (q *Sequence) Compute(ctx context.Context, options ...Option) error {
 	_, err := applyTo(ctx, q.handle, options, func(raw *C.glyd_sequence, s *settings) (any, error) {
 		return nil, check(C.glyd_sequence_compute(raw, s.raw))
@@ -93,15 +94,15 @@ func (q *Sequence) Compute(ctx context.Context, options ...Option) error {
 	return err
 }
 
-// Fork returns a second sequence that goes on exactly as this one would. They share their common
-// cache.
+// Fork creates a copy that continues exactly as this sequence would. The two share the KV cache of
+// their common tokens.
 func (q *Sequence) Fork() (*Sequence, error) {
 	return get(q.handle, func(raw *C.glyd_sequence) (*Sequence, error) {
 		return q.model.adopt(func(out **C.glyd_sequence) *C.glyd_error { return C.glyd_sequence_fork(raw, out) })
 	})
 }
 
-// Save writes the tokens and their cache, for [Model.Restore].
+// Save writes the tokens and their KV cache to a file, for [Model.Restore].
 func (q *Sequence) Save(ctx context.Context, path string, options ...Option) error {
 	file, err := cText("the path", path)
 	if err != nil {
@@ -113,7 +114,7 @@ func (q *Sequence) Save(ctx context.Context, path string, options ...Option) err
 	return err
 }
 
-// Logits returns the logits of the token that would follow, one for each of the vocabulary.
+// Logits returns the next token's logits, one for each token in the vocabulary.
 func (q *Sequence) Logits(ctx context.Context, options ...Option) ([]float32, error) {
 	return applyTo(ctx, q.handle, options, func(raw *C.glyd_sequence, s *settings) ([]float32, error) {
 		return collect[float32](0, func(out *C.float, room C.size_t, count *C.size_t) *C.glyd_error {
@@ -122,8 +123,8 @@ func (q *Sequence) Logits(ctx context.Context, options ...Option) ([]float32, er
 	})
 }
 
-// Sample draws the next token and appends it. Bit t%32 of mask[t/32] allows token t, and an empty
-// mask allows all.
+// Sample samples the next token and appends it. Token t is allowed if bit t % 32 of mask[t/32] is
+// set. An empty mask allows every token.
 func (q *Sequence) Sample(ctx context.Context, mask []uint32, options ...Option) (Token, error) {
 	return applyTo(ctx, q.handle, options, func(raw *C.glyd_sequence, s *settings) (Token, error) {
 		var token C.int32_t

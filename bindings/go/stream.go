@@ -12,20 +12,6 @@ import (
 	"time"
 )
 
-// A Finish says why a reply is over.
-type Finish int32
-
-// The reasons. A later library may add more.
-const (
-	FinishNone      Finish = C.GLYD_FINISH_NONE       // there may be more pieces
-	FinishEnd       Finish = C.GLYD_FINISH_END        // an end token, or a guided reply is whole
-	FinishStop      Finish = C.GLYD_FINISH_STOP       // a string of [WithStop]
-	FinishMaxTokens Finish = C.GLYD_FINISH_MAX_TOKENS // [WithMaxTokens]
-	FinishContext   Finish = C.GLYD_FINISH_CONTEXT    // the sequence fills the model's context
-	FinishCancelled Finish = C.GLYD_FINISH_CANCELLED  // the context is done, or the loop was left
-	FinishError     Finish = C.GLYD_FINISH_ERROR
-)
-
 // A Stream is a reply that is being generated. It has one reader at a time: an overlapping read
 // fails with [ErrBusy]. Facts and Message wait for a read that is under way.
 type Stream struct {
@@ -148,8 +134,8 @@ func (r *Stream) Facts() (Facts, error) {
 	})
 }
 
-// Message returns what has been delivered as the assistant's message in JSON, with its tool calls
-// parsed. The next request takes it among its messages as it is.
+// Message returns the pieces that have been read so far as the assistant's message in JSON, with
+// its tool calls parsed. Add it unchanged to the messages of the next request.
 func (r *Stream) Message() (string, error) {
 	return get(r.handle, func(raw *C.glyd_stream) (string, error) {
 		r.calling.Lock()

@@ -7,7 +7,7 @@ import "C"
 
 import "context"
 
-// Tokenize returns the tokens that [Sequence.Complete] reads for text.
+// Tokenize returns the tokens of a text, exactly as [Sequence.Complete] would make them.
 func (m *Model) Tokenize(text string, options ...Option) ([]Token, error) {
 	return onText(m, options, func(raw *C.glyd_model, s *settings) ([]Token, error) {
 		return collect[Token](len(text)/2+16, func(out *C.int32_t, room C.size_t, count *C.size_t) *C.glyd_error {
@@ -25,8 +25,8 @@ func (m *Model) Detokenize(tokens []Token, options ...Option) (string, error) {
 	})
 }
 
-// TokenBytes returns the bytes that a token stands for in the middle of a text. They may be part of
-// a character.
+// TokenBytes returns the bytes that a token stands for in the middle of a text. They may be an
+// incomplete UTF-8 character.
 func (m *Model) TokenBytes(token Token) ([]byte, error) {
 	return get(m.handle, func(raw *C.glyd_model) ([]byte, error) {
 		return collect[byte](0, func(out *C.char, room C.size_t, count *C.size_t) *C.glyd_error {

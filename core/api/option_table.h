@@ -1,6 +1,7 @@
-// Every option's key, type and range, and where its value goes.
+// Every option's key, type and range, and where its value goes. The rows are in options.toml.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 #include <variant>
@@ -38,7 +39,7 @@ struct Option {
   std::variant<IntOption, FloatOption, TextOption, ListOption> kind;
 
   // As glyd.h spells it.
-  const char* type() const;
+  const char* type() const { return std::array{"int", "float", "text", "list"}[kind.index()]; }
 };
 
 absl::Span<const Option> AllOptions();

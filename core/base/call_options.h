@@ -15,10 +15,12 @@
 namespace glyd {
 
 struct TextOptions {
+  // BEGIN generated text options, from core/api/options.toml
   bool add_special = true;
   bool parse_special = true;
   bool trust_messages = false;
   bool skip_special = true;
+  // END generated
 };
 
 inline constexpr size_t kMaxOptions = 128;
@@ -26,30 +28,31 @@ inline constexpr size_t kMaxOptions = 128;
 struct CallOptions {
   TextOptions text;
 
+  // BEGIN generated reply options, from core/api/options.toml
   std::optional<int64_t> max_tokens;
   std::vector<std::string> stops;
   bool ignore_end = false;
-
-  std::string schema;                // empty for none
-  std::string tool_choice = "auto";  // or "none", "required" or a tool's name
-  std::optional<int64_t> max_thinking_tokens;
-  bool raw_text = false;
-
-  // Where these are unset, the model's own settings apply.
   std::optional<float> temperature;
   std::optional<int64_t> top_k;
   std::optional<float> top_p;
   std::optional<float> min_p;
   std::optional<float> repetition_penalty;
-
   float presence_penalty = 0;
   float frequency_penalty = 0;
-  std::map<int32_t, float> bias;
   std::optional<int64_t> seed;
   int alternatives = 0;
   bool reuse = true;
-  bool save_cache = true;
+  std::string schema;
+  std::string tool_choice = "auto";
+  std::optional<int64_t> max_thinking_tokens;
+  bool raw_text = false;
+  // END generated
 
+  // BEGIN generated save options, from core/api/options.toml
+  bool save_cache = true;
+  // END generated
+
+  std::map<int32_t, float> bias;
   std::shared_ptr<Cancellation> cancellation;
   std::function<void()> wake;
 

@@ -19,10 +19,16 @@ struct LoadOptions {
   std::optional<Layout> layout;
   std::optional<bool> host_embedding;
   ExecutorOptions executor;
+
+  // BEGIN generated load options, from core/api/options.toml
   int chunk = 0;
   bool round_to_bf16 = false;
   std::string draft;
+  // END generated
+
+  // BEGIN generated packing options, from core/api/options.toml
   bool overwrite = false;
+  // END generated
 
   std::shared_ptr<Cancellation> cancellation;
   Log::Listener log;

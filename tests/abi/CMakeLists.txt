@@ -25,6 +25,9 @@ if(NOT GLYD_SANITIZE)
       $<TARGET_FILE:dlopen_plugin>)
 endif()
 
+add_test(NAME abi.generated WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMAND python3 -B -m unittest tests.abi.generated_test)
+
 foreach(check header library baseline baseline_notices_changes)
   add_test(NAME abi.${check} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMAND bash tests/abi/check.sh ${check} $<TARGET_FILE:glyd_shared>)

@@ -1,7 +1,7 @@
 #!/bin/bash
 # From the repository's root:
 #   tests/abi/check.sh CHECK LIBRARY   runs one of the checks that CMakeLists.txt names
-#   tests/abi/check.sh record          adds what is new in glyd.h to baseline.txt
+#   tests/abi/check.sh record          adds what is new in glyd.h to baseline.txt; tools/generate runs it
 set -euo pipefail
 export LC_ALL=C
 library=${2-}
@@ -34,7 +34,7 @@ compare() {
   gone=$(comm -23 "$2" - <<<"$listed")
   added=$(comm -13 "$2" - <<<"$listed")
   [[ -z $gone ]] || fail "changed or removed:"$'\n'"$gone"
-  [[ -z $added ]] || fail "added, but not recorded (run tests/abi/check.sh record):"$'\n'"$added"
+  [[ -z $added ]] || fail "added, but not recorded (run tools/generate):"$'\n'"$added"
 }
 
 # record_in HEADER BASELINE: it only adds lines, so it cannot hide a break.

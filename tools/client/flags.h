@@ -55,32 +55,16 @@ CLI::Option* AddSetting(CLI::App& app, Settings& settings, const std::string& fl
                                   : CLI::MultiOptionPolicy::TakeLast);
 }
 
+// A flag that takes no value.
+inline CLI::Option* AddSwitch(CLI::App& app, Settings& settings, const char* flag, const char* key,
+                              int64_t value, const char* help) {
+  return app.add_flag_callback(
+      flag, [&settings, key, value] { settings[key] = value; }, help);
+}
+
 inline std::string SizeToBytes(const std::string& size) {
   if (const std::optional<int64_t> bytes = ParseSize(size)) return std::to_string(*bytes);
   throw CLI::ValidationError("\"" + size + "\" is not a size such as 10.7GiB, 12GB or 4096");
-}
-
-inline void AddLoadFlags(CLI::App& app, Settings& load) {
-  app.option_defaults()->group("Loading");
-  AddSetting<std::string>(app, load, "--device", "DEVICE", "auto, cpu, cuda or cuda:N");
-  AddSetting<std::string>(app, load, "--layout", "LAYOUT", "auto, bf16, 12bit or smallest");
-  AddSetting<std::string>(app, load, "--embedding", "PLACE", "auto, device or host");
-  AddSetting<std::string>(app, load, "--matmul", "KERNELS", "glyd, or cublaslt for its exact bits");
-  app.add_flag_callback(
-      "--no-graph", [&load] { load["graph"] = 0; }, "Run each step launch by launch");
-  AddSetting<int64_t>(app, load, "--threads", "N", "Threads for the CPU's work");
-  AddSetting<int64_t>(app, load, "--context", "N", "The most tokens in a sequence");
-  AddSetting<int64_t>(app, load, "--memory-budget", "SIZE",
-                      "The most memory on the device: 10.7GiB, 12GB, or bytes")
-      ->transform(SizeToBytes);
-  AddSetting<std::vector<std::string>>(app, load, "--fallback", "MATRIX",
-                                       "Send layers.3.down, or every down, through cuBLASLt");
-  AddSetting<int64_t>(app, load, "--max-capability", "N",
-                      "Choose kernels as for this GPU: 80 for 8.0");
-  app.add_flag_callback(
-      "--round-to-bf16", [&load] { load["round_to_bf16"] = 1; },
-      "Accept float32 and float16 weights that need rounding");
-  app.option_defaults()->group("Options");
 }
 
 // The exit status, if the call was wrong or asked only for help.

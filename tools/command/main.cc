@@ -1,11 +1,11 @@
-// The `glyd` command's flags.
+// The `glyd` command's flags. Those that set the library's options are in core/api/options.toml.
 #include <unistd.h>
 
 #include <filesystem>
 #include <limits>
 #include <string_view>
 
-#include "tools/client/flags.h"
+#include "tools/client/option_flags.h"
 #include "tools/command/commands.h"
 
 namespace glyd::cli {
@@ -50,23 +50,7 @@ void AddRun(CLI::App& app, Call& call) {
   AddText(run, "--tools", call.tools_file, "A JSON array of the tools that the model may call")
       ->type_name("FILE")
       ->excludes(raw);
-  AddSetting<std::string>(run, call.reply, "--tool-choice", "CHOICE",
-                          "auto, none, required, or the name of the tool to call");
-  AddSetting<int64_t>(run, call.reply, "--max-thinking-tokens", "N", "The longest thinking");
-  run.add_flag_callback(
-      "--raw-text", [&call] { call.reply["raw_text"] = 1; },
-      "Print thinking and tool calls as the model wrote them");
-  AddSetting<int64_t>(run, call.reply, "--max-tokens", "N", "The longest reply");
-  AddSetting<std::vector<std::string>>(run, call.reply, "--stop", "TEXT",
-                                       "End the reply before this text; may be repeated");
-  AddSetting<double>(run, call.reply, "--temperature", "X", "0 takes the likeliest token");
-  AddSetting<int64_t>(run, call.reply, "--top-k", "N", "Keep the N likeliest tokens; 0 for all");
-  AddSetting<double>(run, call.reply, "--top-p", "X", "Keep the likeliest tokens that add up to X");
-  AddSetting<double>(run, call.reply, "--min-p", "X", "Drop tokens under X times the likeliest");
-  AddSetting<double>(run, call.reply, "--repetition-penalty", "X", "1 is none");
-  AddSetting<int64_t>(run, call.reply, "--seed", "N", "The same seed repeats a reply");
-  AddSetting<std::string>(run, call.load, "--draft", "lookup|MODEL",
-                          "Guess tokens ahead; the reply stays the same");
+  AddRunFlags(run, call.load, call.reply);
   AddLoadFlags(run, call.load);
 }
 
@@ -78,7 +62,7 @@ void AddTokenize(CLI::App& app, Call& call) {
       "--chat", call.chat, "The file is a JSON object of template variables, such as messages");
   tokenize
       .add_flag("--trust-messages", call.trust_messages,
-                "Let the messages' text become control tokens, as transformers does")
+                "Let the messages' text become special tokens, as transformers does")
       ->needs(chat);
 }
 
@@ -91,7 +75,7 @@ void AddLogits(CLI::App& app, Call& call) {
       ->required();
   logits
       .add_option("--prefill", call.prefill,
-                  "Compute this many as a prompt, and the rest as decode steps; by default all")
+                  "Prefill this many tokens, and decode the rest one by one; by default all")
       ->check(CLI::Range(0, kMost).description(""));
   AddLoadFlags(logits, call.load);
 }
@@ -101,7 +85,7 @@ void AddPerplexity(CLI::App& app, Call& call) {
       AddCommand(app, "perplexity", "Score how well the model predicts a text", call, Perplexity);
   AddModel(perplexity, call);
   AddFile(perplexity, call, "UTF-8 text; - is standard input")->required();
-  perplexity.add_option("--window", call.window, "Score the text in pieces of this many tokens")
+  perplexity.add_option("--window", call.window, "Score the text in windows of this many tokens")
       ->check(CLI::Range(2, kMost).description(""))
       ->capture_default_str();
   AddLoadFlags(perplexity, call.load);
@@ -120,9 +104,7 @@ void AddConversion(CLI::App& app, const char* name, const char* help, Call& call
   CLI::App& added = AddCommand(app, name, help, call, command);
   AddModel(added, call);
   added.add_option("DIR", call.output, "The folder to write")->required();
-  added.add_flag_callback(
-      "--overwrite", [&call] { call.load["overwrite"] = 1; }, "Replace an earlier result at DIR");
-  AddSetting<int64_t>(added, call.load, "--threads", "N", "By default one for each processor");
+  AddPackFlags(added, call.load);
 }
 
 // The benchmark reaches inside the library, so it is a program of its own, beside this one.
@@ -148,7 +130,7 @@ int Main(int argc, char** argv) {
   AddModelCommand(app, "inspect", "Say whether a model will fit, from its config", call, Inspect);
   AddConversion(app, "pack", "Write a model's files a third smaller, losslessly", call, Pack);
   AddConversion(app, "unpack", "Restore a packed model's original files", call, Unpack);
-  AddModelCommand(app, "verify", "Check that every layout gives the same bits here", call, Verify);
+  AddModelCommand(app, "verify", "Check that all layouts give the same logits", call, Verify);
   app.add_subcommand("bench", "Measure a model's speed beside its baselines");
   AddCommand(app, "doctor", "Show the driver, the devices and what they can do", call, Doctor);
   if (const std::optional<int> status = Parse(app, argc, argv)) return *status;

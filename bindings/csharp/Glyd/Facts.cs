@@ -3,7 +3,7 @@ using Glyd.Interop;
 
 namespace Glyd;
 
-/// <summary>A snapshot of figures and names, by the keys that glyd.h lists.</summary>
+/// <summary>A snapshot of read-only values, under the keys that glyd.h lists.</summary>
 public sealed class Facts
 {
     internal Facts(Dictionary<string, object> values) => All = values.AsReadOnly();
@@ -41,22 +41,23 @@ public sealed class Facts
     internal static unsafe Facts Copy(nint facts)
     {
         var values = new Dictionary<string, object>();
-        byte* key;
-        for (nuint index = 0; (key = Native.glyd_facts_key(facts, index, out int type)) != null; index++)
+        byte* name;
+        for (nuint index = 0; (name = Native.glyd_facts_key(facts, index, out int type)) != null; index++)
         {
-            switch ((FactType)type)
+            string key = Calls.Text(name);
+            switch ((NativeType)type)
             {
-                case FactType.Int:
+                case NativeType.Int:
                     Calls.Check(Native.glyd_facts_int(facts, key, out long integer));
-                    values[Calls.Text(key)] = integer;
+                    values[key] = integer;
                     break;
-                case FactType.Float:
+                case NativeType.Float:
                     Calls.Check(Native.glyd_facts_float(facts, key, out double real));
-                    values[Calls.Text(key)] = real;
+                    values[key] = real;
                     break;
-                case FactType.Text:
+                case NativeType.Text:
                     Calls.Check(Native.glyd_facts_text(facts, key, out byte* text));
-                    values[Calls.Text(key)] = Calls.Text(text);
+                    values[key] = Calls.Text(text);
                     break;
             }
         }

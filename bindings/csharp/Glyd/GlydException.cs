@@ -1,14 +1,17 @@
 namespace Glyd;
 
-/// <summary>A failure, with a message that names its cause.</summary>
+/// <summary>
+/// A failure, with a message that names its cause. Cancelled work throws <see cref="OperationCanceledException"/>
+/// instead.
+/// </summary>
 public sealed class GlydException : Exception
 {
     internal GlydException(ErrorCode code, string message, Facts? facts = null)
         : base(message) => (Code, Facts) = (code, facts ?? new Facts([]));
 
-    /// <summary>The sort of failure, which is stable where the message is not.</summary>
+    /// <summary>The kind of failure. Test this, since the message's wording may change.</summary>
     public ErrorCode Code { get; }
 
-    /// <summary>The message's figures, such as "needed_bytes".</summary>
+    /// <summary>The numbers in the message, such as "needed_bytes".</summary>
     public Facts Facts { get; }
 }

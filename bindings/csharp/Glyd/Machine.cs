@@ -8,10 +8,12 @@ public static class Machine
     /// <summary>The library's version, such as "0.1.0".</summary>
     public static unsafe string LibraryVersion => Calls.Text(Native.glyd_version());
 
-    /// <summary>The driver and cuBLASLt, and what to do if there is no usable GPU. It can take a second.</summary>
+    /// <summary>
+    /// Describes the driver and cuBLASLt, and says what to do if there is no usable GPU. It can take a second.
+    /// </summary>
     public static Facts GetFacts() => Facts.Take(Native.glyd_system_facts(out nint facts), facts);
 
-    /// <summary>The GPUs, and after them the CPU. Listing them takes no device memory.</summary>
+    /// <summary>Describes the GPUs, followed by the CPU. Listing them takes no device memory.</summary>
     public static IReadOnlyList<Facts> GetDevices()
     {
         Calls.Check(Native.glyd_device_count(out nuint count));

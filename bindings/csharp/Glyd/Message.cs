@@ -2,7 +2,7 @@ using System.Text.Json.Nodes;
 
 namespace Glyd;
 
-/// <summary>One plain turn of a conversation.</summary>
+/// <summary>One text message in a conversation.</summary>
 public sealed record Message
 {
     /// <summary>A turn of any role.</summary>
@@ -11,7 +11,7 @@ public sealed record Message
     /// <summary>Such as "system", "user", "assistant" or "tool".</summary>
     public string Role { get; init; }
 
-    /// <summary>Its text.</summary>
+    /// <summary>The message's text.</summary>
     public string Content { get; init; }
 
     /// <summary>Instructions for the model.</summary>

@@ -5,7 +5,10 @@ namespace Glyd;
 // The calls that take a model's name.
 public sealed partial class Model
 {
-    /// <summary>Loads a Hugging Face folder, a packed one, or owner/name in the Hugging Face cache.</summary>
+    /// <summary>
+    /// Loads a model, and blocks until it is ready. The name is a Hugging Face model folder, a packed model's folder,
+    /// or owner/name in the Hugging Face cache.
+    /// </summary>
     public static Model Load(
         string name, LoadOptions? options = null, IProgress<LoadProgress>? progress = null,
         CancellationToken cancellationToken = default)
@@ -20,7 +23,7 @@ public sealed partial class Model
         CancellationToken cancellationToken = default) =>
         OnOwnThread(() => Load(name, options, progress, cancellationToken), cancellationToken);
 
-    /// <summary>Loads only the tokenizer and the chat template. It touches no device.</summary>
+    /// <summary>Loads only the tokenizer and the chat template. It needs no weights, and uses no device.</summary>
     public static Model LoadTokenizer(
         string name, LoadOptions? options = null, CancellationToken cancellationToken = default)
     {
@@ -28,14 +31,16 @@ public sealed partial class Model
         return new(call.Keep(Native.glyd_model_load_tokenizer(name, call.Options, out ModelHandle model), model));
     }
 
-    /// <summary>What <see cref="Load"/> would take with the same options, from config.json alone.</summary>
+    /// <summary>
+    /// Estimates the memory that <see cref="Load"/> would take with the same options. It reads only config.json.
+    /// </summary>
     public static Facts Estimate(string name, LoadOptions? options = null)
     {
         using var call = Call.With(options, null, CancellationToken.None);
         return Facts.Take(Native.glyd_model_estimate(name, call.Options, out nint facts), facts, call);
     }
 
-    /// <summary>Writes a model to a folder as a packed model. It needs no GPU.</summary>
+    /// <summary>Writes a losslessly compressed (packed) copy of a model to a folder. It needs no GPU.</summary>
     public static Task<Facts> PackAsync(
         string name, string folder, LoadOptions? options = null, IProgress<LoadProgress>? progress = null,
         CancellationToken cancellationToken = default) =>
@@ -43,7 +48,7 @@ public sealed partial class Model
             call => Facts.Take(Native.glyd_model_pack(name, folder, call.Options, out nint facts), facts, call),
             options, progress, cancellationToken);
 
-    /// <summary>Restores in a folder the files that a packed model was made from, byte for byte.</summary>
+    /// <summary>Writes the original files of a packed model to a folder, byte for byte.</summary>
     public static Task<Facts> UnpackAsync(
         string name, string folder, LoadOptions? options = null, IProgress<LoadProgress>? progress = null,
         CancellationToken cancellationToken = default) =>
@@ -51,7 +56,9 @@ public sealed partial class Model
             call => Facts.Take(Native.glyd_model_unpack(name, folder, call.Options, out nint facts), facts, call),
             options, progress, cancellationToken);
 
-    /// <summary>Checks on the device that every layout gives the same bits. The fact "ok" is the verdict.</summary>
+    /// <summary>
+    /// Checks on the device that every layout gives identical weights and logits. The fact "ok" is 1 if they do.
+    /// </summary>
     public static Task<Facts> VerifyAsync(
         string name, LoadOptions? options = null, IProgress<LoadProgress>? progress = null,
         CancellationToken cancellationToken = default) =>

@@ -6,7 +6,7 @@ namespace Glyd;
 // The calls on text, which never wait for the device.
 public sealed partial class Model
 {
-    /// <summary>The tokens that <see cref="Sequence.Complete"/> reads for a text.</summary>
+    /// <summary>Returns the tokens of a text, exactly as <see cref="Sequence.Complete"/> would make them.</summary>
     public int[] Tokenize(string text, CallOptions? options = null)
     {
         byte[] bytes = Encoding.UTF8.GetBytes(text);
@@ -24,7 +24,9 @@ public sealed partial class Model
             Native.glyd_detokenize(_handle, copy, (nuint)copy.Length, call.Options, text, room, out count));
     }
 
-    /// <summary>The bytes that a token stands for in the middle of a text. They may be part of a character.</summary>
+    /// <summary>
+    /// Returns the bytes that a token stands for in the middle of a text. They may be an incomplete UTF-8 character.
+    /// </summary>
     public byte[] GetTokenBytes(int token) =>
         Calls.Collect(0, (Span<byte> bytes, nuint room, out nuint count) =>
             Native.glyd_token_bytes(_handle, token, bytes, room, out count));

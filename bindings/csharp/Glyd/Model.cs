@@ -9,28 +9,31 @@ public sealed partial class Model : IDisposable
 
     private Model(ModelHandle handle) => _handle = handle;
 
-    /// <summary>Gives up the model, which stays loaded until its sequences and replies are disposed too.</summary>
+    /// <summary>Releases the handle. The model stays loaded until its sequences and replies are disposed too.</summary>
     public void Dispose() => _handle.Dispose();
 
-    /// <summary>Frees the weights and every cache now, whoever holds them. The calls on text go on working.</summary>
+    /// <summary>
+    /// Frees the weights and every KV cache now, even if the model is still in use. Tokenizing and rendering chats
+    /// still work.
+    /// </summary>
     public void Unload() => Native.glyd_model_unload(_handle);
 
-    /// <summary>Its device, layout, memory and counters.</summary>
+    /// <summary>Returns a snapshot of the model's device, layout, memory use and counters.</summary>
     public Facts GetFacts() => Facts.Take(Native.glyd_model_facts(_handle, out nint facts), facts);
 
-    /// <summary>The decode step, in Graphviz's DOT.</summary>
+    /// <summary>Returns a diagram of the decode step, in Graphviz's DOT language.</summary>
     public string Draw() =>
         Calls.CollectText(0, (Span<byte> text, nuint room, out nuint count) =>
             Native.glyd_model_draw(_handle, text, room, out count));
 
-    /// <summary>An empty sequence. Keep one for each conversation.</summary>
+    /// <summary>Creates an empty sequence. Keep one for each conversation.</summary>
     public Sequence CreateSequence()
     {
         Calls.Check(Native.glyd_sequence_new(_handle, out SequenceHandle sequence));
         return new(this, sequence);
     }
 
-    /// <summary>A sequence from a file that <see cref="Sequence.Save"/> wrote.</summary>
+    /// <summary>Creates a sequence from a file that <see cref="Sequence.Save"/> wrote.</summary>
     public Sequence Restore(string path, CallOptions? options = null, CancellationToken cancellationToken = default)
     {
         using var call = Call.With(options, cancellationToken);
@@ -39,8 +42,9 @@ public sealed partial class Model : IDisposable
     }
 
     /// <summary>
-    /// Writes the logits after each token, a vocabulary's worth for each, and returns their number. The first
-    /// <paramref name="promptCount"/> tokens are computed as a prompt, and the others as decode steps.
+    /// Writes the logits that follow each token, as one row of the vocabulary's size per token, and returns their
+    /// number. The first <paramref name="promptCount"/> tokens are prefilled together, and each of the rest takes one
+    /// decode step.
     /// </summary>
     public int GetLogits(
         ReadOnlySpan<int> tokens, int promptCount, Span<float> destination, CallOptions? options = null,
@@ -53,7 +57,7 @@ public sealed partial class Model : IDisposable
         return (int)count;
     }
 
-    /// <summary>The log-probability of each token but the first, given those before it.</summary>
+    /// <summary>Returns the log-probability of each token after the first, given the tokens before it.</summary>
     public float[] Score(
         ReadOnlySpan<int> tokens, CallOptions? options = null, CancellationToken cancellationToken = default)
     {

@@ -4,7 +4,7 @@ using Glyd.Interop;
 
 namespace Glyd;
 
-/// <summary>A token that could have come at a piece's place.</summary>
+/// <summary>A token that the model could have chosen instead of a piece's.</summary>
 public readonly record struct Alternative
 {
     /// <summary>The token.</summary>
@@ -14,7 +14,7 @@ public readonly record struct Alternative
     public float LogProbability { get; init; }
 }
 
-/// <summary>What one piece has of a tool call, for showing the call while it streams.</summary>
+/// <summary>One piece's fragment of a tool call, for showing the call while it streams.</summary>
 public sealed record CallPart
 {
     /// <summary>The call's number in the reply, from 1.</summary>
@@ -26,7 +26,7 @@ public sealed record CallPart
     /// <summary>The tool's name.</summary>
     public string Name { get; init; } = "";
 
-    /// <summary>This piece's part of the arguments. A call's parts join to a JSON object.</summary>
+    /// <summary>This piece's fragment of the arguments. Joined together, the fragments are a JSON object.</summary>
     public string Arguments { get; init; } = "";
 
     internal static unsafe CallPart? Copy(nint piece)
@@ -38,25 +38,31 @@ public sealed record CallPart
     }
 }
 
-/// <summary>One token of a reply.</summary>
+/// <summary>What one read of a reply returns: usually one token, with its text.</summary>
 public sealed record Piece
 {
-    /// <summary>It may be empty: part of a character, or what could begin a stop string, comes later.</summary>
+    /// <summary>
+    /// The text. It may be empty, because an incomplete character, or text that could be the start of a stop string, is
+    /// held back for a later piece.
+    /// </summary>
     public string Text { get; init; } = "";
 
-    /// <summary>What the text is part of.</summary>
+    /// <summary>Whether the text is answer, thinking or a tool call.</summary>
     public PieceKind Kind { get; init; }
 
-    /// <summary>Null where one token's text is of several kinds, and another piece has the token.</summary>
+    /// <summary>
+    /// The token's id. A token that ends the thinking and begins the answer arrives as two pieces, and the first has
+    /// null.
+    /// </summary>
     public int? Token { get; init; }
 
-    /// <summary>The token's, before penalties, biases and temperature.</summary>
+    /// <summary>The log of the token's probability, before penalties, biases and temperature.</summary>
     public float LogProbability { get; init; }
 
     /// <summary>The likeliest tokens, as many as <see cref="CallOptions.Alternatives"/>.</summary>
     public IReadOnlyList<Alternative> Alternatives { get; init; } = [];
 
-    /// <summary>Null unless the piece is of a tool call whose name is whole.</summary>
+    /// <summary>Null unless the piece belongs to a tool call, and the tool's name is complete.</summary>
     public CallPart? Call { get; init; }
 
     internal static unsafe Piece Copy(nint piece)

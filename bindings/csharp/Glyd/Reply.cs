@@ -72,7 +72,9 @@ public sealed class Reply : IAsyncEnumerable<Piece>, IDisposable
     /// <summary>Blocks until the next piece, and returns null after the last.</summary>
     public Piece? Read() => Read(Timeout.InfiniteTimeSpan);
 
-    /// <summary>As <see cref="Read()"/>, but null also when the time runs out: see <see cref="Finish"/>.</summary>
+    /// <summary>
+    /// As <see cref="Read()"/>, but it also returns null if the time runs out. To tell which, see <see cref="Finish"/>.
+    /// </summary>
     public Piece? Read(TimeSpan timeout)
     {
         Enter();
@@ -98,8 +100,8 @@ public sealed class Reply : IAsyncEnumerable<Piece>, IDisposable
     }
 
     /// <summary>
-    /// What has been delivered, as the assistant's message in JSON, with its tool calls parsed. The next request takes
-    /// it among its messages as it is. It waits for a <see cref="Read()"/> that is under way.
+    /// Returns the pieces that have been read so far as the assistant's message in JSON, with its tool calls parsed.
+    /// Add it unchanged to the messages of the next request. It waits for any <see cref="Read()"/> in progress.
     /// </summary>
     public string GetMessage()
     {

@@ -25,7 +25,7 @@ internal sealed unsafe class Call : IDisposable
     public OptionsHandle Options { get; }
 
     public static Call With(CallOptions? options, CancellationToken token = default) =>
-        Prepare(call => options?.WriteTo(call.Options), token);
+        Prepare(call => call.Write(options), token);
 
     public static Call With(LoadOptions? options, IProgress<LoadProgress>? progress, CancellationToken token) =>
         Prepare(call => call.Listen(options, progress), token);
@@ -94,6 +94,12 @@ internal sealed unsafe class Call : IDisposable
             call.Dispose();
             throw;
         }
+    }
+
+    private void Write(CallOptions? options)
+    {
+        options?.WriteTo(Options);
+        Options.SetBiases(options?.Biases);
     }
 
     private void Listen(LoadOptions? options, IProgress<LoadProgress>? progress)

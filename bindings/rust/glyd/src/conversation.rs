@@ -8,7 +8,7 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// It has no messages.
+    /// Creates a conversation with no messages.
     pub fn new() -> Self {
         Self::default()
     }

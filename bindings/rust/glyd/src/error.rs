@@ -17,12 +17,12 @@ pub struct Error {
 }
 
 impl Error {
-    /// The sort of failure, which is stable where the message is not.
+    /// The kind of failure. Test this, since the message's wording may change.
     pub fn code(&self) -> ErrorCode {
         self.code
     }
 
-    /// The message's figures, such as `needed_bytes`.
+    /// The numbers in the message, such as `needed_bytes`.
     pub fn facts(&self) -> &Facts {
         &self.facts
     }

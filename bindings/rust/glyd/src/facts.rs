@@ -18,7 +18,7 @@ pub enum Fact {
     Text(String),
 }
 
-/// A snapshot of figures and names, by the keys that `glyd.h` lists.
+/// A snapshot of read-only values, under the keys that `glyd.h` lists.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Facts(Vec<(String, Fact)>);
 

@@ -11,8 +11,9 @@
 //! # Ok::<(), glyd::Error>(())
 //! ```
 //!
-//! `glyd.h` is the reference for the keys of [`Facts`], and for each option's range and default.
+//! `glyd.h` lists the keys of [`Facts`], and explains the words used here.
 
+mod builders;
 mod cancel;
 mod constants;
 mod conversation;
@@ -28,12 +29,13 @@ mod sequence;
 mod settings;
 mod stream;
 
+pub use builders::*;
 pub use cancel::Cancel;
-pub use constants::{CpuReason, ErrorCode, Finish, LogLevel, PieceKind};
+pub use constants::*;
 pub use conversation::Conversation;
 pub use error::{Error, Result};
 pub use facts::{Fact, Facts};
-pub use load_options::{Device, Embedding, Layout, LoadOptions, Matmul};
+pub use load_options::{Device, LoadOptions};
 pub use machine::{devices, system_facts, version};
 pub use model::Model;
 pub use options::{Options, ToolChoice};

@@ -10,13 +10,14 @@ pub fn version() -> String {
     unsafe { copy_text(sys::glyd_version()) }
 }
 
-/// The driver and cuBLASLt, and what to do if there is no usable GPU. It can take a second.
+/// Describes the driver and cuBLASLt, and says what to do if there is no usable GPU. It can take a
+/// second.
 pub fn system_facts() -> Result<Facts> {
     // SAFETY: it stores new facts.
     unsafe { Facts::receive(|out| sys::glyd_system_facts(out)) }
 }
 
-/// The GPUs, and after them the CPU. Listing them takes no device memory.
+/// Describes the GPUs, followed by the CPU. Listing them takes no device memory.
 pub fn devices() -> Result<Vec<Facts>> {
     let mut count = 0;
     // SAFETY: they store a count, and new facts.

@@ -29,12 +29,13 @@ type Loader = unsafe extern "C" fn(
 ) -> *mut sys::glyd_error;
 
 impl Model {
-    /// Loads a Hugging Face folder, a packed one, or owner/name in the Hugging Face cache.
+    /// Loads a model, and blocks until it is ready. The name is a Hugging Face model folder, a
+    /// packed model's folder, or owner/name in the Hugging Face cache.
     pub fn load(name: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         Self::open(sys::glyd_model_load, name.as_ref(), options)
     }
 
-    /// Loads only the tokenizer and the chat template. It touches no device.
+    /// Loads only the tokenizer and the chat template. It needs no weights, and uses no device.
     pub fn load_tokenizer(name: impl AsRef<Path>, options: &LoadOptions) -> Result<Self> {
         Self::open(sys::glyd_model_load_tokenizer, name.as_ref(), options)
     }
@@ -47,7 +48,8 @@ impl Model {
         Ok(Self(Arc::new(Shared { handle, _log: options.log.clone() })))
     }
 
-    /// What [`Model::load`] would take with the same options, from `config.json` alone.
+    /// Estimates the memory that [`Model::load`] would take with the same options. It reads only
+    /// config.json.
     pub fn estimate(name: impl AsRef<Path>, options: &LoadOptions) -> Result<Facts> {
         // SAFETY: it stores new facts.
         options.lend(name.as_ref(), |name, options| unsafe {
@@ -55,13 +57,13 @@ impl Model {
         })
     }
 
-    /// Its device, layout, memory and counters.
+    /// Returns a snapshot of the model's device, layout, memory use and counters.
     pub fn facts(&self) -> Result<Facts> {
         // SAFETY: it stores new facts.
         unsafe { Facts::receive(|out| sys::glyd_model_facts(self.raw(), out)) }
     }
 
-    /// The decode step, in Graphviz's DOT.
+    /// Returns a diagram of the decode step, in Graphviz's DOT language.
     pub fn draw(&self) -> Result<String> {
         // SAFETY: it ends in a buffer.
         unsafe {
@@ -69,19 +71,20 @@ impl Model {
         }
     }
 
-    /// Frees the weights and every cache now, whoever holds them. The calls on text go on working.
+    /// Frees the weights and every KV cache now, even if the model is still in use. Tokenizing and
+    /// rendering chats still work.
     pub fn unload(&self) {
         // SAFETY: the handle is alive.
         unsafe { sys::glyd_model_unload(self.raw()) }
     }
 
-    /// An empty sequence. Keep one for each conversation.
+    /// Creates an empty sequence. Keep one for each conversation.
     pub fn sequence(&self) -> Result<Sequence> {
         // SAFETY: it stores a new sequence.
         unsafe { Sequence::receive(self, |out| sys::glyd_sequence_new(self.raw(), out)) }
     }
 
-    /// A sequence from a file that [`Sequence::save`] wrote.
+    /// Creates a sequence from a file that [`Sequence::save`] wrote.
     pub fn restore(&self, path: impl AsRef<Path>, options: &Options) -> Result<Sequence> {
         let (path, options) = (c_text("the path", path.as_ref())?, options.to_raw()?);
         // SAFETY: it stores a new sequence.
@@ -92,8 +95,9 @@ impl Model {
         }
     }
 
-    /// The logits after each of `tokens`, a vocabulary's worth for each. The first `prompt_count`
-    /// are computed as a prompt, and the others as decode steps.
+    /// Returns the logits that follow each token, as one row of the vocabulary's size per token.
+    /// The first `prompt_count` tokens are prefilled together, and each of the rest takes one
+    /// decode step.
     pub fn logits(
         &self,
         tokens: &[Token],
@@ -118,7 +122,7 @@ impl Model {
         }
     }
 
-    /// The log-probability of each token but the first, given those before it.
+    /// Returns the log-probability of each token after the first, given the tokens before it.
     pub fn score(&self, tokens: &[Token], options: &Options) -> Result<Vec<f32>> {
         let (first, length, options) = (tokens.as_ptr(), tokens.len(), options.to_raw()?);
         // SAFETY: it ends in a buffer.
@@ -129,7 +133,7 @@ impl Model {
         }
     }
 
-    /// The tokens that [`Sequence::complete`] reads for `text`.
+    /// Returns the tokens of a text, exactly as [`Sequence::complete`] would make them.
     pub fn tokenize(&self, text: &str, options: &Options) -> Result<Vec<Token>> {
         let (text, length, options) = (text.as_ptr().cast(), text.len(), options.to_raw()?);
         // SAFETY: it ends in a buffer.
@@ -151,7 +155,8 @@ impl Model {
         }
     }
 
-    /// The bytes that a token stands for in the middle of a text. They may be part of a character.
+    /// Returns the bytes that a token stands for in the middle of a text. They may be an incomplete
+    /// UTF-8 character.
     pub fn token_bytes(&self, token: Token) -> Result<Vec<u8>> {
         // SAFETY: it ends in a buffer.
         unsafe {

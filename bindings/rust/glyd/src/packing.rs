@@ -5,7 +5,7 @@ use glyd_sys as sys;
 use crate::ffi::c_text;
 use crate::{Facts, LoadOptions, Result};
 
-/// Writes the model `name` to `folder` as a packed model. It needs no GPU.
+/// Writes a losslessly compressed (packed) copy of a model to a folder. It needs no GPU.
 pub fn pack(
     name: impl AsRef<Path>,
     folder: impl AsRef<Path>,
@@ -18,7 +18,7 @@ pub fn pack(
     })
 }
 
-/// Restores in `folder` the files that the packed model `name` was made from, byte for byte.
+/// Writes the original files of a packed model to a folder, byte for byte.
 pub fn unpack(
     name: impl AsRef<Path>,
     folder: impl AsRef<Path>,
@@ -31,7 +31,8 @@ pub fn unpack(
     })
 }
 
-/// Checks on the device that every layout gives the same bits. The fact `ok` is the verdict.
+/// Checks on the device that every layout gives identical weights and logits. The fact `ok` is 1 if
+/// they do.
 pub fn verify(name: impl AsRef<Path>, options: &LoadOptions) -> Result<Facts> {
     // SAFETY: it stores new facts.
     options.lend(name.as_ref(), |name, options| unsafe {

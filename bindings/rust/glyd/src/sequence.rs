@@ -6,9 +6,9 @@ use crate::error::check;
 use crate::ffi::{c_text, collect, Handle};
 use crate::{Model, Options, Result, Stream, Token};
 
-/// A list of tokens and the cache computed from it: one conversation.
+/// The tokens of one conversation, together with their KV cache.
 ///
-/// While it has a stream that is neither over nor dropped, its calls fail as
+/// While it has a stream that is neither finished nor dropped, its calls fail as
 /// [`Busy`](crate::ErrorCode::Busy).
 #[derive(Debug)]
 pub struct Sequence {
@@ -33,9 +33,9 @@ impl Sequence {
         &self.model
     }
 
-    /// Starts the assistant's reply to a whole conversation. `request` is a JSON object of chat
-    /// template variables, such as a [`Conversation`](crate::Conversation) makes. Only what differs
-    /// from the sequence's tokens is computed.
+    /// Starts the assistant's reply to a conversation. The request is a JSON object of chat
+    /// template variables, such as a [`Conversation`](crate::Conversation) makes, and holds the
+    /// whole conversation. The KV cache of the prefix that the sequence already holds is reused.
     pub fn chat(&mut self, request: &str, options: &Options) -> Result<Stream> {
         let request = c_text("the request", request)?;
         // SAFETY: it stores a new stream.
@@ -46,7 +46,7 @@ impl Sequence {
         }
     }
 
-    /// Starts to continue `text`, with no template.
+    /// Starts generating a continuation of `text`, with no chat template.
     pub fn complete(&mut self, text: &str, options: &Options) -> Result<Stream> {
         // SAFETY: it stores a new stream.
         unsafe {
@@ -56,7 +56,7 @@ impl Sequence {
         }
     }
 
-    /// Starts to continue the tokens that the sequence holds.
+    /// Starts generating a continuation of the tokens that the sequence holds.
     pub fn generate(&mut self, options: &Options) -> Result<Stream> {
         // SAFETY: it stores a new stream.
         unsafe {
@@ -66,13 +66,13 @@ impl Sequence {
         }
     }
 
-    /// Replaces the tokens, keeping the cache of the prefix that stays the same.
+    /// Replaces the tokens, and keeps the KV cache of the prefix that is unchanged.
     pub fn set(&mut self, tokens: &[Token]) -> Result<()> {
         // SAFETY: the tokens are copied.
         unsafe { check(sys::glyd_sequence_set(self.raw(), tokens.as_ptr(), tokens.len())) }
     }
 
-    /// Adds tokens, and computes nothing yet.
+    /// Adds tokens at the end, without running the model.
     pub fn append(&mut self, tokens: &[Token]) -> Result<()> {
         // SAFETY: the tokens are copied.
         unsafe { check(sys::glyd_sequence_append(self.raw(), tokens.as_ptr(), tokens.len())) }
@@ -84,7 +84,7 @@ impl Sequence {
         unsafe { check(sys::glyd_sequence_rewind(self.raw(), count)) }
     }
 
-    /// The prompt's tokens, and those that streams have delivered.
+    /// Returns the prompt's tokens, followed by the reply's tokens that have been read.
     pub fn tokens(&self) -> Result<Vec<Token>> {
         // SAFETY: it ends in a buffer.
         unsafe {
@@ -92,26 +92,28 @@ impl Sequence {
         }
     }
 
-    /// Computes the cache of every token now: to prepare a prefix for forks, or for a file.
+    /// Prefills the sequence: it computes the KV cache of every token now. Use it to prepare a
+    /// prefix that you will fork or save.
     pub fn compute(&mut self, options: &Options) -> Result<()> {
         // SAFETY: the options outlive the call.
         unsafe { check(sys::glyd_sequence_compute(self.raw(), options.to_raw()?.raw())) }
     }
 
-    /// A second sequence that goes on exactly as this one would. They share their common cache.
+    /// Creates a copy that continues exactly as this sequence would. The two share the KV cache of
+    /// their common tokens.
     pub fn fork(&self) -> Result<Self> {
         // SAFETY: it stores a new sequence.
         unsafe { Self::receive(&self.model, |out| sys::glyd_sequence_fork(self.raw(), out)) }
     }
 
-    /// Writes the tokens and their cache, for [`Model::restore`].
+    /// Writes the tokens and their KV cache to a file, for [`Model::restore`].
     pub fn save(&self, path: impl AsRef<Path>, options: &Options) -> Result<()> {
         let (path, options) = (c_text("the path", path.as_ref())?, options.to_raw()?);
         // SAFETY: the path and the options outlive the call.
         unsafe { check(sys::glyd_sequence_save(self.raw(), path.as_ptr(), options.raw())) }
     }
 
-    /// The logits of the token that would follow, one for each of the vocabulary.
+    /// Returns the next token's logits, one for each token in the vocabulary.
     pub fn logits(&mut self, options: &Options) -> Result<Vec<f32>> {
         let options = options.to_raw()?;
         // SAFETY: it ends in a buffer.
@@ -122,8 +124,8 @@ impl Sequence {
         }
     }
 
-    /// Draws the next token and appends it. Bit `t % 32` of `mask[t / 32]` allows token `t`, and an
-    /// empty mask allows all.
+    /// Samples the next token and appends it. Token t is allowed if bit t % 32 of `mask[t / 32]` is
+    /// set. An empty mask allows every token.
     pub fn sample(&mut self, mask: &[u32], options: &Options) -> Result<Token> {
         let (first, words, options) = (mask.as_ptr(), mask.len(), options.to_raw()?);
         let mut token = 0;

@@ -11,7 +11,7 @@ use crate::options::WakeFn;
 use crate::settings::{count, Callback};
 use crate::{Facts, Finish, Model, Options, PieceKind, Result, Token};
 
-/// A token that could have come at a piece's place.
+/// A token that the model could have chosen instead of a piece's.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Alternative {
@@ -21,7 +21,7 @@ pub struct Alternative {
     pub log_probability: f32,
 }
 
-/// What one piece has of a tool call, for showing the call while it streams.
+/// One piece's fragment of a tool call, for showing the call while it streams.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CallPart {
@@ -31,7 +31,7 @@ pub struct CallPart {
     pub id: String,
     /// The tool's name.
     pub name: String,
-    /// This piece's part of the arguments. A call's parts join to a JSON object.
+    /// This piece's fragment of the arguments. Joined together, the fragments are a JSON object.
     pub arguments: String,
 }
 
@@ -53,21 +53,23 @@ impl CallPart {
     }
 }
 
-/// One token of a reply.
+/// What one read of a reply returns: usually one token, with its text.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Piece {
-    /// It may be empty: part of a character, or what could begin a stop string, comes later.
+    /// The text. It may be empty, because an incomplete character, or text that could be the start
+    /// of a stop string, is held back for a later piece.
     pub text: String,
-    /// What the text is part of.
+    /// Whether the text is answer, thinking or a tool call.
     pub kind: PieceKind,
-    /// `None` where one token's text is of several kinds, and another piece has the token.
+    /// The token's id. A token that ends the thinking and begins the answer arrives as two pieces,
+    /// and the first has `None`.
     pub token: Option<Token>,
-    /// The token's, before penalties, biases and temperature.
+    /// The log of the token's probability, before penalties, biases and temperature.
     pub log_probability: f32,
     /// The likeliest tokens, the best first: see [`Options::alternatives`].
     pub alternatives: Vec<Alternative>,
-    /// `None` unless the piece is of a tool call whose name is whole.
+    /// `None` unless the piece belongs to a tool call, and the tool's name is complete.
     pub call: Option<CallPart>,
 }
 
@@ -96,7 +98,8 @@ impl Piece {
 
 /// A reply that is being generated, as an iterator over its pieces. Dropping it stops the work.
 ///
-/// A reply that fails yields the pieces made until then, and its error once.
+/// A reply that fails yields the pieces that were made before the failure, and then its error,
+/// once.
 #[derive(Debug)]
 #[must_use = "dropping a stream stops the reply"]
 pub struct Stream {
@@ -144,8 +147,9 @@ impl Stream {
         unsafe { Facts::receive(|out| sys::glyd_stream_facts(self.handle.raw(), out)) }
     }
 
-    /// What has been delivered, as the assistant's message in JSON, with its tool calls parsed.
-    /// [`Conversation::message_json`](crate::Conversation::message_json) takes it as it is.
+    /// Returns the pieces that have been read so far as the assistant's message in JSON, with its
+    /// tool calls parsed. Pass it to
+    /// [`Conversation::message_json`](crate::Conversation::message_json) for the next turn.
     pub fn message(&self) -> Result<String> {
         let raw = self.handle.raw();
         // SAFETY: it ends in a buffer.

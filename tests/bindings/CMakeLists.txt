@@ -1,9 +1,9 @@
-# The manual's examples. Each is a test too, on a tiny random model.
+# The manual's C examples. Each is a test too, on a tiny random model.
 set(model ${PROJECT_SOURCE_DIR}/tests/data/chat_model)
 
 # glyd_example(NAME EXPECTED_OUTPUT argument...)
 function(glyd_example name expected)
-  glyd_c_program(example_${name} ${name}.c)
+  glyd_c_program(example_${name} ${PROJECT_SOURCE_DIR}/bindings/c/${name}.c)
   add_test(NAME example.${name} COMMAND example_${name} ${model} ${ARGN})
   if(expected)
     set_tests_properties(example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}"
