@@ -54,8 +54,6 @@ LoadCost LoadInFreshProcess(std::vector<std::string> arguments, const fs::path& 
   return cost;
 }
 
-}  // namespace
-
 void MeasureLoad(const Plan& plan, const Subject& subject, Record& record) {
   const Scratch own_folder(plan.scratch);
   const fs::path& scratch = own_folder.path();
@@ -80,6 +78,13 @@ void MeasureLoad(const Plan& plan, const Subject& subject, Record& record) {
   record.Say(absl::StrFormat("device peak %.3f GB for %.3f GB of weights, host peak %.3f GB",
                              cost.device_peak_bytes / 1e9, cost.weight_bytes / 1e9,
                              cost.host_peak_bytes / 1e9));
+}
+
+}  // namespace
+
+void AddLoad(Bench& bench) {
+  bench.Add("load", "load from the page cache",
+            [&](Record& record) { MeasureLoad(bench.plan, bench.subject, record); });
 }
 
 void LoadOnly(const std::string& folder, const cli::Settings& settings) {

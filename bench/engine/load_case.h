@@ -3,9 +3,7 @@
 
 #include <string>
 
-#include "bench/engine/plan.h"
-#include "bench/engine/report.h"
-#include "bench/engine/subject.h"
+#include "bench/engine/cases.h"
 
 namespace glyd::bench {
 
@@ -13,9 +11,9 @@ namespace glyd::bench {
 inline constexpr char kLoadOnlyFlag[] = "--load-only";
 
 // A process starts with its parent's peak memory, so this comes before any model is loaded.
-void MeasureLoad(const Plan& plan, const Subject& subject, Record& record);
+void AddLoad(Bench& bench);
 
-// The fresh process's side: loads the folder, and prints its figures for MeasureLoad.
+// The fresh process's side: loads the folder, and prints its figures for AddLoad.
 void LoadOnly(const std::string& folder, const cli::Settings& settings);
 
 }  // namespace glyd::bench

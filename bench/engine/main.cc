@@ -1,26 +1,27 @@
 // The flags of `glyd bench`.
+#include "absl/strings/str_format.h"
+#include "bench/engine/cases.h"
 #include "bench/engine/load_case.h"
-#include "bench/engine/suite.h"
+#include "bench/engine/run.h"
 #include "graphs/executor.h"
 #include "tools/client/option_flags.h"
 
 namespace glyd::bench {
 namespace {
 
-constexpr char kCases[] = R"(Cases:
-  step      A decode step of one sequence (the default)
-  sampling  The same, and greedy beside it
-  contexts  A step at each of --contexts
-  batches   A step of each of --sequences
-  prompts   The first token after each of --prompts
-  turn      The first token of a turn after a cached history
-  cancel    Cancelling a long prompt
-  schema    A step under a JSON Schema beside a free one, and compiling a schema
-  load      Loading from the page cache in a fresh process, with peak memory
-  portable  The step and the prompts with the kernels of capability 8.0
-  all       All of the above
-  fit       The estimate of memory, beside the peak with the context full
-  verify    The checks of `glyd verify`, which --synthetic weights can take too)";
+std::string HelpOnCases() {
+  std::string in_all, others;
+  for (const Case& each : Cases()) {
+    absl::StrAppendFormat(each.in_all ? &in_all : &others, "\n  %-9s %s", each.name, each.help);
+  }
+  return "Cases:" + in_all + "\n  all       All of the above" + others;
+}
+
+CLI::Validator IsCase() {
+  std::vector<std::string> names = {"all"};
+  for (const Case& each : Cases()) names.emplace_back(each.name);
+  return CLI::IsMember(names).description("");
+}
 
 template <class T>
 CLI::Option* AddList(CLI::App& app, const char* flag, std::vector<T>& list, const char* help) {
@@ -56,16 +57,14 @@ void AddSizes(CLI::App& app, Plan& plan) {
 
 int Main(int argc, char** argv) {
   CLI::App app("Measures a model's speed through the C ABI, beside its baselines.", "glyd bench");
-  app.footer(kCases);
+  app.footer(HelpOnCases());
   Plan plan = {.arguments = {argv, argv + argc}};
+  std::vector<std::string> cases = {"step"};
   std::string load_only;
   app.add_option("MODEL", plan.model, "A folder, owner/name, or with --synthetic a config.json")
       ->required();
   app.add_flag("--json", plan.json, "Print the records as JSON, and the report on stderr");
-  AddList(app, "--cases", plan.cases, "What to measure")
-      ->check(CLI::IsMember({"step", "sampling", "contexts", "batches", "prompts", "turn", "cancel",
-                             "schema", "load", "portable", "all", "fit", "verify"})
-                  .description(""));
+  AddList(app, "--cases", cases, "What to measure")->check(IsCase());
   app.add_flag_callback(
       "--no-baselines", [&] { plan.baselines = false; }, "Leave out bf16 and no-graph");
   CLI::Option* synthetic = app.add_flag("--synthetic", plan.synthetic, "Generate the weights");
@@ -79,12 +78,16 @@ int Main(int argc, char** argv) {
   app.add_option("--scratch", plan.scratch, "Where load writes the synthetic checkpoint")
       ->type_name("FOLDER");
   app.add_option(kLoadOnlyFlag, load_only)->group("");
-  app.add_option("--yardstick", plan.yardstick)->group("");
+  app.add_option("--yardstick", plan.reference)->group("");
   AddSizes(app, plan);
   cli::AddLoadFlags(app, plan.load);
   if (const std::optional<int> status = cli::Parse(app, argc, argv)) return *status;
 
-  if (load_only.empty()) return RunSuite(plan);
+  plan.cases = {cases.begin(), cases.end()};
+  for (const Case& each : Cases()) {
+    if (each.in_all && plan.cases.contains("all")) plan.cases.insert(each.name);
+  }
+  if (load_only.empty()) return Run(plan);
   LoadOnly(load_only, plan.load);
   return 0;
 }

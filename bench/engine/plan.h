@@ -1,7 +1,7 @@
 // What the benchmark is asked to measure.
 #pragma once
 
-#include <algorithm>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +10,8 @@
 
 namespace glyd::bench {
 
+using CaseNames = std::set<std::string>;
+
 struct Plan {
   std::string model;
   bool synthetic = false;
@@ -17,7 +19,7 @@ struct Plan {
   cli::Settings load;
   bool json = false;
 
-  std::vector<std::string> cases = {"step"};
+  CaseNames cases;
   bool baselines = true;
   double seconds = 0.5;  // for each figure, once it has its fewest samples
 
@@ -31,14 +33,8 @@ struct Plan {
   int cancelled_prompt = 16384;
 
   std::string scratch;                 // where the synthetic checkpoint goes
-  std::string yardstick;               // a folder of logits that the harness's contenders share
+  std::string reference;               // a folder of logits that a suite's contenders share
   std::vector<std::string> arguments;  // the command line, for a fresh process
-
-  bool Has(const std::string& name) const {
-    const bool is_check = name == "fit" || name == "verify";
-    return std::count(cases.begin(), cases.end(), name) > 0 ||
-           (!is_check && std::count(cases.begin(), cases.end(), "all") > 0);
-  }
 };
 
 }  // namespace glyd::bench

@@ -44,9 +44,11 @@ std::string WideSchema(int width) {
                          absl::StrJoin(properties, ","), absl::StrJoin(required, ","));
 }
 
-}  // namespace
-
-void MeasureSchemaCompile(Timer& timer, Record& record) {
+// It comes before any other use of a schema, which would have indexed the vocabulary.
+void MeasureCompile(Timer& timer, Record& record) {
+  if (timer.ModelFact("has_tokenizer") == 0) {
+    throw cli::Failure(GLYD_ERROR_UNAVAILABLE, "it needs a tokenizer.json beside the config");
+  }
   const std::string schema = WideSchema(50);
   const double first = timer.StartUnder(schema);
   record.Times(timer.StartsUnder(schema));
@@ -54,19 +56,29 @@ void MeasureSchemaCompile(Timer& timer, Record& record) {
   record.Say(absl::StrFormat("the model's first, which indexes its vocabulary, %.1f ms", first));
 }
 
-void MeasureSchemaStep(const Subject& subject, Timer& timer, Record& record) {
+void MeasureStep(const Subject& subject, Timer& timer, Record& record) {
   // Random weights would never leave a string. This makes a quote about one token in ten.
   const double quote_bias =
       subject.synthetic ? kTemperature * std::log(subject.spec.vocabulary / 4.0) : 0;
-  const Timer::GuidedSteps steps = timer.StepsUnder(kOrder, subject.plan.step_context, quote_bias);
-  const double guided = record.Times(steps.guided);
+  const Timer::ConstrainedSteps steps =
+      timer.StepsUnder(kOrder, subject.plan.step_context, quote_bias);
+  const double constrained = record.Times(steps.constrained);
   const double free = Median(steps.free);
-  const int64_t replies = std::ssize(steps.guided);
-  record.fields.Float("free_ms", free).Float("cost", guided / free - 1);
+  const int64_t replies = std::ssize(steps.constrained);
+  record.fields.Float("free_ms", free).Float("cost", constrained / free - 1);
   record.fields.Int("tokens", steps.tokens).Int("strings", steps.strings);
   record.Say(absl::StrFormat(
       "free %.3f ms, cost %+.1f%%, over %d replies of %d tokens and %d strings each", free,
-      100 * (guided / free - 1), replies, steps.tokens / replies, steps.strings / replies));
+      100 * (constrained / free - 1), replies, steps.tokens / replies, steps.strings / replies));
+}
+
+}  // namespace
+
+void AddSchema(Bench& bench) {
+  const auto compile = [&](Record& record) { MeasureCompile(*bench.timer, record); };
+  if (!bench.Add("schema_compile", "compiling 50 properties", compile)) return;
+  bench.Add("schema", absl::StrFormat("step under a schema, context %d", bench.plan.step_context),
+            [&](Record& record) { MeasureStep(bench.subject, *bench.timer, record); });
 }
 
 }  // namespace glyd::bench

@@ -75,7 +75,7 @@ cli::Model Subject::Load(const cli::Settings& settings) const {
     const std::filesystem::path folder = config_file.parent_path();
     if (!synthetic) return glyd_model_load(folder.c_str(), options, model);
     return LoadModelFromSource(spec, *synthetic, options, model,
-                               plan.Has("schema") ? folder.c_str() : nullptr);
+                               plan.cases.contains("schema") ? folder.c_str() : nullptr);
   });
 }
 

@@ -55,19 +55,19 @@ void Set(const cli::Sequence& sequence, const cli::Tokens& tokens) {
   Check(glyd_sequence_set(sequence.get(), tokens.data(), tokens.size()));
 }
 
-int64_t ModelFact(glyd_model* model, const char* key) {
-  return cli::IntFact(Make<cli::Facts>(glyd_model_facts, model), key);
-}
-
 }  // namespace
 
-Timer::Timer(glyd_model* model, int64_t allowed_context, double seconds, Yardstick& yardstick)
+Timer::Timer(glyd_model* model, int64_t allowed_context, double seconds, ReferenceLogits& reference)
     : model_(model),
       allowed_context_(allowed_context),
       seconds_(seconds),
-      yardstick_(yardstick),
-      vocabulary_(ModelFact(model, "vocabulary")),
-      context_(ModelFact(model, "context")) {}
+      reference_(reference),
+      vocabulary_(ModelFact("vocabulary")),
+      context_(ModelFact("context")) {}
+
+int64_t Timer::ModelFact(const char* key) const {
+  return cli::IntFact(Make<cli::Facts>(glyd_model_facts, model_), key);
+}
 
 void Timer::RequireRoom(int64_t tokens) const {
   if (tokens <= context_) return;
@@ -101,8 +101,8 @@ std::vector<float> Timer::StepAgain(const cli::Sequence& sequence, size_t tokens
 
 double Timer::Probe() {
   constexpr int kTokens = 8;
-  text_position_ = 0;
-  return yardstick_.Check(kTokens, StepAgain(Cached(NextTokens(kTokens)), kTokens));
+  const cli::Sequence sequence = Cached(SyntheticTokens(vocabulary_, 0, kTokens));
+  return reference_.Check(kTokens, StepAgain(sequence, kTokens));
 }
 
 // No call gives a batch's logits, so this checks a token of the stream that joins last.
@@ -125,7 +125,7 @@ std::vector<double> Timer::Steps(int sequences, int context, bool greedy) {
   std::vector<cli::Sequence> batch(sequences);
   text_position_ = 0;
   for (cli::Sequence& sequence : batch) sequence = Cached(NextTokens(context));
-  yardstick_.Check(context, StepAgain(batch[0], context));
+  reference_.Check(context, StepAgain(batch[0], context));
   if (sequences > 1) CheckBatch(batch, context);
   const cli::Options options = ReplyOptions(greedy);
 
@@ -152,9 +152,9 @@ double Timer::DeviceStep(int context, bool greedy) {
   const cli::Sequence sequence = Cached(NextTokens(context));
   const auto nanoseconds_for = [&](int steps) {
     Check(glyd_sequence_rewind(sequence.get(), context));
-    const int64_t before = ModelFact(model_, "device_nanoseconds");
+    const int64_t before = ModelFact("device_nanoseconds");
     Drain(Generate(sequence, ReplyOptions(greedy, {{"max_tokens", steps}})));
-    return static_cast<double>(ModelFact(model_, "device_nanoseconds") - before);
+    return static_cast<double>(ModelFact("device_nanoseconds") - before);
   };
   const double warm_up = nanoseconds_for(kStepsPerSample);
   return (nanoseconds_for(kRoundSteps) - warm_up) / 1e6 / (kRoundSteps - kStepsPerSample);
@@ -166,7 +166,7 @@ std::vector<double> Timer::FirstToken(int history, int fresh) {
   const cli::Sequence sequence = Cached(NextTokens(history));
   const cli::Tokens checked = NextTokens(fresh);
   Check(glyd_sequence_append(sequence.get(), checked.data(), checked.size()));
-  yardstick_.Check(history + fresh, Logits(sequence));
+  reference_.Check(history + fresh, Logits(sequence));
   const cli::Options options = ReplyOptions(/*greedy=*/false, {{"max_tokens", 1}});
   const auto measure = [&] {
     Check(glyd_sequence_rewind(sequence.get(), history));
@@ -219,7 +219,8 @@ double Timer::FillContext() {
   return stopwatch.milliseconds();
 }
 
-Timer::GuidedSteps Timer::StepsUnder(const std::string& schema, int context, double quote_bias) {
+Timer::ConstrainedSteps Timer::StepsUnder(const std::string& schema, int context,
+                                          double quote_bias) {
   constexpr int kLongestReply = 256;
   RequireRoom(int64_t{context} + kLongestReply);
   const cli::Sequence sequence = Cached(NextTokens(context));
@@ -227,7 +228,7 @@ Timer::GuidedSteps Timer::StepsUnder(const std::string& schema, int context, dou
   const int32_t quote =
       cli::Fill<cli::Tokens>(1, glyd_tokenize, model_, "\"", 1, plain.get()).back();
 
-  GuidedSteps steps;
+  ConstrainedSteps steps;
   int64_t tokens = 0;
   const auto reply = [&](const std::string& held_to, int64_t most_tokens) {
     Check(glyd_sequence_rewind(sequence.get(), context));
@@ -243,7 +244,7 @@ Timer::GuidedSteps Timer::StepsUnder(const std::string& schema, int context, dou
   };
   for (const std::string& held_to : {schema, std::string()}) reply(held_to, kStepsPerSample);
   for (const Stopwatch since_start; WantsMore(steps.free, since_start, seconds_);) {
-    steps.guided.push_back(reply(schema, kLongestReply));
+    steps.constrained.push_back(reply(schema, kLongestReply));
     const auto held = cli::Fill<cli::Tokens>(0, glyd_sequence_tokens, sequence.get());
     const auto text =
         cli::Fill<std::string>(0, glyd_detokenize, model_, &held[context], tokens, nullptr);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/engine/yardstick.h"
+#include "bench/engine/reference_logits.h"
 #include "bench/support/stopwatch.h"
 #include "tools/client/handles.h"
 
@@ -16,11 +16,13 @@ inline constexpr double kTemperature = 0.8;
 inline constexpr double kTopP = 0.95;
 
 // Each function warms up, and then takes samples for about `seconds`. Steps and prompts are first
-// checked against the yardstick.
+// checked against the reference logits.
 class Timer {
  public:
   // `allowed_context` is what the model would have had, given the memory.
-  Timer(glyd_model* model, int64_t allowed_context, double seconds, Yardstick& yardstick);
+  Timer(glyd_model* model, int64_t allowed_context, double seconds, ReferenceLogits& reference);
+
+  int64_t ModelFact(const char* key) const;
 
   // The logits' relative error in a decode step after a short prompt.
   double Probe();
@@ -45,13 +47,13 @@ class Timer {
   double FillContext();
 
   // Time per step over whole replies under a schema, each followed by a free one as long.
-  struct GuidedSteps {
-    std::vector<double> guided;
+  struct ConstrainedSteps {
+    std::vector<double> constrained;
     std::vector<double> free;
-    int64_t tokens = 0;  // these two count what the guided replies held
+    int64_t tokens = 0;  // these two count what the constrained replies held
     int64_t strings = 0;
   };
-  GuidedSteps StepsUnder(const std::string& schema, int context, double quote_bias);
+  ConstrainedSteps StepsUnder(const std::string& schema, int context, double quote_bias);
 
   // Starting a reply of no tokens under the schema: once, and then again and again.
   double StartUnder(const std::string& schema);
@@ -68,7 +70,7 @@ class Timer {
   glyd_model* model_;
   int64_t allowed_context_;
   double seconds_;
-  Yardstick& yardstick_;
+  ReferenceLogits& reference_;
   int64_t vocabulary_;
   int64_t context_;
   int64_t text_position_ = 0;

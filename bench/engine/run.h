@@ -1,4 +1,4 @@
-// The engine's benchmark: each configuration is loaded once, and runs all of its cases.
+// Loads each configuration of the model once, and runs the plan's cases on it.
 #pragma once
 
 #include "bench/engine/plan.h"
@@ -6,6 +6,6 @@
 namespace glyd::bench {
 
 // Prints the report, and gives the exit status.
-int RunSuite(const Plan& plan);
+int Run(const Plan& plan);
 
 }  // namespace glyd::bench

@@ -1,4 +1,4 @@
-#include "bench/engine/yardstick.h"
+#include "bench/engine/reference_logits.h"
 
 #include <algorithm>
 #include <fstream>
@@ -15,8 +15,8 @@ constexpr double kMostLogitsError = 0.25;
 
 }  // namespace
 
-double Yardstick::Check(int tokens, const std::vector<float>& logits) {
-  RequireClose(logits, logits, 0);  // NaNs must not become the yardstick
+double ReferenceLogits::Check(int tokens, const std::vector<float>& logits) {
+  RequireClose(logits, logits, 0);  // NaNs must not become the reference
   auto [entry, is_new] = expected_.try_emplace(tokens, logits);
   std::vector<float>& expected = entry->second;
   if (is_new && !folder_.empty()) {

@@ -9,10 +9,10 @@
 
 namespace glyd::bench {
 
-class Yardstick {
+class ReferenceLogits {
  public:
-  // Through `folder`, unless it is empty, several processes share one yardstick.
-  explicit Yardstick(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  // Through `folder`, unless it is empty, several processes share one reference.
+  explicit ReferenceLogits(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   // For the logits after the synthetic text's first `tokens`. Throws WrongResult, or gives the
   // relative error.
