@@ -35,7 +35,7 @@ if(CPACK_GLYD_HAS_CUDA)
     message(FATAL_ERROR "The CUDA Toolkit has no EULA.txt, which a package must carry")
   endif()
   list(GET CPACK_GLYD_CUDA_LICENSE 0 license)
-  file(COPY_FILE ${license} ${licenses}/cuda-runtime.txt)
+  file(COPY_FILE ${license} ${licenses}/cuda-toolkit.txt)
 endif()
 
 if(CPACK_GENERATOR STREQUAL "TGZ")

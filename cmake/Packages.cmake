@@ -15,7 +15,8 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 
 set(CPACK_GLYD_LIBDIR ${CMAKE_INSTALL_LIBDIR})
 if(GLYD_HAS_CUDA)
-  # The CUDA runtime is linked in. NVIDIA's installers and its wheels keep its licence apart.
+  # Kernels hold code from the toolkit's headers and maths library. NVIDIA's installers and its
+  # wheels keep the licence in different places.
   file(GLOB CPACK_GLYD_CUDA_LICENSE ${CUDAToolkit_BIN_DIR}/../EULA.txt
     ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_cuda_runtime-*/licenses/License.txt)
   set(CPACK_GLYD_HAS_CUDA ON)

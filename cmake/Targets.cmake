@@ -2,10 +2,6 @@
 
 function(glyd_sources out)
   list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
-  list(TRANSFORM ARGN APPEND "/*.cu" OUTPUT_VARIABLE cuda_patterns)
-  if(GLYD_HAS_CUDA)
-    list(APPEND patterns ${cuda_patterns})
-  endif()
   file(GLOB found CONFIGURE_DEPENDS ${patterns})
   set(${out} ${found} PARENT_SCOPE)
 endfunction()

@@ -18,7 +18,7 @@ glyd_test(executor_test FOLDERS graphs LINKS glyd_cpu_backend glyd_cuda_backend 
 if(GLYD_HAS_CUDA)
   glyd_test(cuda_kernel_test FOLDERS kernels/cuda LINKS glyd_cuda_backend glyd_cpu_backend CUDA::cublasLt)
   glyd_test(cuda_host_test FOLDERS graphs/cuda
-    LINKS glyd_api glyd_synthetic)
+    LINKS glyd_api glyd_synthetic CUDA::cudart_static)
   target_sources(cuda_host_test PRIVATE graphs/driver.cc core/api/harness.cc core/api/spy.cc)
 endif()
 add_subdirectory(dispatch)

@@ -14,14 +14,15 @@ set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
 # The control for compilation that depends on a kernel's name: the same program, with "cutlass" in
 # the names of its products and attention. Its own objects come before the library's.
 if(GLYD_HAS_CUDA)
-  set(renamed products/narrow_product products/wide_product products/wgmma_product
-    attention/step_attention attention/prompt_attention)
-  list(TRANSFORM renamed REPLACE ".+" "${PROJECT_SOURCE_DIR}/kernels/cuda/\\0.cu")
+  set(launchers products/product.cc attention/attention.cc)
+  list(TRANSFORM launchers PREPEND ${PROJECT_SOURCE_DIR}/kernels/cuda/)
   set(names NarrowProduct WideProduct WgmmaProduct PairedWgmmaProduct StepAttention PromptAttention
     WgmmaPromptAttention)
   list(TRANSFORM names REPLACE ".+" "\\0=cutlass_\\0")
-  add_executable(glyd-kernel-bench-renamed EXCLUDE_FROM_ALL main.cc ${renamed})
-  target_compile_definitions(glyd-kernel-bench-renamed PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${names}>")
+  add_executable(glyd-kernel-bench-renamed EXCLUDE_FROM_ALL main.cc ${launchers})
+  glyd_embed_kernels(glyd-kernel-bench-renamed)
+  target_compile_definitions(glyd-kernel-bench-renamed PRIVATE ${names})
+  target_compile_definitions(glyd-kernel-bench-renamed_code PRIVATE ${names})
   target_link_libraries(glyd-kernel-bench-renamed
     PRIVATE glyd_kernel_rigs nlohmann_json::nlohmann_json)
 endif()

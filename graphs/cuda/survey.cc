@@ -6,24 +6,44 @@
 #include "graphs/cuda/context_choice.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "kernels/cublaslt/library.h"
-#include "kernels/cuda/read_ceiling.h"
+#include "kernels/cuda/driver/read_ceiling.h"
 
 namespace glyd {
 namespace {
 
-std::string LackOf(const cudaDeviceProp& device) {
-  if (device.major * 10 + device.minor < cuda::kMinCapability) {
-    return absl::StrCat("has compute capability ", device.major, ".", device.minor,
-                        ", and Glyd needs compute capability 8.0 or later (GeForce RTX 30, A100 or "
-                        "newer)");
-  }
-  if (device.memoryPoolsSupported != 0) return "";
-  return "has no memory pools, which Glyd needs; a virtual GPU gets them with unified memory";
-}
-
 const char* PathFor(int capability) {
   if (capability == 90) return "mma.sync and wgmma, with dependent launch";
   return capability / 10 == 12 ? "mma.sync, with dependent launch" : "mma.sync";
+}
+
+absl::StatusOr<CudaDeviceInfo> Describe(int index) {
+  const auto attribute = [&](CUdevice_attribute key) { return cuda::DeviceAttribute(index, key); };
+  CUdevice device = 0;
+  char name[256] = {};
+  size_t bytes = 0;
+  GLYD_CUDA(cuDeviceGet(&device, index));
+  GLYD_CUDA(cuDeviceGetName(name, sizeof name, device));
+  GLYD_CUDA(cuDeviceTotalMem(&bytes, device));
+  GLYD_ASSIGN_OR_RETURN(const int major, attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
+  GLYD_ASSIGN_OR_RETURN(const int minor, attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+  GLYD_ASSIGN_OR_RETURN(const int pools, attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED));
+  CudaDeviceInfo info{.index = index,
+                      .name = name,
+                      .capability = major * 10 + minor,
+                      .total_bytes = static_cast<int64_t>(bytes)};
+  GLYD_ASSIGN_OR_RETURN(info.multiprocessors, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+  if (info.capability < cuda::kMinCapability) {
+    info.lack =
+        absl::StrCat("has compute capability ", major, ".", minor,
+                     ", and Glyd needs compute capability 8.0 or later (GeForce RTX 30, A100 or "
+                     "newer)");
+  } else if (pools == 0) {
+    info.lack =
+        "has no memory pools, which Glyd needs; a virtual GPU gets them with unified memory";
+  }
+  info.supported = info.lack.empty();
+  info.path = info.supported ? PathFor(info.capability) : "not supported";
+  return info;
 }
 
 CudaSurvey WithProblem(CudaSurvey survey, CudaProblem problem, std::string advice) {
@@ -45,59 +65,50 @@ CudaObstacle Try(int device, cuda::Context context) {
             absl::StrCat("cuda:", device, " cannot be used (", Cause(current.status()),
                          "); see in nvidia-smi whether another process has it in exclusive mode")};
   }
-  cudaFuncAttributes code{};
-  const cudaError_t error = cudaFuncGetAttributes(&code, cuda::AnyKernel());
-  if (error == cudaSuccess || error == cudaErrorMemoryAllocation) return {};
+  int capability = 0;
+  const CUresult error = cuda::FindCodeCapability(capability);
+  if (error == CUDA_SUCCESS || error == CUDA_ERROR_OUT_OF_MEMORY) return {};
   if (errors::IsDeviceLost(cuda::ToStatus(error, ""))) {
     return {CudaProblem::kNoDevice,
-            absl::StrCat("cuda:", device, " has failed in this process (",
-                         cudaGetErrorString(error), "); restart the program")};
+            absl::StrCat("cuda:", device, " has failed in this process (", cuda::ErrorText(error),
+                         "); restart the program")};
   }
-  const bool old_driver = error == cudaErrorUnsupportedPtxVersion;
-  return {old_driver ? CudaProblem::kOldDriver : CudaProblem::kUnsupportedDevice,
-          absl::StrCat(
-              "cuda:", device, " cannot load Glyd's kernels (", cudaGetErrorString(error), "); ",
-              old_driver ? absl::StrCat("install a driver for CUDA ", CUDART_VERSION / 1000, ".",
-                                        CUDART_VERSION % 1000 / 10, " or later")
-                         : "build Glyd for this GPU's architecture")};
+  const bool old_driver = error == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  return {
+      old_driver ? CudaProblem::kOldDriver : CudaProblem::kUnsupportedDevice,
+      absl::StrCat("cuda:", device, " cannot load Glyd's kernels (", cuda::ErrorText(error), "); ",
+                   old_driver ? absl::StrCat("install a driver for CUDA ", CUDA_VERSION / 1000, ".",
+                                             CUDA_VERSION % 1000 / 10, " or later")
+                              : "build Glyd for this GPU's architecture")};
 }
 
 }  // namespace
 
 CudaSurvey SurveyCuda() {
-  CudaSurvey survey;
-  cudaDriverGetVersion(&survey.driver_version);
+  const cuda::DriverFunctions& driver = cuda::TheDriver();
+  CudaSurvey survey{.driver_version = driver.version};
   if (survey.driver_version == 0) {
     return WithProblem(survey, CudaProblem::kNoDriver,
                        "no NVIDIA driver was found; a GPU needs driver 580 or later");
   }
-  if (survey.driver_version / 1000 < CUDART_VERSION / 1000) {
+  if (survey.driver_version / 1000 < CUDA_VERSION / 1000) {
     return WithProblem(survey, CudaProblem::kOldDriver,
                        absl::StrCat("the NVIDIA driver supports CUDA ",
                                     survey.driver_version / 1000, "; install driver 580 or later"));
   }
+  if (const absl::Status complete = cuda::RequireDriver(); !complete.ok()) {
+    return WithProblem(survey, CudaProblem::kOldDriver, std::string(complete.message()));
+  }
   int count = 0;
-  if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess) {
+  CUresult error = driver.initialised;
+  if (error == CUDA_SUCCESS) error = driver.cuDeviceGetCount(&count);
+  if (error != CUDA_SUCCESS) {
     return WithProblem(survey, CudaProblem::kNoDevice,
-                       absl::StrCat("the NVIDIA driver offers no GPU (", cudaGetErrorString(error),
+                       absl::StrCat("the NVIDIA driver offers no GPU (", cuda::ErrorText(error),
                                     "); check nvidia-smi and CUDA_VISIBLE_DEVICES"));
   }
-  if (const auto driver = cuda::OpenDriver(); !driver.ok()) {
-    return WithProblem(survey, CudaProblem::kOldDriver, std::string(driver.status().message()));
-  }
   for (int index = 0; index < count; ++index) {
-    cudaDeviceProp device{};
-    if (cudaGetDeviceProperties(&device, index) != cudaSuccess) continue;
-    const int capability = device.major * 10 + device.minor;
-    const std::string lack = LackOf(device);
-    survey.devices.push_back({.index = index,
-                              .name = device.name,
-                              .capability = capability,
-                              .multiprocessors = device.multiProcessorCount,
-                              .total_bytes = static_cast<int64_t>(device.totalGlobalMem),
-                              .supported = lack.empty(),
-                              .lack = lack,
-                              .path = lack.empty() ? PathFor(capability) : "not supported"});
+    if (const auto device = Describe(index); device.ok()) survey.devices.push_back(*device);
   }
   if (survey.devices.empty()) {
     return WithProblem(survey, CudaProblem::kNoDevice,
@@ -124,10 +135,7 @@ absl::StatusOr<int64_t> CublasLtVersion() {
 absl::StatusOr<int64_t> FreeCudaBytes(const ExecutorOptions& options) {
   const cuda::ScopedDevice current(options.device, cuda::ContextFor(options));
   GLYD_RETURN_IF_ERROR(current.status());
-  size_t free = 0;
-  size_t total = 0;
-  GLYD_CUDA(cudaMemGetInfo(&free, &total));
-  return static_cast<int64_t>(free);
+  return cuda::FreeBytes();
 }
 
 absl::StatusOr<double> MeasureReadCeiling(int device) {

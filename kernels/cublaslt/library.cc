@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/base/os_process.h"
-#include "kernels/cuda/driver/handles.h"
+#include "kernels/cuda/driver/context.h"
 
 namespace glyd::cuda {
 namespace {
@@ -27,10 +27,9 @@ absl::StatusOr<CublasLtLibrary> Open() {
 
 absl::Status CublasLtLibrary::Check(cublasStatus_t status) const {
   if (status == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
-  // cuBLASLt does not say whether the context has ended, but then every call of CUDA's does.
-  if (absl::Status device = ToStatus(cudaGetLastError(), "cuBLASLt");
-      errors::IsDeviceLost(device)) {
-    return device;
+  // cuBLASLt does not say whether the context has ended, but the driver does.
+  if (const absl::Status device = FreeBytes().status(); errors::IsDeviceLost(device)) {
+    return WithContext(device, "cuBLASLt");
   }
   const errors::Code code = status == CUBLAS_STATUS_ALLOC_FAILED    ? errors::kOutOfMemory
                             : status == CUBLAS_STATUS_NOT_SUPPORTED ? errors::kUnsupported

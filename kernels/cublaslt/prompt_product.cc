@@ -36,13 +36,13 @@ absl::StatusOr<std::unique_ptr<PromptProduct>> PromptProduct::Create(
     GLYD_RETURN_IF_ERROR(device.Allocate(buffer.weights, BufferWeights(shapes, packed)));
     GLYD_ASSIGN_OR_RETURN(buffer.filled, NewEvent(EventKind::kSpinning));
     GLYD_ASSIGN_OR_RETURN(buffer.spent, NewEvent(EventKind::kSpinning));
-    GLYD_CUDA(cudaEventRecord(buffer.spent.get(), device.stream()));
+    GLYD_RETURN_IF_ERROR(device.Record(buffer.spent));
   }
   return product;
 }
 
 PromptProduct::~PromptProduct() {
-  if (unpacking_) cudaStreamSynchronize(unpacking_.get());
+  if (unpacking_) TheDriver().cuStreamSynchronize(unpacking_.get());
 }
 
 absl::Status PromptProduct::MultiplySlab(Queue& queue, const MatrixView& matrix, int first_row,
@@ -53,15 +53,14 @@ absl::Status PromptProduct::MultiplySlab(Queue& queue, const MatrixView& matrix,
   }
   const Buffer& buffer = buffers_[turn_ ^= 1];
   Queue beside = Queue::OnStream(device_, unpacking_.get());
-  GLYD_CUDA(cudaStreamWaitEvent(unpacking_.get(), buffer.spent.get()));
+  GLYD_CUDA(cuStreamWaitEvent(unpacking_.get(), buffer.spent.get(), 0));
   GLYD_RETURN_IF_ERROR(
       Unpack(beside, matrix, first_row / kTileRows, slab.shape.strips(), buffer.weights.get()));
-  GLYD_CUDA(cudaEventRecord(buffer.filled.get(), unpacking_.get()));
-  GLYD_CUDA(cudaStreamWaitEvent(device_.stream(), buffer.filled.get()));
+  GLYD_CUDA(cuEventRecord(buffer.filled.get(), unpacking_.get()));
+  GLYD_CUDA(cuStreamWaitEvent(device_.stream(), buffer.filled.get(), 0));
   slab.weights = buffer.weights.get();
   GLYD_RETURN_IF_ERROR(slabs_->Multiply(queue, slab));
-  GLYD_CUDA(cudaEventRecord(buffer.spent.get(), device_.stream()));
-  return absl::OkStatus();
+  return device_.Record(buffer.spent);
 }
 
 absl::Status PromptProduct::Multiply(Queue& queue, const ProductArgs& args,

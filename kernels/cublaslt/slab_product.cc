@@ -73,7 +73,7 @@ absl::StatusOr<SlabProduct::Plan> SlabProduct::PlanFor(const SlabArgs& args) {
 
 absl::Status SlabProduct::Multiply(Queue& queue, const SlabArgs& args) {
   GLYD_ASSIGN_OR_RETURN(Plan plan, PlanFor(args));
-  return queue.Call([&](cudaStream_t stream) {
+  return queue.Call([&](CUstream stream) {
     const float one = 1;
     const float zero = 0;
     return library_.Check(library_.cublasLtMatmul(

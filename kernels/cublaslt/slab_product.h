@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "kernels/cublaslt/handle.h"
-#include "kernels/cuda/products/epilogue.h"
+#include "kernels/cuda/driver/queue.h"
 #include "kernels/layouts/layout.h"
 
 namespace glyd::cuda {

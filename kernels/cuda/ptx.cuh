@@ -3,9 +3,10 @@
 
 #include <cstdint>
 
+#include "kernels/cuda/basics.h"
+
 namespace glyd::cuda {
 
-inline constexpr int kLanes = 32;
 inline constexpr unsigned kAllLanes = 0xffffffff;
 
 __device__ inline int Lane() { return threadIdx.x % kLanes; }

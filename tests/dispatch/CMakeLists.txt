@@ -5,8 +5,15 @@ add_test(NAME dispatch.cpu COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/cpu/check.sh
 set_tests_properties(dispatch.cpu PROPERTIES SKIP_RETURN_CODE 77)
 
 if(GLYD_HAS_CUDA)
-  glyd_test(dispatch_test FOLDERS gpu LINKS glyd_api)
+  # The test links it, so Glyd's search for libcuda.so.1 finds it already loaded.
+  add_library(fake_driver SHARED fake_driver/fake_driver.cc)
+  target_include_directories(fake_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_options(fake_driver PRIVATE -O0)
+  set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fake_driver)
+
+  glyd_test(dispatch_test FOLDERS gpu LINKS glyd_api fake_driver)
   target_sources(dispatch_test PRIVATE ../graphs/driver.cc ../core/api/harness.cc ../core/api/spy.cc)
-  # The fake's functions come before the runtime's, and the linker keeps the first of each name.
-  target_link_options(dispatch_test PRIVATE LINKER:--allow-multiple-definition,--wrap=dlopen)
+  # With the old tags, the test's own search path comes before LD_LIBRARY_PATH and a real driver.
+  target_link_options(dispatch_test PRIVATE LINKER:--disable-new-dtags,--wrap=dlopen)
 endif()

@@ -8,7 +8,7 @@
 #include "kernels/cublaslt/exact_product.h"
 #include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/driver/context.h"
-#include "kernels/cuda/read_ceiling.h"
+#include "kernels/cuda/driver/read_ceiling.h"
 
 namespace glyd::bench {
 namespace {
@@ -16,8 +16,6 @@ namespace {
 using cuda::DeviceArray;
 using cuda::Queue;
 using cuda::TokenRows;
-
-#define REQUIRE_CUDA(call) Require(cuda::ToStatus(call, #call))
 
 // Every page of every sequence, as HeadShape lays them out.
 std::vector<Bf16> PagedCache(const AttentionProblem& problem, const cuda::HeadShape& heads) {
@@ -94,7 +92,7 @@ class CudaRig : public Rig {
             Require(cuda::SlabProduct::Create(*device_, cuda::ExactProduct::kWorkspaceBytes));
       }
       // In one capture, so that nothing stands between cuBLASLt's kernels.
-      const auto all_calls = [&](cudaStream_t) {
+      const auto all_calls = [&](CUstream) {
         Queue captured(*device_);
         for (int call = 0; call < rotation.calls; ++call) {
           GLYD_RETURN_IF_ERROR(cublaslt_->Multiply(
@@ -229,7 +227,7 @@ class CudaRig : public Rig {
     }));
     return [this] {
       Require(graph_.Launch(*device_));
-      REQUIRE_CUDA(cudaStreamSynchronize(device_->stream()));
+      Require(GLYD_CUDA_STATUS(cuStreamSynchronize(device_->stream())));
     };
   }
 

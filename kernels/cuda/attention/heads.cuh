@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/base/norm.h"
-#include "kernels/cuda/attention/attention.h"
+#include "kernels/cuda/attention/attention_kernels.h"
 #include "kernels/cuda/reduce.cuh"
 
 namespace glyd::cuda {
@@ -59,14 +59,6 @@ __device__ inline void PrepareHead(const AttentionArgs& args, int token, int hea
     out[half + pair] = ToDeviceBf16(fmaf(y, angles[i].x, x * angles[i].y));
   }
   if (shape.size + Lane() < shape.stride()) out[shape.size + Lane()] = 0;
-}
-
-// Calls `launch<kSize>()` with the smallest kernel size that holds the head.
-template <class Launch>
-absl::Status WithHeadSize(const HeadShape& shape, Launch launch) {
-  if (shape.size <= 64) return launch.template operator()<64>();
-  if (shape.size <= 128) return launch.template operator()<128>();
-  return launch.template operator()<256>();
 }
 
 }  // namespace glyd::cuda

@@ -2,7 +2,7 @@
 // the same registers: lane 4g + q has queries g and g + 8 of each stack of 16.
 #pragma once
 
-#include "kernels/base/batch.h"
+#include "kernels/cuda/attention/attention_kernels.h"
 #include "kernels/cuda/hopper_ptx.cuh"
 
 namespace glyd::cuda {
@@ -27,13 +27,9 @@ __device__ inline void ToOperand(const Fragment& weights, int step, uint32_t (&o
   }
 }
 
-template <int kHeadSize>
-struct MmaPages {
-  static constexpr int kSize = kHeadSize;
-  static constexpr int kWarps = 4;
-  // Two stacks a warp halve the reads of shared memory, where registers allow.
-  static constexpr int kStacks = kSize <= 128 ? 2 : 1;
-  static constexpr int kQueries = kWarps * kStacks * 16;
+template <int kSize>
+struct MmaPages : PromptPlan<kSize, false> {
+  using PromptPlan<kSize, false>::kStacks, PromptPlan<kSize, false>::kQueries;
 
   __device__ static void Publish() {}
 
@@ -84,12 +80,9 @@ struct MmaPages {
 };
 
 // Only for code compiled for sm_90a.
-template <int kHeadSize>
-struct WgmmaPages {
-  static constexpr int kSize = kHeadSize;
-  static constexpr int kWarps = 8;
-  static constexpr int kStacks = 1;
-  static constexpr int kQueries = kWarps * 16;
+template <int kSize>
+struct WgmmaPages : PromptPlan<kSize, true> {
+  using PromptPlan<kSize, true>::kQueries;
 
   __device__ static void Publish() { ShowSharedToWgmma(); }
 

@@ -6,21 +6,6 @@
 namespace glyd::cuda {
 namespace {
 
-template <int kSize>
-__global__ void __launch_bounds__(256) PreparePrompt(const __grid_constant__ AttentionArgs args) {
-  const HeadShape& shape = args.shape;
-  const int token = blockIdx.x;
-  const Row row = args.rows[token];
-  Bf16* page = args.page_tables[row.slot][row.position / kPagePositions];
-  TakeTurn();
-#pragma unroll 2
-  for (int head = Warp(); head < shape.heads + 2 * shape.kv_heads; head += 8) {
-    Bf16* query = args.queries + (size_t(token) * shape.heads + head) * shape.stride();
-    PrepareHead<kSize>(args, token, head,
-                       head < shape.heads ? query : page + CacheOffset(args, head, row.position));
-  }
-}
-
 // Rows from `present` on, and dimensions from `width` on, become zeros.
 template <class Pages, int kRows>
 __device__ void CopyRowsAsync(uint8_t* to, const Bf16* from, int stride, int width, int present) {
@@ -94,17 +79,10 @@ __device__ void HideUnseen(const AttentionArgs& args, Fragment& scores, int firs
 }
 
 template <class Pages>
-struct Shared {
-  Bf16 queries[Pages::kQueries * Pages::kSize];
-  Bf16 keys[kPagePositions * Pages::kSize];
-  Bf16 values[kPagePositions * Pages::kSize];
-};
-
-template <class Pages>
 __device__ void AttendToPages(const AttentionArgs& args) {
   extern __shared__ __align__(1024) uint8_t queries[];
-  uint8_t* keys = queries + offsetof(Shared<Pages>, keys);
-  uint8_t* values = queries + offsetof(Shared<Pages>, values);
+  uint8_t* keys = queries + offsetof(typename Pages::Shared, keys);
+  uint8_t* values = queries + offsetof(typename Pages::Shared, values);
 
   // The longest jobs go first.
   const HeadShape& shape = args.shape;
@@ -161,6 +139,24 @@ __device__ void AttendToPages(const AttentionArgs& args) {
     softmax[s].Store(args, first_token + first_of(s), head, sums[s]);
 }
 
+}  // namespace
+
+template <int kSize>
+__global__ void __launch_bounds__(kPrepareWarps* kLanes)
+    PreparePrompt(const __grid_constant__ AttentionArgs args) {
+  const HeadShape& shape = args.shape;
+  const int token = blockIdx.x;
+  const Row row = args.rows[token];
+  Bf16* page = args.page_tables[row.slot][row.position / kPagePositions];
+  TakeTurn();
+#pragma unroll 2
+  for (int head = Warp(); head < shape.heads + 2 * shape.kv_heads; head += kPrepareWarps) {
+    Bf16* query = args.queries + (size_t(token) * shape.heads + head) * shape.stride();
+    PrepareHead<kSize>(args, token, head,
+                       head < shape.heads ? query : page + CacheOffset(args, head, row.position));
+  }
+}
+
 template <int kSize>
 __global__ void __launch_bounds__(MmaPages<kSize>::kWarps* kLanes)
     PromptAttention(const __grid_constant__ AttentionArgs args) {
@@ -175,25 +171,8 @@ __global__ void __launch_bounds__(WgmmaPages<kSize>::kWarps* kLanes, 2)
 #endif
 }
 
-template <class Pages>
-absl::Status Launch(Queue& queue, const AttentionArgs& args, void (*kernel)(AttentionArgs)) {
-  static_assert(sizeof(Shared<Pages>) <= kPortableSharedBytes);
-  const dim3 grid(args.shape.heads, CeilDiv(args.tokens, Pages::kQueries));
-  return queue.Launch(kernel, {grid, Pages::kWarps * kLanes, sizeof(Shared<Pages>)}, args);
-}
-
-}  // namespace
-
-absl::Status AttendInPrompt(Queue& queue, const AttentionArgs& args) {
-  return WithHeadSize(args.shape, [&]<int kSize> {
-    GLYD_RETURN_IF_ERROR(queue.Launch(PreparePrompt<kSize>, {dim3(args.tokens), 256}, args));
-    if constexpr (kSize <= 128) {
-      if (queue.capabilities().wgmma) {
-        return Launch<WgmmaPages<kSize>>(queue, args, WgmmaPromptAttention<kSize>);
-      }
-    }
-    return Launch<MmaPages<kSize>>(queue, args, PromptAttention<kSize>);
-  });
-}
+template struct Instances<PreparePrompt<64>, PreparePrompt<128>, PreparePrompt<256>,
+                          PromptAttention<64>, PromptAttention<128>, PromptAttention<256>,
+                          WgmmaPromptAttention<64>, WgmmaPromptAttention<128>>;
 
 }  // namespace glyd::cuda

@@ -9,11 +9,7 @@ namespace glyd::cuda {
 namespace {
 
 template <int kSize>
-constexpr int kWarps = kSize <= 128 ? 8 : 4;
-template <int kSize>
-constexpr int kThreads = kWarps<kSize>* kLanes;
-
-constexpr int kSplitPages = kSplitPositions / kPagePositions;
+constexpr int kThreads = kStepWarps<kSize>* kLanes;
 
 struct Job {
   int token, kv_head, first_head, heads;
@@ -27,77 +23,50 @@ __device__ int CountSplits(const AttentionArgs& args, const Row& row) {
   return row.position / kSplitPositions - FirstSeen(args, row.position) / kSplitPositions + 1;
 }
 
-// The jobs, by row, then split, then team: so a row's teams end together, and different blocks join
-// them.
-struct JobList {
-  // One warp calls it.
-  __device__ void Load(const AttentionArgs& args) {
+// One warp calls it.
+__device__ void LoadJobs(const AttentionArgs& args, JobList& list) {
 #pragma unroll
-    for (int token = Lane(); token < kMaxRows; token += kLanes) {
-      rows[token] = token < args.tokens ? args.rows[token] : Row{kNoSlot};
-    }
-    int before = 0;
+  for (int token = Lane(); token < kMaxRows; token += kLanes) {
+    list.rows[token] = token < args.tokens ? args.rows[token] : Row{kNoSlot};
+  }
+  int before = 0;
 #pragma unroll
-    for (int token = Lane(); token < kMaxRows; token += kLanes) {
-      const int end = before + ScanLanes(CountSplits(args, rows[token]) * args.shape.teams());
-      ends[token] = end;
-      before = __shfl_sync(kAllLanes, end, kLanes - 1);
-    }
+  for (int token = Lane(); token < kMaxRows; token += kLanes) {
+    const int end = before + ScanLanes(CountSplits(args, list.rows[token]) * args.shape.teams());
+    list.ends[token] = end;
+    before = __shfl_sync(kAllLanes, end, kLanes - 1);
   }
+}
 
-  // False past the last job.
-  __device__ bool Find(const AttentionArgs& args, int index, Job& job) const {
-    static_assert(kMaxRows == 2 * kLanes);
-    job.token = __popc(__ballot_sync(kAllLanes, ends[Lane()] <= index)) +
-                __popc(__ballot_sync(kAllLanes, ends[kLanes + Lane()] <= index));
-    if (job.token == kMaxRows) return false;
-    const HeadShape& shape = args.shape;
-    const Row& row = rows[job.token];
-    const int before = job.token == 0 ? 0 : ends[job.token - 1];
-    const int split = (index - before) / shape.teams();
-    job.index = index;
-    job.team = (index - before) % shape.teams();
-    job.splits = CountSplits(args, row);
-    job.first_index = before + job.team;
+// False past the last job.
+__device__ bool FindJob(const AttentionArgs& args, const JobList& list, int index, Job& job) {
+  static_assert(kMaxRows == 2 * kLanes);
+  job.token = __popc(__ballot_sync(kAllLanes, list.ends[Lane()] <= index)) +
+              __popc(__ballot_sync(kAllLanes, list.ends[kLanes + Lane()] <= index));
+  if (job.token == kMaxRows) return false;
+  const HeadShape& shape = args.shape;
+  const Row& row = list.rows[job.token];
+  const int before = job.token == 0 ? 0 : list.ends[job.token - 1];
+  const int split = (index - before) / shape.teams();
+  job.index = index;
+  job.team = (index - before) % shape.teams();
+  job.splits = CountSplits(args, row);
+  job.first_index = before + job.team;
 
-    job.kv_head = job.team / shape.teams_per_group();
-    const int in_group = job.team % shape.teams_per_group() * kHeadsPerTeam;
-    job.first_head = job.kv_head * shape.group() + in_group;
-    job.heads = min(shape.group() - in_group, kHeadsPerTeam);
+  job.kv_head = job.team / shape.teams_per_group();
+  const int in_group = job.team % shape.teams_per_group() * kHeadsPerTeam;
+  job.first_head = job.kv_head * shape.group() + in_group;
+  job.heads = min(shape.group() - in_group, kHeadsPerTeam);
 
-    const int first_seen = FirstSeen(args, row.position);
-    const int start = (first_seen / kSplitPositions + split) * kSplitPositions;
-    job.first = max(start, first_seen);
-    job.last = min(start + kSplitPositions - 1, row.position);
-    int earliest = job.token;
-    while (earliest > 0 && rows[earliest - 1].slot == row.slot) --earliest;
-    job.first_new = max(rows[earliest].position, job.first);
-    return true;
-  }
-
-  Row rows[kMaxRows];
-  int ends[kMaxRows];
-};
-
-template <int kSize>
-struct Shared {
-  static constexpr int kRowBytes = kSize * sizeof(Bf16);
-
-  union OfWarp {
-    uint8_t staged[2][16 * kRowBytes];  // keys, values
-    float sums[kHeadsPerTeam][kSize + 4];
-  };
-
-  __device__ Bf16* page(int position) const {
-    return pages[position / kPagePositions % kSplitPages];
-  }
-
-  OfWarp warps[kWarps<kSize>];
-  Bf16 queries[kHeadsPerTeam][kSize + 8];
-  float2 tallies[kWarps<kSize>][kHeadsPerTeam];  // the highest score and the total weight
-  Bf16* pages[kSplitPages];
-  JobList jobs;
-};
+  const int first_seen = FirstSeen(args, row.position);
+  const int start = (first_seen / kSplitPositions + split) * kSplitPositions;
+  job.first = max(start, first_seen);
+  job.last = min(start + kSplitPositions - 1, row.position);
+  int earliest = job.token;
+  while (earliest > 0 && list.rows[earliest - 1].slot == row.slot) --earliest;
+  job.first_new = max(list.rows[earliest].position, job.first);
+  return true;
+}
 
 enum Half { kKeys, kValues };
 
@@ -105,8 +74,8 @@ __device__ int FirstGroup(const Job& job) { return job.first / 16 * 16 + Warp() 
 
 // Starts 16 positions on their way to the warp, with zeros for what the job does not see.
 template <int kSize>
-__device__ void Fetch(const AttentionArgs& args, const Job& job, Shared<kSize>& shared, int start,
-                      Half half) {
+__device__ void Fetch(const AttentionArgs& args, const Job& job, StepShared<kSize>& shared,
+                      int start, Half half) {
   constexpr int kPieces = kSize / 8;
   if (start <= job.last) {
     const int stride = args.shape.stride();
@@ -124,7 +93,7 @@ __device__ void Fetch(const AttentionArgs& args, const Job& job, Shared<kSize>& 
   CommitCopies();
 }
 
-// Each lane holds one of the split's pages, in the place that Shared::pages has for it.
+// Each lane holds one of the split's pages, in the place that StepShared::pages has for it.
 __device__ Bf16* LoadPage(const AttentionArgs& args, const Job& job, const Row* rows) {
   const int page = job.first / kSplitPositions * kSplitPages + Lane() % kSplitPages;
   return page <= job.last / kPagePositions ? args.page_tables[rows[job.token].slot][page] : nullptr;
@@ -145,10 +114,10 @@ __device__ void PrefetchFirstGroup(const AttentionArgs& args, const Job& job,
 // Readies the team's queries, and adds this step's keys and values that fall in the split. Another
 // block may be storing the same ones, but none need wait for another.
 template <int kSize>
-__device__ void PrepareHeads(const AttentionArgs& args, const Job& job, Shared<kSize>& shared) {
+__device__ void PrepareHeads(const AttentionArgs& args, const Job& job, StepShared<kSize>& shared) {
   const Row& own = shared.jobs.rows[job.token];
   const int tasks = job.heads + 2 * max(job.last - job.first_new + 1, 0);
-  for (int task = Warp(); task < tasks; task += kWarps<kSize>) {
+  for (int task = Warp(); task < tasks; task += kStepWarps<kSize>) {
     int token = job.token;
     int head = job.first_head + task;
     Bf16* out = shared.queries[task % kHeadsPerTeam];
@@ -165,8 +134,9 @@ __device__ void PrepareHeads(const AttentionArgs& args, const Job& job, Shared<k
 
 // Lane 4g + q tallies heads 2q and 2q + 1. The warp's first group is already on its way.
 template <int kSize>
-__device__ void AttendToSplit(const AttentionArgs& args, const Job& job, Shared<kSize>& shared) {
-  constexpr int kStride = kWarps<kSize> * 16;
+__device__ void AttendToSplit(const AttentionArgs& args, const Job& job,
+                              StepShared<kSize>& shared) {
+  constexpr int kStride = kStepWarps<kSize> * 16;
   const int g = Lane() / 4;
   const int warp = Warp();
   auto& own = shared.warps[warp];
@@ -243,7 +213,7 @@ __device__ float* Part(const AttentionArgs& args, float* parts, int part, int he
 // Each warp gathers its share of the splits, and leaves what AttendToSplit would.
 template <int kSize>
 __device__ void GatherSplits(const AttentionArgs& args, const Job& job, float* parts,
-                             Shared<kSize>& shared) {
+                             StepShared<kSize>& shared) {
   constexpr int kBatch = 4;
   const int warp = Warp();
   const int stride = args.shape.stride();
@@ -252,7 +222,7 @@ __device__ void GatherSplits(const AttentionArgs& args, const Job& job, float* p
     float4 sums[kSize / 32] = {};
     float2 tally = {-INFINITY, 0};
 #pragma unroll kBatch
-    for (int split = warp; split < job.splits; split += kWarps<kSize>) {
+    for (int split = warp; split < job.splits; split += kStepWarps<kSize>) {
       const float* part = Part(args, parts, job.first_index + split * args.shape.teams(), head);
       const float2 other = __ldcg(reinterpret_cast<const float2*>(part + stride));
       const float top = fmaxf(tally.x, other.x);
@@ -278,7 +248,7 @@ __device__ void GatherSplits(const AttentionArgs& args, const Job& job, float* p
 // Joins the warps' sums, into the output or, given `parts`, into the job's part.
 template <int kSize>
 __device__ void JoinWarps(const AttentionArgs& args, const Job& job, float* parts,
-                          const Shared<kSize>& shared) {
+                          const StepShared<kSize>& shared) {
   __syncthreads();
   for (int index = threadIdx.x * 2; index < job.heads * kSize; index += kThreads<kSize> * 2) {
     const int head = index / kSize;
@@ -287,10 +257,10 @@ __device__ void JoinWarps(const AttentionArgs& args, const Job& job, float* part
     float2 tally = {-INFINITY, 0};
     float2 sum = {};
 #pragma unroll
-    for (int warp = 0; warp < kWarps<kSize>; ++warp)
+    for (int warp = 0; warp < kStepWarps<kSize>; ++warp)
       tally.x = fmaxf(tally.x, shared.tallies[warp][head].x);
 #pragma unroll
-    for (int warp = 0; warp < kWarps<kSize>; ++warp) {
+    for (int warp = 0; warp < kStepWarps<kSize>; ++warp) {
       const float share = Exp2(shared.tallies[warp][head].x - tally.x);
       const float2 own =
           *reinterpret_cast<const float2*>(shared.warps[warp].sums[head] + dimension);
@@ -308,14 +278,16 @@ __device__ void JoinWarps(const AttentionArgs& args, const Job& job, float* part
   }
 }
 
+}  // namespace
+
 template <int kSize>
 __global__ void __launch_bounds__(kThreads<kSize>, 2)
     StepAttention(const __grid_constant__ AttentionArgs args) {
   extern __shared__ __align__(128) uint8_t bytes[];
-  auto& shared = *reinterpret_cast<Shared<kSize>*>(bytes);
+  auto& shared = *reinterpret_cast<StepShared<kSize>*>(bytes);
   LetNextKernelStart();
   // Rows, page tables and older positions change only between steps, so a first job starts early.
-  if (threadIdx.x < kLanes) shared.jobs.Load(args);
+  if (threadIdx.x < kLanes) LoadJobs(args, shared.jobs);
   for (int i = threadIdx.x; i < kHeadsPerTeam * kSize; i += kThreads<kSize>) {
     shared.queries[i / kSize][i % kSize] = 0;
   }
@@ -323,7 +295,7 @@ __global__ void __launch_bounds__(kThreads<kSize>, 2)
   __syncthreads();
 
   Job next;
-  bool more = shared.jobs.Find(args, blockIdx.x, next);
+  bool more = FindJob(args, shared.jobs, blockIdx.x, next);
   Bf16* next_page = more ? LoadPage(args, next, shared.jobs.rows) : nullptr;
   while (more) {
     const Job job = next;
@@ -336,7 +308,7 @@ __global__ void __launch_bounds__(kThreads<kSize>, 2)
     };
     const bool all_old = start + 16 <= job.first_new;
     if (all_old) fetch_first();
-    more = shared.jobs.Find(args, job.index + gridDim.x, next);
+    more = FindJob(args, shared.jobs, job.index + gridDim.x, next);
     if (more) next_page = LoadPage(args, next, shared.jobs.rows);
     AwaitEarlierKernels();
     PrepareHeads(args, job, shared);
@@ -354,18 +326,6 @@ __global__ void __launch_bounds__(kThreads<kSize>, 2)
   AwaitEarlierKernels();
 }
 
-}  // namespace
-
-absl::Status AttendInStep(Queue& queue, const AttentionArgs& args) {
-  return WithHeadSize(args.shape, [&]<int kSize> {
-    static_assert(sizeof(Shared<kSize>) <= kPortableSharedBytes);
-    // One block a multiprocessor leaves room for the next product to fetch its weights.
-    const int multiprocessors = queue.capabilities().multiprocessors;
-    const int each = args.tokens * args.shape.teams() > multiprocessors ? 2 : 1;
-    return queue.Launch(StepAttention<kSize>,
-                        {dim3(each * multiprocessors), kThreads<kSize>, sizeof(Shared<kSize>)},
-                        args);
-  });
-}
+template struct Instances<StepAttention<64>, StepAttention<128>, StepAttention<256>>;
 
 }  // namespace glyd::cuda

@@ -6,83 +6,88 @@
 namespace glyd::cuda {
 namespace {
 
-absl::StatusOr<CUcontext> NewContext(const DriverFunctions& driver, int index) {
-  CUdevice device = 0;
-  GLYD_CUDA(driver.cuDeviceGet(&device, index));
+absl::StatusOr<CUcontext> NewContext(CUdevice device) {
   CUcontext context = nullptr;
-  GLYD_CUDA(driver.cuCtxCreate(&context, nullptr, 0, device));
-  GLYD_CUDA(driver.cuCtxPopCurrent(nullptr));
+  GLYD_CUDA(cuCtxCreate(&context, nullptr, 0, device));
+  GLYD_CUDA(cuCtxPopCurrent(nullptr));
   return context;
 }
 
-absl::StatusOr<CUcontext> PrivateContext(const DriverFunctions& driver, int index) {
+// The primary context or the private one. Neither is ever released.
+absl::StatusOr<CUcontext> LastingContext(CUdevice device, bool primary, bool primary_is_active) {
   struct Contexts {
     std::mutex mutex;
-    std::map<int, CUcontext> by_device;
+    std::map<std::pair<CUdevice, bool>, CUcontext> held;
   };
   static Contexts& contexts = *new Contexts;
   const std::lock_guard lock(contexts.mutex);
-  CUcontext& context = contexts.by_device[index];
-  if (context == nullptr) {
-    GLYD_ASSIGN_OR_RETURN(context, NewContext(driver, index));
+  CUcontext& context = contexts.held[{device, primary}];
+  // After the host's cudaDeviceReset, retaining the primary context starts it again.
+  if (primary && (context == nullptr || !primary_is_active)) {
+    GLYD_CUDA(cuDevicePrimaryCtxRetain(&context, device));
+  } else if (context == nullptr) {
+    GLYD_ASSIGN_OR_RETURN(context, NewContext(device));
   }
   return context;
-}
-
-absl::StatusOr<bool> HasPrimaryContext(const DriverFunctions& driver, int index) {
-  CUdevice device = 0;
-  GLYD_CUDA(driver.cuDeviceGet(&device, index));
-  unsigned flags = 0;
-  int active = 0;
-  GLYD_CUDA(driver.cuDevicePrimaryCtxGetState(device, &flags, &active));
-  return active != 0;
 }
 
 }  // namespace
 
-bool AllowsPrivateContext(int device) {
-  int mode = cudaComputeModeProhibited;
-  cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, device);
-  return mode == cudaComputeModeDefault;
+absl::StatusOr<int> DeviceAttribute(int index, CUdevice_attribute attribute) {
+  GLYD_RETURN_IF_ERROR(RequireDriver());
+  CUdevice device = 0;
+  int value = 0;
+  GLYD_CUDA(cuDeviceGet(&device, index));
+  GLYD_CUDA(cuDeviceGetAttribute(&value, attribute, device));
+  return value;
 }
 
-ScopedDevice::ScopedDevice(int device, Context context) : status_(Enter(device, context)) {}
+bool AllowsPrivateContext(int index) {
+  const absl::StatusOr<int> mode = DeviceAttribute(index, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
+  return mode.ok() && *mode == CU_COMPUTEMODE_DEFAULT;
+}
 
-absl::Status ScopedDevice::Enter(int device, Context context) {
-  GLYD_ASSIGN_OR_RETURN(const DriverFunctions* driver, OpenDriver());
-  GLYD_CUDA(driver->cuCtxGetCurrent(&previous_));
-  GLYD_CUDA(driver->cuThreadExchangeStreamCaptureMode(&other_mode_));
-  driver_ = driver;
+ScopedDevice::ScopedDevice(int index, Context context) : status_(Enter(index, context)) {}
+
+absl::Status ScopedDevice::Enter(int index, Context context) {
+  GLYD_RETURN_IF_ERROR(RequireDriver());
+  GLYD_CUDA(cuCtxGetCurrent(&previous_));
+  GLYD_CUDA(cuThreadExchangeStreamCaptureMode(&other_mode_));
+  entered_ = true;
+  CUdevice device = 0;
+  unsigned flags = 0;
+  int active = 0;
+  GLYD_CUDA(cuDeviceGet(&device, index));
+  GLYD_CUDA(cuDevicePrimaryCtxGetState(device, &flags, &active));
   CUcontext chosen = nullptr;
-  if (context == Context::kPrivate) {
-    GLYD_ASSIGN_OR_RETURN(chosen, PrivateContext(*driver_, device));
-  } else if (context == Context::kPassing) {
-    GLYD_ASSIGN_OR_RETURN(const bool has_primary, HasPrimaryContext(*driver_, device));
-    if (!has_primary) {
-      GLYD_ASSIGN_OR_RETURN(chosen = passing_, NewContext(*driver_, device));
-    }
-  }
-  if (chosen != nullptr) {
-    GLYD_CUDA(driver_->cuCtxSetCurrent(chosen));
+  if (context == Context::kPassing && active == 0) {
+    GLYD_ASSIGN_OR_RETURN(chosen = passing_, NewContext(device));
   } else {
-    GLYD_CUDA(cudaSetDevice(device));
+    GLYD_ASSIGN_OR_RETURN(chosen,
+                          LastingContext(device, context != Context::kPrivate, active != 0));
   }
-  return absl::OkStatus();
+  return GLYD_CUDA_STATUS(cuCtxSetCurrent(chosen));
 }
 
-// cudaSetDevice would create a context on a device that the thread may never have used.
 ScopedDevice::~ScopedDevice() {
-  if (driver_ == nullptr) return;
-  driver_->cuCtxSetCurrent(previous_);
-  if (passing_ != nullptr) driver_->cuCtxDestroy(passing_);
-  driver_->cuThreadExchangeStreamCaptureMode(&other_mode_);
+  if (!entered_) return;
+  const DriverFunctions& driver = TheDriver();
+  driver.cuCtxSetCurrent(previous_);
+  if (passing_ != nullptr) driver.cuCtxDestroy(passing_);
+  driver.cuThreadExchangeStreamCaptureMode(&other_mode_);
 }
 
 absl::StatusOr<uint64_t> CurrentContextId() {
-  GLYD_ASSIGN_OR_RETURN(const DriverFunctions* driver, OpenDriver());
   unsigned long long id = 0;
-  GLYD_CUDA(driver->cuCtxGetId(nullptr, &id));
+  GLYD_CUDA(cuCtxGetId(nullptr, &id));
   return id;
+}
+
+absl::StatusOr<int64_t> FreeBytes() {
+  size_t free = 0;
+  size_t total = 0;
+  GLYD_CUDA(cuMemGetInfo(&free, &total));
+  return static_cast<int64_t>(free);
 }
 
 }  // namespace glyd::cuda

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "kernels/cuda/driver/driver.h"
-#include "kernels/cuda/driver/handles.h"
 
 namespace glyd::cuda {
 
@@ -17,15 +16,18 @@ enum class Context {
   kPassing,
 };
 
+// Of the GPU at that index. It needs no context.
+absl::StatusOr<int> DeviceAttribute(int index, CUdevice_attribute attribute);
+
 // In exclusive-process mode a device has only one context.
-bool AllowsPrivateContext(int device);
+bool AllowsPrivateContext(int index);
 
 // Makes a context current, and gives the thread its own back afterwards. Meanwhile the thread's
 // capture mode is relaxed: in the default mode, a call that allocates or waits would fail while any
 // thread of the host captures a stream, and would void that capture.
 class ScopedDevice {
  public:
-  explicit ScopedDevice(int device, Context context = Context::kPrimary);
+  explicit ScopedDevice(int index, Context context = Context::kPrimary);
   ScopedDevice(const ScopedDevice&) = delete;
   ScopedDevice& operator=(const ScopedDevice&) = delete;
   ~ScopedDevice();
@@ -33,9 +35,9 @@ class ScopedDevice {
   const absl::Status& status() const { return status_; }
 
  private:
-  absl::Status Enter(int device, Context context);
+  absl::Status Enter(int index, Context context);
 
-  const DriverFunctions* driver_ = nullptr;  // set once there is something to undo
+  bool entered_ = false;  // there is something to undo
   CUcontext previous_ = nullptr;
   CUcontext passing_ = nullptr;
   CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
@@ -44,5 +46,8 @@ class ScopedDevice {
 
 // No two contexts of a process ever have the same.
 absl::StatusOr<uint64_t> CurrentContextId();
+
+// On the current context's GPU. Like any call that does work, it fails once the context has ended.
+absl::StatusOr<int64_t> FreeBytes();
 
 }  // namespace glyd::cuda

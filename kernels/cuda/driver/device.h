@@ -3,10 +3,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "absl/types/span.h"
 #include "kernels/cuda/driver/handles.h"
+#include "kernels/cuda/driver/kernel.h"
 
 namespace glyd::cuda {
 
@@ -41,7 +42,7 @@ struct ReturnToPool {
 template <class T>
 using DeviceArray = std::unique_ptr<T, ReturnToPool>;
 
-// It outlives its arrays. The GPU must be current on any thread that uses either.
+// It outlives its arrays. A thread that uses either must be in a ScopedDevice.
 class Device {
  public:
   // `max_capability` and `budget` are limits, or 0.
@@ -50,7 +51,7 @@ class Device {
   ~Device();
 
   const Capabilities& capabilities() const { return capabilities_; }
-  cudaStream_t stream() const { return stream_.get(); }
+  CUstream stream() const { return stream_.get(); }
   int64_t used_bytes() const { return used_bytes_; }
   // The most that used_bytes() has been, or that the driver has given the pool if that is more.
   int64_t peak_bytes() const { return peak_bytes_; }
@@ -101,7 +102,7 @@ class Device {
     // The copy spins while it waits, so the thread first sleeps through the work ahead of it.
     GLYD_RETURN_IF_ERROR(Wait());
     GLYD_RETURN_IF_ERROR(CopyRows(to, to_stride, from, from_stride, width, rows));
-    return ToStatus(cudaStreamSynchronize(stream()), "cudaStreamSynchronize");
+    return GLYD_CUDA_STATUS(cuStreamSynchronize(stream()));
   }
 
   // Sleeps until the stream is idle.
@@ -111,8 +112,8 @@ class Device {
   // Puts `event` behind the work that is queued.
   absl::Status Record(const Event& event);
 
-  // Lets `kernel` use all of a block's shared memory.
-  absl::Status Prepare(const void* kernel);
+  // Loads the kernel when it is first asked for, and lets it use all of a block's shared memory.
+  absl::StatusOr<CUfunction> Prepare(KernelId kernel);
 
  private:
   friend struct ReturnToPool;
@@ -126,15 +127,12 @@ class Device {
   int shared_bytes_ = 0;
   Stream stream_;
   Event idle_;
-  Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
-  std::unordered_set<const void*> prepared_;
+  Owned<CUmemoryPool, &DriverFunctions::cuMemPoolDestroy> pool_;
+  std::unordered_map<KernelId, CUfunction> prepared_;
   int64_t budget_ = 0;
   int64_t used_bytes_ = kPoolSlackBytes;
   int64_t peak_bytes_ = kPoolSlackBytes;
   int64_t allocations_ = 0;
 };
-
-// A kernel whose attributes tell which of this build's architectures the driver picked.
-const void* AnyKernel();
 
 }  // namespace glyd::cuda

@@ -1,83 +1,27 @@
 #include "kernels/cuda/driver/handles.h"
 
-#include <cstring>
-
-#include "absl/strings/str_cat.h"
-
 namespace glyd::cuda {
-namespace {
-
-errors::Code CodeOf(cudaError_t error) {
-  switch (error) {
-    case cudaErrorMemoryAllocation:
-      return errors::kOutOfMemory;
-
-    case cudaErrorCallRequiresNewerDriver:
-    case cudaErrorDevicesUnavailable:
-    case cudaErrorInitializationError:
-    case cudaErrorInsufficientDriver:
-    case cudaErrorNoKernelImageForDevice:
-    case cudaErrorUnsupportedPtxVersion:
-      return errors::kUnavailable;
-
-    // After these, says CUDA's manual, all further work fails.
-    case cudaErrorAssert:
-    case cudaErrorContained:
-    case cudaErrorExternalDevice:
-    case cudaErrorHardwareStackError:
-    case cudaErrorIllegalAddress:
-    case cudaErrorIllegalInstruction:
-    case cudaErrorInvalidAddressSpace:
-    case cudaErrorInvalidPc:
-    case cudaErrorLaunchFailure:
-    case cudaErrorLaunchTimeout:
-    case cudaErrorMisalignedAddress:
-    case cudaErrorMpsClientTerminated:
-    case cudaErrorTensorMemoryLeak:
-    // And with these the context, or the GPU itself, is gone.
-    case cudaErrorContextIsDestroyed:
-    case cudaErrorCudartUnloading:
-    case cudaErrorDeviceUninitialized:
-    case cudaErrorECCUncorrectable:
-    case cudaErrorNvlinkUncorrectable:
-    case cudaErrorUnknown:
-      return errors::kDeviceLost;
-
-    default:
-      return errors::kBug;
-  }
-}
-
-}  // namespace
-
-absl::Status ToStatus(cudaError_t error, const char* call) {
-  if (error == cudaSuccess) return absl::OkStatus();
-  cudaGetLastError();
-  return {CodeOf(error), absl::StrCat(absl::string_view(call, std::strcspn(call, "(")), ": ",
-                                      cudaGetErrorString(error))};
-}
 
 absl::StatusOr<Stream> NewStream() {
-  cudaStream_t stream = nullptr;
-  GLYD_CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  CUstream stream = nullptr;
+  GLYD_CUDA(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
   return Stream(stream);
 }
 
 absl::StatusOr<Event> NewEvent(EventKind kind) {
-  const unsigned flags = (kind == EventKind::kSleeping ? cudaEventBlockingSync : 0) |
-                         (kind == EventKind::kTimed ? 0 : cudaEventDisableTiming);
-  cudaEvent_t event = nullptr;
-  GLYD_CUDA(cudaEventCreateWithFlags(&event, flags));
+  const unsigned flags =
+      (kind == EventKind::kSleeping ? CU_EVENT_BLOCKING_SYNC : CU_EVENT_DEFAULT) |
+      (kind == EventKind::kTimed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
+  CUevent event = nullptr;
+  GLYD_CUDA(cuEventCreate(&event, flags));
   return Event(event);
 }
 
-absl::Status Await(const Event& event) {
-  return ToStatus(cudaEventSynchronize(event.get()), "cudaEventSynchronize");
-}
+absl::Status Await(const Event& event) { return GLYD_CUDA_STATUS(cuEventSynchronize(event.get())); }
 
 absl::StatusOr<PinnedBytes> NewPinnedBytes(size_t bytes) {
   void* memory = nullptr;
-  GLYD_CUDA(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped));
+  if (bytes > 0) GLYD_CUDA(cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP));
   return PinnedBytes(memory);
 }
 

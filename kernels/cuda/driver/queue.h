@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "kernels/cuda/basics.h"
 #include "kernels/cuda/driver/device.h"
 
 namespace glyd::cuda {
@@ -13,6 +14,10 @@ struct LaunchShape {
   int shared_bytes = 0;
 };
 
+// With `overlap`, the kernel may start before the one ahead has ended.
+absl::Status LaunchOnStream(CUfunction function, const LaunchShape& shape, void* args,
+                            CUstream stream, bool overlap);
+
 // Where the device allows it, each kernel but the first may start before the one ahead has ended.
 // So a kernel calls AwaitEarlierKernels() before it writes anything, or reads what a kernel of the
 // same chain writes.
@@ -21,7 +26,7 @@ class Queue {
   explicit Queue(Device& device) : device_(device), stream_(device.stream()) {}
 
   // For work beside the device's stream, which the caller orders with events.
-  static Queue OnStream(Device& device, cudaStream_t stream) {
+  static Queue OnStream(Device& device, CUstream stream) {
     Queue queue(device);
     queue.stream_ = stream;
     return queue;
@@ -30,31 +35,32 @@ class Queue {
   const Capabilities& capabilities() const { return device_.capabilities(); }
   int launches() const { return launches_; }
 
+  // `kernel` is declared as kernel.h says.
   template <class Args>
   absl::Status Launch(void (*kernel)(Args), const LaunchShape& shape, const Args& args) {
-    return LaunchUntyped(reinterpret_cast<void*>(kernel), shape, const_cast<Args*>(&args));
+    return LaunchUntyped(reinterpret_cast<KernelId>(kernel), shape, const_cast<Args*>(&args));
   }
 
   // Does the part of a launch that can run out of memory, for kernels that must run all or none.
   template <class Args>
   absl::Status Prepare(void (*kernel)(Args)) {
-    return device_.Prepare(reinterpret_cast<void*>(kernel));
+    return device_.Prepare(reinterpret_cast<KernelId>(kernel)).status();
   }
 
   // Adds what another library launches on the stream. For a graph that takes a capture, so the
   // device must be in Context::kPrivate.
-  absl::Status Call(const std::function<absl::Status(cudaStream_t)>& launch);
+  absl::Status Call(const std::function<absl::Status(CUstream)>& launch);
 
  private:
   friend class Graph;
 
-  absl::Status LaunchUntyped(void* kernel, const LaunchShape& shape, void* args);
-  absl::Status AddNode(cudaGraphNodeParams& node, bool overlap);
+  absl::Status LaunchUntyped(KernelId kernel, const LaunchShape& shape, void* args);
+  absl::Status AddNode(CUgraphNodeParams& node, bool overlap);
 
   Device& device_;
-  cudaStream_t stream_;
-  cudaGraph_t graph_ = nullptr;
-  cudaGraphNode_t last_node_ = nullptr;
+  CUstream stream_;
+  CUgraph graph_ = nullptr;
+  CUgraphNode last_node_ = nullptr;
   bool after_own_kernel_ = false;
   int launches_ = 0;
 };
@@ -72,7 +78,7 @@ class Graph {
   absl::Status Launch(Device& device) const;
 
  private:
-  Owned<cudaGraphExec_t, cudaGraphExecDestroy> instance_;
+  Owned<CUgraphExec, &DriverFunctions::cuGraphExecDestroy> instance_;
   int nodes_ = 0;
 };
 

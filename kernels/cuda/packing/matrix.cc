@@ -1,8 +1,26 @@
 #include "kernels/cuda/packing/matrix.h"
 
-#include "kernels/cuda/packing/pack.h"
+#include "kernels/cuda/packing/pack_kernels.h"
 
 namespace glyd::cuda {
+
+template <Layout>
+void ChooseBases(PackArgs);
+template <Layout>
+void WriteTiles(PackArgs);
+void SumCounts(PackArgs);
+template <Layout>
+void WritePatches(PackArgs);
+template <Layout>
+void UnpackStrips(UnpackArgs);
+
+absl::Status Unpack(Queue& queue, const MatrixView& matrix, int first_strip, int strips,
+                    Bf16* out) {
+  return WithPackedLayout(matrix.layout, [&]<Layout kLayout> {
+    return queue.Launch(UnpackStrips<kLayout>, {dim3(strips), kStripThreads},
+                        UnpackArgs{matrix, first_strip, out});
+  });
+}
 
 absl::StatusOr<Matrix> Matrix::Allocate(Device& device, MatrixShape shape, Layout layout) {
   Matrix matrix;
@@ -54,18 +72,25 @@ absl::Status Matrix::AppendPacked(Device& device, const Bf16* rows, int count) {
                 .tiles = tiles_.get() + done.tiles() * TileBytes(layout_),
                 .bases = bases_.get() + rows_done_,
                 .patch_starts = patch_starts_.get() + PatchStartCount(done) - 1};
-  Queue tiles(device);
-  GLYD_RETURN_IF_ERROR(PackTiles(tiles, args));
+  const LaunchShape strips{dim3(args.shape.strips()), kStripThreads};
+  // These write all but the patches, whose number then stands in the last patch start.
+  GLYD_RETURN_IF_ERROR(WithPackedLayout(layout_, [&]<Layout kLayout> {
+    Queue queue(device);
+    GLYD_RETURN_IF_ERROR(queue.Launch(ChooseBases<kLayout>, strips, args));
+    GLYD_RETURN_IF_ERROR(queue.Launch(WriteTiles<kLayout>, strips, args));
+    return queue.Launch(SumCounts, {dim3(1), kStripThreads}, args);
+  }));
   uint32_t total = 0;
   GLYD_RETURN_IF_ERROR(device.Copy(&total, args.patch_starts + PatchStartCount(args.shape) - 1, 1));
-  GLYD_CUDA(cudaStreamSynchronize(device.stream()));
+  GLYD_CUDA(cuStreamSynchronize(device.stream()));
   if (total == patch_count_) return absl::OkStatus();
 
   GLYD_RETURN_IF_ERROR(device.Allocate(patches_.emplace_back(), total - patch_count_));
   patch_count_ = total;
   args.patches = patches_.back().get();
-  Queue patches(device);
-  return PackPatches(patches, args);
+  return WithPackedLayout(layout_, [&]<Layout kLayout> {
+    return Queue(device).Launch(WritePatches<kLayout>, strips, args);
+  });
 }
 
 absl::Status Matrix::JoinPatches(Device& device) {

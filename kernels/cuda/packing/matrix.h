@@ -4,16 +4,22 @@
 #include <vector>
 
 #include "kernels/cuda/driver/queue.h"
-#include "kernels/layouts/sizes.h"
+#include "kernels/cuda/packing/matrix_view.h"
 
 namespace glyd::cuda {
 
-struct MatrixView {
-  Layout layout;
-  MatrixShape shape;
-  const Bf16* plain;  // kBf16: row by row, padded to whole tiles with finite values
-  PackedView packed;
-};
+// Calls `launch<kLayout>()` for a packed layout.
+template <class Launch>
+absl::Status WithPackedLayout(Layout layout, Launch launch) {
+  return layout == Layout::kTwelveBit ? launch.template operator()<Layout::kTwelveBit>()
+                                      : launch.template operator()<Layout::kSmallest>();
+}
+
+template <class Launch>
+absl::Status WithLayout(Layout layout, Launch launch) {
+  return layout == Layout::kBf16 ? launch.template operator()<Layout::kBf16>()
+                                 : WithPackedLayout(layout, launch);
+}
 
 // Writes whole strips, from `first_strip` on, as padded rows of bf16.
 absl::Status Unpack(Queue& queue, const MatrixView& matrix, int first_strip, int strips, Bf16* out);

@@ -1,13 +1,10 @@
 #include "kernels/cuda/packing/packers.cuh"
 
 namespace glyd::cuda {
-namespace {
 
-// A block has a strip, and each of its warps a segment.
-constexpr int kThreads = kSegments * kLanes;
-
-template <class Packer>
+template <Layout kLayout>
 __global__ void ChooseBases(PackArgs args) {
+  using Packer = PackerFor<kLayout>;
   __shared__ uint32_t all_counts[kSegments][Packer::kBins];
   uint32_t* counts = all_counts[Warp()];
   TakeTurn();
@@ -35,14 +32,14 @@ __device__ uint32_t CountOwnPatches(const Packer& packer) {
 }
 
 // Leaves each segment's count of patches in the patch start that follows its own.
-template <class Packer>
+template <Layout kLayout>
 __global__ void WriteTiles(PackArgs args) {
   TakeTurn();
   const MatrixShape& shape = args.shape;
   const int segment = Warp();
   uint32_t patches = 0;
   for (int tile = shape.SegmentStart(segment); tile < shape.SegmentStart(segment + 1); ++tile) {
-    const Packer packer(args, tile);
+    const PackerFor<kLayout> packer(args, tile);
     const size_t index = size_t(blockIdx.x) * shape.tiles_per_strip() + tile;
     packer.Write(args.tiles + index * TileBytes(args.layout));
     patches += CountOwnPatches(packer);
@@ -55,16 +52,16 @@ __global__ void SumCounts(PackArgs args) {
   TakeTurn();
   const int segments = args.shape.strips() * kSegments;
   uint32_t start = __ldcg(args.patch_starts);
-  for (int first = 0; first < segments; first += kThreads) {
+  for (int first = 0; first < segments; first += kStripThreads) {
     const int segment = first + threadIdx.x;
     const uint32_t count = segment < segments ? __ldcg(args.patch_starts + segment + 1) : 0;
-    const Scanned<uint32_t> scanned = ScanBlock<kThreads>(count);
+    const Scanned<uint32_t> scanned = ScanBlock<kStripThreads>(count);
     if (segment < segments) args.patch_starts[segment + 1] = start + scanned.before + count;
     start += scanned.total;
   }
 }
 
-template <class Packer>
+template <Layout kLayout>
 __global__ void WritePatches(PackArgs args) {
   TakeTurn();
   const int segment = Warp();
@@ -72,7 +69,7 @@ __global__ void WritePatches(PackArgs args) {
   uint32_t next = __ldcg(starts) - __ldcg(args.patch_starts);
   const uint32_t end = __ldcg(starts + 1) - __ldcg(args.patch_starts);
   for (int tile = args.shape.SegmentStart(segment); next < end; ++tile) {
-    const Packer packer(args, tile);
+    const PackerFor<kLayout> packer(args, tile);
     const uint32_t own = CountOwnPatches(packer);
     const uint32_t through = ScanLanes(own);
     Patch* out = args.patches + next + through - own;
@@ -81,27 +78,8 @@ __global__ void WritePatches(PackArgs args) {
   }
 }
 
-template <class Launch>
-absl::Status WithPacker(const PackArgs& args, Launch launch) {
-  const LaunchShape strips{dim3(args.shape.strips()), kThreads};
-  return args.layout == Layout::kTwelveBit ? launch.template operator()<TwelveBitPacker>(strips)
-                                           : launch.template operator()<SmallestPacker>(strips);
-}
-
-}  // namespace
-
-absl::Status PackTiles(Queue& queue, const PackArgs& args) {
-  return WithPacker(args, [&]<class Packer>(const LaunchShape& strips) {
-    GLYD_RETURN_IF_ERROR(queue.Launch(ChooseBases<Packer>, strips, args));
-    GLYD_RETURN_IF_ERROR(queue.Launch(WriteTiles<Packer>, strips, args));
-    return queue.Launch(SumCounts, {dim3(1), kThreads}, args);
-  });
-}
-
-absl::Status PackPatches(Queue& queue, const PackArgs& args) {
-  return WithPacker(args, [&]<class Packer>(const LaunchShape& strips) {
-    return queue.Launch(WritePatches<Packer>, strips, args);
-  });
-}
+template struct Instances<ChooseBases<Layout::kTwelveBit>, ChooseBases<Layout::kSmallest>,
+                          WriteTiles<Layout::kTwelveBit>, WriteTiles<Layout::kSmallest>,
+                          WritePatches<Layout::kTwelveBit>, WritePatches<Layout::kSmallest>>;
 
 }  // namespace glyd::cuda

@@ -2,7 +2,9 @@
 // visits its own share of the tile's patches.
 #pragma once
 
-#include "kernels/cuda/packing/pack.h"
+#include <type_traits>
+
+#include "kernels/cuda/packing/pack_kernels.h"
 #include "kernels/cuda/packing/smallest_tiles.cuh"
 #include "kernels/cuda/reduce.cuh"
 
@@ -152,5 +154,9 @@ class SmallestPacker {
   int quads_;
   uint32_t mantissas_[2][4], marks_[2] = {};
 };
+
+template <Layout kLayout>
+using PackerFor =
+    std::conditional_t<kLayout == Layout::kTwelveBit, TwelveBitPacker, SmallestPacker>;
 
 }  // namespace glyd::cuda

@@ -26,11 +26,10 @@ __device__ inline uint32_t LocateEscapes(const uint32_t (&counts)[2], uint32_t (
   return (totals >> 16) + (totals & 0xffff);
 }
 
-class SmallestTiles : public PackedTiles<smallest::kTileBytes> {
+class SmallestTiles : public PackedTiles<Layout::kSmallest> {
  public:
   // For each byte of marks, the permutation that takes an escape's exponent from the next four in
   // the list, and any other from kMarked.
-  static constexpr int kTableBytes = 256 * sizeof(uint16_t);
   __device__ static void FillTable(uint8_t* table) {
     for (int marks = threadIdx.x; marks < 256; marks += blockDim.x) {
       uint32_t selector = 0, escapes = 0;

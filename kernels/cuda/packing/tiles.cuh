@@ -1,16 +1,15 @@
 // The tile reader for each layout. Every one ends in the same registers.
 #pragma once
 
+#include <type_traits>
+
 #include "kernels/cuda/packing/smallest_tiles.cuh"
 #include "kernels/cuda/packing/twelve_bit_tiles.cuh"
 
 namespace glyd::cuda {
 
-class Bf16Tiles : public TilesBase {
+class Bf16Tiles : public TilesBase<Layout::kBf16> {
  public:
-  static constexpr int kBytes = kTileRows * kTileColumns * sizeof(Bf16);
-  static constexpr bool kPacked = false;
-
   struct Side {};
   __device__ static Side LoadSide(const MatrixView&, int, int, int) { return {}; }
   __device__ static void PrefetchSides(const MatrixView&, int, int) {}
@@ -63,17 +62,14 @@ __device__ inline typename Tiles::Loaded DecodeTile(Tiles& tiles, int index, con
   return tile;
 }
 
-// Calls `launch<Tiles>()` for the layout of a packed matrix.
-template <class Launch>
-absl::Status WithPackedTiles(const MatrixView& matrix, Launch launch) {
-  return matrix.layout == Layout::kTwelveBit ? launch.template operator()<TwelveBitTiles>()
-                                             : launch.template operator()<SmallestTiles>();
-}
+template <Layout kLayout>
+using TilesFor = std::conditional_t<
+    kLayout == Layout::kBf16, Bf16Tiles,
+    std::conditional_t<kLayout == Layout::kTwelveBit, TwelveBitTiles, SmallestTiles>>;
 
-template <class Launch>
-absl::Status WithTiles(const MatrixView& matrix, Launch launch) {
-  return matrix.layout == Layout::kBf16 ? launch.template operator()<Bf16Tiles>()
-                                        : WithPackedTiles(matrix, launch);
-}
+// For Instances: a kernel whose first template parameter is the layout, in each of them.
+#define GLYD_IN_EVERY_LAYOUT(kernel, ...)                                      \
+  kernel<Layout::kBf16, __VA_ARGS__>, kernel<Layout::kTwelveBit, __VA_ARGS__>, \
+      kernel<Layout::kSmallest, __VA_ARGS__>
 
 }  // namespace glyd::cuda

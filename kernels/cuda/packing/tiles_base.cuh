@@ -3,7 +3,7 @@
 // apart so that a kernel can interleave two tiles, and reuse shared memory after the third.
 #pragma once
 
-#include "kernels/cuda/packing/matrix.h"
+#include "kernels/cuda/packing/matrix_view.h"
 #include "kernels/cuda/ptx.cuh"
 
 namespace glyd::cuda {
@@ -13,12 +13,12 @@ inline constexpr int kStepsPerTile = kTileColumns / 16;
 // A lane's share of a tile: the A operands of four 16x16 products.
 using TileOperands = uint32_t[kStepsPerTile][4];
 
-// Shared memory that a warp lends to ApplyPatches() and Gather(). It may be the tile's own.
-inline constexpr int kTileScratchBytes = kTileWeights + 16;
-
+template <Layout kTileLayout>
 struct TilesBase {
-  // Shared memory that the whole block fills once, for the readers that it then constructs.
-  static constexpr int kTableBytes = 0;
+  static constexpr Layout kLayout = kTileLayout;
+  static constexpr int kBytes = TileBytes(kLayout);
+  static constexpr int kTableBytes = TableBytes(kLayout);
+
   __device__ static void FillTable(uint8_t*) {}
 
   template <class Loaded>
@@ -33,11 +33,10 @@ struct PlaceBytes {
 };
 
 // Reads a run of segments of one strip, tile after tile.
-template <int kTileBytes>
-class PackedTiles : public TilesBase {
+template <Layout kTileLayout>
+class PackedTiles : public TilesBase<kTileLayout> {
  public:
-  static constexpr int kBytes = kTileBytes;
-  static constexpr bool kPacked = true;
+  using TilesBase<kTileLayout>::kBytes;
 
   // What a run needs beside its tiles. It can be asked for well ahead.
   struct Side {

@@ -5,7 +5,7 @@
 
 namespace glyd::cuda {
 
-class TwelveBitTiles : public PackedTiles<twelve_bit::kTileBytes> {
+class TwelveBitTiles : public PackedTiles<Layout::kTwelveBit> {
  public:
   TwelveBitTiles() = default;
   __device__ TwelveBitTiles(const MatrixView& matrix, const Side& side, const uint8_t*)

@@ -1,17 +1,12 @@
+#include "kernels/cuda/packing/pack_kernels.h"
 #include "kernels/cuda/packing/tiles.cuh"
 
 namespace glyd::cuda {
-namespace {
 
-struct UnpackArgs {
-  MatrixView matrix;
-  int first_strip;
-  Bf16* out;
-};
-
-// A block has a strip, and each of its warps a segment. It decodes with the products' own code.
-template <class Tiles>
+// It decodes with the products' own code.
+template <Layout kLayout>
 __global__ void UnpackStrips(UnpackArgs args) {
+  using Tiles = TilesFor<kLayout>;
   __shared__ __align__(16) uint8_t table[Tiles::kTableBytes + 1];
   __shared__ __align__(16) uint8_t staged[kSegments][Bf16Tiles::kBytes];
   const MatrixShape& shape = args.matrix.shape;
@@ -25,7 +20,7 @@ __global__ void UnpackStrips(UnpackArgs args) {
   const uint8_t* const strip_bytes =
       args.matrix.packed.tiles + size_t(strip) * shape.tiles_per_strip() * Tiles::kBytes;
   const int first = shape.SegmentStart(segment), end = shape.SegmentStart(segment + 1);
-  // A small slab has too few warps to keep memory busy by their loads alone.
+  // A few strips have too few warps to keep memory busy by their loads alone.
   constexpr int kAhead = 3;
   const auto prefetch = [&](int tile) {
     if (tile < end && Lane() * 128 < Tiles::kBytes) {
@@ -55,14 +50,6 @@ __global__ void UnpackStrips(UnpackArgs args) {
   }
 }
 
-}  // namespace
-
-absl::Status Unpack(Queue& queue, const MatrixView& matrix, int first_strip, int strips,
-                    Bf16* out) {
-  return WithPackedTiles(matrix, [&]<class Tiles> {
-    return queue.Launch(UnpackStrips<Tiles>, {dim3(strips), kSegments * kLanes},
-                        UnpackArgs{matrix, first_strip, out});
-  });
-}
+template struct Instances<UnpackStrips<Layout::kTwelveBit>, UnpackStrips<Layout::kSmallest>>;
 
 }  // namespace glyd::cuda

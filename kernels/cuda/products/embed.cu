@@ -1,19 +1,17 @@
+#include "kernels/cuda/products/embed.h"
 #include "kernels/cuda/products/epilogue.cuh"
 #include "kernels/cuda/products/lookup.cuh"
-#include "kernels/cuda/products/product.h"
 
 namespace glyd::cuda {
-namespace {
 
-constexpr int kThreads = 256;
-
-__global__ void __launch_bounds__(kThreads) EmbedRows(const __grid_constant__ EmbedArgs args) {
+__global__ void __launch_bounds__(kEpilogueThreads)
+    EmbedRows(const __grid_constant__ EmbedArgs args) {
   TakeTurn();
   const int index = blockIdx.y;
   const Row row = args.rows[index];
   const int token = row.token == kLastSampled ? args.slots->last_sampled[row.slot] : row.token;
 
-  const int column = (blockIdx.x * kThreads + threadIdx.x) * 4;
+  const int column = (blockIdx.x * kEpilogueThreads + threadIdx.x) * 4;
   if (column < RoundUp(args.table.shape.columns, kTileRows)) {
     const QuadFinisher finisher(args.epilogue, column);
     const float4 values =
@@ -22,7 +20,7 @@ __global__ void __launch_bounds__(kThreads) EmbedRows(const __grid_constant__ Em
   }
   if (blockIdx.x != 0 || row.slot == kNoSlot) return;
 
-  for (int pair = threadIdx.x; pair < args.angles.stride; pair += kThreads) {
+  for (int pair = threadIdx.x; pair < args.angles.stride; pair += kEpilogueThreads) {
     const RopeColumn rope = args.rope[pair];
     float sine, cosine;
     sincosf(static_cast<float>(row.position) * rope.frequency, &sine, &cosine);
@@ -32,14 +30,5 @@ __global__ void __launch_bounds__(kThreads) EmbedRows(const __grid_constant__ Em
   if (int32_t* history = args.slots->samplers[row.slot].history) history[row.position] = token;
   if (index == 0) args.slots->step_began = Nanoseconds();
 }
-
-}  // namespace
-
-absl::Status EmbedTokens(Queue& queue, const EmbedArgs& args) {
-  const dim3 grid(CeilDiv(args.table.shape.columns, 4 * kThreads), args.tokens);
-  return queue.Launch(EmbedRows, {grid, kThreads}, args);
-}
-
-const void* AnyKernel() { return reinterpret_cast<const void*>(EmbedRows); }
 
 }  // namespace glyd::cuda

@@ -1,7 +1,7 @@
 // The first kernel of a step: looks tokens up, and works out each position's RoPE angles.
 #pragma once
 
-#include "kernels/cuda/packing/matrix.h"
+#include "kernels/cuda/packing/matrix_view.h"
 #include "kernels/cuda/products/epilogue.h"
 #include "kernels/cuda/slots.h"
 

@@ -1,16 +1,14 @@
 #include "kernels/cuda/products/epilogue.cuh"
 
 namespace glyd::cuda {
-namespace {
-
-constexpr int kThreads = 256;
 
 // A thread with several quads works its token's scale out once for all of them.
 template <int kQuads>
-__global__ void __launch_bounds__(kThreads) Finish(const __grid_constant__ FinishArgs args) {
+__global__ void __launch_bounds__(kEpilogueThreads)
+    Finish(const __grid_constant__ FinishArgs args) {
   const int token = blockIdx.y;
   const auto own_row = [](int quad) {
-    return ((blockIdx.x * kQuads + quad) * kThreads + threadIdx.x) * 4;
+    return ((blockIdx.x * kQuads + quad) * kEpilogueThreads + threadIdx.x) * 4;
   };
   TakeTurn();
   QuadFinisher finishers[kQuads];
@@ -38,29 +36,14 @@ __global__ void __launch_bounds__(kThreads) Finish(const __grid_constant__ Finis
   }
 }
 
-__global__ void __launch_bounds__(kThreads) NormScales(NormScalesArgs args) {
+__global__ void __launch_bounds__(kEpilogueThreads) NormScales(NormScalesArgs args) {
   TakeTurn();
-  const int token = blockIdx.x * (kThreads / kLanes) + Warp();
+  const int token = blockIdx.x * (kEpilogueThreads / kLanes) + Warp();
   if (token >= args.tokens) return;
   const float scale = NormScale(args.norm, token);
   if (Lane() == 0) args.scales[token] = scale;
 }
 
-template <int kQuads>
-absl::Status LaunchFinish(Queue& queue, const FinishArgs& args) {
-  const dim3 grid(CeilDiv(args.rows, 4 * kQuads * kThreads), args.tokens);
-  return queue.Launch(Finish<kQuads>, {grid, kThreads}, args);
-}
-
-}  // namespace
-
-absl::Status FinishSums(Queue& queue, const FinishArgs& args) {
-  const bool plenty = int64_t{args.tokens} * args.rows > 1 << 21;
-  return plenty ? LaunchFinish<4>(queue, args) : LaunchFinish<1>(queue, args);
-}
-
-absl::Status ComputeNormScales(Queue& queue, const NormScalesArgs& args) {
-  return queue.Launch(NormScales, {dim3(CeilDiv(args.tokens, kThreads / kLanes)), kThreads}, args);
-}
+template struct Instances<Finish<1>, Finish<4>>;
 
 }  // namespace glyd::cuda

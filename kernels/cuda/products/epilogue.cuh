@@ -101,9 +101,7 @@ class QuadFinisher {
 };
 
 // Tensor cores leave lane 4g + q with rows g and g + 8 of tokens 2q and 2q + 1. Shared memory turns
-// that into quads: `turned` is [8 tokens][kTurnStride], padded against bank conflicts.
-inline constexpr int kTurnStride = 20;
-
+// that into quads: `turned` is [8 tokens][kTurnStride].
 __device__ inline void StoreTurned(float* turned, const float* sums, int tokens = 8) {
 #pragma unroll
   for (int i = 0; i < 4; ++i) {

@@ -1,20 +1,9 @@
 // What becomes of a product's sums on their way out of the kernel.
 #pragma once
 
-#include "kernels/base/bf16.h"
-#include "kernels/cuda/driver/queue.h"
+#include "kernels/cuda/basics.h"
 
 namespace glyd::cuda {
-
-// One row for each token. Strides are multiples of kTileColumns, and the padding holds zeros.
-template <class T>
-struct TokenRows {
-  T* data = nullptr;
-  int stride = 0;
-
-  GLYD_HOST_DEVICE T* operator[](int token) const { return data + size_t(token) * stride; }
-  TokenRows From(int token) const { return {(*this)[token], stride}; }
-};
 
 // An RMS norm costs no kernel. Whoever writes the residual stream also writes it times the norm's
 // weights, as the next product's input, and its squares. That product then scales its sums.
@@ -44,6 +33,12 @@ struct Epilogue {
   TokenRows<float> next_squares;
 };
 
+// The floats that a token's sums for a strip take in shared memory, padded against bank conflicts.
+inline constexpr int kTurnStride = 20;
+
+// In a block of each kernel that runs only an epilogue.
+inline constexpr int kEpilogueThreads = 256;
+
 // Sums that a product left in memory, in 1, 2, 4 or 8 planes that add up as a balanced tree.
 struct FinishArgs {
   TokenRows<float> sums;  // plane p's token t is row p x tokens + t
@@ -55,7 +50,6 @@ struct FinishArgs {
   bool rounded = false;           // there is one plane, and each of its floats is a pair of bf16
   const float* scales = nullptr;  // the input norm's, if they are worked out already
 };
-absl::Status FinishSums(Queue& queue, const FinishArgs& args);
 
 // Works each token's scale out once, for a product with too many tokens to do it in every block.
 struct NormScalesArgs {
@@ -63,6 +57,5 @@ struct NormScalesArgs {
   int tokens;
   float* scales;
 };
-absl::Status ComputeNormScales(Queue& queue, const NormScalesArgs& args);
 
 }  // namespace glyd::cuda

@@ -1,7 +1,7 @@
 // Reads single weights of a matrix in any layout, as an embedding table is read.
 #pragma once
 
-#include "kernels/cuda/packing/matrix.h"
+#include "kernels/cuda/packing/matrix_view.h"
 
 namespace glyd::cuda {
 

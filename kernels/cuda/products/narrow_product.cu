@@ -15,43 +15,9 @@ namespace glyd::cuda {
 namespace {
 
 constexpr int kTeamThreads = kSegments * kLanes;
-constexpr int kInputRowBytes = kTileColumns * sizeof(Bf16);
-
-// A team is a warp for each segment. Each of a block's teams works on its own strips.
-template <int kBlockTeams, int kTeamStrips>
-struct Crew {
-  static constexpr int kTeams = kBlockTeams;
-  static constexpr int kStrips = kTeamStrips;
-  static constexpr int kBlockStrips = kTeams * kStrips;  // at a time
-  static constexpr int kWarps = kTeams * kSegments;
-};
 
 template <class Tiles>
-using CrewFor = std::conditional_t<std::is_same_v<Tiles, SmallestTiles>, Crew<2, 1>, Crew<1, 2>>;
-
-// Rows of input are swizzled, so they start on a multiple of their size.
-template <class Tiles>
-constexpr int kTileSpace = RoundUp(Tiles::kBytes, kInputRowBytes);
-
-// Shared memory: the layout's table, each warp's ring of stages, its sums for each strip, and the
-// scales. A stage is a tile of each strip, then a tile of input.
-template <class Tiles, int kDepth>
-struct SharedPlan {
-  using Crew = CrewFor<Tiles>;
-
-  int tokens;
-
-  __host__ __device__ constexpr int stage_bytes() const {
-    return Crew::kStrips * kTileSpace<Tiles> + tokens * kInputRowBytes;
-  }
-  __host__ __device__ constexpr int ring_bytes() const { return kDepth * stage_bytes(); }
-  __host__ __device__ constexpr int strip_sums() const { return tokens * kTurnStride; }
-  __host__ __device__ constexpr int bytes() const {
-    return Tiles::kTableBytes + Crew::kWarps * ring_bytes() +
-           (Crew::kBlockStrips * kSegments * strip_sums() + Crew::kTeams * kMaxNarrowTokens) *
-               sizeof(float);
-  }
-};
+constexpr int kTileSpace = NarrowCrew<Tiles::kLayout>::kTileSpace;
 
 // A warp's part of the matrix.
 struct Share {
@@ -67,7 +33,7 @@ struct Share {
 // Walks a warp's share ahead of the arithmetic, and asks for each stage.
 template <class Tiles>
 class Fetcher {
-  using Crew = CrewFor<Tiles>;
+  using Crew = NarrowCrew<Tiles::kLayout>;
   static constexpr int kStrips = Crew::kStrips;
 
  public:
@@ -156,13 +122,18 @@ __device__ void MultiplyStage(Tiles (&tiles)[kStrips], int tile, uint8_t* stage,
   }
 }
 
-template <class Tiles, int kDepth, class Crew = CrewFor<Tiles>>
-__global__ void __launch_bounds__(Crew::kWarps* kLanes, 2 / Crew::kTeams)
+}  // namespace
+
+template <Layout kLayout, int kDepth>
+__global__ void __launch_bounds__(NarrowCrew<kLayout>::kWarps* kLanes,
+                                  2 / NarrowCrew<kLayout>::kTeams)
     NarrowProduct(const __grid_constant__ ProductArgs args) {
+  using Tiles = TilesFor<kLayout>;
+  using Crew = NarrowCrew<kLayout>;
   extern __shared__ __align__(128) uint8_t shared[];
   const MatrixView& matrix = args.matrix;
   constexpr int kStrips = Crew::kStrips;
-  const SharedPlan<Tiles, kDepth> plan{args.tokens};
+  const NarrowPlan<kLayout, kDepth> plan{args.tokens};
   const int warp = Warp();
   const int team = Crew::kTeams > 1 ? warp / kSegments : 0;
   const int segment = warp - team * kSegments;
@@ -249,25 +220,8 @@ __global__ void __launch_bounds__(Crew::kWarps* kLanes, 2 / Crew::kTeams)
   }
 }
 
-template <class Tiles, int kDepth>
-absl::Status LaunchDeepest(Queue& queue, const ProductArgs& args) {
-  static_assert(SharedPlan<Tiles, 2>{kMaxNarrowTokens}.bytes() <= kPortableSharedBytes);
-  const Capabilities& can = queue.capabilities();
-  if constexpr (kDepth > 2) {
-    if (SharedPlan<Tiles, kDepth>{args.tokens}.bytes() > can.step_shared_bytes) {
-      return LaunchDeepest<Tiles, kDepth - 1>(queue, args);
-    }
-  }
-  // It asks for all of its half, so that no multiprocessor ends up with more than its one block.
-  constexpr int kThreads = CrewFor<Tiles>::kWarps * kLanes;
-  return queue.Launch(NarrowProduct<Tiles, kDepth>,
-                      {dim3(can.multiprocessors), kThreads, can.step_shared_bytes}, args);
-}
-
-}  // namespace
-
-absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& args) {
-  return WithTiles(args.matrix, [&]<class Tiles> { return LaunchDeepest<Tiles, 4>(queue, args); });
-}
+template struct Instances<GLYD_IN_EVERY_LAYOUT(NarrowProduct, 2),
+                          GLYD_IN_EVERY_LAYOUT(NarrowProduct, 3),
+                          GLYD_IN_EVERY_LAYOUT(NarrowProduct, 4)>;
 
 }  // namespace glyd::cuda

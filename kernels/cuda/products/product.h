@@ -4,16 +4,9 @@
 
 #include "kernels/cuda/packing/matrix.h"
 #include "kernels/cuda/products/embed.h"
-#include "kernels/cuda/products/epilogue.h"
+#include "kernels/cuda/products/product_kernels.h"
 
 namespace glyd::cuda {
-
-struct ProductArgs {
-  MatrixView matrix;
-  TokenRows<Bf16> input;
-  int tokens;
-  Epilogue epilogue;
-};
 
 struct ProductScratch {
   static constexpr size_t kSums = 8 << 20;
@@ -25,5 +18,7 @@ struct ProductScratch {
 absl::Status Multiply(Queue& queue, const ProductArgs& args, const ProductScratch& scratch);
 
 absl::Status EmbedTokens(Queue& queue, const EmbedArgs& args);
+absl::Status FinishSums(Queue& queue, const FinishArgs& args);
+absl::Status ComputeNormScales(Queue& queue, const NormScalesArgs& args);
 
 }  // namespace glyd::cuda

@@ -1,13 +1,58 @@
-// The three product kernels that Multiply() chooses from.
+// What the three product kernels share with the host: their arguments, and the plans of their
+// blocks' threads and shared memory.
 #pragma once
 
-#include "kernels/cuda/products/product.h"
+#include <cuda.h>
+
+#include <algorithm>
+
+#include "kernels/cuda/packing/matrix_view.h"
+#include "kernels/cuda/products/epilogue.h"
 
 namespace glyd::cuda {
 
+struct ProductArgs {
+  MatrixView matrix;
+  TokenRows<Bf16> input;
+  int tokens;
+  Epilogue epilogue;
+};
+
+inline constexpr int kInputRowBytes = kTileColumns * sizeof(Bf16);
+
 // For a few tokens: a block has a strip, and each of its warps a segment.
 inline constexpr int kMaxNarrowTokens = 8;
-absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& args);
+
+// A team is a warp for each segment. Each of a block's teams works on its own strips.
+template <Layout kLayout>
+struct NarrowCrew {
+  static constexpr int kTeams = kLayout == Layout::kSmallest ? 2 : 1;
+  static constexpr int kBlockStrips = 2;  // at a time
+  static constexpr int kStrips = kBlockStrips / kTeams;
+  static constexpr int kWarps = kTeams * kSegments;
+  // Rows of input are swizzled, so they start on a multiple of their size.
+  static constexpr int kTileSpace = RoundUp(TileBytes(kLayout), kInputRowBytes);
+};
+
+// Shared memory: the layout's table, each warp's ring of stages, its sums for each strip, and the
+// scales. A stage is a tile of each strip, then a tile of input.
+template <Layout kLayout, int kDepth>
+struct NarrowPlan {
+  using Crew = NarrowCrew<kLayout>;
+
+  int tokens;
+
+  GLYD_HOST_DEVICE constexpr int stage_bytes() const {
+    return Crew::kStrips * Crew::kTileSpace + tokens * kInputRowBytes;
+  }
+  GLYD_HOST_DEVICE constexpr int ring_bytes() const { return kDepth * stage_bytes(); }
+  GLYD_HOST_DEVICE constexpr int strip_sums() const { return tokens * kTurnStride; }
+  constexpr int bytes() const {
+    return TableBytes(kLayout) + Crew::kWarps * ring_bytes() +
+           (Crew::kBlockStrips * kSegments * strip_sums() + Crew::kTeams * kMaxNarrowTokens) *
+               sizeof(float);
+  }
+};
 
 // For more: a block has several strips, whose warps share a tile of the input.
 inline constexpr int kWideStrips = 8;
@@ -27,7 +72,53 @@ struct WideArgs {
     return CeilDiv(product.matrix.shape.strips(), tile_strips);
   }
 };
-absl::Status MultiplyWide(Queue& queue, const WideArgs& args);
-absl::Status MultiplyWideWithWgmma(Queue& queue, const WideArgs& args);
+
+// Shared memory: the stages, then the layout's table. A stage is each warp's tile of weights, then
+// the tile of input.
+template <Layout kLayout, int kTokens>
+struct WidePlan {
+  static constexpr int kThreads = kWideStrips * kLanes;
+  static constexpr int kStages = 4;
+  static constexpr int kStageBytes = kWideStrips * TileBytes(kLayout) + kTokens * kInputRowBytes;
+  static constexpr int kSharedBytes = kStages * kStageBytes + TableBytes(kLayout);
+};
+
+struct WgmmaArgs {
+  CUtensorMap weights;
+  CUtensorMap input;
+  WideArgs wide;
+  int box_width;  // a tile, in the units of `weights`
+  int box_height;
+};
+
+template <int kCluster>
+GLYD_HOST_DEVICE int CountJobs(const WideArgs& args) {
+  return args.token_tiles() * args.planes * CeilDiv(args.row_tiles(), kCluster);
+}
+
+inline constexpr int kHopperSharedBytes = 227 * 1024;
+
+template <Layout kTileLayout, int kTileTokens, int kTileStrips>
+struct WgmmaPlan {
+  static constexpr Layout kLayout = kTileLayout;
+  static constexpr int kTokens = kTileTokens;
+  static constexpr int kStrips = kTileStrips;
+  // A pair of blocks loads each tile of input once, since long prompts strain L2's bandwidth.
+  static constexpr int kCluster = kTokens == 256 ? 2 : 1;
+
+  // Registers change hands between whole warpgroups, so the feeder then brings three idle warps.
+  static constexpr bool kBorrowsRegisters = kTokens == 256;
+  static constexpr int kThreads = (kStrips + (kBorrowsRegisters ? 4 : 1)) * kLanes;
+
+  static constexpr int kInputBytes = kTokens * kInputRowBytes;
+  static constexpr int kCopiedBytes = kInputBytes + kStrips * TileBytes(kLayout);
+  static constexpr int kStageBytes = RoundUp(kCopiedBytes, 1024);  // where swizzled rows may start
+  static constexpr int kTableBytes = std::max(TableBytes(kLayout), 16);
+  static constexpr int kOtherBytes = kStrips * kTileScratchBytes + kTableBytes;
+  // Each stage has two barriers of 8 bytes.
+  static constexpr int kStages = (kHopperSharedBytes - kOtherBytes - 256) / kStageBytes;
+  static constexpr int kSharedBytes = kStages * (kStageBytes + 16) + kOtherBytes;
+  static_assert(kSharedBytes <= kHopperSharedBytes);
+};
 
 }  // namespace glyd::cuda

@@ -2,16 +2,8 @@
 #include "kernels/cuda/products/wide_product.cuh"
 
 namespace glyd::cuda {
-namespace {
 
-constexpr int kThreads = kWideStrips * kLanes;
-constexpr int kStages = 4;
-
-// A stage is each warp's tile of weights, then the tile of input.
-template <class Tiles, int kTokens>
-constexpr int kStageBytes = kWideStrips* Tiles::kBytes + kTokens* kTileColumns * sizeof(Bf16);
-
-template <int kTokens>
+template <int kTokens, int kThreads>
 __device__ void CopyInputAsync(const ProductArgs& args, int first_token, int tile, uint8_t* to) {
   const int piece = threadIdx.x % 8;
   for (int row = threadIdx.x / 8; row < kTokens; row += kThreads / 8) {
@@ -20,23 +12,25 @@ __device__ void CopyInputAsync(const ProductArgs& args, int first_token, int til
   }
 }
 
-template <class Tiles, int kTokens>
-__global__ void __launch_bounds__(kThreads) WideProduct(const __grid_constant__ WideArgs args) {
+template <Layout kLayout, int kTokens>
+__global__ void __launch_bounds__(WidePlan<kLayout, kTokens>::kThreads)
+    WideProduct(const __grid_constant__ WideArgs args) {
+  using Tiles = TilesFor<kLayout>;
+  using Plan = WidePlan<kLayout, kTokens>;
+  constexpr int kStages = Plan::kStages;
   extern __shared__ __align__(128) uint8_t shared[];
-  uint8_t* const table = shared + kStages * kStageBytes<Tiles, kTokens>;
+  uint8_t* const table = shared + kStages * Plan::kStageBytes;
   const MatrixView& matrix = args.product.matrix;
   const int warp = Warp();
   const WarpShare share(args, blockIdx.x, blockIdx.y, blockIdx.z, warp);
-  const auto stage = [&](int tile) {
-    return shared + tile % kStages * kStageBytes<Tiles, kTokens>;
-  };
+  const auto stage = [&](int tile) { return shared + tile % kStages * Plan::kStageBytes; };
   const auto own_weights = [&](int tile) { return stage(tile) + warp * Tiles::kBytes; };
   const auto input = [&](int tile) { return stage(tile) + kWideStrips * Tiles::kBytes; };
   const uint8_t* weights = Tiles::Locate(matrix, share.strip, 0);
   const auto fetch = [&](int tile) {
     if (tile < share.end_tile) {
       Tiles::Fetch(matrix, weights + tile * Tiles::kTileStride, own_weights(tile));
-      CopyInputAsync<kTokens>(args.product, share.first_token, tile, input(tile));
+      CopyInputAsync<kTokens, Plan::kThreads>(args.product, share.first_token, tile, input(tile));
     }
     CommitCopies();
   };
@@ -69,22 +63,8 @@ __global__ void __launch_bounds__(kThreads) WideProduct(const __grid_constant__ 
   FinishShare<kTokens>(args, share, sums, own_weights(0));
 }
 
-template <class Tiles, int kTokens>
-absl::Status Launch(Queue& queue, const WideArgs& args) {
-  if constexpr (kTokens < kMaxRows) {
-    if (args.tile_tokens > kTokens) return Launch<Tiles, 2 * kTokens>(queue, args);
-  }
-  constexpr int kBytes = kStages * kStageBytes<Tiles, kTokens> + Tiles::kTableBytes;
-  static_assert(kBytes <= kPortableSharedBytes);
-  const dim3 grid(args.token_tiles(), args.row_tiles(), args.planes);
-  return queue.Launch(WideProduct<Tiles, kTokens>, {grid, kThreads, kBytes}, args);
-}
-
-}  // namespace
-
-absl::Status MultiplyWide(Queue& queue, const WideArgs& args) {
-  return WithTiles(args.product.matrix,
-                   [&]<class Tiles> { return Launch<Tiles, 16>(queue, args); });
-}
+template struct Instances<GLYD_IN_EVERY_LAYOUT(WideProduct, 16),
+                          GLYD_IN_EVERY_LAYOUT(WideProduct, 32),
+                          GLYD_IN_EVERY_LAYOUT(WideProduct, 64)>;
 
 }  // namespace glyd::cuda

@@ -1,14 +1,11 @@
 // Nothing is sorted. Top-k and top-p each find their cut in the tokens' integer distances, a digit
 // a kernel, from histograms whose integer sums do not depend on the order of adding.
-#include <algorithm>
-
 #include "kernels/cuda/reduce.cuh"
-#include "kernels/cuda/sampling/sampler.h"
+#include "kernels/cuda/sampling/sampler_kernels.h"
 
 namespace glyd::cuda {
-namespace {
 
-constexpr int kThreads = 256;
+constexpr int kThreads = kSamplerThreads;
 constexpr int kPerThread = kSliceTokens / kThreads;
 
 __device__ Ranking Rank(float score, int token) {
@@ -164,15 +161,6 @@ __global__ void __launch_bounds__(kThreads) Score(const __grid_constant__ Sample
   if (blockIdx.x == 0 && blockIdx.y == 0) ++args.slots->steps_sampled;
 }
 
-// A distance has three digits: of 10, 11 and 11 bits.
-struct CutArgs {
-  SamplerArgs sampler;
-  bool by_mass;  // top-p, not top-k
-  int shift;     // the digit's lowest bit
-};
-constexpr int kDigitBits = 11;
-constexpr int kFirstShift = 2 * kDigitBits;
-
 // Finds the digit at which the histogram's running sum reaches what the cut is to keep.
 __device__ void ChooseDigit(const CutArgs& args, const OwnRow& own, uint32_t prefix) {
   constexpr int kOwnDigits = kDigitValues / kThreads;
@@ -290,25 +278,6 @@ __global__ void __launch_bounds__(kThreads) Draw(const __grid_constant__ Sampler
   args.rows[index].position = own.row.position + 1;
   args.rows[index].token = kLastSampled;
   if (index == 0) results.nanoseconds = Nanoseconds() - __ldcg(&args.slots->step_began);
-}
-
-}  // namespace
-
-absl::Status Sample(Queue& queue, const SamplerArgs& args) {
-  // Score opens a tally and a turn at the results, which only Draw closes.
-  GLYD_RETURN_IF_ERROR(queue.Prepare(Cut));
-  GLYD_RETURN_IF_ERROR(queue.Prepare(Draw));
-  const int slices = args.summaries.stride;
-  GLYD_RETURN_IF_ERROR(queue.Launch(Score, {dim3(slices, args.tokens), kThreads}, args));
-  // No more blocks than run at once: most of these kernels find that they have nothing to do.
-  const int blocks = std::clamp(4 * queue.capabilities().multiprocessors / args.tokens, 1, slices);
-  const LaunchShape shape{dim3(blocks, args.tokens), kThreads};
-  for (const bool by_mass : {false, true}) {
-    for (int shift = kFirstShift; shift >= 0; shift -= kDigitBits) {
-      GLYD_RETURN_IF_ERROR(queue.Launch(Cut, shape, CutArgs{args, by_mass, shift}));
-    }
-  }
-  return queue.Launch(Draw, shape, args);
 }
 
 }  // namespace glyd::cuda

@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <set>
 
-#include "tests/dispatch/gpu/fake_runtime.h"
+#include "kernels/cuda/driver/kernel.h"
+#include "tests/dispatch/fake_driver/fake_driver.h"
 #include "tests/graphs/driver.h"
 
 namespace glyd {
@@ -124,7 +125,8 @@ TEST_P(CardTest, GetsThePortableKernelsWhenHeldTo80) {
 // Or the tests above would pass over some.
 TEST(Dispatch, ReachesEveryKindOfProductAndAttention) {
   std::set<std::string> left;
-  for (const std::string& name : KernelNames()) {
+  for (const auto* kernel = cuda::glyd_embedded_kernels; kernel->id != nullptr; ++kernel) {
+    const std::string name = kernel->name;
     if (name.find("Product") != name.npos || name.find("Attention") != name.npos) left.insert(name);
   }
   ASSERT_FALSE(left.empty());
@@ -132,7 +134,7 @@ TEST(Dispatch, ReachesEveryKindOfProductAndAttention) {
     for (const Launch& launch : LaunchesOn(card)) left.erase(launch.kernel);
   }
   // Four stages of bf16 fit in no card's half multiprocessor.
-  EXPECT_THAT(left, testing::Each(testing::ContainsRegex("NarrowProduct.*Bf16TilesELi4E")));
+  EXPECT_THAT(left, testing::Each(testing::ContainsRegex("NarrowProduct.*LayoutE0ELi4E")));
 }
 
 TEST(Dispatch, ChangesWithTheCapabilityUnderOneName) {

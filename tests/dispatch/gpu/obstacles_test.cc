@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "tests/core/api/harness.h"
-#include "tests/dispatch/gpu/fake_runtime.h"
+#include "tests/dispatch/fake_driver/fake_driver.h"
 
 namespace glyd {
 namespace {
@@ -45,35 +45,51 @@ TEST(Obstacle, AGpuWithoutMemoryPools) {
 
 TEST(Obstacle, AGpuThatAnotherProcessHolds) {
   Card card = WorkingCard();
-  card.making_a_context = cudaErrorDevicesUnavailable;
+  card.making_a_context = CUDA_ERROR_DEVICE_UNAVAILABLE;
   ExpectTheCpu(card, GLYD_CPU_NO_GPU, "exclusive mode");
 }
 
 TEST(Obstacle, AGpuThatCannotLoadTheCode) {
   Card card = WorkingCard();
-  card.loading_code = cudaErrorNoKernelImageForDevice;
+  card.loading_code = CUDA_ERROR_NO_BINARY_FOR_GPU;
   ExpectTheCpu(card, GLYD_CPU_UNSUPPORTED_GPU, "build Glyd for this GPU");
-  card.loading_code = cudaErrorUnsupportedPtxVersion;
+  card.loading_code = CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   ExpectTheCpu(card, GLYD_CPU_OLD_DRIVER, "install a driver for CUDA 13");
-  card.loading_code = cudaErrorIllegalAddress;
+  card.loading_code = CUDA_ERROR_ILLEGAL_ADDRESS;
   ExpectTheCpu(card, GLYD_CPU_NO_GPU, "restart the program");
 }
 
-// In a process of its own, because the driver's functions are looked up once.
-TEST(Obstacle, ADriverThatLacksAFunction) {
+// In a process of its own, because the driver is opened once.
+void ExpectTheCpuWith(const DriverTraits& driver, int reason, const std::string& words) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto check = [] {
-    Card card = WorkingCard();
-    card.missing_function = "cuTensorMapEncodeTiled";
-    ExpectTheCpu(card, GLYD_CPU_OLD_DRIVER, card.missing_function);
-    std::exit(HasFailure());
+  const auto check = [&] {
+    InstallDriver(driver);
+    ExpectTheCpu(WorkingCard(), reason, words);
+    std::exit(testing::Test::HasFailure());
   };
   EXPECT_EXIT(check(), testing::ExitedWithCode(0), "");
 }
 
+TEST(Obstacle, TheToolkitsStubOfADriver) {
+  ExpectTheCpuWith({.stub = true}, GLYD_CPU_NO_DRIVER, "no NVIDIA driver was found");
+}
+
+TEST(Obstacle, ADriverForAnOlderCuda) {
+  ExpectTheCpuWith({.version = 12080}, GLYD_CPU_OLD_DRIVER, "supports CUDA 12");
+}
+
+TEST(Obstacle, ADriverThatLacksAFunction) {
+  const std::string function = "cuTensorMapEncodeTiled";
+  ExpectTheCpuWith({.missing_function = function}, GLYD_CPU_OLD_DRIVER, function);
+}
+
+TEST(Obstacle, ADriverWithoutAGpu) {
+  ExpectTheCpuWith({.initialising = CUDA_ERROR_NO_DEVICE}, GLYD_CPU_NO_GPU, "offers no GPU");
+}
+
 TEST(Obstacle, AFullGpuIsOutOfMemoryAndNoReasonForTheCpu) {
   Card card = WorkingCard();
-  card.making_a_context = cudaErrorMemoryAllocation;
+  card.making_a_context = CUDA_ERROR_OUT_OF_MEMORY;
   InsertCard(card);
   Owned<glyd_model> model;
   EXPECT_TRUE(FailsWith(glyd_model_load(kChatModel, nullptr, model.out()), GLYD_ERROR_MEMORY));
@@ -87,20 +103,27 @@ TEST(Obstacle, LookingForOneLeavesNoContext) {
   EXPECT_EQ(Contexts(), 1);
 }
 
+TEST(Obstacle, AResetBetweenModelsIsNone) {
+  for (int life = 0; life < 2; ++life) {
+    InsertCard(WorkingCard());
+    EXPECT_EQ(FactsOf(LoadByDefault()).Text("device"), "cuda:0");
+  }
+}
+
 TEST(Obstacle, OnlyAnErrorThatEndsTheContextLosesTheDevice) {
   InsertCard(WorkingCard());
   const auto model = LoadByDefault();
   const auto sequence = NewSequence(model, {1, 2, 3});
-  const auto compute_after = [&](cudaError_t error) {
+  const auto compute_after = [&](CUresult error) {
     FailLaunch(2, error);
     return Take(glyd_sequence_compute(sequence, Options({{"reuse", 0}}))).code;
   };
-  EXPECT_EQ(compute_after(cudaErrorStreamCaptureUnsupported), GLYD_ERROR_INTERNAL);
-  EXPECT_EQ(compute_after(cudaErrorLaunchOutOfResources), GLYD_ERROR_INTERNAL);
-  EXPECT_EQ(compute_after(cudaSuccess), GLYD_OK);
-  EXPECT_EQ(compute_after(cudaErrorIllegalAddress), GLYD_ERROR_DEVICE_LOST);
-  EXPECT_EQ(compute_after(cudaSuccess), GLYD_ERROR_DEVICE_LOST);
-  FailLaunch(-1, cudaSuccess);
+  EXPECT_EQ(compute_after(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED), GLYD_ERROR_INTERNAL);
+  EXPECT_EQ(compute_after(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES), GLYD_ERROR_INTERNAL);
+  EXPECT_EQ(compute_after(CUDA_SUCCESS), GLYD_OK);
+  EXPECT_EQ(compute_after(CUDA_ERROR_ILLEGAL_ADDRESS), GLYD_ERROR_DEVICE_LOST);
+  EXPECT_EQ(compute_after(CUDA_SUCCESS), GLYD_ERROR_DEVICE_LOST);
+  FailLaunch(-1, CUDA_SUCCESS);
 }
 
 }  // namespace

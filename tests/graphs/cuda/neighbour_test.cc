@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "core/api/model_from_source.h"
+#include "kernels/cuda/driver/context.h"
 #include "kernels/cuda/driver/handles.h"
 #include "tests/core/api/harness.h"
 #include "tests/graphs/driver.h"
@@ -173,6 +174,21 @@ TEST_P(NeighbourTest, TheCallingThreadKeepsItsCaptureMode) {
   EXPECT_EQ(mode, cudaStreamCaptureModeGlobal);
 }
 
+TEST_P(NeighbourTest, TheCallingThreadKeepsItsContext) {
+  const cuda::ScopedDevice hosts(0, cuda::Context::kPrivate);
+  ASSERT_OK_AND_ASSIGN(const uint64_t before, cuda::CurrentContextId());
+  Live({});
+  ASSERT_OK_AND_ASSIGN(const uint64_t after, cuda::CurrentContextId());
+  EXPECT_EQ(after, before);
+}
+
+TEST_P(NeighbourTest, AModelLoadsAfterTheHostHasResetTheDevice) {
+  const std::vector<Heard> before = Live({});
+  ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
+  ASSERT_EQ(cudaDeviceReset(), cudaSuccess);
+  EXPECT_EQ(Live({}), before);
+}
+
 TEST_P(NeighbourTest, PinnedMemoryIsFilledWhenACallReturns) {
   const RandomModel weights({.layers = 1, .hidden = 64, .intermediate = 64, .vocabulary = 150000});
   Owned<glyd_model> model;
@@ -183,6 +199,7 @@ TEST_P(NeighbourTest, PinnedMemoryIsFilledWhenACallReturns) {
   const std::vector<float> next = NextLogits(sequence);
   const std::vector<float> all = LogitsOf(model, tokens, tokens.size());
 
+  const cuda::ScopedDevice current(0);
   ASSERT_OK_AND_ASSIGN(const auto pinned, cuda::NewPinnedBytes(all.size() * sizeof(float)));
   auto* out = static_cast<float*>(pinned.get());
   size_t count = 0;

@@ -3,10 +3,12 @@
 
 #include <cmath>
 #include <cstring>
+#include <optional>
 #include <random>
 
 #include "kernels/cublaslt/exact_product.h"
 #include "kernels/cublaslt/prompt_product.h"
+#include "kernels/cuda/driver/context.h"
 #include "tests/support/awkward_matrices.h"
 #include "tests/support/devices.h"
 #include "tests/support/testing.h"
@@ -43,6 +45,7 @@ class MatrixTest : public DeviceTest {
   void SetUp() override {
     DeviceTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
+    ASSERT_OK(current_.emplace(0).status());
     ASSERT_OK_AND_ASSIGN(gpu_, Device::Open(0, device().max_capability));
     ASSERT_OK(gpu_->Allocate(sums_, ProductScratch::kSums));
   }
@@ -130,6 +133,7 @@ class MatrixTest : public DeviceTest {
     return result;
   }
 
+  std::optional<ScopedDevice> current_;
   std::unique_ptr<Device> gpu_;
   DeviceArray<float> sums_;
 };

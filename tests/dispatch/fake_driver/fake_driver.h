@@ -1,12 +1,13 @@
-// A CUDA runtime that plays a card and notes each launch. No kernel runs, and no data moves.
+// A libcuda.so.1 that plays a card and notes each launch. No kernel runs, and no data moves.
 #pragma once
 
-#include <cuda_runtime_api.h>
+#include <cuda.h>
 
 #include <array>
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace glyd {
 
 struct Card {
@@ -17,9 +18,8 @@ struct Card {
   unsigned shared_bytes;  // the most that a block may have
 
   bool memory_pools = true;
-  cudaError_t making_a_context = cudaSuccess;
-  cudaError_t loading_code = cudaSuccess;
-  std::string missing_function;  // of the driver
+  CUresult making_a_context = CUDA_SUCCESS;
+  CUresult loading_code = CUDA_SUCCESS;
 };
 
 struct Launch {
@@ -32,19 +32,26 @@ struct Launch {
   bool operator==(const Launch&) const = default;
 };
 
-// Every kernel of the build.
-std::vector<std::string> KernelNames();
+// What Glyd asks once in a process, so a test that changes it needs a process of its own.
+struct DriverTraits {
+  int version = CUDA_VERSION;
+  bool stub = false;  // the toolkit's library for linking against
+  CUresult initialising = CUDA_SUCCESS;
+  std::string missing_function;
+};
+void InstallDriver(const DriverTraits& traits);
 
-// Makes it the machine's only GPU.
+// Makes it the machine's only GPU, with no primary context: as cudaDeviceReset leaves one.
 void InsertCard(const Card& card);
 
 // The contexts that exist, the primary one included.
 int Contexts();
 
 // The launch after `spared` more fails, whether it is a kernel's or a graph's.
-void FailLaunch(int spared, cudaError_t error);
+void FailLaunch(int spared, CUresult error);
 
 // Those since the card was inserted, on a stream or into a graph.
 const std::vector<Launch>& Launches();
 
 }  // namespace glyd
+#pragma GCC visibility pop
