@@ -27,7 +27,7 @@ void AddPlan(const ModelSpec& spec, const LoadPlan& plan, glyd_facts& facts) {
   facts.AddInt("parameters", CountParameters(spec));
 }
 
-void AddWeights(const Model::Weights& weights, glyd_facts& facts) {
+void AddWeights(const ModelInfo& weights, glyd_facts& facts) {
   const DeviceChoice& device = weights.plan.device;
   const bool chose_cpu = !device.gpu && device.problem == CudaProblem::kNone;
   facts.AddText("family", weights.family);
@@ -53,8 +53,8 @@ void AddEngine(const SchedulerFacts& engine, glyd_facts& facts) {
   facts.AddInt("dropped_pages", engine.pages.drops);
   facts.AddInt("running_streams", engine.running);
   facts.AddInt("waiting_streams", engine.waiting);
-  facts.AddInt("guessed_tokens", engine.guessed_tokens);
-  facts.AddInt("accepted_tokens", engine.accepted_tokens);
+  facts.AddInt("guessed_tokens", engine.drafts.drafted);
+  facts.AddInt("accepted_tokens", engine.drafts.accepted);
   facts.AddInt("patches", executor.patches);
   facts.AddInt("plain_matrices", executor.plain_matrices);
   facts.AddInt("fallbacks", executor.fallbacks);
@@ -73,7 +73,7 @@ absl::Status Describe(Model& model, glyd_facts& facts) {
   facts.AddInt("has_chat_template", model.text().has_template());
   facts.AddInt("supports_tools", model.text().style().supports_tools);
   if (!model.has_weights()) return absl::OkStatus();
-  AddWeights(model.weights(), facts);
+  AddWeights(model.info(), facts);
   const absl::StatusOr<SchedulerFacts> engine = model.EngineFacts();
   if (engine.ok()) AddEngine(*engine, facts);
   const bool closed = !model.CheckUsable().ok() && !model.engine().inherited();
@@ -104,7 +104,7 @@ glyd_error* LoadModelFromSource(const ModelSpec& spec, const WeightSource& sourc
                                 const char* text_folder) {
   return LoadWith(options, model, [&](const LoadOptions& chosen) {
     return Model::FromSource(spec, source, chosen,
-                             text_folder ? ModelText::Load(text_folder) : ModelText::None());
+                             text_folder ? ModelText::Load(text_folder) : ModelText());
   });
 }
 

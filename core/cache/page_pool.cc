@@ -16,9 +16,15 @@ size_t FirstDropped(const Cache& cache) {
 
 int PositionsIn(size_t pages) { return static_cast<int>(pages) * kPagePositions; }
 
+absl::Span<Bf16> AsValues(absl::Span<const std::byte> bytes) {
+  return {reinterpret_cast<Bf16*>(const_cast<std::byte*>(bytes.data())), bytes.size() / 2};
+}
+
 }  // namespace
 
-int Cache::Kept() const { return std::min(positions, PositionsIn(FirstDropped(*this))); }
+int Cache::ResumePoint(int limit) const {
+  return std::min({limit, positions, PositionsIn(FirstDropped(*this))});
+}
 
 absl::Status PagePool::Prepare(Cache& cache, int& computed, int end) {
   auto& pages = cache.pages;
@@ -50,12 +56,12 @@ void PagePool::Release(Cache& cache, int positions) {
   while (cache.pinned > 0) AddPins(cache.pages[--cache.pinned], -1);
   Shorten(cache, PagesFor(positions));
   Unhold(cache, 0);
-  while (counts_.on_host > limits_.parked && !parked_.empty()) DropParked();
+  while (counts_.on_host > options_.max_parked && !parked_.empty()) DropParked();
   cache.positions = positions;
 }
 
 void PagePool::Hold(Cache& cache) {
-  if (limits_.parked == 0) return;
+  if (options_.max_parked == 0) return;
   for (cache.held = 0; cache.held < cache.pages.size(); ++cache.held)
     ++cache.pages[cache.held]->holds;
   for (size_t i = cache.held; i-- > 0;) AddPins(cache.pages[i], 0);
@@ -79,18 +85,18 @@ void PagePool::Share(const Cache& from, Cache& to) {
   for (const PageRef page : to.pages) ++page->owners;
 }
 
-absl::StatusOr<bool> PagePool::Adopt(absl::Span<const Bf16> values, int positions, Cache& to) {
-  std::list<Page>& shelf = limits_.parked > 0 ? parked_ : idle_;
+absl::StatusOr<bool> PagePool::Adopt(absl::Span<const std::byte> bytes, int positions, Cache& to) {
+  std::list<Page>& shelf = options_.max_parked > 0 ? parked_ : idle_;
   std::list<Page> made(1);
   Page& page = made.front();
   if (to.pages.size() == to.pages.capacity()) to.pages.reserve(2 * to.pages.size() + 1);
-  if (limits_.parked > 0) {
+  if (options_.max_parked > 0) {
     GLYD_ASSIGN_OR_RETURN(page.parked, ParkingPlace(false));
     if (page.dropped()) return false;
-    std::copy(values.begin(), values.end(), page.parked.data());
+    std::copy(bytes.begin(), bytes.end(), page.parked.data());
     ++counts_.on_host;
   } else {
-    const absl::StatusOr<PageId> id = Upload(values);
+    const absl::StatusOr<PageId> id = Upload(bytes);
     if (errors::IsOutOfMemory(id.status())) return false;
     GLYD_ASSIGN_OR_RETURN(page.id, id);
   }
@@ -101,14 +107,14 @@ absl::StatusOr<bool> PagePool::Adopt(absl::Span<const Bf16> values, int position
   shelf.splice(follows ? to.pages.back() : shelf.end(), made);
   to.pages.push_back(added);
   to.positions += positions;
-  if (!useful) Release(to, to.Kept());
+  if (!useful) Release(to, to.ResumePoint(to.positions));
   return useful;
 }
 
-absl::Status PagePool::Read(const Page& page, absl::Span<Bf16> values) {
-  if (page.id) return executor_.ReadPage(*page.id, values);
-  std::copy_n(page.parked.data(), page_values_, values.data());
-  return absl::OkStatus();
+absl::StatusOr<bool> PagePool::Read(const Page& page, absl::Span<std::byte> bytes) {
+  if (page.id) GLYD_RETURN_IF_ERROR(executor_.ReadPage(*page.id, AsValues(bytes)));
+  std::copy_n(page.parked.data(), page.parked.size(), bytes.data());
+  return !page.dropped();
 }
 
 absl::Status PagePool::Shrink() {
@@ -117,8 +123,19 @@ absl::Status PagePool::Shrink() {
   return absl::OkStatus();
 }
 
+absl::Status PagePool::ExplainShortage(const Cache& cache, int tokens,
+                                       const absl::Status& failure) const {
+  if (cache.pinned >= PagesFor(tokens) || failure.message().empty()) return failure;
+  const int64_t needed = static_cast<int64_t>(PagesFor(tokens)) * options_.bytes;
+  const int64_t available = counts_.on_device * options_.bytes;
+  return NoRoom(
+      absl::StrCat("the cache of ", tokens, " tokens needs ", needed,
+                   " bytes, and the device has room for ", available, ": ", failure.message()),
+      needed, available);
+}
+
 absl::StatusOr<PageId> PagePool::Allocate() {
-  if (std::ssize(idle_) > limits_.idle) return Evict();
+  if (std::ssize(idle_) > options_.max_idle) return Evict();
   absl::StatusOr<PageId> id = executor_.AllocatePage();
   if (id.ok()) ++counts_.on_device;
   return errors::IsOutOfMemory(id.status()) && has_idle_page() ? Evict() : id;
@@ -126,10 +143,10 @@ absl::StatusOr<PageId> PagePool::Allocate() {
 
 absl::StatusOr<PageId> PagePool::Evict() {
   const auto page = idle_.begin();
-  GLYD_ASSIGN_OR_RETURN(auto values, ParkingPlace(page->holds > 0));
-  const bool parks = values.size() > 0;
-  if (parks) GLYD_RETURN_IF_ERROR(Read(*page, values.span()));
-  page->parked = std::move(values);
+  GLYD_ASSIGN_OR_RETURN(auto place, ParkingPlace(page->holds > 0));
+  const bool parks = place.size() > 0;
+  if (parks) GLYD_RETURN_IF_ERROR(Read(*page, place.span()).status());
+  page->parked = std::move(place);
   const PageId id = *std::exchange(page->id, std::nullopt);
   AddPins(page, 0);
   ++(parks ? counts_.on_host : counts_.drops);
@@ -139,18 +156,17 @@ absl::StatusOr<PageId> PagePool::Evict() {
 
 // At the limit, or once the host is short, it is that of the longest unused page. Failing that it
 // is empty, unless it is `required`.
-absl::StatusOr<HostBuffer<Bf16>> PagePool::ParkingPlace(bool required) {
-  const auto bytes = static_cast<int64_t>(page_values_ * sizeof(Bf16));
-  if (counts_.on_host >= limits_.parked || !host_room_.Claim(bytes).ok()) {
+absl::StatusOr<HostBuffer<std::byte>> PagePool::ParkingPlace(bool required) {
+  if (counts_.on_host >= options_.max_parked || !host_room_.Claim(options_.bytes).ok()) {
     if (!parked_.empty()) return DropParked();
-    if (!required) return HostBuffer<Bf16>();
-    GLYD_RETURN_IF_ERROR(host_room_.Claim(bytes));
+    if (!required) return HostBuffer<std::byte>();
+    GLYD_RETURN_IF_ERROR(host_room_.Claim(options_.bytes));
   }
-  return HostBuffer<Bf16>::Allocate(page_values_, From::kSystem);
+  return HostBuffer<std::byte>::Allocate(options_.bytes, From::kSystem);
 }
 
-HostBuffer<Bf16> PagePool::DropParked() {
-  HostBuffer<Bf16> place = std::exchange(parked_.front().parked, {});
+HostBuffer<std::byte> PagePool::DropParked() {
+  HostBuffer<std::byte> place = std::exchange(parked_.front().parked, {});
   AddPins(parked_.begin(), 0);
   --counts_.on_host;
   ++counts_.drops;
@@ -162,9 +178,9 @@ void PagePool::Free(PageId id) {
   --counts_.on_device;
 }
 
-absl::StatusOr<PageId> PagePool::Upload(absl::Span<const Bf16> values) {
+absl::StatusOr<PageId> PagePool::Upload(absl::Span<const std::byte> bytes) {
   GLYD_ASSIGN_OR_RETURN(const PageId id, Allocate());
-  absl::Status written = Guarded([&] { return executor_.WritePage(id, values); });
+  absl::Status written = Guarded([&] { return executor_.WritePage(id, AsValues(bytes)); });
   if (written.ok()) return id;
   Free(id);
   return written;
@@ -184,13 +200,14 @@ absl::Status PagePool::PinFreshPage(Cache& cache, int& computed) {
   const std::optional<PageId> former = original ? original->id : std::nullopt;
   GLYD_ASSIGN_OR_RETURN(const PageId id, Allocate());
   absl::Status made = Guarded([&] {
-    // Where the original itself has made room, its values are still in place.
+    // Where the original itself has made room, its bytes are still in place.
     if (original != nullptr && former != id) {
       if (original->dropped()) {
         computed = std::min(computed, PositionsIn(cache.pinned));
       } else {
-        GLYD_RETURN_IF_ERROR(original->id ? executor_.CopyPage(*original->id, id)
-                                          : executor_.WritePage(id, original->parked.span()));
+        GLYD_RETURN_IF_ERROR(original->id
+                                 ? executor_.CopyPage(*original->id, id)
+                                 : executor_.WritePage(id, AsValues(original->parked.span())));
       }
     }
     pinned_.push_front({.id = id, .pins = 1, .shelf = &pinned_});

@@ -1,5 +1,6 @@
-// Cache pages: shared between forks, and copied before a write. When the device is full, idle ones
-// are parked in host memory, and past a limit they are dropped, to be computed again.
+// The KV cache's pages: shared between forks, and copied before a write. When the device is full,
+// idle ones are parked in host memory, and past a limit they are dropped, to be computed again.
+// What a page's bytes mean is the executor's business.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +17,8 @@ namespace glyd {
 struct Page {
   bool dropped() const { return !id && parked.size() == 0; }
 
-  std::optional<PageId> id;  // on the device,
-  HostBuffer<Bf16> parked;   // or else here, or nowhere
+  std::optional<PageId> id;      // on the device,
+  HostBuffer<std::byte> parked;  // or else here, or nowhere
   int owners = 1;
   int pins = 0;
   int holds = 0;
@@ -26,8 +27,8 @@ struct Page {
 
 // One sequence's pages.
 struct Cache {
-  // The positions before the first page that has been dropped.
-  int Kept() const;
+  // The last position at or before `limit` from which a released cache can go on.
+  int ResumePoint(int limit) const;
 
   std::vector<std::list<Page>::iterator> pages;
   size_t pinned = 0;  // the first so many pages may not leave the device
@@ -42,9 +43,10 @@ struct PageCounts {
   int64_t drops = 0;
 };
 
-struct PageLimits {
-  int64_t parked = 0;
-  int64_t idle = INT64_MAX;  // with more on the device, a new page takes the place of one of them
+struct PageOptions {
+  int64_t bytes = 0;  // of one page
+  int64_t max_parked = 0;
+  int64_t max_idle = INT64_MAX;  // with more on the device, a new page takes the place of one
 };
 
 inline size_t PagesFor(int positions) { return CeilDiv(positions, kPagePositions); }
@@ -52,8 +54,7 @@ inline size_t PagesFor(int positions) { return CeilDiv(positions, kPagePositions
 // The functions that return nothing do not allocate, except Share.
 class PagePool {
  public:
-  PagePool(Executor& executor, size_t page_values, PageLimits limits)
-      : executor_(executor), page_values_(page_values), limits_(limits) {}
+  PagePool(Executor& executor, PageOptions options) : executor_(executor), options_(options) {}
 
   // Pins pages on the device for positions up to `end`, such that those from `computed` on can be
   // written without another cache seeing it. Whether or not it fails, it lowers `computed` to the
@@ -73,13 +74,16 @@ class PagePool {
 
   // Adds a page with that many positions to a cache of whole pages. False if there is no room for
   // it, short of dropping the cache's own.
-  absl::StatusOr<bool> Adopt(absl::Span<const Bf16> values, int positions, Cache& to);
+  absl::StatusOr<bool> Adopt(absl::Span<const std::byte> bytes, int positions, Cache& to);
 
-  // For a page that has not been dropped.
-  absl::Status Read(const Page& page, absl::Span<Bf16> values);
+  // False if the page has been dropped.
+  absl::StatusOr<bool> Read(const Page& page, absl::Span<std::byte> bytes);
 
   // Gives the executor back the memory of one page that is not pinned.
   absl::Status Shrink();
+
+  // Adds the figures to a `failure` that came of having no room for a cache of that many tokens.
+  absl::Status ExplainShortage(const Cache& cache, int tokens, const absl::Status& failure) const;
 
   bool has_idle_page() const { return !idle_.empty(); }
   PageCounts counts() const { return counts_; }
@@ -89,10 +93,10 @@ class PagePool {
 
   absl::StatusOr<PageId> Allocate();
   absl::StatusOr<PageId> Evict();
-  absl::StatusOr<HostBuffer<Bf16>> ParkingPlace(bool required);
-  HostBuffer<Bf16> DropParked();
+  absl::StatusOr<HostBuffer<std::byte>> ParkingPlace(bool required);
+  HostBuffer<std::byte> DropParked();
   void Free(PageId id);
-  absl::StatusOr<PageId> Upload(absl::Span<const Bf16> values);
+  absl::StatusOr<PageId> Upload(absl::Span<const std::byte> bytes);
   absl::Status Fetch(Page& page);
   absl::Status PinFreshPage(Cache& cache, int& computed);
   void Unhold(Cache& cache, size_t pages);
@@ -101,8 +105,7 @@ class PagePool {
   void Disown(PageRef page);
 
   Executor& executor_;
-  const size_t page_values_;
-  const PageLimits limits_;
+  const PageOptions options_;
   HostRoom host_room_;
   PageCounts counts_;
 

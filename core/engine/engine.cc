@@ -34,22 +34,7 @@ Registry& OwnRegistry() {
 
 }  // namespace
 
-Engine::Registration::Registration(Engine& engine) {
-  Registry& registry = OwnRegistry();
-  const std::lock_guard lock(registry.mutex);
-  place_ = registry.engines.insert(registry.engines.end(), &engine);
-  registry.closed = false;
-  // Handlers run newest first, and this load may have opened a library that has its own.
-  std::atexit(CloseAll);
-}
-
-Engine::Registration::~Registration() {
-  Registry& registry = *the_registry;
-  const std::lock_guard lock(registry.mutex);
-  registry.engines.erase(place_);
-}
-
-void Engine::Registration::CloseAll() {
+void Engine::CloseAll() {
   Registry& registry = *the_registry;
   if (registry.origin.inherited() || registry.closed.exchange(true)) return;
   const std::lock_guard lock(registry.mutex);
@@ -69,8 +54,14 @@ Engine::Engine(std::unique_ptr<Executor> executor, SchedulerOptions options, Log
     : log_(log),
       unloaded_(errors::kUnloaded, "the model has been unloaded"),
       forked_(LeftInParent()),
-      scheduler_(std::make_unique<Scheduler>(std::move(executor), std::move(options), closing_)),
-      registration_(*this) {}
+      scheduler_(std::make_unique<Scheduler>(std::move(executor), std::move(options), closing_)) {
+  Registry& registry = OwnRegistry();
+  const std::lock_guard lock(registry.mutex);
+  registered_ = registry.engines.insert(registry.engines.end(), this);
+  registry.closed = false;
+  // Handlers run newest first, and this load may have opened a library that has its own.
+  std::atexit(CloseAll);
+}
 
 absl::StatusOr<Engine::Owner> Engine::Start(std::unique_ptr<Executor> executor,
                                             SchedulerOptions options, Log& log) {
@@ -79,19 +70,22 @@ absl::StatusOr<Engine::Owner> Engine::Start(std::unique_ptr<Executor> executor,
   return engine;
 }
 
-Engine::~Engine() { Unload(); }
+Engine::~Engine() {
+  Unload();
+  Registry& registry = *the_registry;
+  const std::lock_guard lock(registry.mutex);
+  registry.engines.erase(registered_);
+}
 
 absl::Status Engine::Submit(const std::shared_ptr<Job>& job) {
-  std::list<Task> task;
-  task.push_back({.run =
-                      [job](Scheduler& scheduler) {
-                        scheduler.Add(job);
-                        return absl::OkStatus();
-                      },
-                  .done =
-                      [job](const absl::Status& status) {
-                        if (!status.ok()) job->Fail(status);
-                      }});
+  const auto add = [job](Scheduler& scheduler) {
+    scheduler.Add(job);
+    return absl::OkStatus();
+  };
+  const auto report = [job](const absl::Status& status) {
+    if (!status.ok()) job->Fail(status);
+  };
+  std::list<Task> task = {{add, report}};
   return Post(task);
 }
 

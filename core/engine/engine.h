@@ -35,8 +35,6 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  CacheId NewCache() { return ++last_cache_; }
-
   absl::Status Submit(const std::shared_ptr<Job>& job);
 
   // Runs `work` on the engine's thread, and waits for it.
@@ -45,11 +43,8 @@ class Engine {
   // The same for work that gives a value.
   template <class T>
   absl::StatusOr<T> Ask(absl::FunctionRef<absl::StatusOr<T>(Scheduler&)> question) {
-    T answer{};
-    GLYD_RETURN_IF_ERROR(Call([&](Scheduler& scheduler) -> absl::Status {
-      GLYD_ASSIGN_OR_RETURN(answer, question(scheduler));
-      return absl::OkStatus();
-    }));
+    absl::StatusOr<T> answer;
+    GLYD_RETURN_IF_ERROR(Call([&](Scheduler& own) { return (answer = question(own)).status(); }));
     return answer;
   }
 
@@ -66,19 +61,10 @@ class Engine {
   bool inherited() const { return origin_.inherited(); }
 
  private:
-  // Closes the engines that are left when the process exits, before CUDA is torn down under them.
-  class Registration {
-   public:
-    explicit Registration(Engine& engine);
-    ~Registration();
-
-   private:
-    static void CloseAll();
-
-    std::list<Engine*>::iterator place_;
-  };
-
   Engine(std::unique_ptr<Executor> executor, SchedulerOptions options, Log& log);
+
+  // Closes the engines that are left when the process exits, before CUDA is torn down under them.
+  static void CloseAll();
 
   void Loop() noexcept;
   absl::Status Serve(std::list<Task>& tasks) noexcept;
@@ -89,7 +75,6 @@ class Engine {
   // Made in advance, so that unloading and freeing need no memory.
   const absl::Status unloaded_;
   const absl::Status forked_;
-  std::atomic<CacheId> last_cache_ = 0;
   std::atomic<bool> closing_ = false;
   std::unique_ptr<Scheduler> scheduler_;
 
@@ -101,7 +86,7 @@ class Engine {
   bool closed_ = false;
 
   std::mutex joining_;
-  Registration registration_;
+  std::list<Engine*>::iterator registered_;  // its place among those that CloseAll closes
   std::thread thread_;
 };
 

@@ -1,15 +1,10 @@
 #include "core/engine/job.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "core/base/guard.h"
 
 namespace glyd {
-
-bool Request::Ends(int32_t token) const {
-  return std::find(end_tokens.begin(), end_tokens.end(), token) != end_tokens.end();
-}
 
 absl::Status NotFinite(size_t position) {
   return errors::Damaged(

@@ -13,9 +13,11 @@
 #include <optional>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "core/base/cancellation.h"
+#include "core/text/token_masker.h"
 #include "kernels/base/os_process.h"
 #include "kernels/base/sampling.h"
 #include "kernels/base/status.h"
@@ -24,14 +26,11 @@ namespace glyd {
 
 using Clock = std::chrono::steady_clock;
 
-class Guide;
-
-// Names a sequence's cache, which only the engine's thread touches.
-using CacheId = uint64_t;
+struct Cache;
 
 // Compute `tokens` from `cached` on, then draw tokens. All of it has been checked.
 struct Request {
-  CacheId cache = 0;
+  std::shared_ptr<Cache> cache;  // only the engine's thread looks inside
   std::vector<int32_t> tokens;
   int cached = 0;            // fewer than `tokens`
   int max_tokens = 1;        // at least 1
@@ -39,9 +38,9 @@ struct Request {
 
   Sampling sampling;
   std::vector<TokenBias> bias;
-  std::vector<uint32_t> mask;
+  TokenMask mask;
   std::vector<int32_t> end_tokens;
-  std::shared_ptr<Guide> guide;  // if set, it makes each draw's mask, on the engine's thread
+  std::shared_ptr<TokenMasker> masker;  // if set, it makes each draw's mask, on the engine's thread
 
   // The caller's memory, for a request that draws one token. Either may be empty.
   absl::Span<float> prompt_logits;  // after each token from `cached` on, all computed as a prompt
@@ -50,7 +49,7 @@ struct Request {
   std::shared_ptr<Cancellation> cancellation;
   std::function<void()> wake;
 
-  bool Ends(int32_t token) const;
+  bool Ends(int32_t token) const { return absl::c_linear_search(end_tokens, token); }
 };
 
 // The failure to generate or score from the logits that follow the token at `position`.

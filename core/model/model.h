@@ -18,18 +18,19 @@
 
 namespace glyd {
 
+// What is known of a model once its weights have been loaded.
+struct ModelInfo {
+  ModelSpec spec;
+  std::string family;
+  LoadPlan plan;
+  GenerationDefaults defaults;
+  Fingerprints fingerprints;
+  uint64_t vocabulary_fingerprint = 0;  // 0 without a tokenizer
+  double load_seconds = 0;
+};
+
 class Model : public std::enable_shared_from_this<Model> {
  public:
-  // What a model with weights knows about them.
-  struct Weights {
-    ModelSpec spec;
-    std::string family;
-    LoadPlan plan;
-    GenerationDefaults defaults;
-    Fingerprints fingerprints;
-    double load_seconds = 0;
-  };
-
   static absl::StatusOr<std::shared_ptr<Model>> Load(std::string_view name,
                                                      const LoadOptions& options);
   static absl::StatusOr<std::shared_ptr<Model>> LoadTokenizer(std::string_view name,
@@ -40,7 +41,8 @@ class Model : public std::enable_shared_from_this<Model> {
                                                            const LoadOptions& options,
                                                            ModelText text);
 
-  Model(std::filesystem::path folder, ModelText text, Log::Listener log);
+  Model(std::filesystem::path folder, ModelText text, Log::Listener log)
+      : folder_(std::move(folder)), text_(std::move(text)), log_(std::move(log)) {}
 
   const std::filesystem::path& folder() const { return folder_; }
   const ModelText& text() const { return text_; }
@@ -57,8 +59,8 @@ class Model : public std::enable_shared_from_this<Model> {
 
   // The rest is for a model that was loaded with weights.
   bool has_weights() const { return engine_ != nullptr; }
-  const Weights& weights() const { return weights_; }
-  int context() const { return weights_.plan.executor.context; }
+  const ModelInfo& info() const { return info_; }
+  int context() const { return info_.plan.executor.context; }
   Engine& engine() { return *engine_; }
 
   // Its memory includes a draft model's.
@@ -77,7 +79,7 @@ class Model : public std::enable_shared_from_this<Model> {
   const std::filesystem::path folder_;
   const ModelText text_;
   int vocabulary_ = 0;
-  Weights weights_;
+  ModelInfo info_;
   Log log_;
   std::shared_ptr<Model> draft_;
   Engine::Owner engine_;  // last, because its thread uses the others

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/base/guard.h"
-#include "core/engine/guide.h"
 
 namespace glyd {
 
@@ -30,9 +29,10 @@ absl::Status Reply::Start(Sequence::Lease sequence, const Prompt& prompt,
 
   GLYD_ASSIGN_OR_RETURN(Request request, model_->NewRequest(options));
   if (prompt.chat != nullptr && !options.ignore_end) AddTurnEnds(request);
-  GLYD_ASSIGN_OR_RETURN(request.guide,
-                        Guide::For(model_->text(), model_->vocabulary(), std::move(grammar),
-                                   prompt.chat ? prompt.chat->prefill : "", options, request));
+  GLYD_ASSIGN_OR_RETURN(
+      request.masker,
+      TokenMasker::For(model_->text(), model_->vocabulary(), std::move(grammar),
+                       prompt.chat ? prompt.chat->prefill : "", options, request.end_tokens));
   facts_.seed = static_cast<int64_t>(request.sampling.seed);
   request.max_tokens = at_limit_ == Finish::kContext ? room : static_cast<int>(*options.max_tokens);
   request.wake = options.wake;

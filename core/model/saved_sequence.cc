@@ -42,13 +42,12 @@ size_t HeaderBytes(const Header& header) {
 
 // What a file of this model says about it.
 Header HeaderFor(const Model& model) {
-  const Model::Weights& weights = model.weights();
-  const auto tokenizer = model.text().tokenizer();
-  return {.fingerprint = weights.fingerprints.whole,
+  const ModelInfo& info = model.info();
+  return {.fingerprint = info.fingerprints.whole,
           .position_bytes =
-              static_cast<uint32_t>(PageValues(weights.spec) / kPagePositions * sizeof(Bf16)),
-          .vocabulary = tokenizer.ok() ? VocabularyFingerprint(**tokenizer) : 0,
-          .arithmetic = ArithmeticFingerprint(weights.spec)};
+              static_cast<uint32_t>(PageValues(info.spec) / kPagePositions * sizeof(Bf16)),
+          .vocabulary = info.vocabulary_fingerprint,
+          .arithmetic = ArithmeticFingerprint(info.spec)};
 }
 
 class Checksum {
@@ -116,16 +115,22 @@ class Reader {
 };
 
 // A page is [head][position][value], where `head` runs over layers, keys and values too. A file is
-// [position][head][value]. `copy` gets the two places of each head's values.
-template <class Copy>
-void ForEachHead(const ModelSpec& spec, size_t positions, Copy copy) {
-  const size_t size = spec.head_size;
-  const size_t heads = PageValues(spec) / kPagePositions / size;
+// [position][head][value].
+void Rearrange(const Model& model, size_t positions, absl::Span<std::byte> page, std::byte* file,
+               bool to_file) {
+  const size_t size = model.info().spec.head_size * sizeof(Bf16);
+  const size_t heads = page.size() / kPagePositions / size;
   for (size_t position = 0; position < positions; ++position) {
-    for (size_t head = 0; head < heads; ++head) {
-      copy((head * kPagePositions + position) * size, (position * heads + head) * size);
+    for (size_t head = 0; head < heads; ++head, file += size) {
+      std::byte* const in_page = &page[(head * kPagePositions + position) * size];
+      std::copy_n(to_file ? in_page : file, size, to_file ? file : in_page);
     }
   }
+}
+
+absl::StatusOr<HostBuffer<std::byte>> RoomForPage(const Header& header) {
+  return HostBuffer<std::byte>::Allocate(size_t{header.position_bytes} * kPagePositions,
+                                         From::kSystem);
 }
 
 size_t PositionsInPage(const Header& header, size_t page) {
@@ -135,19 +140,14 @@ size_t PositionsInPage(const Header& header, size_t page) {
 // False if a page has been dropped meanwhile.
 absl::StatusOr<bool> WriteCache(Sequence& sequence, const Header& header,
                                 const CallOptions& options, Writer& writer) {
-  const ModelSpec& spec = sequence.model().weights().spec;
-  GLYD_ASSIGN_OR_RETURN(const auto page,
-                        HostBuffer<Bf16>::Allocate(PageValues(spec), From::kSystem));
-  GLYD_ASSIGN_OR_RETURN(const auto saved,
-                        HostBuffer<Bf16>::Allocate(PageValues(spec), From::kSystem));
+  GLYD_ASSIGN_OR_RETURN(const auto page, RoomForPage(header));
+  GLYD_ASSIGN_OR_RETURN(const auto saved, RoomForPage(header));
   for (size_t index = 0; index < PagesFor(static_cast<int>(header.cached)); ++index) {
     GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
     GLYD_ASSIGN_OR_RETURN(const bool kept, sequence.ReadPage(index, page.span()));
     if (!kept) return false;
     const size_t positions = PositionsInPage(header, index);
-    ForEachHead(spec, positions, [&](size_t in_page, size_t in_file) {
-      std::copy_n(&page[in_page], spec.head_size, &saved[in_file]);
-    });
+    Rearrange(sequence.model(), positions, page.span(), saved.data(), /*to_file=*/true);
     GLYD_RETURN_IF_ERROR(writer.Write(saved.data(), positions * header.position_bytes));
   }
   GLYD_RETURN_IF_ERROR(writer.EndSection());
@@ -179,19 +179,14 @@ absl::StatusOr<bool> WriteFile(Sequence& sequence, const std::filesystem::path& 
 // Hands the sequence as many pages as there is room for, if they are `usable`, and checks them all.
 absl::Status ReadCache(Sequence& sequence, const Header& header, bool usable,
                        const CallOptions& options, Reader& reader) {
-  const ModelSpec& spec = sequence.model().weights().spec;
-  GLYD_ASSIGN_OR_RETURN(const auto page,
-                        HostBuffer<Bf16>::Allocate(PageValues(spec), From::kSystem));
-  GLYD_ASSIGN_OR_RETURN(const auto saved,
-                        HostBuffer<Bf16>::Allocate(PageValues(spec), From::kSystem));
+  GLYD_ASSIGN_OR_RETURN(const auto page, RoomForPage(header));
+  GLYD_ASSIGN_OR_RETURN(const auto saved, RoomForPage(header));
   for (size_t index = 0; index < PagesFor(static_cast<int>(header.cached)); ++index) {
     GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
     const size_t positions = PositionsInPage(header, index);
     GLYD_RETURN_IF_ERROR(reader.Read(saved.data(), positions * header.position_bytes));
     if (!usable) continue;
-    ForEachHead(spec, positions, [&](size_t in_page, size_t in_file) {
-      std::copy_n(&saved[in_file], spec.head_size, &page[in_page]);
-    });
+    Rearrange(sequence.model(), positions, page.span(), saved.data(), /*to_file=*/false);
     GLYD_ASSIGN_OR_RETURN(usable, sequence.RestorePage(page.span(), static_cast<int>(positions)));
   }
   return reader.EndSection("cache");
@@ -217,7 +212,7 @@ absl::Status CheckHeader(const Header& header, int64_t file_bytes) {
 absl::Status CheckAgainstModel(const Header& header, const Header& own,
                                absl::Span<const int32_t> tokens, const Model& model) {
   if (header.fingerprint !=
-      (header.version == 1 ? model.weights().fingerprints.sampled : own.fingerprint)) {
+      (header.version == 1 ? model.info().fingerprints.sampled : own.fingerprint)) {
     return errors::BadArgument("it was saved from another model");
   }
   if (header.vocabulary != own.vocabulary && header.vocabulary != 0 && own.vocabulary != 0) {

@@ -1,35 +1,11 @@
 #include "core/model/sequence.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 
 namespace glyd {
-namespace {
-
-constexpr int kMaskWordBits = 32;
-
-absl::StatusOr<std::vector<uint32_t>> CheckedMask(absl::Span<const uint32_t> mask, int vocabulary,
-                                                  absl::Span<const TokenBias> biases) {
-  const size_t words = CeilDiv(vocabulary, kMaskWordBits);
-  if (mask.size() != words) {
-    return errors::BadArgument("a mask for ", vocabulary, " tokens has ", words, " words, not ",
-                               mask.size());
-  }
-  std::vector<uint32_t> checked(mask.begin(), mask.end());
-  checked.back() &= ~uint32_t{0} >> (words * kMaskWordBits - vocabulary);
-  for (const auto& [token, bias] : biases) {
-    if (std::isinf(bias)) checked[token / kMaskWordBits] &= ~(uint32_t{1} << token % kMaskWordBits);
-  }
-  if (std::all_of(checked.begin(), checked.end(), [](uint32_t word) { return word == 0; })) {
-    return errors::BadArgument("the mask allows no token that the biases allow");
-  }
-  return checked;
-}
-
-}  // namespace
 
 absl::StatusOr<Sequence::Lease> Sequence::Borrow(const std::shared_ptr<Sequence>& sequence) {
   if (!sequence->busy_.exchange(true)) return Lease(sequence.get(), {sequence});
@@ -42,14 +18,14 @@ absl::StatusOr<std::shared_ptr<Sequence>> Sequence::New(std::shared_ptr<Model> m
 }
 
 Sequence::Sequence(std::shared_ptr<Model> model)
-    : model_(std::move(model)), cache_(model_->engine().NewCache()), free_cache_(TruncateTask(0)) {}
+    : model_(std::move(model)), free_cache_(RewindTask(0)) {}
 
 // An engine that has closed has freed every cache already.
 Sequence::~Sequence() { model_->engine().Post(free_cache_).IgnoreError(); }
 
-std::list<Engine::Task> Sequence::TruncateTask(int positions) const {
+std::list<Engine::Task> Sequence::RewindTask(int positions) const {
   return {{.run = [cache = cache_, positions](Scheduler& scheduler) {
-    scheduler.Truncate(cache, positions);
+    scheduler.Rewind(*cache, positions);
     return absl::OkStatus();
   }}};
 }
@@ -84,7 +60,7 @@ absl::Status Sequence::Rewind(size_t count) {
     return errors::BadArgument("cannot keep ", count, " tokens of a sequence that has ", size());
   }
   const int kept = static_cast<int>(count);
-  std::list<Engine::Task> task = TruncateTask(std::min(contents_.cached, kept));
+  std::list<Engine::Task> task = RewindTask(std::min(contents_.cached, kept));
   model_->engine().Post(task).IgnoreError();
   contents_.tokens.resize(count);
   contents_.cached = std::min(contents_.cached, kept);
@@ -96,7 +72,8 @@ absl::StatusOr<std::shared_ptr<Sequence>> Sequence::Fork() {
   GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Sequence> fork, New(model_));
   fork->contents_ = contents_;
   GLYD_RETURN_IF_ERROR(model_->engine().Call([&](Scheduler& scheduler) {
-    scheduler.Fork(cache_, contents_.cached, fork->cache_);
+    scheduler.Rewind(*cache_, contents_.cached);
+    scheduler.pages().Share(*cache_, *fork->cache_);
     return absl::OkStatus();
   }));
   return fork;
@@ -154,7 +131,14 @@ absl::StatusOr<int32_t> Sequence::Sample(const CallOptions& options,
   GLYD_RETURN_IF_ERROR(model_->CheckLength(contents_.tokens.size() + 1));
   GLYD_ASSIGN_OR_RETURN(Request request, model_->NewRequest(options));
   if (!mask.empty()) {
-    GLYD_ASSIGN_OR_RETURN(request.mask, CheckedMask(mask, model_->vocabulary(), request.bias));
+    request.mask = PermittedBy(options, model_->vocabulary());
+    if (mask.size() != request.mask.size()) {
+      return errors::BadArgument("a mask for ", model_->vocabulary(), " tokens has ",
+                                 request.mask.size(), " words, not ", mask.size());
+    }
+    if (!Intersect(request.mask, mask)) {
+      return errors::BadArgument("the mask allows no token that the biases allow");
+    }
   }
   GLYD_ASSIGN_OR_RETURN(const int32_t token, DrawOne(std::move(request), options));
   Accept(token);
@@ -164,23 +148,24 @@ absl::StatusOr<int32_t> Sequence::Sample(const CallOptions& options,
 absl::Status Sequence::CountCached() {
   if (contents_.cached == 0) return absl::OkStatus();
   return model_->engine().Call([&](Scheduler& scheduler) {
-    contents_.cached = scheduler.Truncate(cache_, contents_.cached);
+    contents_.cached = scheduler.Rewind(*cache_, contents_.cached);
     return absl::OkStatus();
   });
 }
 
-absl::StatusOr<bool> Sequence::ReadPage(size_t index, absl::Span<Bf16> values) {
-  return model_->engine().Ask<bool>(
-      [&](Scheduler& scheduler) { return scheduler.ReadPage(cache_, index, values); });
+absl::StatusOr<bool> Sequence::ReadPage(size_t index, absl::Span<std::byte> bytes) {
+  return model_->engine().Ask<bool>([&](Scheduler& scheduler) {
+    return scheduler.pages().Read(*cache_->pages.at(index), bytes);
+  });
 }
 
 void Sequence::Restore(std::vector<int32_t> tokens, int reply_start) {
   contents_ = {.tokens = std::move(tokens), .reply_start = reply_start};
 }
 
-absl::StatusOr<bool> Sequence::RestorePage(absl::Span<const Bf16> values, int positions) {
+absl::StatusOr<bool> Sequence::RestorePage(absl::Span<const std::byte> bytes, int positions) {
   GLYD_ASSIGN_OR_RETURN(const bool kept, model_->engine().Ask<bool>([&](Scheduler& scheduler) {
-    return scheduler.Adopt(values, positions, cache_);
+    return scheduler.pages().Adopt(bytes, positions, *cache_);
   }));
   if (kept) contents_.cached += positions;
   return kept;

@@ -19,8 +19,8 @@ class Sequence {
   struct Contents {
     std::vector<int32_t> tokens;
     // The cache is valid for this many tokens. It counts only work that the caller has seen end, so
-    // the bits that follow do not depend on how far the engine had run ahead. The engine may since
-    // have dropped some of it.
+    // the bits that follow do not depend on how far the engine had run ahead. It is an upper bound:
+    // the engine goes on from Cache::ResumePoint(cached).
     int cached = 0;
     int reply_start = 0;  // the tokens from here on were generated
   };
@@ -59,23 +59,23 @@ class Sequence {
                                              std::optional<absl::Span<const int32_t>> prompt);
   void Accept(int32_t token);
 
-  // Lowers `cached` to what the engine still has.
+  // Lowers `cached` to the cache's resume point.
   absl::Status CountCached();
 
   // The cache in the executor's own arrangement. False is for a page that has been dropped.
-  absl::StatusOr<bool> ReadPage(size_t index, absl::Span<Bf16> values);
+  absl::StatusOr<bool> ReadPage(size_t index, absl::Span<std::byte> bytes);
 
   // These fill a new sequence: the tokens, and then pages in order until there is no room for one.
   void Restore(std::vector<int32_t> tokens, int reply_start);
-  absl::StatusOr<bool> RestorePage(absl::Span<const Bf16> values, int positions);
+  absl::StatusOr<bool> RestorePage(absl::Span<const std::byte> bytes, int positions);
 
  private:
   absl::StatusOr<Contents> Replaced(absl::Span<const int32_t> tokens) const;
   absl::StatusOr<int32_t> DrawOne(Request request, const CallOptions& options);
-  std::list<Engine::Task> TruncateTask(int positions) const;
+  std::list<Engine::Task> RewindTask(int positions) const;
 
   const std::shared_ptr<Model> model_;
-  const CacheId cache_;
+  const std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();  // for the engine's thread
   Contents contents_;
   std::atomic<bool> busy_ = false;
   std::list<Engine::Task> free_cache_;  // made in advance, so that freeing needs no memory

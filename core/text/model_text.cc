@@ -11,14 +11,6 @@ ModelText ModelText::Load(const std::filesystem::path& folder) {
   return text;
 }
 
-ModelText ModelText::None() {
-  const absl::Status reason = errors::NotFound("it was not loaded from a folder");
-  ModelText text;
-  text.tokenizer_ = reason;
-  text.template_ = reason;
-  return text;
-}
-
 absl::StatusOr<const Tokenizer*> ModelText::tokenizer() const {
   if (has_tokenizer()) return tokenizer_->get();
   return WithContext(tokenizer_.status(), "the model has no usable tokenizer");

@@ -33,7 +33,6 @@ struct ChatRequest {
 class ModelText {
  public:
   static ModelText Load(const std::filesystem::path& folder);
-  static ModelText None();
 
   absl::StatusOr<const Tokenizer*> tokenizer() const;
   bool has_tokenizer() const { return tokenizer_.ok(); }
@@ -67,8 +66,9 @@ class ModelText {
   absl::StatusOr<std::vector<int32_t>> EncodeRendered(const MarkedText& chat,
                                                       const TextOptions& options) const;
 
-  absl::StatusOr<std::unique_ptr<Tokenizer>> tokenizer_;
-  absl::StatusOr<std::unique_ptr<ChatTemplate>> template_;
+  absl::StatusOr<std::unique_ptr<Tokenizer>> tokenizer_ =
+      errors::NotFound("it was not loaded from a folder");
+  absl::StatusOr<std::unique_ptr<ChatTemplate>> template_ = tokenizer_.status();
   Lazy<ReplyStyle> style_;
   std::unique_ptr<LazyIndex> lazy_ = std::make_unique<LazyIndex>();
 };

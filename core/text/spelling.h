@@ -1,4 +1,4 @@
-// Which tokens add to a reply's text. Its reader and its guide must agree on that.
+// Which tokens add to a reply's text. Its reader and its masker must agree on that.
 #pragma once
 
 #include <cstdint>

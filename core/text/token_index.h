@@ -1,4 +1,4 @@
-// A model's tokens, sorted by what a guide needs to know of them.
+// A model's tokens, sorted by what constrained decoding needs to know of them.
 #pragma once
 
 #include <cstdint>

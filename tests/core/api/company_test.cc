@@ -1,4 +1,4 @@
-// The same bits in any company: other streams, a full cache, and guesses.
+// The same bits in any batch: other streams, a full cache, and draft tokens.
 #include <future>
 #include <random>
 
@@ -176,7 +176,7 @@ TEST_P(CompanyTest, LogitsAreTheSameBesideRunningStreams) {
   EXPECT_EQ(LogitsOf(model, tokens, 40), alone);
 }
 
-TEST_P(CompanyTest, GuessesChangeNoToken) {
+TEST_P(CompanyTest, DraftTokensChangeNoToken) {
   const auto plain = Load();
   for (const std::string& draft : {std::string("lookup"), std::string(kChatModel),
                                    ReferenceModelNamed("qwen3").folder.string()}) {
@@ -217,20 +217,20 @@ TEST_P(CompanyTest, ADraftModelIsInsideTheBudgetAndTheEstimate) {
   EXPECT_LE(FactsOf(model).Int("peak_bytes"), budget);
 }
 
-TEST_P(CompanyTest, RightGuessesSaveStepsAndWrongOnesDieDown) {
+TEST_P(CompanyTest, RightDraftsSaveStepsAndWrongOnesDieDown) {
   const int length = Sized(512, 128);
   const auto steps = [&](glyd_model* model, const glyd_options* options) {
     spy_.Record();
     EXPECT_EQ(Listen(Start(NewSequence(model, {1, 2, 3}), options)).tokens.size(), length);
-    std::map<bool, int> by_guessing;
+    std::map<bool, int> by_drafting;
     for (const Spy::Call& call : spy_.TakeCalls())
-      by_guessing[call.size > 1] += call.name == "Decode";
-    return std::pair(by_guessing[false], by_guessing[true]);
+      by_drafting[call.size > 1] += call.name == "Decode";
+    return std::pair(by_drafting[false], by_drafting[true]);
   };
   const auto repeating = Options(Drawing(length));
   Must(glyd_options_set_bias(repeating, 'a', 100));
-  const auto [plain, guessing] = steps(Load({{"draft", "lookup"}}), repeating);
-  EXPECT_LT(plain + guessing, length / 8 + 16);
+  const auto [plain, drafting] = steps(Load({{"draft", "lookup"}}), repeating);
+  EXPECT_LT(plain + drafting, length / 8 + 16);
 
   const auto twin = Load({{"draft", kChatModel}});
   steps(twin, Options(Drawing(length)));

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/engine/guide.h"
 #include "core/text/replies/message.h"
+#include "core/text/token_masker.h"
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/chat_harness.h"
 
@@ -86,11 +86,11 @@ TEST_P(GuidedTest, GuidedAndFreeStreamsShareStepsAndKeepTheirBits) {
       alone.push_back(Chat(NewSequence(model), request, settings));
     }
   }
-  for (const std::string way : {"usual", "no graph", "guesses", "short of pages"}) {
+  for (const std::string way : {"usual", "no graph", "drafts", "short of pages"}) {
     SCOPED_TRACE(way);
     const auto model = LoadWith(
         kThinkerTemplate, "",
-        {{"graph", way == "no graph" ? 0 : 1}, {"draft", way == "guesses" ? "lookup" : ""}});
+        {{"graph", way == "no graph" ? 0 : 1}, {"draft", way == "drafts" ? "lookup" : ""}});
     if (way == "short of pages") spy_.LimitPages(6);
     spy_.Hold("SetSampling");
     spy_.Record();
@@ -107,7 +107,7 @@ TEST_P(GuidedTest, GuidedAndFreeStreamsShareStepsAndKeepTheirBits) {
       if (call.name == "ComputeLogits") largest = std::max(largest, call.size);
     }
     EXPECT_GE(largest, way == "short of pages" ? 2 : 6);
-    EXPECT_EQ(FactsOf(model).Int("guessed_tokens") > 0, way == "guesses");
+    EXPECT_EQ(FactsOf(model).Int("guessed_tokens") > 0, way == "drafts");
     EXPECT_EQ(FactsOf(model).Int("page_evictions") > 0, way == "short of pages");
   }
 }
@@ -217,7 +217,7 @@ TEST_P(GuidedTest, FreeTextAroundCallsIsDraftedAndStaysTheSame) {
   const auto replies = [&](glyd_model* model) {
     std::vector<Tokens> all;
     for (int seed = 0; seed < Sized(6, 2); ++seed) {
-      // Text of two tokens is easy to guess, and so is the marker that follows it.
+      // Text of two tokens is easy to predict, and so is the marker that follows it.
       const auto options = Options(Seeded(seed, {{"max_tokens", 300}}));
       Must(glyd_options_set_bias(options, 'a', 100));
       Must(glyd_options_set_bias(options, kMarker, 97));
@@ -320,9 +320,9 @@ TEST_P(GuidedTest, AReplyIsWholeOrOutOfMemoryWhateverFails) {
 }
 
 // With tokens that straddle markers.
-class GuideOnText {
+class MaskerOnText {
  public:
-  GuideOnText(const std::string& tokenizer, const std::string& chat_template) {
+  MaskerOnText(const std::string& tokenizer, const std::string& chat_template) {
     folder_.Write("tokenizer.json", tokenizer);
     folder_.Write("chat_template.jinja", chat_template);
     text_ = ModelText::Load(folder_.path());
@@ -332,17 +332,17 @@ class GuideOnText {
   std::string Allowed(const std::string& reply, const CallOptions& options) {
     const Tokenizer& tokenizer = *text_.tokenizer().value();
     const ChatRequest chat = text_.ReadChat(Asking(kTools), {}).value();
-    const auto guide = Guide::For(text_, tokenizer.size(), text_.GrammarFor(&chat, options).value(),
-                                  "", options, {})
-                           .value();
+    const auto masker = TokenMasker::For(text_, tokenizer.size(),
+                                         text_.GrammarFor(&chat, options).value(), "", options, {})
+                            .value();
     std::string allowed;
     std::vector<uint32_t> mask;
     const Tokens tokens = tokenizer.Encode(reply).value();
     for (const int32_t token : tokens) {
-      const bool is_free = guide->free_draws() > 0;
-      if (!guide->FillMask(mask).ok() || !Allows(mask, token)) break;
+      const bool is_free = masker->free_draws() > 0;
+      if (!masker->FillMask(mask).ok() || !Allows(mask, token)) break;
       EXPECT_TRUE(mask.empty() || !is_free) << allowed;
-      guide->Accept(token);
+      masker->Accept(token);
       allowed += tokenizer.TokenBytes(token);
     }
     return allowed;
@@ -353,7 +353,7 @@ class GuideOnText {
   ModelText text_;
 };
 
-TEST(Guide, ATokenMayRunAcrossTheEdgesOfACallIfAllOfItFits) {
+TEST(TokenMasker, ATokenMayRunAcrossTheEdgesOfACallIfAllOfItFits) {
   const std::string weather = R"({"name": "weather", "arguments": {"city": "Oslo)";
   const std::string start = "So [TOOL_CALLS][" + weather,
                     wrong_start = R"(So [TOOL_CALLS][{"name": "nap)";
@@ -368,23 +368,23 @@ TEST(Guide, ATokenMayRunAcrossTheEdgesOfACallIfAllOfItFits) {
   }
   std::string tokenizer = ReadWholeFile(std::string(kChatModel) + "/tokenizer.json");
   tokenizer.insert(tokenizer.find(']'), added);
-  GuideOnText guide(tokenizer, kListTemplate);
-  EXPECT_EQ(guide.Allowed("a" + start + next, {}), "a" + start + next);
-  EXPECT_EQ(guide.Allowed("a" + wrong_start, {}), "a");
-  EXPECT_EQ(guide.Allowed(start + wrong_next, {}), start);
-  EXPECT_EQ(guide.Allowed(start, {.tool_choice = "none"}), "");
+  MaskerOnText masker(tokenizer, kListTemplate);
+  EXPECT_EQ(masker.Allowed("a" + start + next, {}), "a" + start + next);
+  EXPECT_EQ(masker.Allowed("a" + wrong_start, {}), "a");
+  EXPECT_EQ(masker.Allowed(start + wrong_next, {}), start);
+  EXPECT_EQ(masker.Allowed(start, {.tool_choice = "none"}), "");
 }
 
-TEST(Guide, AllowsWhatModelsUsuallyWrite) {
+TEST(TokenMasker, AllowsWhatModelsUsuallyWrite) {
   TEST_DATA_OR_SKIP(data);
   if (Sanitized()) GTEST_SKIP() << "published tokenizers load slowly under a sanitizer";
   CallOptions record = {.schema = kRecord};
   const std::string answer = "{\n  \"n\": 12,\n  \"tags\": [\"bc\", \"a\"]\n}";
   const auto published = [&](const char* tokenizer, const char* chat_template) {
-    return GuideOnText(ReadWholeFile(data / "tokenizers" / tokenizer / "tokenizer.json"),
-                       ReadWholeFile(data / "templates" / chat_template));
+    return MaskerOnText(ReadWholeFile(data / "tokenizers" / tokenizer / "tokenizer.json"),
+                        ReadWholeFile(data / "templates" / chat_template));
   };
-  GuideOnText qwen = published("qwen3", "Qwen-Qwen3-0.6B.jinja");
+  MaskerOnText qwen = published("qwen3", "Qwen-Qwen3-0.6B.jinja");
   const std::string thinking = "<think>\nIs a > b?\n</think>\n\n";
   const std::string call =
       "<tool_call>\n{\"name\": \"weather\", \"arguments\": {\"city\": \"Oslo\"}}\n</tool_call>";
@@ -398,7 +398,7 @@ TEST(Guide, AllowsWhatModelsUsuallyWrite) {
   EXPECT_EQ(qwen.Allowed("<tool_call>\n{\"name\": \"nap", {}), "<tool_call>\n{\"name\": \"");
 
   // Here "><" is one token, which would start the answer wrongly.
-  GuideOnText granite = published("smollm2", "ibm-granite-granite-3.3-2B-Instruct.jinja");
+  MaskerOnText granite = published("smollm2", "ibm-granite-granite-3.3-2B-Instruct.jinja");
   EXPECT_EQ(granite.Allowed("<think>a><b</think>\n" + answer, record),
             "<think>a><b</think>\n" + answer);
   record.tool_choice = "none";

@@ -154,7 +154,7 @@ TEST_P(GpuEstimateTest, IsCloseFromAboveForEveryArrangement) {
           OptionsToLoad(more + Settings{{"layout", LayoutName(layout)}, {"threads", 0}});
       Owned<glyd_model> model;
       Must(LoadModelFromSource(shape.spec(), weights, options, model.out()));
-      const LoadPlan& plan = static_cast<glyd_model*>(model)->model->weights().plan;
+      const LoadPlan& plan = static_cast<glyd_model*>(model)->model->info().plan;
       ExpectCloseFromAbove(plan.memory.total_bytes(), model);
     }
   }

@@ -183,7 +183,7 @@ TEST(CpuPlanTest, TheBudgetAndTheFreeMemoryBothLimit) {
 
 TEST(LookupTest, FollowsTheLongestAndThenTheLatestMatch) {
   const auto guess = [](const std::vector<int32_t>& tokens) {
-    return NewLookupDrafter()->Guess(tokens, 3);
+    return NewLookupDrafter()->Predict(tokens, 3);
   };
   EXPECT_THAT(guess({1, 2, 3, 4, 5, 6, 9, 2, 3, 7, 1, 2, 3}), ElementsAre(4, 5, 6));
   EXPECT_THAT(guess({2, 3, 4, 2, 3, 5, 6, 2, 3}), ElementsAre(5, 6, 2));

@@ -1,31 +1,23 @@
-#include "core/engine/guide.h"
+#include "core/text/token_masker.h"
 
 #include <algorithm>
 #include <climits>
 #include <cmath>
 #include <utility>
 
+#include "kernels/base/bf16.h"
+
 namespace glyd {
 namespace {
 
-using Mask = std::vector<uint32_t>;
 using SortedTokens = absl::Span<const TokenIndex::Token>;
 
 // Tokens that share more than this are tried one by one, which bounds the recursion.
 constexpr size_t kDeepestWalk = 32;
 
-void SetAllowed(Mask& mask, int32_t token, bool allowed) {
+void SetAllowed(TokenMask& mask, int32_t token, bool allowed) {
   const uint32_t bit = 1U << token % 32;
   mask[token / 32] = allowed ? mask[token / 32] | bit : mask[token / 32] & ~bit;
-}
-
-Mask PermittedBy(const std::vector<TokenBias>& biases, int vocabulary) {
-  Mask mask(CeilDiv(vocabulary, 32), ~0U);
-  mask.back() >>= mask.size() * 32 - vocabulary;
-  for (const auto& [token, bias] : biases) {
-    if (std::isinf(bias)) SetAllowed(mask, token, false);
-  }
-  return mask;
 }
 
 bool MayFollow(ReplyMatcher place, const Stretch& stretch) { return place.Advance(stretch); }
@@ -34,7 +26,8 @@ bool MayFollow(ReplyMatcher place, const Stretch& stretch) { return place.Advanc
 // `depth` bytes, which have led to `place`. Tokens that share a byte share the work of trying it,
 // and few bytes need a second look: in a call's frame most are refused, and in free text most are
 // plain.
-void Walk(const ReplyMatcher& place, SortedTokens tokens, size_t depth, bool assumed, Mask& mask) {
+void Walk(const ReplyMatcher& place, SortedTokens tokens, size_t depth, bool assumed,
+          TokenMask& mask) {
   while (!tokens.empty()) {
     const std::string_view rest = tokens[0].bytes.substr(depth);
     if (rest.empty() || depth == kDeepestWalk) {
@@ -67,50 +60,64 @@ bool EndsBeforeLastByte(ArgumentsReader arguments, std::string_view bytes) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Guide>> Guide::For(const ModelText& text, int vocabulary,
-                                                  ReplyGrammar grammar, std::string_view prefill,
-                                                  const CallOptions& options,
-                                                  const Request& request) {
+TokenMask PermittedBy(const CallOptions& options, int vocabulary) {
+  TokenMask mask(CeilDiv(vocabulary, 32), ~0U);
+  mask.back() >>= mask.size() * 32 - vocabulary;
+  for (const auto& [token, bias] : options.bias) {
+    if (std::isinf(bias)) SetAllowed(mask, token, false);
+  }
+  return mask;
+}
+
+bool Intersect(TokenMask& mask, absl::Span<const uint32_t> other) {
+  uint32_t any = 0;
+  for (size_t word = 0; word < mask.size(); ++word) any |= mask[word] &= other[word];
+  return any != 0;
+}
+
+absl::StatusOr<std::shared_ptr<TokenMasker>> TokenMasker::For(
+    const ModelText& text, int vocabulary, ReplyGrammar grammar, std::string_view prefill,
+    const CallOptions& options, absl::Span<const int32_t> end_tokens) {
   const bool capped = options.max_thinking_tokens && grammar.rules.form.thinks();
   if (grammar.is_free() && !capped) return nullptr;
 
   GLYD_ASSIGN_OR_RETURN(const Tokenizer* tokenizer, text.tokenizer());
   // Such a name can be any text, so masks would have to follow every token.
   grammar.rules.reports_unknown_tools = false;
-  std::shared_ptr<Guide> guide(new Guide(text.token_index(vocabulary),
-                                         {tokenizer, text.style().form, options.text.skip_special},
-                                         std::move(grammar)));
-  guide->permitted_ = PermittedBy(request.bias, vocabulary);
-  for (const int32_t token : request.end_tokens) {
-    if (token >= 0 && token < vocabulary && Allows(guide->permitted_, token)) {
-      guide->end_tokens_.push_back(token);
+  std::shared_ptr<TokenMasker> masker(new TokenMasker(
+      text.token_index(vocabulary), {tokenizer, text.style().form, options.text.skip_special},
+      std::move(grammar)));
+  masker->permitted_ = PermittedBy(options, vocabulary);
+  for (const int32_t token : end_tokens) {
+    if (token >= 0 && token < vocabulary && Allows(masker->permitted_, token)) {
+      masker->end_tokens_.push_back(token);
     }
   }
-  if (capped) guide->thinking_left_ = *options.max_thinking_tokens;
-  if (guide->place_.Advance({.text = prefill, .is_prompt = true}, /*last=*/true)) return guide;
+  if (capped) masker->thinking_left_ = *options.max_thinking_tokens;
+  if (masker->place_.Advance({.text = prefill, .is_prompt = true}, /*last=*/true)) return masker;
   return errors::BadArgument(
       "the message to continue cannot start a reply that keeps to \"schema\", \"tools\" and "
       "\"tool_choice\"");
 }
 
-Guide::Guide(const TokenIndex& index, const Spelling& spelling, ReplyGrammar grammar)
+TokenMasker::TokenMasker(const TokenIndex& index, const Spelling& spelling, ReplyGrammar grammar)
     : index_(index), spelling_(spelling), grammar_(std::move(grammar)), place_(grammar_) {}
 
 // In free text a marker's own token may always come: only what follows it is constrained.
-bool Guide::allows_any_token() const {
+bool TokenMasker::allows_any_token() const {
   if (grammar_.is_free()) return true;
   return grammar_.rules.demand == Demand::kNothing && !(grammar_.one_call && thinking()) &&
          place_.is_free() && !place_.is_near_marker() && !index_.overruns_marker;
 }
 
-int Guide::free_draws() const {
+int TokenMasker::free_draws() const {
   if (masked_ || !allows_any_token()) return 0;
   const bool may_think = thinking() || place_.splitter().at_start();
   const int most = grammar_.is_free() ? INT_MAX : 1;
   return may_think ? static_cast<int>(std::min<int64_t>(thinking_left_, most)) : most;
 }
 
-absl::Status Guide::FillMask(Mask& mask) {
+absl::Status TokenMasker::FillMask(TokenMask& mask) {
   mask.clear();
   masked_ = at_cap() || !allows_any_token();
   if (!masked_) return absl::OkStatus();
@@ -125,9 +132,7 @@ absl::Status Guide::FillMask(Mask& mask) {
     const bool may_end = place_.MayEnd();
     for (const int32_t token : end_tokens_) SetAllowed(mask, token, may_end);
   }
-  uint32_t any = 0;
-  for (size_t word = 0; word < mask.size(); ++word) any |= mask[word] &= permitted_[word];
-  if (any == 0) {
+  if (!Intersect(mask, permitted_)) {
     return errors::BadArgument(
         "the reply cannot go on as its options demand: the biases forbid, or the vocabulary lacks, "
         "every token that may come next");
@@ -137,7 +142,7 @@ absl::Status Guide::FillMask(Mask& mask) {
   return absl::OkStatus();
 }
 
-void Guide::MaskText(Mask& mask) const {
+void TokenMasker::MaskText(TokenMask& mask) const {
   const bool free = place_.is_free();
   if (free) mask = permitted_;
   if (!free || place_.is_near_marker()) Walk(place_, index_.by_bytes, 0, free, mask);
@@ -146,7 +151,7 @@ void Guide::MaskText(Mask& mask) const {
   }
 }
 
-void Guide::MaskValue(Mask& mask) const {
+void TokenMasker::MaskValue(TokenMask& mask) const {
   place_.value()->FillMask(index_.vocabulary, absl::MakeSpan(mask));
   const CallScanner* call = place_.splitter().call();
   if (call == nullptr) return;
@@ -157,7 +162,7 @@ void Guide::MaskValue(Mask& mask) const {
   }
 }
 
-bool Guide::Accept(int32_t token) {
+bool TokenMasker::Accept(int32_t token) {
   if (thinking() && thinking_left_ > 0) --thinking_left_;
   const bool fits = place_.Advance(spelling_.StretchOf(token));
   return !fits || (end_tokens_.empty() && place_.IsFulfilled());

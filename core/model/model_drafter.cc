@@ -1,4 +1,4 @@
-#include "core/model/draft_model.h"
+#include "core/model/model_drafter.h"
 
 #include <algorithm>
 #include <utility>
@@ -23,19 +23,19 @@ class ModelDrafter : public Drafter {
     }
   }
 
-  std::vector<int32_t> Guess(absl::Span<const int32_t> tokens, int count) override {
-    std::vector<int32_t> guesses;
-    // Without guesses the reply is only slower.
-    if (!failed_) failed_ = !TryToGuess(tokens, count, guesses).ok();
-    return guesses;
+  std::vector<int32_t> Predict(absl::Span<const int32_t> tokens, int count) override {
+    std::vector<int32_t> drafts;
+    // Without drafts the reply is only slower.
+    if (!failed_) failed_ = !TryToPredict(tokens, count, drafts).ok();
+    return drafts;
   }
 
  private:
   // The target's thread waits while the draft model reads this many tokens, but not for more.
   static constexpr int kShortRead = 16;
 
-  absl::Status TryToGuess(absl::Span<const int32_t> tokens, int count,
-                          std::vector<int32_t>& guesses) {
+  absl::Status TryToPredict(absl::Span<const int32_t> tokens, int count,
+                            std::vector<int32_t>& drafts) {
     if (catching_up_) {
       GLYD_ASSIGN_OR_RETURN(const std::optional<Draw> draw, catching_up_->Next(Clock::now()));
       if (!draw) return absl::OkStatus();
@@ -52,11 +52,11 @@ class ModelDrafter : public Drafter {
       catching_up_ = job;
       return absl::OkStatus();
     }
-    while (std::ssize(guesses) < count) {
+    while (std::ssize(drafts) < count) {
       GLYD_ASSIGN_OR_RETURN(const std::optional<Draw> draw, job->Next(std::nullopt));
       const int32_t token = draw->sampled.chosen.token;
       sequence_.Accept(token);
-      guesses.push_back(std::min(token, vocabulary_ - 1));  // it may have more padding rows
+      drafts.push_back(std::min(token, vocabulary_ - 1));  // it may have more padding rows
     }
     return absl::OkStatus();
   }
@@ -68,34 +68,7 @@ class ModelDrafter : public Drafter {
   bool failed_ = false;
 };
 
-absl::Status CheckSameTokens(const Model& draft, const Model& target) {
-  const auto ours = draft.text().tokenizer();
-  const auto theirs = target.text().tokenizer();
-  if (!ours.ok() || !theirs.ok()) return absl::OkStatus();
-  for (int32_t token = 0; token < std::min((*ours)->size(), (*theirs)->size()); ++token) {
-    if ((*ours)->TokenBytes(token) == (*theirs)->TokenBytes(token)) continue;
-    return errors::BadArgument("its tokenizer is not the model's: they differ at token ", token);
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
-
-absl::StatusOr<std::shared_ptr<Model>> LoadDraftModel(const LoadOptions& options,
-                                                      const Model& target) {
-  ExecutorOptions executor = *target.weights().plan.draft;
-  executor.progress = nullptr;
-  const std::optional<int> gpu = target.weights().plan.device.gpu;
-  const LoadOptions own{.device = {gpu ? DeviceRequest::kCuda : DeviceRequest::kCpu, gpu},
-                        .layout = executor.layout,
-                        .host_embedding = executor.host_embedding,
-                        .executor = executor,
-                        .round_to_bf16 = options.round_to_bf16,
-                        .cancellation = options.cancellation};
-  GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Model> draft, Model::Load(options.draft, own));
-  GLYD_RETURN_IF_ERROR(CheckSameTokens(*draft, target));
-  return draft;
-}
 
 std::unique_ptr<Drafter> NewModelDrafter(std::shared_ptr<Model> draft, const Request& reply,
                                          int vocabulary) {

@@ -1,0 +1,141 @@
+#include "core/engine/pipeline.h"
+
+#include <algorithm>
+
+#include "core/base/guard.h"
+
+namespace glyd {
+
+StepPipeline::StepPipeline(Executor& executor, Slots& slots, int vocabulary, EndRun end_run)
+    : executor_(executor), slots_(slots), vocabulary_(vocabulary), end_run_(std::move(end_run)) {
+  for (Pending& step : steps_) step.parts.reserve(kMaxRows);
+  rows_.reserve(kMaxRows);
+  results_.reserve(kMaxRows);
+}
+
+absl::Status StepPipeline::QueueChunk(Run& run, int length, const std::atomic<bool>& closing) {
+  const Request& request = run.request();
+  PromptChunk chunk{.slot = run.slot->index,
+                    .position = run.computed,
+                    .tokens = absl::MakeConstSpan(run.tokens).subspan(run.computed, length),
+                    .sample = length == run.unread(),
+                    .cancelled = [&] { return run.job->stopped() || closing; }};
+  if (chunk.sample) GLYD_RETURN_IF_ERROR(slots_.UpdateMask(run));
+  if (run.wants_logits() && !run.catching_up()) {
+    chunk.logits = request.prompt_logits.subspan((run.computed - request.cached) * vocabulary_,
+                                                 length * vocabulary_);
+  }
+  const auto prefill = [&] { return executor_.Prefill(chunk); };
+  GLYD_RETURN_IF_ERROR(chunk.logits.empty() ? prefill() : run.job->WriteLogits(prefill));
+  run.computed += length;
+  if (chunk.sample) {
+    next_step().parts.assign(1, {&run, 0, 1});
+    next_step().must_settle = !request.next_logits.empty();
+    ++pending_count_;
+    ++run.in_flight;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StepPipeline::BeginStep() {
+  if (!empty() && steps_[pending_count_ - 1].must_settle) GLYD_RETURN_IF_ERROR(Drain());
+  next_step().parts.clear();
+  next_step().must_settle = false;
+  rows_.clear();
+  return absl::OkStatus();
+}
+
+void StepPipeline::AddToStep(Run& run) {
+  next_step().parts.push_back({&run, static_cast<int>(rows_.size()), run.rows()});
+  next_step().must_settle |= !run.drafts.empty() || !run.request().next_logits.empty();
+  const int slot = run.slot->index;
+  int position = run.computed;
+  rows_.push_back({slot, position, run.in_flight > 0 ? kLastSampled : run.tokens.back()});
+  for (const int32_t token : run.drafts) rows_.push_back({slot, ++position, token});
+}
+
+absl::Status StepPipeline::FinishStep(Run*& serving) {
+  if (rows_.empty()) return Drain();
+  const auto needs_mask = [](Part part) { return part.run->free_draws() <= part.run->in_flight; };
+  const bool masked = std::any_of(next_step().parts.begin(), next_step().parts.end(), needs_mask);
+  GLYD_RETURN_IF_ERROR(masked ? DecodeWithMasks(serving) : executor_.Decode(rows_));
+  for (const Part& part : steps_[pending_count_++].parts) {
+    if (part.run == nullptr) continue;
+    part.run->computed += part.rows;
+    ++part.run->in_flight;
+  }
+  return Drain(1);
+}
+
+// A mask depends on the token before it, but only the sampler needs it. So the device has the
+// forward pass to get on with while that token is collected and the masks are made.
+absl::Status StepPipeline::DecodeWithMasks(Run*& serving) {
+  GLYD_RETURN_IF_ERROR(executor_.ComputeLogits(rows_));
+  GLYD_RETURN_IF_ERROR(Drain());
+  for (const Part& part : next_step().parts) {
+    serving = part.run;
+    if (part.run != nullptr) GLYD_RETURN_IF_ERROR(slots_.UpdateMask(*part.run));
+  }
+  serving = nullptr;
+  return executor_.SampleLogits(rows_);
+}
+
+void StepPipeline::Forget(const Run& run) noexcept {
+  for (Pending& step : steps_) {
+    for (Part& part : step.parts) {
+      if (part.run == &run) part.run = nullptr;
+    }
+  }
+}
+
+absl::Status StepPipeline::Drain(int left) {
+  for (; pending_count_ > left; --pending_count_) {
+    const absl::Status collected = Guarded([&] { return executor_.Collect(results_); });
+    // Without these results the engine no longer knows what the device holds.
+    if (!collected.ok()) return {errors::kDeviceLost, collected.message()};
+    for (const Part& part : steps_.front().parts) {
+      if (part.run == nullptr) continue;
+      absl::Status delivered = Guarded([&] { return Deliver(part); });
+      if (errors::IsDeviceLost(delivered)) return delivered;
+      if (!delivered.ok() || part.run->undrawn == 0) end_run_(*part.run, delivered);
+    }
+    std::rotate(steps_.begin(), steps_.begin() + 1, steps_.end());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StepPipeline::Deliver(const Part& part) {
+  Run& run = *part.run;
+  const Request& request = run.request();
+  --run.in_flight;
+  if (!request.next_logits.empty()) {
+    GLYD_RETURN_IF_ERROR(run.job->WriteLogits(
+        [&] { return executor_.ReadLogits(part.first_row, request.next_logits); }));
+  }
+  // A later row counts only if its draft token is what the row before it drew, and if it needed no
+  // mask.
+  int used = 0;
+  do {
+    const Sampled& sampled = results_[part.first_row + used++];
+    const int32_t token = sampled.chosen.token;
+    if (request.wants_tokens && !sampled.finite) return NotFinite(run.tokens.size() - 1);
+    if (!Allows(run.slot->mask, token)) {
+      return errors::Damaged("the model's scores are not numbers for any token that may come");
+    }
+    run.tokens.push_back(token);
+    const bool ends = request.Ends(token) || (request.masker && request.masker->Accept(token));
+    run.job->Push(sampled, ends);
+    run.undrawn = ends ? 0 : run.undrawn - 1;
+  } while (used < part.rows && run.undrawn > 0 && run.free_draws() > 0 &&
+           run.drafts[used - 1] == run.tokens.back());
+
+  if (part.rows > 1) {
+    run.computed -= part.rows - used;
+    run.drafter->Record(part.rows - 1, used - 1);
+    draft_counts_.drafted += part.rows - 1;
+    draft_counts_.accepted += used - 1;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace glyd
