@@ -74,7 +74,7 @@ void AddFit(Bench& bench) {
     const int64_t total = cli::IntFact(bench.estimate, "total_bytes");
     record.fields.Int("context", context).Float("ms", milliseconds);
     record.fields.Int("total_bytes", total).Int("peak_bytes", peak);
-    record.fields.Object("estimate", cli::JsonObject(bench.estimate));
+    record.fields.Object("estimate", cli::ToJson(bench.estimate));
     record.Say(
         StrFormat("%.0f ms, peak %d bytes (%.3f GiB), estimate %d (%+.2f%%), embedding on the %s",
                   milliseconds, peak, peak / 0x1p30, total, 100.0 * (total - peak) / peak,

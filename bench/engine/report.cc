@@ -49,7 +49,7 @@ bool Report::Add(Record record, const std::function<void(Record&)>& measure) {
   return status == "ok";
 }
 
-int Report::Finish(cli::JsonObject opening) const {
+int Report::Finish(JsonObject opening) const {
   if (json_) cli::Print(opening.Objects("records", records_).str() + "\n");
   return failed_ ? cli::kExitFailure : 0;
 }

@@ -18,7 +18,7 @@ struct Record {
   std::string name;           // "step"
   std::string configuration;  // "12bit"
   std::string label;          // the case and its sizes, in words
-  cli::JsonObject fields;
+  JsonObject fields;
   std::string figures;  // the fields, in words
 
   // Adds the samples' median and spread, and gives the median.
@@ -37,12 +37,12 @@ class Report {
   bool Add(Record record, const std::function<void(Record&)>& measure);
 
   // Prints `opening` with the records, if JSON was asked for, and gives the exit status.
-  int Finish(cli::JsonObject opening) const;
+  int Finish(JsonObject opening) const;
 
  private:
   bool json_;
   bool failed_ = false;
-  std::vector<cli::JsonObject> records_;
+  std::vector<JsonObject> records_;
 };
 
 }  // namespace glyd::bench

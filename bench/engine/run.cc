@@ -73,7 +73,7 @@ void RunCases(Bench& bench, Case::Stage stage, const CaseNames& names) {
   }
 }
 
-cli::JsonObject Open(const Bench& bench) {
+JsonObject Open(const Bench& bench) {
   const Plan& plan = bench.plan;
   const cli::Facts& device = bench.subject.device;
   bench.report.Line(StrFormat("Glyd %s, %s%s, on %s (%s)", glyd_version(), plan.model,
@@ -83,11 +83,11 @@ cli::JsonObject Open(const Bench& bench) {
       StrFormat("Wall time through the C ABI, sampling at temperature %g and top-p %g.\n"
                 "Medians after a warm-up, with the 10th and 90th percentiles.\n",
                 kTemperature, kTopP));
-  return cli::JsonObject()
+  return JsonObject()
       .Text("version", glyd_version())
       .Text("model", plan.model)
       .Bool("synthetic", plan.synthetic)
-      .Object("device", cli::JsonObject(device));
+      .Object("device", cli::ToJson(device));
 }
 
 void AddMissRate(Bench& bench) {
@@ -118,7 +118,7 @@ void DescribeWeights(Bench& bench, const cli::Model& model, std::optional<double
   if (!entropy) entropy = bench.subject.Entropy();
   record.fields.Int("weight_bytes", bytes).Int("host_weight_bytes", host_bytes);
   record.fields.Float("bits_per_weight", bits).Float("entropy", *entropy);
-  record.fields.Float("logits_error", error).Object("facts", cli::JsonObject(facts));
+  record.fields.Float("logits_error", error).Object("facts", cli::ToJson(facts));
   record.Say(StrFormat("%.3f GB, %.3f bits each for an entropy of %.3f, %d fallbacks", bytes / 1e9,
                        bits, *entropy, cli::IntFact(facts, "fallbacks")));
   if (host_bytes > 0) record.Say(StrFormat("and %.3f GB on the host", host_bytes / 1e9));
@@ -152,7 +152,7 @@ int RunPlan(const Plan& plan) {
   Bench bench(plan);
   const Subject& subject = bench.subject;
   const std::string asked_for = bench.configuration = NameOf(subject, plan.load);
-  const cli::JsonObject opening = Open(bench);
+  const JsonObject opening = Open(bench);
   RunCases(bench, Case::kBeforeLoading, plan.cases);
   if (subject.synthetic && !subject.synthetic->UntidyTensors().empty()) AddMissRate(bench);
   if (subject.gpu) AddCeiling(bench, *subject.gpu);
@@ -175,8 +175,7 @@ int Run(const Plan& plan) {
   } catch (const cli::Failure& failure) {
     // A program must be able to tell a model that does not fit from a fault.
     if (const std::string_view status = StatusOf(failure); plan.json && status != "failed") {
-      cli::Print(cli::JsonObject().Text("status", status).Text("reason", failure.what()).str() +
-                 "\n");
+      cli::Print(JsonObject().Text("status", status).Text("reason", failure.what()).str() + "\n");
     }
     throw;
   }

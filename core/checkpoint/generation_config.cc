@@ -20,8 +20,8 @@ void AddEndTokens(const JsonField& file, std::vector<int32_t>& tokens) {
   }
 }
 
-float NumberUpTo(const JsonField& field, double fallback, double high, const char* range) {
-  const double number = field.Number(fallback);
+float NumberUpTo(const JsonField& field, double if_absent, double high, const char* range) {
+  const double number = field.Number(if_absent);
   if (number < 0 || number > high) field.Fail(errors::kDamaged, range);
   return static_cast<float>(number);
 }

@@ -118,13 +118,13 @@ absl::StatusOr<fs::path> LocateModel(std::string_view name) {
   if (fs::is_directory(status)) return WithoutFinalSlash(path);
   if (fs::exists(status)) {
     GLYD_RETURN_IF_ERROR(RefuseOtherFormats(path));
-    return errors::BadArgument(path.string() + ": a file; give the folder of config.json");
+    return errors::BadArgument(path.string(), ": a file; give the folder of config.json");
   }
   if (IsHubName(name)) return FindInCache(path.string());
   if (error == std::errc::permission_denied) {
-    return errors::FileRefused(path.string() + ": " + error.message());
+    return errors::FileRefused(path.string(), ": ", error.message());
   }
-  return errors::NotFound(path.string() + ": no such folder, and not of the form owner/name");
+  return errors::NotFound(path.string(), ": no such folder, and not of the form owner/name");
 }
 
 }  // namespace glyd

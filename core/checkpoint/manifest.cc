@@ -5,9 +5,9 @@
 #include <charconv>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "core/checkpoint/shards.h"
 #include "core/files/json_field.h"
+#include "core/files/json_writer.h"
 
 namespace glyd::packed {
 namespace {
@@ -30,35 +30,32 @@ bool IsSealed(std::string_view text) {
   return text.size() >= seal && text.ends_with(Seal(text.substr(0, text.size() - seal)));
 }
 
-std::string ChecksumMember(uint64_t checksum) { return R"(, "checksum": ")" + Hex(checksum) + '"'; }
+JsonObject Entry() { return JsonObject({.spaces = true, .short_escapes = false}); }
 
-std::string ToJson(const Container& container) {
-  return absl::StrCat(R"({"bytes": )", container.bytes, ChecksumMember(container.checksum), "}");
+JsonObject ToJson(const Container& container) {
+  return Entry().Int("bytes", container.bytes).Text("checksum", Hex(container.checksum));
 }
 
-std::string ToJson(const Part& part) {
-  return absl::StrCat(R"({"name": )", QuoteJson(part.name), R"(, "container": )", part.container,
-                      R"(, "dtype": )", QuoteJson(kTypeNames[static_cast<int>(part.type)]),
-                      R"(, "values": )", part.values, R"(, "block_values": )", part.block_values,
-                      ChecksumMember(part.checksum), "}");
+JsonObject ToJson(const Part& part) {
+  JsonObject entry = Entry().Text("name", part.name).Int("container", part.container);
+  entry.Text("dtype", kTypeNames[static_cast<int>(part.type)]).Int("values", part.values);
+  return entry.Int("block_values", part.block_values).Text("checksum", Hex(part.checksum));
 }
 
-std::string ToJson(const PackedFile& file) {
-  return absl::StrCat(R"({"name": )", QuoteJson(file.name), R"(, "weights": )",
-                      file.weights ? "true" : "false", R"(, "parts": [)",
-                      absl::StrJoin(file.parts, ","), "]}");
+JsonObject ToJson(const PackedFile& file) {
+  return Entry().Text("name", file.name).Bool("weights", file.weights).Ints("parts", file.parts);
 }
 
-std::string ToJson(const CopiedFile& copy) {
-  return absl::StrCat(R"({"name": )", QuoteJson(copy.name), R"(, "bytes": )", copy.bytes,
-                      ChecksumMember(copy.checksum), "}");
+JsonObject ToJson(const CopiedFile& copy) {
+  JsonObject entry = Entry().Text("name", copy.name).Int("bytes", copy.bytes);
+  return entry.Text("checksum", Hex(copy.checksum));
 }
 
 template <class Item>
 void AppendList(std::string& text, const char* key, const std::vector<Item>& items) {
   absl::StrAppend(&text, "\"", key, "\": [");
   for (const Item& item : items) {
-    absl::StrAppend(&text, &item == items.data() ? "\n " : ",\n ", ToJson(item));
+    absl::StrAppend(&text, &item == items.data() ? "\n " : ",\n ", ToJson(item).str());
   }
   text += "],\n";
 }
@@ -146,18 +143,7 @@ std::string ContainerName(size_t container) {
   return absl::StrCat("packed-", absl::Dec(container + 1, absl::kZeroPad5), ".safetensors");
 }
 
-std::string QuoteJson(std::string_view text) {
-  std::string quoted = "\"";
-  for (const unsigned char c : text) {
-    if (c < ' ' || c == '"' || c == '\\') {
-      absl::StrAppend(&quoted, "\\u", absl::Hex(c, absl::kZeroPad4));
-    } else {
-      quoted += static_cast<char>(c);
-    }
-  }
-  return quoted + '"';
-}
-
+// A line for each entry, and the seal last.
 std::string WriteManifest(const Manifest& manifest) {
   std::string text =
       absl::StrCat("{\"format\": \"", kFormatName, "\",\n\"version\": ", kFormatVersion,
@@ -189,8 +175,7 @@ absl::StatusOr<Manifest> ReadManifest(const std::filesystem::path& folder) {
 }
 
 absl::Status Damaged(const std::filesystem::path& file, std::string_view problem) {
-  return errors::Damaged(file.string(), ": ", std::string(problem),
-                         "; copy or pack the model again");
+  return errors::Damaged(file.string(), ": ", problem, "; copy or pack the model again");
 }
 
 }  // namespace glyd::packed

@@ -74,9 +74,6 @@ uint64_t Checksum(const void* bytes, size_t size);
 // "packed-00001.safetensors" for container 0.
 std::string ContainerName(size_t container);
 
-// The text as a JSON string.
-std::string QuoteJson(std::string_view text);
-
 std::string WriteManifest(const Manifest& manifest);
 
 // Every name stays inside the folder, and every index and size is in range.

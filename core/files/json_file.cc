@@ -183,7 +183,7 @@ absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path, int6
   }
   if (text.find('\0') != text.npos) {
     return errors::Damaged(
-        path.string() + ": it holds a NUL, so it is damaged or in UTF-16; it must be UTF-8 text");
+        path.string(), ": it holds a NUL, so it is damaged or in UTF-16; it must be UTF-8 text");
   }
   return text;
 }
@@ -198,13 +198,8 @@ absl::StatusOr<JsonDocument> ParseSettings(std::string_view text, const std::str
     if (!non_finite.empty()) json = JsonBuilder(plain, std::move(non_finite)).Build();
   }
   if (!json.ok()) return WithContext(json.status(), file);
-  if (!(*json)->is_object()) return errors::Damaged(file + ": not a JSON object");
+  if (!(*json)->is_object()) return errors::Damaged(file, ": not a JSON object");
   return json;
-}
-
-absl::StatusOr<JsonDocument> ReadJsonObject(const std::filesystem::path& path, int64_t max_bytes) {
-  GLYD_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, max_bytes));
-  return ParseSettings(text, path.string());
 }
 
 }  // namespace glyd

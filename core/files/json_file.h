@@ -37,7 +37,4 @@ absl::StatusOr<JsonDocument> ParseJson(std::string_view text);
 // Infinity and -Infinity, as Python writes them, so its numbers need not be finite.
 absl::StatusOr<JsonDocument> ParseSettings(std::string_view text, const std::string& file);
 
-// Reads such a file.
-absl::StatusOr<JsonDocument> ReadJsonObject(const std::filesystem::path& path, int64_t max_bytes);
-
 }  // namespace glyd

@@ -155,7 +155,7 @@ absl::Status AtomicFile::Commit() {
     // Some network file systems keep locks to one machine, so another's writer may have the name.
     if (!HasName(descriptor_, hidden_)) {
       hidden_.clear();
-      return errors::Busy(path_.string() + ": another call is writing it");
+      return errors::Busy(path_.string(), ": another call is writing it");
     }
     if (rename(hidden_.c_str(), target_.c_str()) != 0) return FileError(path_, errno);
   }

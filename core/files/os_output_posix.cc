@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 absl::Status Refused(const fs::path& path, int error) {
-  return errors::FileRefused(path.string() + ": " + std::generic_category().message(error));
+  return errors::FileRefused(path.string(), ": ", std::generic_category().message(error));
 }
 
 absl::Status MakeFolders(const fs::path& folder) {
@@ -148,7 +148,7 @@ AtomicFolder::~AtomicFolder() {
 
 absl::Status AtomicFolder::Open() {
   if (IsMountPoint(path_)) {
-    return errors::FileRefused(path_.string() + ": a mount point; name a folder inside it");
+    return errors::FileRefused(path_.string(), ": a mount point; name a folder inside it");
   }
   GLYD_RETURN_IF_ERROR(MakeFolders(path_.parent_path()));
   GLYD_RETURN_IF_ERROR(Lock());
@@ -167,7 +167,7 @@ absl::Status AtomicFolder::Lock() {
   struct stat facts {};
   if ((flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
       (fstat(descriptor, &facts) == 0 && facts.st_nlink == 0)) {
-    return errors::Busy(path_.string() + ": another call is writing it");
+    return errors::Busy(path_.string(), ": another call is writing it");
   }
   std::move(close_descriptor).Cancel();
   lock_ = descriptor;

@@ -51,7 +51,7 @@ bool FileStamp::IsSameVersion(const FileStamp& later) const {
 
 absl::Status ChangedWhileRead(const std::filesystem::path& path) {
   return errors::Damaged(
-      path.string() + ": it changed while it was being read; try again once nothing is writing it");
+      path.string(), ": it changed while it was being read; try again once nothing is writing it");
 }
 
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {

@@ -1,6 +1,5 @@
 #include "core/packing/destination.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -17,7 +16,7 @@ absl::StatusOr<fs::path> Resolve(const fs::path& path) {
   std::error_code error;
   const fs::path absolute = fs::absolute(path, error);
   const fs::path resolved = error ? absolute : fs::weakly_canonical(absolute, error);
-  if (error) return errors::FileRefused(path.string() + ": " + error.message());
+  if (error) return errors::FileRefused(path.string(), ": ", error.message());
   return WithoutFinalSlash(resolved);
 }
 

@@ -5,6 +5,7 @@
 #include "core/checkpoint/copies.h"
 #include "core/checkpoint/packed_folder.h"
 #include "core/files/json_field.h"
+#include "core/files/json_writer.h"
 #include "core/packing/packing.h"
 #include "core/packing/part_writer.h"
 #include "core/packing/plan.h"
@@ -18,8 +19,9 @@ constexpr int64_t kLengthBytes = sizeof(uint64_t);
 constexpr char kHeaderStart[] = R"({"__metadata__":{"format":"glyd-packed"})";
 
 std::string HeaderEntry(const Part& part, int64_t start, int64_t end) {
-  return absl::StrCat(",", QuoteJson(part.name), R"(:{"dtype":"U8","shape":[)", end - start,
-                      R"(],"data_offsets":[)", start, ",", end, "]}");
+  JsonObject entry = JsonObject().Text("dtype", "U8").Ints("shape", std::vector{end - start});
+  entry.Ints("data_offsets", std::vector{start, end});
+  return absl::StrCat(",", QuoteJson(part.name, {.short_escapes = false}), ":", entry.str());
 }
 
 // The header is written last, so it gets the room that the largest sizes would need.
@@ -105,7 +107,7 @@ std::vector<FileNames> SourcesOfContainers(const Manifest& manifest) {
 
 absl::StatusOr<PackFacts> Pack(const fs::path& source, const fs::path& folder,
                                const PackOptions& options) {
-  if (IsPacked(source)) return errors::BadArgument(source.string() + ": already packed");
+  if (IsPacked(source)) return errors::BadArgument(source.string(), ": already packed");
   GLYD_ASSIGN_OR_RETURN(Plan plan, PlanPacking(source, options));
   Manifest& manifest = plan.manifest;
   Job job(options, plan.total_bytes);

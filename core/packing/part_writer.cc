@@ -58,7 +58,7 @@ absl::Status PartWriter::Lane::Encode(const Origin& origin, const Part& part, in
     restored.resize(source.size());
     if (!DecodeBlock(part.type, block, absl::MakeSpan(restored)) ||
         std::memcmp(restored.data(), source.data(), size) != 0) {
-      return errors::Bug(TensorOf(origin, part) + " does not unpack to what was packed");
+      return errors::Bug(TensorOf(origin, part), " does not unpack to what was packed");
     }
     entries.push_back({static_cast<uint32_t>(block.size()), Checksum(block.data(), block.size())});
     stored.insert(stored.end(), block.begin(), block.end());

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "core/base/utf8.h"
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/shards.h"
 #include "core/families/families.h"
@@ -35,7 +36,7 @@ bool GoesInContainer(const std::string& name) {
 }
 
 absl::Status CheckName(const fs::path& source, const std::string& name) {
-  if (StaysInFolder(name) && ParseJson(QuoteJson(name)).ok()) return absl::OkStatus();
+  if (StaysInFolder(name) && ValidUtf8Prefix(name) == name.size()) return absl::OkStatus();
   return errors::Unsupported(
       source.string(), ": cannot pack ", Printable(name),
       ": a name must be UTF-8 of up to 255 bytes, with no control character");

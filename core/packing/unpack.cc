@@ -83,7 +83,7 @@ FileNames ContainersOf(const Manifest& manifest, const PackedFile& file) {
 absl::StatusOr<PackFacts> Unpack(const fs::path& source, const fs::path& folder,
                                  const PackOptions& options) {
   if (!IsPacked(source)) {
-    return errors::NotFound(source.string() + ": not a packed model: it has no " + kManifestName);
+    return errors::NotFound(source.string(), ": not a packed model: it has no ", kManifestName);
   }
   GLYD_ASSIGN_OR_RETURN(const auto packed, PackedFolder::Open(source));
   const Manifest& manifest = packed->manifest();

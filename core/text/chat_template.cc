@@ -1,10 +1,9 @@
 #include "core/text/chat_template.h"
 
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <vector>
 
-#include "core/files/json_file.h"
+#include "core/files/json_field.h"
 #include "core/text/jinja/json.h"
 #include "core/text/jinja/template.h"
 #include "core/text/lazy.h"
@@ -33,15 +32,8 @@ bool IsPresent(const std::filesystem::path& path) {
   return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
 }
 
-absl::StatusOr<JsonDocument> ReadOptionalObject(const std::filesystem::path& path) {
-  if (!IsPresent(path)) return ParseJson("{}");
-  return ReadJsonObject(path, kMaxConfigBytes);
-}
-
-// Null where `object` is not an object with such a string.
-const std::string* StringMember(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found == object.end() ? nullptr : found->get_ptr<const std::string*>();
+absl::StatusOr<JsonField> ReadOptionalObject(const std::filesystem::path& path) {
+  return IsPresent(path) ? JsonField::Read(path, kMaxConfigBytes) : JsonField::Parse("{}", path);
 }
 
 absl::StatusOr<std::vector<NamedSource>> SourcesInFiles(const std::filesystem::path& folder) {
@@ -55,39 +47,39 @@ absl::StatusOr<std::vector<NamedSource>> SourcesInFiles(const std::filesystem::p
   return sources;
 }
 
-absl::StatusOr<std::vector<NamedSource>> SourcesInConfig(const Json& config,
-                                                         const std::string& file) {
+std::vector<NamedSource> SourcesInConfig(const JsonField& config, const std::string& file) {
   const std::string origin = file + ": chat_template";
+  const JsonField entry = config["chat_template"];
+  if (entry.is_string()) return {{"default", entry.String(), origin}};
   std::vector<NamedSource> sources;
-  const auto entry = config.find("chat_template");
-  if (entry == config.end() || entry->is_null()) return sources;
-  if (entry->is_string()) return std::vector<NamedSource>{{"default", *entry, origin}};
-  for (const auto& item : entry->items()) {
-    const bool keyed = entry->is_object();
-    const std::string* name = keyed ? &item.key() : StringMember(item.value(), "name");
-    const std::string* text =
-        keyed ? item.value().get_ptr<const std::string*>() : StringMember(item.value(), "template");
-    if (!name || !text) {
-      return errors::Damaged(origin + " is neither a string nor a list of named templates");
+  const auto add = [&](const std::string& name, const JsonField& text) {
+    if (!text.is_string()) {
+      entry.Fail(errors::kDamaged, "is neither a string nor a list of named templates");
     }
-    sources.push_back({*name, *text, origin + " \"" + *name + "\""});
+    sources.push_back({name, text.String(), origin + " \"" + name + "\""});
+  };
+  if (entry.is_list()) {
+    entry.ForEachItem(
+        [&](const JsonField& item) { add(item["name"].Required().String(), item["template"]); });
+  } else if (entry.is_object()) {
+    entry.ForEachMember(add);
+  } else if (entry.has_value()) {
+    add("", entry);
   }
   return sources;
 }
 
 // A token is written as its text, or as an object with that as its "content"; null unsets it.
-void AddSpecialTokens(const Json& object, SpecialTokens& tokens) {
-  for (const auto& [name, value] : object.get_ref<const Json::object_t&>()) {
+void AddSpecialTokens(const JsonField& object, SpecialTokens& tokens) {
+  object.ForEachMember([&](const std::string& name, const JsonField& value) {
     if (name == "extra_special_tokens" && value.is_object()) AddSpecialTokens(value, tokens);
-    if (!name.ends_with("_token")) continue;
-    const std::string* text =
-        value.is_string() ? value.get_ptr<const std::string*>() : StringMember(value, "content");
-    if (text) {
-      tokens[name] = *text;
+    if (!name.ends_with("_token")) return;
+    if (const JsonField text = value.is_object() ? value["content"] : value; text.is_string()) {
+      tokens[name] = text.String();
     } else {
       tokens.erase(name);
     }
-  }
+  });
 }
 
 }  // namespace
@@ -106,11 +98,10 @@ struct ChatTemplate::Parts {
 absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
     const std::filesystem::path& folder) {
   const std::filesystem::path config_file = folder / "tokenizer_config.json";
-  GLYD_ASSIGN_OR_RETURN(const JsonDocument config, ReadOptionalObject(config_file));
+  GLYD_ASSIGN_OR_RETURN(const JsonField config, ReadOptionalObject(config_file));
   GLYD_ASSIGN_OR_RETURN(std::vector<NamedSource> sources, SourcesInFiles(folder));
-  if (sources.empty()) {
-    GLYD_ASSIGN_OR_RETURN(sources, SourcesInConfig(*config, config_file.string()));
-  }
+  if (sources.empty()) sources = SourcesInConfig(config, config_file.string());
+  GLYD_RETURN_IF_ERROR(config.status());
 
   auto parts = std::make_unique<Parts>();
   for (const NamedSource& source : sources) {
@@ -123,18 +114,18 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
   }
   if (!parts->standard && !parts->tool_use) {
     return errors::NotFound(
-        folder.string() +
+        folder.string(),
         ": no chat template in chat_template.jinja or tokenizer_config.json. This may be a base "
         "model: use it for plain completion, or get its instruct version");
   }
 
   // transformers lets special_tokens_map.json override only a config that is too old to list its
   // added tokens.
-  GLYD_ASSIGN_OR_RETURN(const JsonDocument map,
+  GLYD_ASSIGN_OR_RETURN(const JsonField map,
                         ReadOptionalObject(folder / "special_tokens_map.json"));
-  const bool config_wins = config->contains("added_tokens_decoder");
-  AddSpecialTokens(config_wins ? *map : *config, parts->special_tokens);
-  AddSpecialTokens(config_wins ? *config : *map, parts->special_tokens);
+  const bool config_wins = config["added_tokens_decoder"].present();
+  AddSpecialTokens(config_wins ? map : config, parts->special_tokens);
+  AddSpecialTokens(config_wins ? config : map, parts->special_tokens);
   return std::unique_ptr<ChatTemplate>(new ChatTemplate(std::move(parts)));
 }
 

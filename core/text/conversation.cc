@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "core/files/json_writer.h"
 #include "core/text/jinja/json.h"
 #include "core/text/replies/message.h"
 
@@ -94,8 +95,8 @@ absl::StatusOr<Value> ContentOf(const Value& message, bool may_be_data,
     } else if (type.empty() || type == "text") {
       return errors::BadArgument("a part of its content has no \"text\" string");
     } else {
-      return errors::Unsupported("a part of its content has the type " +
-                                 QuoteJson(type.substr(0, jinja::Advance(type, 0, 100))) +
+      return errors::Unsupported("a part of its content has the type ",
+                                 QuoteJson(type.substr(0, jinja::Advance(type, 0, 100))),
                                  ", and only text is supported");
     }
   }
@@ -280,7 +281,7 @@ absl::StatusOr<Conversation> Conversation::Of(const Value& request, const Templa
   for (const Value& given : ListIn(request, "messages")) {
     const std::string name = absl::StrCat("messages[", messages.size(), "]");
     if (TextIn(given, "role").empty()) {
-      return errors::BadArgument(name + " needs a \"role\" string");
+      return errors::BadArgument(name, " needs a \"role\" string");
     }
     const absl::StatusOr<Value> plain = PlainMessage(given, habits);
     if (!plain.ok()) return WithContext(plain.status(), name);

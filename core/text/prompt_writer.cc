@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "core/files/json_writer.h"
 #include "core/text/jinja/json.h"
-#include "core/text/replies/message.h"
 
 namespace glyd {
 namespace {
@@ -212,7 +212,7 @@ absl::Status MarkCut(Conversation& conversation, const Value& continues, Written
   const Value* start = Member(fields, prompt.prefill_is_thinking ? kReasoningFields[0] : field);
   const std::optional<Value> cut = start ? WithCut(*start, prompt.prefill) : std::nullopt;
   if (!cut) {
-    return errors::BadArgument("the last message has no text in " + QuoteJson(field));
+    return errors::BadArgument("the last message has no text in ", QuoteJson(field));
   }
   if (!prompt.prefill_is_thinking) fields = With(fields, field, *cut);
   for (const std::string_view name : kReasoningFields) {

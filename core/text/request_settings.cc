@@ -15,9 +15,7 @@ using jinja::TextIn;
 using jinja::Value;
 using Read = absl::StatusOr<decltype(RequestSettings::Setting::value)>;
 
-absl::Status Expected(const char* what) {
-  return errors::BadArgument(std::string("must be ") + what);
-}
+absl::Status Expected(const char* what) { return errors::BadArgument("must be ", what); }
 
 Read ReadInteger(const Value& value) {
   if (value.is(Kind::kInt)) return value.integer();
@@ -120,8 +118,7 @@ absl::Status RefuseUnusedKeys(const Value& request, const jinja::Template& chat_
   for (const auto& [key, advice] : kRefusedKeys) {
     const Value* value = Member(request, key);
     if (!value || !value->truthy() || chat_template.HasVariable(key)) continue;
-    return About(key, errors::Unsupported(std::string("this model's template has no use for it: ") +
-                                          advice));
+    return About(key, errors::Unsupported("this model's template has no use for it: ", advice));
   }
   if (const Value* count = Member(request, "n"); count && !Equal(*count, Value::Int(1))) {
     return About("n", errors::Unsupported("a request gets one reply: start one for each"));

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "core/base/utf8.h"
 #include "core/text/jinja/template.h"
 #include "core/text/prompt_writer.h"
 
@@ -17,7 +18,7 @@ constexpr std::string_view kRequest = R"({
 
 constexpr Limits kLimits = {.steps = 20'000, .memory_bytes = 4 << 20, .output_bytes = 1 << 20};
 
-bool IsUtf8(std::string_view text) { return ValidPrefix(text) == text.size(); }
+bool IsUtf8(std::string_view text) { return ValidUtf8Prefix(text) == text.size(); }
 
 // The runs cover the text, each with whole characters.
 bool IsWellFormed(const MarkedText& marked) {

@@ -3,67 +3,19 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
-#include "absl/strings/str_join.h"
+#include "core/files/json_field.h"
 
 namespace glyd::cli {
-namespace {
 
-using Json = nlohmann::ordered_json;
-
-// A path need not be UTF-8.
-std::string Quote(std::string_view text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-}  // namespace
-
-JsonObject::JsonObject(const Facts& facts) {
+JsonObject ToJson(const Facts& facts) {
+  JsonObject json;
   int32_t type = 0;
   for (size_t index = 0; const char* key = glyd_facts_key(facts.get(), index, &type); ++index) {
-    if (type == GLYD_TYPE_INT) Int(key, IntFact(facts, key));
-    if (type == GLYD_TYPE_FLOAT) Float(key, FloatFact(facts, key));
-    if (type == GLYD_TYPE_TEXT) Text(key, TextFact(facts, key));
+    if (type == GLYD_TYPE_INT) json.Int(key, IntFact(facts, key));
+    if (type == GLYD_TYPE_FLOAT) json.Float(key, FloatFact(facts, key));
+    if (type == GLYD_TYPE_TEXT) json.Text(key, TextFact(facts, key));
   }
-}
-
-JsonObject JsonObject::FromText(std::string_view object) {
-  JsonObject made;
-  made.members_ = object.substr(1, object.size() - 2);
-  return made;
-}
-
-JsonObject& JsonObject::Text(std::string_view key, std::string_view value) {
-  return Add(key, Quote(value));
-}
-
-JsonObject& JsonObject::Int(std::string_view key, int64_t value) {
-  return Add(key, std::to_string(value));
-}
-
-JsonObject& JsonObject::Float(std::string_view key, double value) {
-  return Add(key, Json(value).dump());
-}
-
-JsonObject& JsonObject::Bool(std::string_view key, bool value) {
-  return Add(key, value ? "true" : "false");
-}
-
-JsonObject& JsonObject::Ints(std::string_view key, const Tokens& values) {
-  return Add(key, "[" + absl::StrJoin(values, ",") + "]");
-}
-
-JsonObject& JsonObject::Object(std::string_view key, const JsonObject& value) {
-  return Add(key, value.str());
-}
-
-JsonObject& JsonObject::Objects(std::string_view key, const std::vector<JsonObject>& values) {
-  const auto append = [](std::string* out, const JsonObject& value) { *out += value.str(); };
-  return Add(key, "[" + absl::StrJoin(values, ",", append) + "]");
-}
-
-JsonObject& JsonObject::Add(std::string_view key, const std::string& json) {
-  members_ += (members_.empty() ? "" : ",") + Quote(key) + ":" + json;
-  return *this;
+  return json;
 }
 
 std::string JsonFault(const std::string& text) {
@@ -80,15 +32,15 @@ std::string JsonFault(const std::string& text) {
 }
 
 ToolCalls::ToolCalls(const std::string& message, const Arguments& arguments) {
-  Json json = Json::parse(message);
-  for (const Json& call : json["tool_calls"]) {
-    const std::string id = call["id"], name = call["function"]["name"];
+  const JsonField json = JsonField::Parse(message, "the reply").value();
+  json["tool_calls"].ForEachItem([&](const JsonField& call) {
+    const std::string id = call["id"].String(), name = call["function"]["name"].String();
     valid.push_back(
         {id, name, JsonObject().Text("name", name).Add("arguments", arguments.at(id)).str()});
-  }
-  for (const Json& call : json["invalid_tool_calls"]) {
-    invalid.push_back({call["text"], call["reason"]});
-  }
+  });
+  json["invalid_tool_calls"].ForEachItem([&](const JsonField& call) {
+    invalid.push_back({call["text"].String(), call["reason"].String()});
+  });
 }
 
 }  // namespace glyd::cli

@@ -1,37 +1,16 @@
-// JSON as the programs write it, and the little that they read.
+// Facts as JSON, and the little JSON that the programs read.
 #pragma once
 
 #include <map>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "core/files/json_writer.h"
 #include "tools/client/handles.h"
 
 namespace glyd::cli {
 
-// One line, with its keys in the order added.
-class JsonObject {
- public:
-  JsonObject() = default;
-  explicit JsonObject(const Facts& facts);
-  // `object` is one line of JSON, with nothing around its braces.
-  static JsonObject FromText(std::string_view object);
-
-  JsonObject& Text(std::string_view key, std::string_view value);
-  JsonObject& Int(std::string_view key, int64_t value);
-  JsonObject& Float(std::string_view key, double value);  // null unless it is finite
-  JsonObject& Bool(std::string_view key, bool value);
-  JsonObject& Ints(std::string_view key, const Tokens& values);
-  JsonObject& Object(std::string_view key, const JsonObject& value);
-  JsonObject& Objects(std::string_view key, const std::vector<JsonObject>& values);
-  JsonObject& Add(std::string_view key, const std::string& json);
-
-  std::string str() const { return "{" + members_ + "}"; }
-
- private:
-  std::string members_;
-};
+JsonObject ToJson(const Facts& facts);
 
 // Why `text` is not JSON; empty if it is.
 std::string JsonFault(const std::string& text);

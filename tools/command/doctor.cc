@@ -1,4 +1,6 @@
 // `glyd doctor`: the driver, the devices, the kernels that each gets, and what is missing.
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
 #include "tools/client/console.h"
 #include "tools/client/json_text.h"
@@ -41,9 +43,10 @@ void Doctor(const Call& call) {
   const auto system = Make<Facts>(glyd_system_facts);
   const std::vector<Facts> devices = ListDevices();
   if (call.json) {
-    JsonObject result(system);
-    result.Text("version", glyd_version());
-    result.Objects("devices", std::vector<JsonObject>(devices.begin(), devices.end()));
+    std::vector<JsonObject> listed(devices.size());
+    std::transform(devices.begin(), devices.end(), listed.begin(), ToJson);
+    const JsonObject result =
+        ToJson(system).Text("version", glyd_version()).Objects("devices", listed);
     return Print(result.str() + "\n");
   }
   PrintLine("Glyd", glyd_version());

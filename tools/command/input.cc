@@ -1,7 +1,6 @@
 #include "tools/command/input.h"
 
 #include <iconv.h>
-#include <utf8proc.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -10,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "core/base/utf8.h"
 #include "tools/client/console.h"
 
 namespace glyd::cli {
@@ -37,8 +37,7 @@ bool IsUnmarkedUtf16(std::string_view text) {
 }
 
 void RequireUtf8(std::string_view text, const std::string& source) {
-  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
-  if (utf8proc_decompose(bytes, std::ssize(text), nullptr, 0, {}) < 0 || IsUnmarkedUtf16(text)) {
+  if (ValidUtf8Prefix(text) < text.size() || IsUnmarkedUtf16(text)) {
     RefuseEncoding(source, "is not UTF-8");
   }
 }

@@ -1,11 +1,9 @@
 // `glyd inspect`: whether a model will fit, from its config alone.
-#include <utility>
-#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "core/base/show_size.h"
+#include "core/files/json_writer.h"
 #include "tools/client/console.h"
-#include "tools/client/json_text.h"
 #include "tools/command/commands.h"
 
 namespace glyd::cli {
@@ -42,7 +40,7 @@ std::optional<int64_t> AvailableBytes(const Facts& plan) {
   return known ? std::optional(bytes) : std::nullopt;
 }
 
-JsonObject ToJson(const Facts& plan) {
+JsonObject PlanToJson(const Facts& plan) {
   JsonObject json;
   json.Bool("fits", IntFact(plan, "fits") != 0);
   for (const char* key : {"advice", "layout", "embedding"}) json.Text(key, TextFact(plan, key));
@@ -58,11 +56,11 @@ void PrintJson(const std::string& model, const Settings& settings, const Facts& 
   JsonObject layouts;
   for (const char* layout : kLayouts) {
     const Settings forced = With(settings, {{"layout", layout}});
-    layouts.Object(layout, ToJson(Estimate(model, forced)));
+    layouts.Object(layout, PlanToJson(Estimate(model, forced)));
     const Facts all_on_device = Estimate(model, With(forced, {{"embedding", "device"}}));
     weight_bytes.Int(layout, IntFact(all_on_device, "weight_bytes"));
   }
-  JsonObject json = ToJson(plan);
+  JsonObject json = PlanToJson(plan);
   json.Text("device", TextFact(plan, "device")).Int("parameters", IntFact(plan, "parameters"));
   if (const auto available = AvailableBytes(plan)) json.Int("available_bytes", *available);
   Print(json.Object("weight_bytes", weight_bytes).Object("layouts", layouts).str() + "\n");

@@ -2,8 +2,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "core/files/json_writer.h"
 #include "tools/client/console.h"
-#include "tools/client/json_text.h"
 #include "tools/command/commands.h"
 #include "tools/command/output.h"
 

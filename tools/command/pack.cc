@@ -22,7 +22,7 @@ Facts Convert(const char* activity, decltype(glyd_model_pack) convert, const Cal
 }
 
 void PrintJson(const Call& call, const Facts& facts) {
-  Print(JsonObject(facts).Text("folder", call.output).str() + "\n");
+  Print(ToJson(facts).Text("folder", call.output).str() + "\n");
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "absl/strings/str_format.h"
+#include "core/files/json_writer.h"
 #include "tools/client/console.h"
-#include "tools/client/json_text.h"
 #include "tools/command/commands.h"
 #include "tools/command/input.h"
 

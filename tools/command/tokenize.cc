@@ -1,7 +1,7 @@
 // `glyd tokenize`: a file's token ids, from the tokenizer's files alone.
 #include "absl/strings/str_join.h"
+#include "core/files/json_writer.h"
 #include "tools/client/console.h"
-#include "tools/client/json_text.h"
 #include "tools/command/commands.h"
 #include "tools/command/input.h"
 

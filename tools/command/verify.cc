@@ -1,6 +1,6 @@
 // `glyd verify`: whether this device gives the same bits in every layout.
+#include "core/files/json_writer.h"
 #include "tools/client/console.h"
-#include "tools/client/json_text.h"
 #include "tools/command/commands.h"
 
 namespace glyd::cli {

@@ -2,26 +2,24 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <utility>
 #include <vector>
+
+#include "core/text/schema/keywords.h"
 
 namespace glyd {
 namespace {
+
+using schema::Find;
 
 // References may form a cycle, or a tree of any size.
 constexpr int kMaxVisitedSchemas = 256;
 
 constexpr JsonTypes kAnyType = ~0ULL;
 
-const Json* Member(const Json& object, const std::string& key) {
-  const auto found = object.find(key);
-  return found == object.end() ? nullptr : &*found;
-}
-
 // The items of a list, or the members of an object.
 std::vector<const Json*> Inside(const Json& schema, const char* keyword) {
   std::vector<const Json*> items;
-  if (const Json* all = Member(schema, keyword); all && all->is_structured()) {
+  if (const Json* all = Find(schema, keyword); all && all->is_structured()) {
     for (const Json& item : *all) items.push_back(&item);
   }
   return items;
@@ -56,16 +54,16 @@ JsonTypes UnionOf(const Json* values, JsonTypes (*types_of)(const Json&)) {
 }
 
 std::optional<JsonTypes> OwnTypes(const Json& schema) {
-  JsonTypes types = UnionOf(Member(schema, "type"), TypeNamed);
-  if (const Json* flag = Member(schema, "nullable"); flag && *flag == true) types.set(kJsonNull);
-  if (const Json* only = Member(schema, "const")) types &= TypeOf(*only);
-  return types & UnionOf(Member(schema, "enum"), TypeOf);
+  JsonTypes types = UnionOf(Find(schema, "type"), TypeNamed);
+  if (schema::IsTrue(schema, "nullable")) types.set(kJsonNull);
+  if (const Json* only = Find(schema, "const")) types &= TypeOf(*only);
+  return types & UnionOf(Find(schema, "enum"), TypeOf);
 }
 
 // Of each list, one branch or more applies. A null branch asks for nothing.
 std::vector<std::vector<const Json*>> ChoicesIn(const Json& schema) {
   std::vector choices = {Inside(schema, "anyOf"), Inside(schema, "oneOf")};
-  if (Member(schema, "if")) choices.push_back({Member(schema, "then"), Member(schema, "else")});
+  if (Find(schema, "if")) choices.push_back({Find(schema, "then"), Find(schema, "else")});
   return choices;
 }
 
@@ -80,8 +78,8 @@ JsonTypes ArgumentTypes::Of(const std::string& key) {
   if (!root_) return kAnyType;
   visited_ = 0;
   const Found listed = Combine(*root_, [&](const Json& schema) -> Found {
-    const Json* properties = Member(schema, "properties");
-    const Json* property = properties ? Member(*properties, key) : nullptr;
+    const Json* properties = Find(schema, "properties");
+    const Json* property = properties ? Find(*properties, key) : nullptr;
     return property ? Found(OfValue(*property)) : std::nullopt;
   });
   if (listed) return *listed;
@@ -90,7 +88,7 @@ JsonTypes ArgumentTypes::Of(const std::string& key) {
 
 ArgumentTypes::Found ArgumentTypes::OfUnlisted(const Json& schema) {
   std::vector<const Json*> schemas = Inside(schema, "patternProperties");
-  const Json* others = Member(schema, "additionalProperties");
+  const Json* others = Find(schema, "additionalProperties");
   if (others && others->is_object()) schemas.push_back(others);
   Found types;
   for (const Json* each : schemas) types = types.value_or(0) | OfValue(*each);
@@ -123,7 +121,7 @@ ArgumentTypes::Found ArgumentTypes::Combine(const Json& schema, Finder own) {
 }
 
 const Json* ArgumentTypes::Target(const Json& schema) {
-  const Json* reference = Member(schema, "$ref");
+  const Json* reference = Find(schema, "$ref");
   if (!references_ || reference == nullptr || !reference->is_string()) return nullptr;
   const absl::StatusOr<const Json*> target = references_->Follow(schema);
   // Its index may be unfinished.

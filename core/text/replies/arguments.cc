@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/files/json_file.h"
+#include "core/files/json_writer.h"
 #include "core/text/replies/form.h"
 
 namespace glyd {
@@ -31,21 +32,6 @@ std::string_view FromPython(std::string_view text) {
 }
 
 }  // namespace
-
-std::string EscapeJson(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string escaped;
-  for (const char byte : text) {
-    if (const size_t at = std::string_view("\"\\\n\r\t").find(byte); at != text.npos) {
-      escaped += {'\\', "\"\\nrt"[at]};
-    } else if (static_cast<unsigned char>(byte) < ' ') {
-      escaped += {'\\', 'u', '0', '0', kDigits[byte / 16], kDigits[byte % 16]};
-    } else {
-      escaped += byte;
-    }
-  }
-  return escaped;
-}
 
 std::string ArgumentsReader::TakeJson() { return std::exchange(json_, {}); }
 
@@ -124,7 +110,7 @@ void ArgumentsReader::TakeXmlByte(char byte) {
 void ArgumentsReader::StartXmlValue() {
   place_ = Place::kOpening;
   if (tool_ == nullptr) return;
-  Write((std::exchange(has_members_, true) ? ",\"" : "{\"") + EscapeJson(raw_) + "\":");
+  Write((std::exchange(has_members_, true) ? "," : "{") + QuoteJson(raw_) + ":");
   if (!types_by_key_) types_by_key_ = std::make_shared<ArgumentTypes>(tool_->Parameters());
   types_ = types_by_key_->Of(std::exchange(raw_, {}));
   waits_ = types_ != JsonTypes().set(kJsonString);
@@ -138,7 +124,7 @@ void ArgumentsReader::EndXmlValue() {
   const std::string raw = std::exchange(raw_, {});
   const std::string_view value = types_[kJsonString] ? std::string_view(raw) : FromPython(raw);
   const std::optional<JsonType> type = TypeOfJson(value);
-  if (!type || !types_[*type]) return Write('"' + EscapeJson(raw) + '"');
+  if (!type || !types_[*type]) return Write(QuoteJson(raw));
   ArgumentsReader json(Notation::kJson, tool_);
   json.brackets_ = "[";  // so that a number does not end at its first digit
   for (const char byte : value) json.Take(byte);

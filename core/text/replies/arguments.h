@@ -57,7 +57,4 @@ class ArgumentsReader {
   std::string json_;
 };
 
-// As the inside of a JSON string.
-std::string EscapeJson(std::string_view text);
-
 }  // namespace glyd

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/text/replies/message.h"
+#include "core/files/json_writer.h"
 
 namespace glyd {
 namespace {
@@ -16,7 +16,7 @@ using Compiled = absl::StatusOr<std::shared_ptr<const schema::Grammar>>;
 Compiled CompileArguments(const std::vector<std::string>& orders, const std::string& name,
                           schema::Notation notation, double* effort = nullptr) {
   if (orders[0].empty()) {
-    return errors::BadArgument(name + " are not the JSON Schema of an object");
+    return errors::BadArgument(name, " are not the JSON Schema of an object");
   }
   std::vector<std::vector<schema::Part>> alternatives;
   for (const std::string& parameters : orders) {
@@ -51,7 +51,7 @@ absl::StatusOr<Demand> ChooseTools(const ReplyWishes& wishes, std::vector<Tool>&
   if (wishes.tool_choice == "required") return Demand::kCall;
   std::erase_if(tools, [&](const Tool& tool) { return tool.name != wishes.tool_choice; });
   if (!tools.empty()) return Demand::kCall;
-  return errors::BadArgument("\"tool_choice\": " + QuoteJson(wishes.tool_choice) +
+  return errors::BadArgument("\"tool_choice\": ", QuoteJson(wishes.tool_choice),
                              " is not auto, none, required or the name of one of the \"tools\"");
 }
 

@@ -1,8 +1,8 @@
 #include "core/text/replies/message.h"
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "core/files/json_file.h"
+#include "core/files/json_writer.h"
 #include "kernels/base/sampling.h"
 
 namespace glyd {
@@ -36,8 +36,6 @@ std::string CallId(uint64_t seed, std::string_view text) {
   return id;
 }
 
-std::string QuoteJson(std::string_view text) { return '"' + EscapeJson(text) + '"'; }
-
 CallIdentity MessageBuilder::Add(const Segment& segment) {
   if (segment.kind == PieceKind::kAnswer) answer_ += segment.text;
   if (segment.kind == PieceKind::kThinking) thinking_ += segment.text;
@@ -56,34 +54,29 @@ CallIdentity MessageBuilder::Add(const Segment& segment) {
 }
 
 std::string MessageBuilder::ToJson() const {
-  std::vector<std::string> valid;
-  std::vector<std::string> invalid;
+  std::vector<JsonObject> valid;
+  std::vector<JsonObject> invalid;
   for (const Call& call : calls_) {
     const std::string fault =
         call.fault.empty() ? FaultOf(call.arguments) : std::string(call.fault);
     if (fault.empty()) {
-      valid.push_back(
-          absl::StrCat(R"({"id":")", call.identity.id, R"(","type":"function","function":{"name":)",
-                       QuoteJson(call.identity.name), R"(,"arguments":)", call.arguments, "}}"));
+      const JsonObject function =
+          JsonObject().Text("name", call.identity.name).Add("arguments", call.arguments);
+      valid.push_back(JsonObject().Text("id", call.identity.id).Text("type", "function"));
+      valid.back().Object("function", function);
     } else {
-      invalid.push_back(absl::StrCat(R"({"text":)", QuoteJson(call.text), R"(,"reason":)",
-                                     QuoteJson(fault), "}"));
+      invalid.push_back(JsonObject().Text("text", call.text).Text("reason", fault));
     }
   }
 
-  std::string json = R"({"role":"assistant","content":)" + QuoteJson(answer_);
+  JsonObject message = JsonObject().Text("role", "assistant").Text("content", answer_);
   // Without the key, a template takes what stands before that marker for thinking.
   const bool quotes_marker =
       !end_of_thinking_.empty() && answer_.find(end_of_thinking_) != answer_.npos;
-  if (!thinking_.empty() || quotes_marker) {
-    json += R"(,"reasoning_content":)" + QuoteJson(thinking_);
-  }
-  const auto add_list = [&](const char* key, const std::vector<std::string>& items) {
-    if (!items.empty()) absl::StrAppend(&json, ",\"", key, "\":[", absl::StrJoin(items, ","), "]");
-  };
-  add_list("tool_calls", valid);
-  add_list("invalid_tool_calls", invalid);
-  return json + "}";
+  if (!thinking_.empty() || quotes_marker) message.Text("reasoning_content", thinking_);
+  if (!valid.empty()) message.Objects("tool_calls", valid);
+  if (!invalid.empty()) message.Objects("invalid_tool_calls", invalid);
+  return message.str();
 }
 
 }  // namespace glyd

@@ -19,8 +19,6 @@ struct CallIdentity {
 // Nine letters and digits, which Mistral's templates insist on.
 std::string CallId(uint64_t seed, std::string_view text);
 
-std::string QuoteJson(std::string_view text);
-
 class MessageBuilder {
  public:
   MessageBuilder() = default;

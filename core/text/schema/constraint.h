@@ -19,9 +19,9 @@ struct Grammar;
 
 // The JSON texts that match `schema`. A little white space may come before the value, and nothing
 // after it. Failures name the place in the schema:
-//   kBadArgument     not JSON, not a schema, or a schema that nothing satisfies
-//   kUnsupported       a keyword that cannot be enforced
-//   kPastLimit  past a limit of size or depth
+//   kBadArgument  not JSON, not a schema, or a schema that nothing satisfies
+//   kUnsupported  a keyword that cannot be enforced
+//   kPastLimit    past a limit of size or depth
 absl::StatusOr<std::shared_ptr<const Grammar>> CompileSchema(std::string_view schema);
 
 // How a value is written.

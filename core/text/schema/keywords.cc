@@ -72,10 +72,10 @@ absl::Status CheckKeywords(const Json& schema) {
   if (!schema.is_object()) return errors::BadArgument("a schema must be an object, true or false");
   for (const auto& [keyword, value] : schema.get_ref<const Json::object_t&>()) {
     if (IsUnsupported(keyword, value)) {
-      return errors::Unsupported("the keyword \"" + keyword + "\" is not supported");
+      return errors::Unsupported("the keyword \"", keyword, "\" is not supported");
     }
     if (const char* form = Unmet(keyword, value)) {
-      return errors::BadArgument("\"" + keyword + "\" must be " + form);
+      return errors::BadArgument("\"", keyword, "\" must be ", form);
     }
   }
   if (const Json* types = Find(schema, "type")) {
@@ -83,13 +83,13 @@ absl::Status CheckKeywords(const Json& schema) {
       if (IsAmong(TextOf(type),
                   {"null", "boolean", "integer", "number", "string", "array", "object", "any"}))
         continue;
-      return errors::BadArgument("\"" + TextOf(type) + "\" is not a \"type\"");
+      return errors::BadArgument("\"", TextOf(type), "\" is not a \"type\"");
     }
   }
   return absl::OkStatus();
 }
 
-const Json* Find(const Json& schema, const char* keyword) {
+const Json* Find(const Json& schema, std::string_view keyword) {
   const auto found = schema.find(keyword);
   return found == schema.end() ? nullptr : &*found;
 }
@@ -99,10 +99,6 @@ const std::string& TextOf(const Json& string) { return string.get_ref<const std:
 bool IsTrue(const Json& schema, const char* keyword) {
   const Json* value = Find(schema, keyword);
   return value != nullptr && value->is_boolean() && value->get<bool>();
-}
-
-bool IsFalse(const Json* schema) {
-  return schema != nullptr && schema->is_boolean() && !schema->get<bool>();
 }
 
 bool AllowsType(const Json& schema, std::string_view name) {

@@ -13,11 +13,10 @@ namespace glyd::schema {
 absl::Status CheckKeywords(const Json& schema);
 
 // Null if `schema` has no such keyword, or is no object.
-const Json* Find(const Json& schema, const char* keyword);
+const Json* Find(const Json& schema, std::string_view keyword);
 
 const std::string& TextOf(const Json& string);
 bool IsTrue(const Json& schema, const char* keyword);
-bool IsFalse(const Json* schema);
 
 // Whether "type" names it, or is absent. OpenAPI's "nullable" adds null.
 bool AllowsType(const Json& schema, std::string_view name);

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <string_view>
-#include <utility>
 
 #include "core/text/schema/limits.h"
 

@@ -22,7 +22,7 @@ absl::Status Malformed(const char* reason) {
 }
 
 absl::Status Uses(const std::string& feature) {
-  return errors::Unsupported("uses " + feature + ", which is not supported");
+  return errors::Unsupported("uses ", feature, ", which is not supported");
 }
 
 class PatternParser {

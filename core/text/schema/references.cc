@@ -109,14 +109,14 @@ absl::StatusOr<const Json*> References::Follow(const Json& schema) {
   const auto resource = resources_.find(Absolute(base->first, address));
   if (resource == resources_.end()) {
     return errors::Unsupported(
-        "\"$ref\" must point into this schema, as \"#/$defs/Name\" does, and is \"" + reference +
+        "\"$ref\" must point into this schema, as \"#/$defs/Name\" does, and is \"", reference,
         "\"");
   }
   const Json* target = Locate(resource->second, fragment);
   // Generators give inner schemas an id with no thought for the pointers inside them.
   if (target == nullptr && address.empty()) target = Locate(outermost->second, fragment);
   if (target != nullptr) return target;
-  return errors::BadArgument("\"$ref\" points to nothing: \"" + reference + "\"");
+  return errors::BadArgument("\"$ref\" points to nothing: \"", reference, "\"");
 }
 
 const Json* References::Locate(const Resource& resource, const std::string& fragment) {

@@ -218,8 +218,7 @@ absl::StatusOr<RuleId> ReadSchema(const Part& part, Draft& draft) {
   if (!json.ok()) {
     const std::string reason(json.status().message());
     const bool is_too_deep = reason.starts_with("JSON nested deeper");
-    return absl::Status(is_too_deep ? errors::kPastLimit : errors::kBadArgument,
-                        title + " is " + reason);
+    return (is_too_deep ? errors::PastLimit : errors::BadArgument)(title, " is ", reason);
   }
   return SchemaReader(**json, MayHoldRoundedIntegers(part.text), draft).ReadAll(title);
 }

@@ -1,7 +1,5 @@
 #include "core/text/tokenizer/added_tokens.h"
 
-#include <algorithm>
-
 #include "core/text/tokenizer/unicode.h"
 
 namespace glyd {

@@ -39,7 +39,7 @@ absl::Status Bpe::AddMerge(std::string_view left, std::string_view right) {
   for (int i = 0; i < 3; ++i) {
     const std::optional<int32_t> id = Find(vocabulary_, tokens[i]);
     if (!id) {
-      return errors::Damaged("merge ", merges_.size(), " needs \"", std::string(tokens[i]),
+      return errors::Damaged("merge ", merges_.size(), " needs \"", tokens[i],
                              "\", which is not in the vocabulary");
     }
     ids[i] = *id;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "core/text/tokenizer/json_fields.h"
 #include "core/text/tokenizer/limits.h"
 #include "core/text/tokenizer/unicode.h"
 
@@ -21,48 +20,41 @@ constexpr char kWordsAndSymbols[] = R"([\w\u200c\u200d]+|[^\w\u200c\u200d\s]+)";
 absl::Status NotSupported() { return errors::Unsupported("not supported"); }
 
 // The place in `names` of a member's value.
-absl::StatusOr<int> ChoiceMember(const Json& object, const char* key, const char* if_absent,
-                                 std::initializer_list<std::string_view> names) {
-  std::string name = if_absent;
-  if (!Member(object, key).is_null()) {
-    GLYD_ASSIGN_OR_RETURN(name, StringMember(object, key));
-  }
+absl::StatusOr<int> ReadChoice(const JsonField& object, const char* key, const char* if_absent,
+                               std::initializer_list<std::string_view> names) {
+  const std::string name = object[key].String(if_absent);
   const auto* found = std::find(names.begin(), names.end(), name);
-  if (found == names.end())
-    return WithContext(NotSupported(), absl::StrCat(key, " \"", name, "\""));
-  return static_cast<int>(found - names.begin());
+  if (found != names.end()) return static_cast<int>(found - names.begin());
+  return WithContext(NotSupported(), absl::StrCat(key, " \"", name, "\""));
 }
 
-absl::StatusOr<std::string> CharacterMember(const Json& object, const char* key) {
-  GLYD_ASSIGN_OR_RETURN(std::string text, StringMember(object, key));
-  if (text.empty() || FirstCharacter(text).size != text.size()) {
-    return Malformed(key, "one character");
-  }
-  return text;
+std::string ReadCharacter(const JsonField& field) {
+  std::string text = field.Required().String();
+  if (!text.empty() && FirstCharacter(text).size == text.size()) return text;
+  field.Fail(errors::kDamaged, "must be one character");
+  return " ";
 }
 
-absl::StatusOr<Regex> PatternMember(const Json& component) {
-  const Json& pattern = Member(component, "pattern");
-  const bool literal = pattern.contains("String");
-  GLYD_ASSIGN_OR_RETURN(const std::string text,
-                        StringMember(pattern, literal ? "String" : "Regex"));
-  absl::StatusOr<Regex> regex = literal ? Regex::Literal(text) : Regex::Compile(text);
+absl::StatusOr<Regex> ReadPattern(const JsonField& pattern) {
+  absl::StatusOr<Regex> regex = pattern["String"].present()
+                                    ? Regex::Literal(pattern["String"].Required().String())
+                                    : Regex::Compile(pattern["Regex"].Required().String());
   if (!regex.ok()) return WithContext(regex.status(), "pattern");
   return regex;
 }
 
 enum class PrependScheme { kAlways, kFirst, kNever };
 
-absl::StatusOr<PrependScheme> PrependSchemeOf(const Json& metaspace) {
-  GLYD_ASSIGN_OR_RETURN(const bool prefix, BoolMember(metaspace, "add_prefix_space", true));
-  GLYD_ASSIGN_OR_RETURN(const int scheme, ChoiceMember(metaspace, "prepend_scheme", "always",
-                                                       {"always", "first", "never"}));
+absl::StatusOr<PrependScheme> PrependSchemeOf(const JsonField& metaspace) {
+  const bool prefix = metaspace["add_prefix_space"].Bool(true);
+  GLYD_ASSIGN_OR_RETURN(const int scheme, ReadChoice(metaspace, "prepend_scheme", "always",
+                                                     {"always", "first", "never"}));
   return prefix ? static_cast<PrependScheme>(scheme) : PrependScheme::kNever;
 }
 
 class PipelineReader {
  public:
-  absl::StatusOr<Pipeline> Read(const Json& tokenizer) && {
+  Pipeline Read(const JsonField& tokenizer) && {
     constexpr Stage kStages[] = {
         {"normalizer", "normalizers", &PipelineReader::AddNormalizer},
         {"pre_tokenizer", "pretokenizers", &PipelineReader::AddPreTokenizer},
@@ -70,11 +62,10 @@ class PipelineReader {
         {"decoder", "decoders", &PipelineReader::AddDecoder},
     };
     for (const Stage& stage : kStages) {
-      const Json& component = Member(tokenizer, stage.key);
       steps_ = 0;
-      if (!component.is_null()) GLYD_RETURN_IF_ERROR(Add(stage, component));
+      if (tokenizer[stage.key].has_value()) Add(stage, tokenizer[stage.key]);
     }
-    if (Member(tokenizer, "decoder").is_null()) {
+    if (!tokenizer["decoder"].has_value()) {
       pipeline_.decoder.push_back({.kind = DecoderStep::Kind::kSeparate});
     }
     return std::move(pipeline_);
@@ -84,22 +75,22 @@ class PipelineReader {
   struct Stage {
     const char* key;
     const char* sequence_key;
-    absl::Status (PipelineReader::*add)(const std::string& type, const Json& component);
+    absl::Status (PipelineReader::*add)(const std::string& type, const JsonField& component);
   };
 
-  absl::Status Add(const Stage& stage, const Json& component) {
-    absl::StatusOr<std::string> type = StringMember(component, "type");
-    if (!type.ok()) return WithContext(type.status(), stage.key);
-    const std::string name = absl::StrCat(stage.key, " \"", *type, "\"");
-    GLYD_RETURN_IF_ERROR(WithContext(CheckLimit("components", ++steps_, kMaxSteps), name));
-    if (*type != "Sequence") return WithContext((this->*stage.add)(*type, component), name);
-    const Json& parts = Member(component, stage.sequence_key);
-    if (!parts.is_array()) return WithContext(Malformed(stage.sequence_key, "a list"), name);
-    for (const Json& part : parts) GLYD_RETURN_IF_ERROR(Add(stage, part));
-    return absl::OkStatus();
+  void Add(const Stage& stage, const JsonField& component) {
+    const std::string type = component["type"].Required().String();
+    const std::string name = absl::StrCat(stage.key, " \"", type, "\"");
+    if (!component.Check(WithContext(CheckLimit("components", ++steps_, kMaxSteps), name))) return;
+    if (type == "Sequence") {
+      const JsonField parts = component[stage.sequence_key].Required();
+      parts.ForEachItem([&](const JsonField& part) { Add(stage, part); });
+    } else {
+      component.Check(WithContext((this->*stage.add)(type, component), name));
+    }
   }
 
-  absl::Status AddNormalizer(const std::string& type, const Json& component) {
+  absl::Status AddNormalizer(const std::string& type, const JsonField& component) {
     // In the order of NormalizerStep::Kind.
     constexpr std::string_view kTypes[] = {"NFC",       "NFD",   "NFKC",    "NFKD",
                                            "Lowercase", "Strip", "Prepend", "Replace"};
@@ -107,13 +98,13 @@ class PipelineReader {
     if (found == std::end(kTypes)) return NotSupported();
     NormalizerStep step{.kind = static_cast<NormalizerStep::Kind>(found - kTypes)};
     if (type == "Strip") {
-      GLYD_ASSIGN_OR_RETURN(step.left, BoolMember(component, "strip_left", true));
-      GLYD_ASSIGN_OR_RETURN(step.right, BoolMember(component, "strip_right", true));
+      step.left = component["strip_left"].Bool(true);
+      step.right = component["strip_right"].Bool(true);
     } else if (type == "Prepend") {
-      GLYD_ASSIGN_OR_RETURN(step.content, StringMember(component, "prepend"));
+      step.content = component["prepend"].Required().String();
     } else if (type == "Replace") {
-      GLYD_ASSIGN_OR_RETURN(step.pattern, PatternMember(component));
-      GLYD_ASSIGN_OR_RETURN(step.content, StringMember(component, "content"));
+      GLYD_ASSIGN_OR_RETURN(step.pattern, ReadPattern(component["pattern"]));
+      step.content = component["content"].Required().String();
     }
     pipeline_.normalizer.push_back(std::move(step));
     return absl::OkStatus();
@@ -126,20 +117,20 @@ class PipelineReader {
     return absl::OkStatus();
   }
 
-  absl::Status AddByteLevel(const Json& component) {
-    GLYD_ASSIGN_OR_RETURN(const bool prefix, BoolMember(component, "add_prefix_space", true));
-    GLYD_ASSIGN_OR_RETURN(const bool split, BoolMember(component, "use_regex", true));
+  absl::Status AddByteLevel(const JsonField& component) {
+    const bool prefix = component["add_prefix_space"].Bool(true);
+    const bool split = component["use_regex"].Bool(true);
     if (prefix) pipeline_.pre_tokenizer.push_back({PreTokenizerStep::Kind::kPrefix, " "});
     if (split) GLYD_RETURN_IF_ERROR(AddSplit(Regex::Compile(kGpt2Words), Behavior::kIsolated));
     pipeline_.pre_tokenizer.push_back({PreTokenizerStep::Kind::kByteLevel});
     return absl::OkStatus();
   }
 
-  absl::Status AddMetaspace(const Json& component) {
+  absl::Status AddMetaspace(const JsonField& component) {
     using Kind = PreTokenizerStep::Kind;
-    GLYD_ASSIGN_OR_RETURN(const std::string marker, CharacterMember(component, "replacement"));
+    const std::string marker = ReadCharacter(component["replacement"]);
     GLYD_ASSIGN_OR_RETURN(const PrependScheme scheme, PrependSchemeOf(component));
-    GLYD_ASSIGN_OR_RETURN(const bool split, BoolMember(component, "split", true));
+    const bool split = component["split"].Bool(true);
     pipeline_.pre_tokenizer.push_back({Kind::kReplaceSpaces, marker});
     if (scheme != PrependScheme::kNever) {
       const Kind kind = scheme == PrependScheme::kFirst ? Kind::kPrefixFirstWord : Kind::kPrefix;
@@ -148,20 +139,21 @@ class PipelineReader {
     return split ? AddSplit(Regex::Literal(marker), Behavior::kMergedWithNext) : absl::OkStatus();
   }
 
-  absl::Status AddPreTokenizer(const std::string& type, const Json& component) {
+  absl::Status AddPreTokenizer(const std::string& type, const JsonField& component) {
     if (type == "ByteLevel") return AddByteLevel(component);
     if (type == "Metaspace") return AddMetaspace(component);
     if (type == "Split" || type == "Punctuation") {
       GLYD_ASSIGN_OR_RETURN(const int behavior,
-                            ChoiceMember(component, "behavior", "Isolated",
-                                         {"Removed", "Isolated", "MergedWithPrevious",
-                                          "MergedWithNext", "Contiguous"}));
-      GLYD_ASSIGN_OR_RETURN(const bool invert, BoolMember(component, "invert", false));
-      return AddSplit(type == "Split" ? PatternMember(component) : Regex::Compile(kPunctuation),
-                      static_cast<Behavior>(behavior), invert);
+                            ReadChoice(component, "behavior", "Isolated",
+                                       {"Removed", "Isolated", "MergedWithPrevious",
+                                        "MergedWithNext", "Contiguous"}));
+      const bool invert = component["invert"].Bool(false);
+      return AddSplit(
+          type == "Split" ? ReadPattern(component["pattern"]) : Regex::Compile(kPunctuation),
+          static_cast<Behavior>(behavior), invert);
     }
     if (type == "Digits") {
-      GLYD_ASSIGN_OR_RETURN(const bool each, BoolMember(component, "individual_digits", false));
+      const bool each = component["individual_digits"].Bool(false);
       return AddSplit(Regex::Compile(R"(\p{N})"),
                       each ? Behavior::kIsolated : Behavior::kContiguous);
     }
@@ -170,7 +162,7 @@ class PipelineReader {
     }
     if (type == "WhitespaceSplit") return AddSplit(Regex::Compile(R"(\s)"), Behavior::kRemoved);
     if (type == "CharDelimiterSplit") {
-      GLYD_ASSIGN_OR_RETURN(const std::string delimiter, CharacterMember(component, "delimiter"));
+      const std::string delimiter = ReadCharacter(component["delimiter"]);
       return AddSplit(Regex::Literal(delimiter), Behavior::kRemoved);
     }
     return NotSupported();
@@ -182,44 +174,37 @@ class PipelineReader {
     return absl::OkStatus();
   }
 
-  absl::Status AddTemplate(const Json& component) {
-    GLYD_ASSIGN_OR_RETURN(const Json* pieces, ListMember(component, "single"));
-    GLYD_RETURN_IF_ERROR(CheckLimit("pieces", pieces->size(), kMaxSteps));
+  absl::Status AddTemplate(const JsonField& component) {
     std::vector<int32_t> around[2];
     int texts = 0;
-    for (const Json& piece : *pieces) {
-      if (piece.contains("Sequence")) {
+    for (const JsonField& piece : component["single"].Items(kMaxSteps)) {
+      if (piece["Sequence"].present()) {
         ++texts;
         continue;
       }
-      GLYD_ASSIGN_OR_RETURN(const std::string name,
-                            StringMember(Member(piece, "SpecialToken"), "id"));
-      const Json& ids = Member(Member(Member(component, "special_tokens"), name), "ids");
-      if (!ids.is_array()) return Malformed(name, "among the \"special_tokens\"");
-      GLYD_RETURN_IF_ERROR(CheckLimit("ids", ids.size(), kMaxSteps));
-      for (const Json& id : ids) {
-        GLYD_ASSIGN_OR_RETURN(around[texts > 0].emplace_back(), WholeNumber(id, name));
+      const JsonField token =
+          component["special_tokens"][piece["SpecialToken"]["id"].Required().String()];
+      for (const JsonField& id : token["ids"].Required().Items(kMaxSteps)) {
+        around[texts > 0].push_back(id.Index());
       }
     }
-    if (texts != 1) return Malformed("single", "a list with one \"Sequence\"");
+    if (texts != 1) component["single"].Fail(errors::kDamaged, "must have one \"Sequence\"");
     return Surround(around[0], around[1]);
   }
 
-  absl::Status AddPostProcessor(const std::string& type, const Json& component) {
+  absl::Status AddPostProcessor(const std::string& type, const JsonField& component) {
     if (type == "ByteLevel") return absl::OkStatus();  // it changes offsets alone
     if (type == "TemplateProcessing") return AddTemplate(component);
     if (type != "RobertaProcessing" && type != "BertProcessing") return NotSupported();
-    const auto id = [&](const char* key) -> absl::StatusOr<int32_t> {
-      const Json& pair = Member(component, key);
-      if (!pair.is_array() || pair.size() != 2) return Malformed(key, "a token and its id");
-      return WholeNumber(pair[1], key);
+    const auto id = [](const JsonField& pair) {
+      if (pair.size() != 2) pair.Fail(errors::kDamaged, "must be a token and its id");
+      return pair.Item(1).Index();
     };
-    GLYD_ASSIGN_OR_RETURN(const int32_t begin, id("cls"));
-    GLYD_ASSIGN_OR_RETURN(const int32_t end, id("sep"));
-    return Surround({begin}, {end});
+    const int32_t begin = id(component["cls"]);
+    return Surround({begin}, {id(component["sep"])});
   }
 
-  absl::Status AddDecoder(const std::string& type, const Json& component) {
+  absl::Status AddDecoder(const std::string& type, const JsonField& component) {
     using Kind = DecoderStep::Kind;
     DecoderStep step{.kind = Kind::kReplace, .fused = fused_};
     if (type == "Fuse") {
@@ -227,17 +212,17 @@ class PipelineReader {
       return absl::OkStatus();
     }
     if (type == "Replace") {
-      const Json& pattern = Member(component, "pattern");
-      if (pattern.contains("Regex")) return WithContext(NotSupported(), "a Regex pattern");
-      GLYD_ASSIGN_OR_RETURN(step.pattern, StringMember(pattern, "String"));
-      GLYD_ASSIGN_OR_RETURN(step.content, StringMember(component, "content"));
+      const JsonField pattern = component["pattern"];
+      if (pattern["Regex"].present()) return WithContext(NotSupported(), "a Regex pattern");
+      step.pattern = pattern["String"].Required().String();
+      step.content = component["content"].Required().String();
       if (step.pattern.empty()) return WithContext(NotSupported(), "an empty pattern");
       GLYD_RETURN_IF_ERROR(CheckLimit("bytes", step.pattern.size(), kMaxAddedTokenBytes));
       growth_ *= std::max<size_t>(
           1, (step.content.size() + step.pattern.size() - 1) / step.pattern.size());
       GLYD_RETURN_IF_ERROR(CheckLimit("times as much text", growth_, kMaxGrowth));
     } else if (type == "Metaspace") {
-      GLYD_ASSIGN_OR_RETURN(step.pattern, CharacterMember(component, "replacement"));
+      step.pattern = ReadCharacter(component["replacement"]);
       GLYD_ASSIGN_OR_RETURN(const PrependScheme scheme, PrependSchemeOf(component));
       // Once fused, the whole text is the first token.
       const bool prefixed = scheme != PrependScheme::kNever;
@@ -245,9 +230,9 @@ class PipelineReader {
       if (prefixed && !fused_) step.kind = Kind::kMetaspace;
     } else if (type == "Strip") {
       step.kind = Kind::kStrip;
-      GLYD_ASSIGN_OR_RETURN(step.pattern, CharacterMember(component, "content"));
-      GLYD_ASSIGN_OR_RETURN(step.leading, WholeNumber(Member(component, "start"), "start"));
-      GLYD_ASSIGN_OR_RETURN(step.trailing, WholeNumber(Member(component, "stop"), "stop"));
+      step.pattern = ReadCharacter(component["content"]);
+      step.leading = component["start"].Index();
+      step.trailing = component["stop"].Index();
       GLYD_RETURN_IF_ERROR(CheckLimit("characters", step.trailing, kMaxAddedTokenBytes));
     } else if (type == "ByteLevel" || type == "ByteFallback") {
       if (fused_ || std::exchange(reads_bytes_, true)) {
@@ -273,8 +258,6 @@ class PipelineReader {
 
 }  // namespace
 
-absl::StatusOr<Pipeline> ReadPipeline(const Json& tokenizer) {
-  return PipelineReader().Read(tokenizer);
-}
+Pipeline ReadPipeline(const JsonField& tokenizer) { return PipelineReader().Read(tokenizer); }
 
 }  // namespace glyd

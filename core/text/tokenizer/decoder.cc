@@ -1,12 +1,11 @@
 #include "core/text/tokenizer/decoder.h"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/str_replace.h"
+#include "core/base/utf8.h"
 #include "core/text/tokenizer/byte_spelling.h"
-#include "core/text/tokenizer/unicode.h"
 
 namespace glyd {
 namespace {

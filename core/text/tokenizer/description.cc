@@ -1,153 +1,136 @@
 #include "core/text/tokenizer/description.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "core/text/tokenizer/components.h"
-#include "core/text/tokenizer/json_fields.h"
 #include "core/text/tokenizer/limits.h"
 #include "core/text/tokenizer/settings.h"
 
 namespace glyd {
 namespace {
 
-absl::StatusOr<JsonDocument> ParseObject(const JsonText& file) {
-  return ParseSettings(file.text, file.name);
+absl::StatusOr<JsonField> Parse(const JsonText& file) {
+  return JsonField::Parse(file.text, file.name);
 }
 
-absl::StatusOr<BpeOptions> ReadBpeOptions(const Json& model) {
+BpeOptions ReadBpeOptions(const JsonField& model) {
   // Old files do not name the type.
-  if (model.contains("type") || !model.contains("merges")) {
-    GLYD_ASSIGN_OR_RETURN(const std::string type, StringMember(model, "type"));
-    if (type != "BPE") {
-      return errors::Unsupported("\"", type, "\" is not supported, only BPE");
+  if (model["type"].present() || !model["merges"].present()) {
+    if (const std::string type = model["type"].Required().String(); type != "BPE") {
+      model.Check(errors::Unsupported("model: \"", type, "\" is not supported, only BPE"));
     }
   }
   for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
-    const Json& value = Member(model, key);
-    // Comparing a Json with "" would allocate where nothing may be thrown.
-    const std::string* text = value.get_ptr<const std::string*>();
-    if (text != nullptr ? !text->empty() : !value.is_null() && value != 0) {
-      return errors::Unsupported("\"", key, "\" is not supported");
-    }
+    const JsonField value = model[key];
+    const bool is_set = value.is_string()   ? !value.text().empty()
+                        : value.is_number() ? value.Number(0) != 0
+                                            : value.has_value();
+    if (is_set) model.Check(errors::Unsupported("model: \"", key, "\" is not supported"));
   }
   BpeOptions options;
-  GLYD_ASSIGN_OR_RETURN(options.byte_fallback, BoolMember(model, "byte_fallback", false));
-  GLYD_ASSIGN_OR_RETURN(options.fuse_unknown, BoolMember(model, "fuse_unk", false));
-  GLYD_ASSIGN_OR_RETURN(options.ignore_merges, BoolMember(model, "ignore_merges", false));
-  if (!Member(model, "unk_token").is_null()) {
-    GLYD_ASSIGN_OR_RETURN(options.unknown, StringMember(model, "unk_token"));
-  }
+  options.byte_fallback = model["byte_fallback"].Bool(false);
+  options.fuse_unknown = model["fuse_unk"].Bool(false);
+  options.ignore_merges = model["ignore_merges"].Bool(false);
+  if (model["unk_token"].has_value()) options.unknown = model["unk_token"].String();
   return options;
 }
 
 // A merge is ["a", "b"], or in older files "a b".
-absl::Status AddMerge(const Json& merge, Bpe& model) {
-  const auto text = [](const Json& string) -> std::string_view {
-    return string.get_ref<const std::string&>();
-  };
-  if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
-    return model.AddMerge(text(merge[0]), text(merge[1]));
+absl::Status AddMerge(const JsonField& merge, Bpe& model) {
+  if (merge.is_list() && merge.size() == 2) {
+    const JsonField left = merge.Item(0), right = merge.Item(1);
+    if (left.is_string() && right.is_string()) return model.AddMerge(left.text(), right.text());
   }
-  const std::string_view line = merge.is_string() ? text(merge) : "";
+  const std::string_view line = merge.text();
   if (line.starts_with("#version")) return absl::OkStatus();
-  if (std::count(line.begin(), line.end(), ' ') != 1) return Malformed("merges", "pairs of tokens");
+  if (std::count(line.begin(), line.end(), ' ') != 1) {
+    return errors::Damaged("\"merges\" must be pairs of tokens");
+  }
   const size_t space = line.find(' ');
   return model.AddMerge(line.substr(0, space), line.substr(space + 1));
 }
 
 // A token is its content, or an object with its flags too.
-absl::StatusOr<AddedToken> ReadAddedToken(const Json& json, bool special) {
-  if (json.is_string()) return AddedToken{.content = json.get<std::string>(), .special = special};
-  AddedToken token;
-  GLYD_ASSIGN_OR_RETURN(token.content, StringMember(json, "content"));
-  GLYD_ASSIGN_OR_RETURN(token.special, BoolMember(json, "special", false));
-  token.special |= special;
-  GLYD_ASSIGN_OR_RETURN(token.normalized, BoolMember(json, "normalized", !token.special));
-  GLYD_ASSIGN_OR_RETURN(token.single_word, BoolMember(json, "single_word", false));
-  GLYD_ASSIGN_OR_RETURN(token.lstrip, BoolMember(json, "lstrip", false));
-  GLYD_ASSIGN_OR_RETURN(token.rstrip, BoolMember(json, "rstrip", false));
+AddedToken ReadAddedToken(const JsonField& json, bool special) {
+  if (json.is_string()) return {.content = json.String(), .special = special};
+  AddedToken token{.content = json["content"].Required().String()};
+  token.special = json["special"].Bool(false) || special;
+  token.normalized = json["normalized"].Bool(!token.special);
+  token.single_word = json["single_word"].Bool(false);
+  token.lstrip = json["lstrip"].Bool(false);
+  token.rstrip = json["rstrip"].Bool(false);
   return token;
 }
 
 class DescriptionReader {
  public:
-  absl::Status ReadTokenizer(const Json& tokenizer) {
-    GLYD_RETURN_IF_ERROR(WithContext(ReadModel(Member(tokenizer, "model")), "model"));
-    GLYD_ASSIGN_OR_RETURN(out_.pipeline, ReadPipeline(tokenizer));
-    GLYD_ASSIGN_OR_RETURN(const Json* added, ListMember(tokenizer, "added_tokens"));
-    for (const Json& token : *added) GLYD_RETURN_IF_ERROR(WithContext(Add(token), "added_tokens"));
-    return absl::OkStatus();
+  absl::Status ReadTokenizer(const JsonField& tokenizer) {
+    ReadModel(tokenizer["model"]);
+    out_.pipeline = ReadPipeline(tokenizer);
+    tokenizer["added_tokens"].ForEachItem(
+        [&](const JsonField& token) { Add(token, "added_tokens"); });
+    return tokenizer.status();
   }
 
   // The config's list may add to tokenizer.json's, and its flags win.
-  absl::Status ReadListedTokens(const Json& listed) {
-    if (listed.is_null()) return absl::OkStatus();
-    if (!listed.is_object()) return Malformed("added_tokens_decoder", "an object");
-    std::vector<std::pair<int32_t, const Json*>> by_id;
-    for (const auto& [key, token] : listed.get_ref<const Json::object_t&>()) {
-      if (!absl::SimpleAtoi(key, &by_id.emplace_back(0, &token).first)) {
-        return Malformed("added_tokens_decoder", "keyed by id");
-      }
-    }
-    std::sort(by_id.begin(), by_id.end());
-    for (const auto& entry : by_id) {
-      GLYD_RETURN_IF_ERROR(WithContext(Add(*entry.second), "added_tokens_decoder"));
-    }
-    return absl::OkStatus();
+  absl::Status ReadListedTokens(const JsonField& listed) {
+    std::multimap<int32_t, JsonField> by_id;
+    listed.ForEachMember([&](const std::string& key, const JsonField& token) {
+      int32_t id = 0;
+      if (!absl::SimpleAtoi(key, &id)) listed.Fail(errors::kDamaged, "must be keyed by id");
+      by_id.emplace(id, token);
+    });
+    for (const auto& [id, token] : by_id) Add(token, "added_tokens_decoder");
+    return listed.status();
   }
 
   // The oldest way to list added tokens: each one's id, by its content.
-  absl::Status ReadNumberedTokens(const Json& numbered) {
-    std::vector<std::pair<int32_t, const std::string*>> by_id;
-    for (const auto& [content, number] : numbered.get_ref<const Json::object_t&>()) {
-      GLYD_ASSIGN_OR_RETURN(const int32_t id, WholeNumber(number, content));
-      by_id.emplace_back(id, &content);
-    }
-    std::sort(by_id.begin(), by_id.end());
+  absl::Status ReadNumberedTokens(const JsonField& numbered) {
+    std::multimap<int32_t, std::string> by_id;
+    numbered.ForEachMember([&](const std::string& content, const JsonField& id) {
+      by_id.emplace(id.Index(), content);
+    });
     for (const auto& [id, content] : by_id) {
-      if (Find(out_.added_places, *content)) continue;
-      GLYD_RETURN_IF_ERROR(AddIfNew({.content = *content, .normalized = true}));
-      undecided_.insert(*content);
+      if (Find(out_.added_places, content)) continue;
+      if (!numbered.Check(AddIfNew({.content = content, .normalized = true}))) break;
+      undecided_.insert(content);
     }
-    return absl::OkStatus();
+    return numbered.status();
   }
 
   // The tokens that a file gives a role are special, and are added if need be.
-  absl::Status ReadNamedTokens(const Json& file, bool may_add) {
-    for (const char* key : {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token",
-                            "cls_token", "mask_token"}) {
-      const Json& named = Member(file, key);
-      if (named.is_null()) continue;
-      absl::StatusOr<AddedToken> token = ReadAddedToken(named, /*special=*/true);
-      if (!token.ok()) return WithContext(token.status(), key);
-      if (may_add) GLYD_RETURN_IF_ERROR(AddSpecial(*token));
-      const std::optional<int32_t> place = Find(out_.added_places, token->content);
+  absl::Status ReadNamedTokens(const JsonField& file, bool may_add) {
+    const auto add = [&](const JsonField& named) {
+      file.Check(AddSpecial(ReadAddedToken(named, /*special=*/true)));
+    };
+    for (const std::string_view key : {"bos_token", "eos_token", "unk_token", "sep_token",
+                                       "pad_token", "cls_token", "mask_token"}) {
+      if (!file[key].has_value()) continue;
+      if (may_add) add(file[key]);
+      const std::optional<int32_t> place =
+          Find(out_.added_places, ReadAddedToken(file[key], /*special=*/true).content);
       if (!place) continue;
       AddedToken& added = out_.added_tokens[*place];
       added.special |= may_add;
-      if (key == std::string_view("eos_token") && (may_add || !out_.end_of_text)) {
-        out_.end_of_text = added.id;
-      }
+      if (key == "eos_token" && (may_add || !out_.end_of_text)) out_.end_of_text = added.id;
     }
-    if (!may_add) return absl::OkStatus();
+    if (!may_add) return file.status();
     // A model may have roles of its own, such as image_token.
-    for (const auto& [key, named] : file.get_ref<const Json::object_t&>()) {
-      if (!key.ends_with("_token") || !named.is_string()) continue;
-      GLYD_RETURN_IF_ERROR(AddSpecial({.content = named.get<std::string>(), .special = true}));
-    }
+    file.ForEachMember([&](const std::string& key, const JsonField& named) {
+      if (key.ends_with("_token") && named.is_string()) add(named);
+    });
     for (const char* key :
          {"model_specific_special_tokens", "additional_special_tokens", "extra_special_tokens"}) {
-      if (!Member(file, key).is_structured()) continue;
-      for (const Json& extra : Member(file, key)) {
-        absl::StatusOr<AddedToken> token = ReadAddedToken(extra, /*special=*/true);
-        if (!token.ok()) return WithContext(token.status(), key);
-        GLYD_RETURN_IF_ERROR(AddSpecial(*token));
-      }
+      const JsonField extras = file[key];
+      if (extras.is_list()) extras.ForEachItem(add);
+      if (!extras.is_object()) continue;
+      extras.ForEachMember([&](const std::string&, const JsonField& named) { add(named); });
     }
-    return absl::OkStatus();
+    return file.status();
   }
 
   absl::StatusOr<TokenizerDescription> Finish() && {
@@ -161,33 +144,35 @@ class DescriptionReader {
   }
 
  private:
-  absl::Status ReadModel(const Json& model) {
-    GLYD_ASSIGN_OR_RETURN(BpeOptions options, ReadBpeOptions(model));
-    const Json& tokens = Member(model, "vocab");
-    if (!tokens.is_object()) return Malformed("vocab", "an object");
-    Vocabulary vocabulary(tokens.size());
-    for (const auto& [token, number] : tokens.get_ref<const Json::object_t&>()) {
-      GLYD_ASSIGN_OR_RETURN(const int32_t id, WholeNumber(number, token));
-      GLYD_RETURN_IF_ERROR(CheckLimit("as an id", id, tokens.size() + kMaxUnusedIds));
+  void ReadModel(const JsonField& model) {
+    BpeOptions options = ReadBpeOptions(model);
+    const JsonField tokens = model["vocab"].Required();
+    const size_t count = tokens.size();
+    Vocabulary vocabulary(count);
+    tokens.ForEachMember([&](const std::string& token, const JsonField& number) {
+      const int32_t id = number.Index();
+      if (!model.Check(WithContext(CheckLimit("as an id", id, count + kMaxUnusedIds), "model")))
+        return;
       vocabulary[token] = id;
       out_.size = std::max(out_.size, id + 1);
-    }
+    });
     next_id_ = static_cast<int32_t>(vocabulary.size());
     out_.model = Bpe(std::move(vocabulary), std::move(options));
-    GLYD_ASSIGN_OR_RETURN(const Json* merges, ListMember(model, "merges"));
-    for (const Json& merge : *merges) GLYD_RETURN_IF_ERROR(AddMerge(merge, out_.model));
-    return absl::OkStatus();
+    model["merges"].ForEachItem([&](const JsonField& merge) {
+      model.Check(WithContext(AddMerge(merge, out_.model), "model"));
+    });
   }
 
-  absl::Status Add(const Json& json) {
-    GLYD_ASSIGN_OR_RETURN(AddedToken token, ReadAddedToken(json, /*special=*/false));
-    const std::optional<int32_t> place = Find(out_.added_places, token.content);
-    if (!place) return AddIfNew(std::move(token));
-    AddedToken& known = out_.added_tokens[*place];
-    token.id = known.id;
-    token.special |= known.special;
-    known = std::move(token);
-    return absl::OkStatus();
+  void Add(const JsonField& json, const char* list) {
+    AddedToken token = ReadAddedToken(json, /*special=*/false);
+    if (const std::optional<int32_t> place = Find(out_.added_places, token.content)) {
+      AddedToken& known = out_.added_tokens[*place];
+      token.id = known.id;
+      token.special |= known.special;
+      known = std::move(token);
+    } else {
+      json.Check(WithContext(AddIfNew(std::move(token)), list));
+    }
   }
 
   absl::Status AddSpecial(AddedToken token) {
@@ -222,31 +207,27 @@ class DescriptionReader {
 }  // namespace
 
 absl::StatusOr<TokenizerDescription> ReadDescription(const TokenizerFiles& files) {
-  const auto& [tokenizer, config, special_tokens, added_tokens, model_config] = files;
-  GLYD_ASSIGN_OR_RETURN(const JsonDocument tokenizer_json, ParseObject(tokenizer));
-  GLYD_ASSIGN_OR_RETURN(const JsonDocument config_json, ParseObject(config));
-  GLYD_ASSIGN_OR_RETURN(const JsonDocument special_json, ParseObject(special_tokens));
-  const Json& listed = Member(*config_json, "added_tokens_decoder");
+  GLYD_ASSIGN_OR_RETURN(const JsonField tokenizer, Parse(files.tokenizer));
+  GLYD_ASSIGN_OR_RETURN(const JsonField config, Parse(files.config));
+  GLYD_ASSIGN_OR_RETURN(const JsonField special_tokens, Parse(files.special_tokens));
+  const JsonField listed = config["added_tokens_decoder"];
 
   DescriptionReader reader;
-  GLYD_RETURN_IF_ERROR(WithContext(reader.ReadTokenizer(*tokenizer_json), tokenizer.name));
-  GLYD_RETURN_IF_ERROR(WithContext(reader.ReadListedTokens(listed), config.name));
-  if (listed.is_null()) {
-    GLYD_ASSIGN_OR_RETURN(const JsonDocument numbered, ParseObject(added_tokens));
-    GLYD_RETURN_IF_ERROR(WithContext(reader.ReadNumberedTokens(*numbered), added_tokens.name));
+  GLYD_RETURN_IF_ERROR(reader.ReadTokenizer(tokenizer));
+  GLYD_RETURN_IF_ERROR(reader.ReadListedTokens(listed));
+  if (!listed.has_value()) {
+    GLYD_ASSIGN_OR_RETURN(const JsonField numbered, Parse(files.added_tokens));
+    GLYD_RETURN_IF_ERROR(reader.ReadNumberedTokens(numbered));
   }
-  GLYD_RETURN_IF_ERROR(
-      WithContext(reader.ReadNamedTokens(*config_json, /*may_add=*/true), config.name));
+  GLYD_RETURN_IF_ERROR(reader.ReadNamedTokens(config, /*may_add=*/true));
   // transformers lets this older file change tokens only where the config does not list them.
-  GLYD_RETURN_IF_ERROR(
-      WithContext(reader.ReadNamedTokens(*special_json, listed.is_null()), special_tokens.name));
+  GLYD_RETURN_IF_ERROR(reader.ReadNamedTokens(special_tokens, !listed.has_value()));
   absl::StatusOr<TokenizerDescription> description = std::move(reader).Finish();
-  if (!description.ok()) return WithContext(description.status(), tokenizer.name);
-  const absl::StatusOr<JsonDocument> model_json = ParseObject(model_config);
-  GLYD_RETURN_IF_ERROR(
-      WithContext(ApplySettings(*tokenizer_json, *config_json,
-                                model_json.ok() ? model_json->get() : nullptr, *description),
-                  config.name));
+  if (!description.ok()) return WithContext(description.status(), files.tokenizer.name);
+  const absl::StatusOr<JsonField> model_config = Parse(files.model_config);
+  config.Check(
+      ApplySettings(tokenizer, config, model_config.ok() ? &*model_config : nullptr, *description));
+  GLYD_RETURN_IF_ERROR(config.status());
   return description;
 }
 

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "core/files/json_file.h"
 #include "core/text/tokenizer/added_tokens.h"
 #include "core/text/tokenizer/bpe.h"
 #include "core/text/tokenizer/decoder.h"

@@ -23,7 +23,7 @@ constexpr char kWord[] = R"(\x{24b6}-\x{24e9}\x{1f130}-\x{1f149}\x{1f150}-\x{1f1
 constexpr char kWordOutsideBrackets[] = R"(\xb2\xb3\xb9\xbc-\xbe)";
 
 absl::Status Unsupported(std::string_view construct) {
-  return errors::Unsupported("`", std::string(construct), "` is not supported");
+  return errors::Unsupported("`", construct, "` is not supported");
 }
 
 class Translator {

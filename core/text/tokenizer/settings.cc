@@ -7,7 +7,6 @@
 
 #include "absl/strings/numbers.h"
 #include "core/text/tokenizer/components.h"
-#include "core/text/tokenizer/json_fields.h"
 
 namespace glyd {
 namespace {
@@ -23,16 +22,13 @@ constexpr char kMistralWords[] =
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|)"
     R"(\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
-// Empty unless the member is a string.
-std::string_view TextMember(const Json* object, const char* key) {
-  if (object == nullptr) return "";
-  const std::string* text = Member(*object, key).get_ptr<const std::string*>();
-  return text != nullptr ? *text : std::string_view();
+// Empty unless there is a config.json with such a string.
+std::string_view TextIn(const JsonField* model_config, const char* key) {
+  return model_config != nullptr ? (*model_config)[key].text() : "";
 }
 
-absl::StatusOr<std::optional<bool>> StatedBool(const Json& config, const char* key) {
-  if (Member(config, key).is_null()) return std::nullopt;
-  return BoolMember(config, key, false);
+std::optional<bool> StatedBool(const JsonField& field) {
+  return field.has_value() ? std::optional(field.Bool(false)) : std::nullopt;
 }
 
 bool HasStep(const Pipeline& pipeline, Kind kind) {
@@ -48,10 +44,11 @@ bool PrefixesEveryPart(const Pipeline& pipeline) {
 }
 
 // The class that AutoTokenizer picks. Empty for one that takes tokenizer.json as it is.
-std::string_view ClassOf(const Json& config, const Json* model_config, const Pipeline& pipeline) {
-  const std::string_view family = TextMember(model_config, "model_type");
-  std::string_view name = TextMember(&config, "tokenizer_class");
-  if (name.empty()) name = TextMember(model_config, "tokenizer_class");
+std::string_view ClassOf(const JsonField& config, const JsonField* model_config,
+                         const Pipeline& pipeline) {
+  const std::string_view family = TextIn(model_config, "model_type");
+  std::string_view name = config["tokenizer_class"].text();
+  if (name.empty()) name = TextIn(model_config, "tokenizer_class");
   if (name.ends_with("Fast")) name.remove_suffix(4);
   if (family == "qwen2" || (family == "qwen3" && name.empty())) return "Qwen2Tokenizer";
   const bool as_it_is = family == "mistral" || family == "ministral" || family == "granite" ||
@@ -92,21 +89,22 @@ std::string Qwen2Stages(bool prefix) {
 
 // The post-processor stays the file's.
 absl::Status ReplaceStages(const std::string& stages, Pipeline& pipeline) {
-  GLYD_ASSIGN_OR_RETURN(const JsonDocument json, ParseJson(stages));
-  GLYD_ASSIGN_OR_RETURN(Pipeline built, ReadPipeline(*json));
+  GLYD_ASSIGN_OR_RETURN(const JsonField json, JsonField::Parse(stages, "its class"));
+  Pipeline built = ReadPipeline(json);
   pipeline.normalizer = std::move(built.normalizer);
   pipeline.pre_tokenizer = std::move(built.pre_tokenizer);
   pipeline.decoder = std::move(built.decoder);
-  return absl::OkStatus();
+  return json.status();
 }
 
 // transformers rebuilds these classes' stages whatever the settings say, and can lose a step that
 // the model was trained with. So the file stands unless a setting asks for something else.
-absl::Status ApplyPrefixSettings(const Json& config, std::string_view name, Pipeline& pipeline) {
+absl::Status ApplyPrefixSettings(const JsonField& config, std::string_view name,
+                                 Pipeline& pipeline) {
   if (name.empty()) return absl::OkStatus();
-  GLYD_ASSIGN_OR_RETURN(const std::optional<bool> prefix, StatedBool(config, "add_prefix_space"));
+  const std::optional<bool> prefix = StatedBool(config["add_prefix_space"]);
   if (name == "LlamaTokenizer") {
-    GLYD_ASSIGN_OR_RETURN(const std::optional<bool> legacy, StatedBool(config, "legacy"));
+    const std::optional<bool> legacy = StatedBool(config["legacy"]);
     if (!prefix && (!legacy || (*legacy && PrefixesEveryPart(pipeline)))) return absl::OkStatus();
     return ReplaceStages(LlamaStages(prefix.value_or(true), legacy.value_or(false)), pipeline);
   }
@@ -115,18 +113,18 @@ absl::Status ApplyPrefixSettings(const Json& config, std::string_view name, Pipe
   if (name == "GPT2Tokenizer") return ReplaceStages(Gpt2Stages(*prefix), pipeline);
   if (name == "Qwen2Tokenizer") return ReplaceStages(Qwen2Stages(*prefix), pipeline);
   return errors::Unsupported(
-      "\"add_prefix_space\" contradicts tokenizer.json, which is not supported for ",
-      std::string(name), "; remove it to follow that file");
+      "\"add_prefix_space\" contradicts tokenizer.json, which is not supported for ", name,
+      "; remove it to follow that file");
 }
 
 // transformers heeds the setting only for Mistral's large vocabularies from before its version 5.
-bool MayHaveWrongMistralPattern(const Json* model_config, int32_t vocabulary) {
+bool MayHaveWrongMistralPattern(const JsonField* model_config, int32_t vocabulary) {
   constexpr int32_t kLargestSmallVocabulary = 100000;
   constexpr int kFixedInVersion = 5;
   constexpr std::string_view kFamilies[] = {"",        "mistral",   "mistral3",
                                             "voxtral", "ministral", "pixtral"};
   if (model_config == nullptr || vocabulary <= kLargestSmallVocabulary) return false;
-  const std::string_view version = TextMember(model_config, "transformers_version");
+  const std::string_view version = TextIn(model_config, "transformers_version");
   int major = 0;
   if (absl::SimpleAtoi(std::string(version.substr(0, version.find('.'))), &major) &&
       major >= kFixedInVersion && !version.starts_with("5.0.0rc") &&
@@ -134,13 +132,12 @@ bool MayHaveWrongMistralPattern(const Json* model_config, int32_t vocabulary) {
     return false;
   }
   return std::count(std::begin(kFamilies), std::end(kFamilies),
-                    TextMember(model_config, "model_type")) != 0;
+                    TextIn(model_config, "model_type")) != 0;
 }
 
-absl::Status FixMistralPattern(const Json& tokenizer, Pipeline& pipeline) {
-  const Json& steps = Member(Member(tokenizer, "pre_tokenizer"), "pretokenizers");
-  if (!steps.is_array() || steps.empty() || TextMember(&steps[0], "type") != "Split" ||
-      pipeline.pre_tokenizer.empty()) {
+absl::Status FixMistralPattern(const JsonField& tokenizer, Pipeline& pipeline) {
+  const JsonField steps = tokenizer["pre_tokenizer"]["pretokenizers"];
+  if (steps.Item(0)["type"].text() != "Split" || pipeline.pre_tokenizer.empty()) {
     return errors::Unsupported(
         "\"fix_mistral_regex\" is supported only where the pre_tokenizer starts with a Split");
   }
@@ -149,14 +146,13 @@ absl::Status FixMistralPattern(const Json& tokenizer, Pipeline& pipeline) {
   return absl::OkStatus();
 }
 
-absl::Status RefuseOtherSettings(const Json& config) {
-  GLYD_ASSIGN_OR_RETURN(const bool split, BoolMember(config, "split_special_tokens", false));
-  if (split) {
+absl::Status RefuseOtherSettings(const JsonField& config) {
+  if (config["split_special_tokens"].Bool(false)) {
     return errors::Unsupported(
         "\"split_special_tokens\" is not supported, since it would turn a chat template's control "
         "tokens into text; set it to false");
   }
-  if (!Member(config, "fast_tokenizer_files").empty()) {
+  if (!config["fast_tokenizer_files"].empty()) {
     return errors::Unsupported(
         "\"fast_tokenizer_files\" is not supported; remove it, and name the right one of those "
         "files tokenizer.json");
@@ -166,13 +162,13 @@ absl::Status RefuseOtherSettings(const Json& config) {
 
 }  // namespace
 
-absl::Status ApplySettings(const Json& tokenizer, const Json& config, const Json* model_config,
-                           TokenizerDescription& description) {
+absl::Status ApplySettings(const JsonField& tokenizer, const JsonField& config,
+                           const JsonField* model_config, TokenizerDescription& description) {
   Pipeline& pipeline = description.pipeline;
   GLYD_RETURN_IF_ERROR(RefuseOtherSettings(config));
   GLYD_RETURN_IF_ERROR(
       ApplyPrefixSettings(config, ClassOf(config, model_config, pipeline), pipeline));
-  GLYD_ASSIGN_OR_RETURN(const bool fix, BoolMember(config, "fix_mistral_regex", false));
+  const bool fix = config["fix_mistral_regex"].Bool(false);
   if (!fix || !MayHaveWrongMistralPattern(model_config, description.size)) return absl::OkStatus();
   return FixMistralPattern(tokenizer, pipeline);
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/files/folder_watch.h"
+#include "core/files/json_file.h"
 #include "core/text/tokenizer/limits.h"
 #include "core/text/tokenizer/stream_decoder.h"
 #include "core/text/tokenizer/tokenizer_parts.h"

@@ -1,4 +1,4 @@
-// UTF-8, and the classes of character that the tokenizers library uses.
+// Characters in UTF-8, and the classes of them that the tokenizers library uses.
 #pragma once
 
 #include <cstddef>
@@ -6,18 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/utf8.h"
+
 namespace glyd {
-
-inline constexpr std::string_view kReplacementCharacter = "\xef\xbf\xbd";
-
-inline bool IsContinuationByte(char byte) { return (byte & 0xc0) == 0x80; }
-
-// The length of the longest start of `bytes` that is UTF-8.
-size_t ValidUtf8Prefix(std::string_view bytes);
-
-// Moves `bytes` to `text`, one U+FFFD for each ill-formed part, as Unicode recommends. Unless this
-// is the `last` call, a character that more bytes could finish stays in `bytes`.
-void MoveAsUtf8(std::string& bytes, bool last, std::string& text);
 
 void AppendCodePoint(int32_t code_point, std::string& text);
 

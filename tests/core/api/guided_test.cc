@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/files/json_writer.h"
 #include "core/text/replies/message.h"
 #include "core/text/token_masker.h"
 #include "tests/core/api/allocations.h"

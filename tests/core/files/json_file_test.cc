@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/files/json_field.h"
 #include "tests/support/testing.h"
 
 namespace glyd {
@@ -63,10 +64,10 @@ TEST(ParseSettings, TakesWhatPythonWritesForNumbersThatAreNotFinite) {
   EXPECT_THAT(ParseSettings(R"({"a": -Infinity, ?})", "f"), Fails(errors::kDamaged, "column 18"));
 }
 
-TEST(ReadJsonObject, NamesTheFileAndTheCause) {
+TEST(ReadJsonFile, NamesTheFileAndTheCause) {
   const ScratchFolder folder;
   const auto read = [&](std::string_view text) {
-    return ReadJsonObject(folder.Write("a.json", text), 50).status();
+    return JsonField::Read(folder.Write("a.json", text), 50).status();
   };
   EXPECT_OK(read("{}"));
   EXPECT_THAT(read({"\xff\xfe{\0}\0", 6}), Fails(errors::kDamaged, "UTF-16"));
