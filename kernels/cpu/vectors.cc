@@ -117,13 +117,13 @@ void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon
   HWY_DYNAMIC_DISPATCH(Normalise)(values, weights, epsilon, out);
 }
 
-void Rotate(absl::Span<float> head, const float* turns) {
+void Rotate(absl::Span<float> head, const float* angles) {
   const size_t half = head.size() / 2;
   for (size_t i = 0; i < half; ++i) {
     const float x = head[i];
     const float y = head[half + i];
-    head[i] = x * turns[i] - y * turns[half + i];
-    head[half + i] = y * turns[i] + x * turns[half + i];
+    head[i] = x * angles[i] - y * angles[half + i];
+    head[half + i] = y * angles[i] + x * angles[half + i];
   }
 }
 

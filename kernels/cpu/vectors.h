@@ -11,8 +11,8 @@ const char* InstructionSet();
 // `out` may be `values`.
 void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon, float* out);
 
-// Turns dimensions i and i + size / 2. `turns` holds size / 2 cosines, then as many sines.
-void Rotate(absl::Span<float> head, const float* turns);
+// RoPE: rotates dimensions i and i + size / 2. `angles` is size / 2 cosines, then the sines.
+void Rotate(absl::Span<float> head, const float* angles);
 
 bool AllFinite(absl::Span<const float> values);
 

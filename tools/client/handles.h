@@ -47,10 +47,10 @@ Handle Make(auto function, auto... arguments) {
   return Handle(made);
 }
 
-// Calls a function that ends in (out, capacity, count). With a good guess it is called only once.
+// Calls a function that ends in (out, capacity, count). If `room` is enough, it is called once.
 template <class Container>
-Container Fill(size_t guess, auto function, auto... arguments) {
-  Container items(guess + 1, {});
+Container Fill(size_t room, auto function, auto... arguments) {
+  Container items(room + 1, {});
   size_t count = 0;
   glyd_error* error = function(arguments..., items.data(), items.size(), &count);
   if (glyd_error_code(error) == GLYD_ERROR_BUFFER) {

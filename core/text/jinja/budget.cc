@@ -14,15 +14,15 @@ thread_local Budget* current = nullptr;
 intptr_t StackPosition() { return reinterpret_cast<intptr_t>(__builtin_frame_address(0)); }
 
 [[noreturn]] void FailAtLimit(std::string_view what, int64_t limit, std::string_view unit) {
-  Fail(Fault::kLimit, {what, " over the limit of ", std::to_string(limit), unit});
+  Fail(errors::kPastLimit, {what, " over the limit of ", std::to_string(limit), unit});
 }
 
 }  // namespace
 
-void Fail(Fault fault, std::initializer_list<std::string_view> message) {
+void Fail(errors::Code code, std::initializer_list<std::string_view> message) {
   std::string text = current ? "line " + std::to_string(current->line_) + ": " : "";
   for (std::string_view part : message) text += part.substr(0, Advance(part, 0, kMaxMessagePart));
-  throw Error{fault, std::move(text)};
+  throw Error{code, std::move(text)};
 }
 
 Budget::Budget(const Limits& limits) : limits_(limits), stack_base_(StackPosition()) {

@@ -12,6 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/base/status.h"
+
 namespace glyd::jinja {
 
 struct Limits {
@@ -25,20 +27,19 @@ inline constexpr int64_t kMaxStackBytes = 128 << 10;
 inline constexpr int kMaxValueDepth = 160;  // destructors recurse, and cannot fail
 inline constexpr size_t kBytesPerStep = 64;
 
-enum class Fault { kSyntax, kUnsupported, kRejected, kLimit };
-
+// kDamaged for bad syntax, kBadArgument where Python would raise, kUnsupported or kPastLimit.
 struct Error {
-  Fault fault;
+  errors::Code code;
   std::string message;
 };
 
 // Throws an Error that starts with the current line.
-[[noreturn]] void Fail(Fault fault, std::initializer_list<std::string_view> message);
+[[noreturn]] void Fail(errors::Code code, std::initializer_list<std::string_view> message);
 
 // For what Python would raise an exception for.
 template <class... Parts>
 [[noreturn]] void Reject(const Parts&... parts) {
-  Fail(Fault::kRejected, {parts...});
+  Fail(errors::kBadArgument, {parts...});
 }
 
 // While one exists, it is charged for all that its thread does with values.
@@ -58,7 +59,7 @@ class Budget {
   static void Release(size_t bytes);
 
  private:
-  friend void Fail(Fault fault, std::initializer_list<std::string_view> message);
+  friend void Fail(errors::Code code, std::initializer_list<std::string_view> message);
 
   Limits limits_;
   intptr_t stack_base_;

@@ -18,7 +18,8 @@ Value Range(Self, Args args) {
   Items items;
   for (int64_t i = start.integer(); step > 0 ? i < stop : i > stop;) {
     if (items.size() == kMaxRange) {
-      Fail(Fault::kLimit, {"a range is over the limit of ", std::to_string(kMaxRange), " items"});
+      Fail(errors::kPastLimit,
+           {"a range is over the limit of ", std::to_string(kMaxRange), " items"});
     }
     items.push_back(Value::Int(i));
     if (__builtin_add_overflow(i, step, &i)) break;
@@ -128,13 +129,13 @@ const Builtin* FindBuiltin(std::span<const Builtin> table, std::string_view name
 
 Value ApplyFilter(std::string_view name, const Value& self, const Arguments& arguments) {
   const Builtin* filter = FindFilter(name);
-  if (!filter) Fail(Fault::kUnsupported, {"the filter '", name, "' is not supported"});
+  if (!filter) Fail(errors::kUnsupported, {"the filter '", name, "' is not supported"});
   return (*filter)(self, arguments);
 }
 
 Value ApplyTest(std::string_view name, const Value& self, const Arguments& arguments) {
   const Builtin* test = FindTest(name);
-  if (!test) Fail(Fault::kUnsupported, {"the test '", name, "' is not supported"});
+  if (!test) Fail(errors::kUnsupported, {"the test '", name, "' is not supported"});
   return (*test)(self, arguments);
 }
 

@@ -55,8 +55,8 @@ Value ExpressionParser::ExpectName() {
 
 void ExpressionParser::Unexpected(std::string_view wanted) const {
   Budget::AtLine(Peek().line);
-  if (Peek().type == Token::kEnd) Fail(Fault::kSyntax, {"expected ", wanted, " before the end"});
-  Fail(Fault::kSyntax, {"expected ", wanted, ", not '", Peek().text, "'"});
+  if (Peek().type == Token::kEnd) Fail(errors::kDamaged, {"expected ", wanted, " before the end"});
+  Fail(errors::kDamaged, {"expected ", wanted, ", not '", Peek().text, "'"});
 }
 
 bool ExpressionParser::MoreItems(std::string_view closing, bool first) {
@@ -225,7 +225,7 @@ Node ExpressionParser::ParseNumber() {
                           ? std::from_chars(text.data(), end, real)
                           : std::from_chars(text.data() + (base == 10 ? 0 : 2), end, integer, base);
   if (result.ec != std::errc() || result.ptr != end) {
-    Fail(Fault::kUnsupported, {"the number ", text, " is not supported"});
+    Fail(errors::kUnsupported, {"the number ", text, " is not supported"});
   }
   return MakeLeaf(Expression::kLiteral, is_float ? Value::Float(real) : Value::Int(integer));
 }

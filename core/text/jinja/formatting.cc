@@ -53,7 +53,7 @@ struct Reader {
 };
 
 [[noreturn]] void UnsupportedFormat(std::string_view pattern) {
-  Fail(Fault::kUnsupported, {"the format '", pattern, "' is not supported"});
+  Fail(errors::kUnsupported, {"the format '", pattern, "' is not supported"});
 }
 
 // The number without its sign.

@@ -70,7 +70,7 @@ class Interpreter {
   ABSL_ATTRIBUTE_NOINLINE void Write(const Value& value, Text& out) const {
     Print(value, out);
     if (static_cast<int64_t>(out.size()) <= max_output_bytes_) return;
-    Fail(Fault::kLimit,
+    Fail(errors::kPastLimit,
          {"the output is over the limit of ", std::to_string(max_output_bytes_), " bytes"});
   }
 
@@ -161,7 +161,7 @@ class Interpreter {
     return Value::Function(
         [this, &macro, home = scope.weak_from_this()](const Arguments& arguments) {
           if (home.expired())
-            Fail(Fault::kUnsupported, {"a macro cannot be called outside its scope"});
+            Fail(errors::kUnsupported, {"a macro cannot be called outside its scope"});
           const std::shared_ptr<Scope> inner = MakeShared<Scope>(home.lock().get());
           BindParameters(macro, arguments, *inner);
           Text text;

@@ -1,10 +1,10 @@
 #include "core/text/jinja/lexer.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "core/base/utf8.h"
 #include "core/text/jinja/text.h"
 
 namespace glyd::jinja {
@@ -15,7 +15,7 @@ class Lexer {
   explicit Lexer(std::string_view source) : source_(source) {}
 
   std::vector<Token> Run() && {
-    if (const size_t valid = ValidPrefix(source_); valid < source_.size()) {
+    if (const size_t valid = ValidUtf8Prefix(source_); valid < source_.size()) {
       at_ = valid;
       Malformed("the text is not UTF-8");
     }
@@ -51,7 +51,7 @@ class Lexer {
 
   [[noreturn]] void Malformed(std::string_view problem, std::string_view detail = "") {
     Budget::AtLine(Line());
-    Fail(Fault::kSyntax, {problem, detail});
+    Fail(errors::kDamaged, {problem, detail});
   }
 
   void Emit(Token::Type type, std::string_view text) {
@@ -216,7 +216,7 @@ class Lexer {
     while (Peek() != quote) {
       if (at_ == source_.size()) {
         Budget::AtLine(line);
-        Fail(Fault::kSyntax, {"a string is not closed"});
+        Fail(errors::kDamaged, {"a string is not closed"});
       }
       const char c = source_[at_++];
       text += c == '\\' ? TakeEscape() : std::string(1, c);

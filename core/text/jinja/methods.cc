@@ -229,7 +229,7 @@ Value FindMethod(const Value& self, const Value& name) {
   }
   if (!self.is(Kind::kString) || !IsAmong(kOtherStringMethods, name)) return {};
   return Value::Function([name](Args) -> Value {
-    Fail(Fault::kUnsupported, {"the method '", name.view(), "' is not supported"});
+    Fail(errors::kUnsupported, {"the method '", name.view(), "' is not supported"});
   });
 }
 

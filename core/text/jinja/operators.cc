@@ -12,7 +12,7 @@ namespace glyd::jinja {
 namespace {
 
 [[noreturn]] void Overflow() {
-  Fail(Fault::kUnsupported, {"integers of more than 64 bits are not supported"});
+  Fail(errors::kUnsupported, {"integers of more than 64 bits are not supported"});
 }
 
 [[noreturn]] void Mismatch(std::string_view symbol, const Value& a, const Value& b) {
@@ -235,8 +235,8 @@ Value GetSlice(const Value& a, const Value& start, const Value& stop, const Valu
   const int64_t stride = step.given() ? std::clamp(step.integer(), -length - 1, length + 1) : 1;
   if (stride == 0) Reject("a slice's step cannot be zero");
   const int64_t low = stride > 0 ? 0 : -1, high = length + low;
-  const auto bound = [&](const Value& index, int64_t fallback) {
-    if (!index.given()) return fallback;
+  const auto bound = [&](const Value& index, int64_t otherwise) {
+    if (!index.given()) return otherwise;
     return std::clamp(index.integer() + (index.integer() < 0 ? length : 0), low, high);
   };
   const int64_t first = bound(start, stride > 0 ? low : high);

@@ -55,13 +55,13 @@ class StatementParser : private ExpressionParser {
       statement.expression = ParseExpression();
     } else if (Sees("break") || Sees("continue")) {
       statement.type = Take().text == "break" ? Statement::kBreak : Statement::kContinue;
-      if (!in_loop_) Fail(Fault::kSyntax, {"break or continue outside a loop"});
+      if (!in_loop_) Fail(errors::kDamaged, {"break or continue outside a loop"});
     } else {
       const Value name = ExpectName();
       if (name.view().starts_with("end") || name.view() == "else" || name.view() == "elif") {
-        Fail(Fault::kSyntax, {"unexpected '", name.view(), "'"});
+        Fail(errors::kDamaged, {"unexpected '", name.view(), "'"});
       }
-      Fail(Fault::kUnsupported, {"the tag '", name.view(), "' is not supported"});
+      Fail(errors::kUnsupported, {"the tag '", name.view(), "' is not supported"});
     }
   }
 

@@ -173,7 +173,7 @@ void PrintRepr(const Value& value, Text& out) {
     case Kind::kDict:
       return PrintDict(value.dict(), out);
     default:  // Python prints its own internals for these, mostly an address.
-      Fail(Fault::kUnsupported, {"printing a ", value.type_name(), " is not supported"});
+      Fail(errors::kUnsupported, {"printing a ", value.type_name(), " is not supported"});
   }
 }
 

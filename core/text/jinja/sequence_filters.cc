@@ -18,7 +18,7 @@ Value Transform(const Value& items, Function function, Kind kind = Kind::kList) 
 }
 
 // What `attribute`, such as "function.name" or "0", names in each item; without one, the item.
-Value Pluck(const Value& items, const Value& attribute, const Value& fallback = {}) {
+Value Pluck(const Value& items, const Value& attribute, const Value& otherwise = {}) {
   if (!attribute.given()) return items.Walk();
   Value path = Value::List({attribute});
   if (attribute.is(Kind::kString)) {
@@ -32,7 +32,7 @@ Value Pluck(const Value& items, const Value& attribute, const Value& fallback = 
   return Transform(items, [&](Value item) {
     for (const Value& key : path.Walk()) {
       item = GetItem(item, key);
-      if (item.is(Kind::kUndefined) && fallback.given()) item = fallback;
+      if (item.is(Kind::kUndefined) && otherwise.given()) item = otherwise;
     }
     return item;
   });
@@ -40,8 +40,8 @@ Value Pluck(const Value& items, const Value& attribute, const Value& fallback = 
 
 // What items are compared by.
 Value Keys(const Value& items, const Value& attribute, const Value& case_sensitive,
-           const Value& fallback = {}) {
-  return Transform(Pluck(items, attribute, fallback), [&](Self key) {
+           const Value& otherwise = {}) {
+  return Transform(Pluck(items, attribute, otherwise), [&](Self key) {
     const bool fold = key.is(Kind::kString) && !case_sensitive.truthy();
     return fold ? ChangeCase(key.text(), Case::kLower) : key;
   });
@@ -57,9 +57,9 @@ Value Map(Self self, Args args) {
   if (!self.truthy()) return Value::List({}, Kind::kGenerator);
   if (args.positional.empty()) {
     const Value* attribute = args.keywords.Find("attribute");
-    const Value* fallback = args.keywords.Find("default");
+    const Value* otherwise = args.keywords.Find("default");
     if (!attribute) Reject("map() needs a filter or an attribute");
-    return Value::List(Pluck(self, *attribute, fallback ? *fallback : Value()).items(),
+    return Value::List(Pluck(self, *attribute, otherwise ? *otherwise : Value()).items(),
                        Kind::kGenerator);
   }
   const Arguments rest = After(1, args);

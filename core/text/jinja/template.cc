@@ -6,23 +6,6 @@
 #include "core/text/jinja/parser.h"
 
 namespace glyd::jinja {
-namespace {
-
-absl::Status ToStatus(const Error& error) {
-  switch (error.fault) {
-    case Fault::kSyntax:
-      return errors::Damaged(error.message);
-    case Fault::kUnsupported:
-      return errors::Unsupported(error.message);
-    case Fault::kRejected:
-      return errors::BadArgument(error.message);
-    case Fault::kLimit:
-      return errors::PastLimit(error.message);
-  }
-  return errors::Bug(error.message);
-}
-
-}  // namespace
 
 absl::StatusOr<Template> Template::Parse(std::string_view source) {
   if (source.size() > kMaxSourceBytes) {
@@ -35,7 +18,7 @@ absl::StatusOr<Template> Template::Parse(std::string_view source) {
     jinja::Parse(source, *syntax);
     return Template(std::move(syntax));
   } catch (const Error& error) {
-    return ToStatus(error);
+    return absl::Status(error.code, error.message);
   }
 }
 
@@ -45,7 +28,7 @@ absl::StatusOr<MarkedText> Template::Render(const Dict& variables, const std::tm
     const Budget budget(limits);
     return Interpret(syntax_->body, variables, now, limits.output_bytes).Marked();
   } catch (const Error& error) {
-    return ToStatus(error);
+    return absl::Status(error.code, error.message);
   }
 }
 

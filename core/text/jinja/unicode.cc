@@ -4,15 +4,10 @@
 
 #include <algorithm>
 
+#include "core/base/utf8.h"
+
 namespace glyd::jinja {
 namespace {
-
-bool StartsCodePoint(char byte) { return (byte & 0xc0) != 0x80; }
-
-utf8proc_ssize_t Decode(std::string_view text, size_t offset, int32_t& c) {
-  return utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()) + offset,
-                          static_cast<utf8proc_ssize_t>(text.size() - offset), &c);
-}
 
 bool InCategories(char32_t c, utf8proc_category_t first, utf8proc_category_t last) {
   const utf8proc_category_t category = utf8proc_category(static_cast<int32_t>(c));
@@ -21,38 +16,31 @@ bool InCategories(char32_t c, utf8proc_category_t first, utf8proc_category_t las
 
 }  // namespace
 
-size_t ValidPrefix(std::string_view text) {
-  size_t offset = 0;
-  for (int32_t c; offset < text.size();) {
-    const utf8proc_ssize_t length = Decode(text, offset, c);
-    if (length < 0) break;
-    offset += length;
-  }
-  return offset;
-}
-
 char32_t Next(std::string_view text, size_t& offset) {
   int32_t c;
-  offset += std::max<utf8proc_ssize_t>(1, Decode(text, offset, c));
+  const auto size = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()) + offset,
+                                     static_cast<utf8proc_ssize_t>(text.size() - offset), &c);
+  offset += std::max<utf8proc_ssize_t>(1, size);
   return c;
 }
 
 char32_t Previous(std::string_view text, size_t& offset) {
   do --offset;
-  while (offset > 0 && !StartsCodePoint(text[offset]));
+  while (offset > 0 && IsContinuationByte(text[offset]));
   size_t start = offset;
   return Next(text, start);
 }
 
 size_t Advance(std::string_view text, size_t offset, size_t count) {
   for (; offset < text.size(); ++offset) {
-    if (StartsCodePoint(text[offset]) && count-- == 0) break;
+    if (!IsContinuationByte(text[offset]) && count-- == 0) break;
   }
   return offset;
 }
 
 size_t CountCodePoints(std::string_view text) {
-  return std::count_if(text.begin(), text.end(), [](char byte) { return StartsCodePoint(byte); });
+  return std::count_if(text.begin(), text.end(),
+                       [](char byte) { return !IsContinuationByte(byte); });
 }
 
 std::string Encode(char32_t c) {

@@ -7,9 +7,6 @@
 
 namespace glyd::jinja {
 
-// The length of the longest prefix that is valid UTF-8.
-size_t ValidPrefix(std::string_view text);
-
 // The code point that starts at `offset`, which moves past it.
 char32_t Next(std::string_view text, size_t& offset);
 // The code point that ends at `offset`, which moves to its start.

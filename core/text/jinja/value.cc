@@ -37,7 +37,7 @@ struct Value::Sequence {
 Value::Value(Kind kind, std::shared_ptr<void> data, int contents_depth)
     : kind_(kind), depth_(static_cast<int16_t>(contents_depth + 1)), data_(std::move(data)) {
   if (depth_ > kMaxValueDepth) {
-    Fail(Fault::kLimit,
+    Fail(errors::kPastLimit,
          {"a value's nesting is over the limit of ", std::to_string(kMaxValueDepth), " levels"});
   }
 }

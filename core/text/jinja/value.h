@@ -68,7 +68,7 @@ class Value {
   bool has_items() const { return kind_ >= Kind::kList && kind_ <= Kind::kGenerator; }
   bool is_group() const { return is(Kind::kTuple) && integer_ != 0; }
   std::string_view type_name() const;
-  const Value& Or(const Value& fallback) const { return is(Kind::kAbsent) ? fallback : *this; }
+  const Value& Or(const Value& otherwise) const { return is(Kind::kAbsent) ? otherwise : *this; }
 
   // Each of these fails on a value of another kind.
   int64_t integer() const;

@@ -5,7 +5,7 @@
 namespace glyd {
 
 size_t StopStrings::Stop::Advance(size_t length, char next) const {
-  while (length > 0 && text[length] != next) length = fallback[length];
+  while (length > 0 && text[length] != next) length = border[length];
   return text[length] == next ? length + 1 : 0;
 }
 
@@ -14,7 +14,7 @@ StopStrings::StopStrings(const std::vector<std::string>& stops) {
     if (text.empty()) continue;
     Stop& stop = stops_.emplace_back(Stop{text, {0, 0}});
     for (size_t n = 1; n < text.size(); ++n) {
-      stop.fallback.push_back(stop.Advance(stop.fallback[n], text[n]));
+      stop.border.push_back(stop.Advance(stop.border[n], text[n]));
     }
   }
 }

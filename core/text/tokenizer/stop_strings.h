@@ -32,7 +32,7 @@ class StopStrings {
   // Knuth, Morris and Pratt's matcher.
   struct Stop {
     std::string text;
-    std::vector<size_t> fallback;  // [n]: the longest proper prefix that ends the first n bytes
+    std::vector<size_t> border;  // [n]: the longest proper prefix that ends the first n bytes
     size_t matched = 0;
 
     size_t Advance(size_t length, char next) const;

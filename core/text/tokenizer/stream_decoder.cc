@@ -4,32 +4,23 @@
 
 namespace glyd {
 
-struct StreamDecoder::State {
-  const Tokenizer& tokenizer;
-  bool skip_special;
-  DecoderRun run;
-};
-
 StreamDecoder::StreamDecoder(const Tokenizer& tokenizer, StreamOptions options)
-    : state_(new State{tokenizer, options.skip_special,
-                       DecoderRun(tokenizer.parts_->pipeline.decoder, options.continues_text)}) {}
-
-StreamDecoder::StreamDecoder(StreamDecoder&&) noexcept = default;
-StreamDecoder& StreamDecoder::operator=(StreamDecoder&&) noexcept = default;
-StreamDecoder::~StreamDecoder() = default;
+    : tokenizer_(tokenizer),
+      skip_special_(options.skip_special),
+      run_(tokenizer.parts_->pipeline.decoder, options.continues_text) {}
 
 std::string StreamDecoder::Push(int32_t id) {
   std::string text;
-  const Tokenizer::Parts::Token* token = state_->tokenizer.parts_->token(id);
-  if (token != nullptr && !(state_->skip_special && state_->tokenizer.IsSpecial(id))) {
-    state_->run.Push(token->spelling, text);
+  const Tokenizer::Parts::Token* token = tokenizer_.parts_->token(id);
+  if (token != nullptr && !(skip_special_ && tokenizer_.IsSpecial(id))) {
+    run_.Push(token->spelling, text);
   }
   return text;
 }
 
 std::string StreamDecoder::Flush() {
   std::string text;
-  state_->run.Flush(text);
+  run_.Flush(text);
   return text;
 }
 

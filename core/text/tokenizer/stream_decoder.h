@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 
+#include "core/text/tokenizer/decoder.h"
 #include "core/text/tokenizer/tokenizer.h"
 
 namespace glyd {
@@ -19,9 +19,6 @@ class StreamDecoder {
  public:
   // `tokenizer` outlives the decoder.
   explicit StreamDecoder(const Tokenizer& tokenizer, StreamOptions options = {});
-  StreamDecoder(StreamDecoder&&) noexcept;
-  StreamDecoder& operator=(StreamDecoder&&) noexcept;
-  ~StreamDecoder();
 
   // The text that `id` settles, which may be none.
   std::string Push(int32_t id);
@@ -30,9 +27,9 @@ class StreamDecoder {
   std::string Flush();
 
  private:
-  struct State;
-
-  std::unique_ptr<State> state_;
+  const Tokenizer& tokenizer_;
+  bool skip_special_;
+  DecoderRun run_;
 };
 
 }  // namespace glyd
