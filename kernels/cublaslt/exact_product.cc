@@ -25,8 +25,8 @@ Scratch ScratchFor(absl::Span<const MatrixShape> shapes, int max_tokens, bool pa
 
 }  // namespace
 
-int ExactProduct::SlabRows(MatrixShape shape, int tokens) {
-  return EvenSlabRows(shape.rows,
+int ExactProduct::BandRows(MatrixShape shape, int tokens) {
+  return EvenBandRows(shape.rows,
                       std::min(kMaxUnpacked / shape.padded_columns(), kMaxSums / tokens));
 }
 
@@ -40,7 +40,7 @@ absl::StatusOr<std::unique_ptr<ExactProduct>> ExactProduct::Create(
     Device& device, absl::Span<const MatrixShape> shapes, int max_tokens, bool packed) {
   auto product = std::make_unique<ExactProduct>();
   const Scratch scratch = ScratchFor(shapes, max_tokens, packed);
-  GLYD_ASSIGN_OR_RETURN(product->slabs_, SlabProduct::Create(device, kWorkspaceBytes));
+  GLYD_ASSIGN_OR_RETURN(product->bands_, BandProduct::Create(device, kWorkspaceBytes));
   GLYD_RETURN_IF_ERROR(device.Allocate(product->unpacked_, scratch.unpacked));
   GLYD_RETURN_IF_ERROR(device.AllocateZeros(product->sums_, scratch.sums));
   return product;
@@ -48,23 +48,23 @@ absl::StatusOr<std::unique_ptr<ExactProduct>> ExactProduct::Create(
 
 absl::Status ExactProduct::Multiply(Queue& queue, const ProductArgs& args) {
   const MatrixView& matrix = args.matrix;
-  const int slab_rows = SlabRows(matrix.shape, args.tokens);
-  for (int first = 0; first < matrix.shape.rows; first += slab_rows) {
-    const MatrixShape slab{std::min(slab_rows, matrix.shape.rows - first), matrix.shape.columns};
+  const int band_rows = BandRows(matrix.shape, args.tokens);
+  for (int first = 0; first < matrix.shape.rows; first += band_rows) {
+    const MatrixShape band{std::min(band_rows, matrix.shape.rows - first), matrix.shape.columns};
     const Bf16* weights = unpacked_.get();
     if (matrix.layout == Layout::kBf16) {
-      weights = matrix.plain + size_t(first) * slab.padded_columns();
+      weights = matrix.plain + size_t(first) * band.padded_columns();
     } else {
       GLYD_RETURN_IF_ERROR(
-          Unpack(queue, matrix, first / kTileRows, slab.strips(), unpacked_.get()));
+          Unpack(queue, matrix, first / kTileRows, band.strips(), unpacked_.get()));
     }
     GLYD_RETURN_IF_ERROR(
-        slabs_->Multiply(queue, {weights, slab, args.input, args.tokens, sums_.get()}));
-    GLYD_RETURN_IF_ERROR(FinishSums(queue, {.sums = {sums_.get(), slab.padded_rows()},
+        bands_->Multiply(queue, {weights, band, args.input, args.tokens, sums_.get()}));
+    GLYD_RETURN_IF_ERROR(FinishSums(queue, {.sums = {sums_.get(), band.padded_rows()},
                                             .planes = 1,
                                             .tokens = args.tokens,
                                             .first_row = first,
-                                            .rows = slab.padded_rows(),
+                                            .rows = band.padded_rows(),
                                             .epilogue = args.epilogue}));
   }
   return absl::OkStatus();

@@ -1,10 +1,10 @@
-// A product with the bits of plain bf16 weights through cuBLASLt: unpack a slab of rows to scratch,
+// A product with the bits of plain bf16 weights through cuBLASLt: unpack a band of rows to scratch,
 // multiply into float32, and apply the epilogue.
 #pragma once
 
 #include <memory>
 
-#include "kernels/cublaslt/slab_product.h"
+#include "kernels/cublaslt/band_product.h"
 #include "kernels/cuda/products/product.h"
 
 namespace glyd::cuda {
@@ -14,7 +14,7 @@ class ExactProduct {
   static constexpr size_t kWorkspaceBytes = 32 << 20;
 
   // How many rows go to cuBLASLt at a time. The layout has no say in it.
-  static int SlabRows(MatrixShape shape, int tokens);
+  static int BandRows(MatrixShape shape, int tokens);
 
   // What Create() allocates, at most.
   static size_t ScratchBytes(absl::Span<const MatrixShape> shapes, int max_tokens, bool packed);
@@ -27,7 +27,7 @@ class ExactProduct {
   absl::Status Multiply(Queue& queue, const ProductArgs& args);
 
  private:
-  std::unique_ptr<SlabProduct> slabs_;
+  std::unique_ptr<BandProduct> bands_;
   DeviceArray<Bf16> unpacked_;
   DeviceArray<float> sums_;
 };

@@ -7,7 +7,7 @@ namespace {
 
 // The card may have little to spare. This is 2,048 of the widest rows of an 8B model, which still
 // keeps every multiprocessor busy.
-constexpr size_t kSlabWeights = (48 << 20) / sizeof(Bf16);
+constexpr size_t kBandWeights = (48 << 20) / sizeof(Bf16);
 // What cuBLASLt's manual recommends before Hopper.
 constexpr size_t kWorkspaceBytes = 4 << 20;
 
@@ -16,7 +16,7 @@ size_t BufferWeights(absl::Span<const MatrixShape> shapes, bool packed) {
   for (const MatrixShape& shape : shapes) {
     const size_t columns = shape.padded_columns();
     most = std::max(
-        most, std::min(shape.padded_rows() * columns, std::max(kSlabWeights, kSlabUnit * columns)));
+        most, std::min(shape.padded_rows() * columns, std::max(kBandWeights, kBandUnit * columns)));
   }
   return packed ? most : 0;
 }
@@ -30,7 +30,7 @@ size_t PromptProduct::ScratchBytes(absl::Span<const MatrixShape> shapes, bool pa
 absl::StatusOr<std::unique_ptr<PromptProduct>> PromptProduct::Create(
     Device& device, absl::Span<const MatrixShape> shapes, bool packed) {
   std::unique_ptr<PromptProduct> product(new PromptProduct(device));
-  GLYD_ASSIGN_OR_RETURN(product->slabs_, SlabProduct::Create(device, kWorkspaceBytes));
+  GLYD_ASSIGN_OR_RETURN(product->bands_, BandProduct::Create(device, kWorkspaceBytes));
   GLYD_ASSIGN_OR_RETURN(product->unpacking_, NewStream());
   for (Buffer& buffer : product->buffers_) {
     GLYD_RETURN_IF_ERROR(device.Allocate(buffer.weights, BufferWeights(shapes, packed)));
@@ -45,21 +45,21 @@ PromptProduct::~PromptProduct() {
   if (unpacking_) TheDriver().cuStreamSynchronize(unpacking_.get());
 }
 
-absl::Status PromptProduct::MultiplySlab(Queue& queue, const MatrixView& matrix, int first_row,
-                                         SlabArgs slab) {
+absl::Status PromptProduct::MultiplyBand(Queue& queue, const MatrixView& matrix, int first_row,
+                                         BandArgs band) {
   if (matrix.layout == Layout::kBf16) {
-    slab.weights = matrix.plain + size_t(first_row) * matrix.shape.padded_columns();
-    return slabs_->Multiply(queue, slab);
+    band.weights = matrix.plain + size_t(first_row) * matrix.shape.padded_columns();
+    return bands_->Multiply(queue, band);
   }
   const Buffer& buffer = buffers_[turn_ ^= 1];
   Queue beside = Queue::OnStream(device_, unpacking_.get());
   GLYD_CUDA(cuStreamWaitEvent(unpacking_.get(), buffer.spent.get(), 0));
   GLYD_RETURN_IF_ERROR(
-      Unpack(beside, matrix, first_row / kTileRows, slab.shape.strips(), buffer.weights.get()));
+      Unpack(beside, matrix, first_row / kTileRows, band.shape.strips(), buffer.weights.get()));
   GLYD_CUDA(cuEventRecord(buffer.filled.get(), unpacking_.get()));
   GLYD_CUDA(cuStreamWaitEvent(device_.stream(), buffer.filled.get(), 0));
-  slab.weights = buffer.weights.get();
-  GLYD_RETURN_IF_ERROR(slabs_->Multiply(queue, slab));
+  band.weights = buffer.weights.get();
+  GLYD_RETURN_IF_ERROR(bands_->Multiply(queue, band));
   return device_.Record(buffer.spent);
 }
 
@@ -70,8 +70,8 @@ absl::Status PromptProduct::Multiply(Queue& queue, const ProductArgs& args,
   // for the residual stream stay in float32.
   const bool rounded = args.epilogue.kind != Epilogue::kResidual;
   const size_t room = ProductScratch::kSums * (rounded ? 2 : 1);
-  const int slab_rows =
-      EvenSlabRows(shape.rows, std::min(kSlabWeights / shape.padded_columns(), room / args.tokens));
+  const int band_rows =
+      EvenBandRows(shape.rows, std::min(kBandWeights / shape.padded_columns(), room / args.tokens));
 
   FinishArgs finish{
       .planes = 1, .tokens = args.tokens, .epilogue = args.epilogue, .rounded = rounded};
@@ -80,12 +80,12 @@ absl::Status PromptProduct::Multiply(Queue& queue, const ProductArgs& args,
         ComputeNormScales(queue, {args.epilogue.norm, args.tokens, scratch.scales}));
     finish.scales = scratch.scales;
   }
-  for (; finish.first_row < shape.rows; finish.first_row += slab_rows) {
-    const MatrixShape slab{std::min(slab_rows, shape.rows - finish.first_row), shape.columns};
-    GLYD_RETURN_IF_ERROR(MultiplySlab(queue, args.matrix, finish.first_row,
-                                      {nullptr, slab, args.input, args.tokens, scratch.sums,
+  for (; finish.first_row < shape.rows; finish.first_row += band_rows) {
+    const MatrixShape band{std::min(band_rows, shape.rows - finish.first_row), shape.columns};
+    GLYD_RETURN_IF_ERROR(MultiplyBand(queue, args.matrix, finish.first_row,
+                                      {nullptr, band, args.input, args.tokens, scratch.sums,
                                        rounded ? CUDA_R_16BF : CUDA_R_32F}));
-    finish.rows = slab.padded_rows();
+    finish.rows = band.padded_rows();
     finish.sums = {scratch.sums, rounded ? finish.rows / 2 : finish.rows};
     GLYD_RETURN_IF_ERROR(FinishSums(queue, finish));
   }

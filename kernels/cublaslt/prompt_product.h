@@ -1,10 +1,10 @@
 // A long prompt's product through cuBLASLt, for speed on a GPU without wgmma. A second stream
-// unpacks the next slab, of this matrix or the next, while cuBLASLt multiplies the last one.
+// unpacks the next band, of this matrix or the next, while cuBLASLt multiplies the last one.
 #pragma once
 
 #include <memory>
 
-#include "kernels/cublaslt/slab_product.h"
+#include "kernels/cublaslt/band_product.h"
 #include "kernels/cuda/products/product.h"
 
 namespace glyd::cuda {
@@ -30,10 +30,10 @@ class PromptProduct {
   };
 
   explicit PromptProduct(Device& device) : device_(device) {}
-  absl::Status MultiplySlab(Queue& queue, const MatrixView& matrix, int first_row, SlabArgs slab);
+  absl::Status MultiplyBand(Queue& queue, const MatrixView& matrix, int first_row, BandArgs band);
 
   Device& device_;
-  std::unique_ptr<SlabProduct> slabs_;
+  std::unique_ptr<BandProduct> bands_;
   Stream unpacking_;
   Buffer buffers_[2];
   int turn_ = 0;

@@ -89,7 +89,7 @@ class CudaRig : public Rig {
     } else {
       if (!cublaslt_) {
         cublaslt_ =
-            Require(cuda::SlabProduct::Create(*device_, cuda::ExactProduct::kWorkspaceBytes));
+            Require(cuda::BandProduct::Create(*device_, cuda::ExactProduct::kWorkspaceBytes));
       }
       // In one capture, so that nothing stands between cuBLASLt's kernels.
       const auto all_calls = [&](CUstream) {
@@ -233,7 +233,7 @@ class CudaRig : public Rig {
 
   const cuda::ScopedDevice current_;
   std::unique_ptr<cuda::Device> device_;
-  std::unique_ptr<cuda::SlabProduct> cublaslt_;
+  std::unique_ptr<cuda::BandProduct> cublaslt_;
   std::optional<std::tuple<int, int, Layout, int>> held_;
   std::vector<cuda::Matrix> matrices_;
   std::vector<DeviceArray<uint8_t>> buffers_;

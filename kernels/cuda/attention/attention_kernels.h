@@ -7,7 +7,7 @@
 namespace glyd::cuda {
 
 // A decode step attends to this many positions at a time and then joins the parts, whatever the
-// batch, so a sequence's bits do not depend on its company.
+// batch, so batching never changes a sequence's bits.
 inline constexpr int kSplitPositions = 512;
 
 // Query heads that share a key/value head are taken this many at a time.

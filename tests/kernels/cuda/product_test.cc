@@ -159,7 +159,7 @@ TEST_P(MatrixTest, EveryBitComesBack) {
   }
 }
 
-TEST_P(MatrixTest, ProductsAreRightAndTheSameInEveryLayoutAndCompany) {
+TEST_P(MatrixTest, ProductsAreRightAndTheSameInEveryLayoutAndBatch) {
   for (const AwkwardMatrix& source : Matrices()) {
     SCOPED_TRACE(source.name);
     const MatrixShape& shape = source.shape;
@@ -216,12 +216,12 @@ TEST_P(MatrixTest, ExactModeHasTheBitsOfADirectCall) {
   }
 }
 
-TEST_P(MatrixTest, ALongPromptThroughCublasLtIsRightInEverySlabAndLayout) {
-  constexpr MatrixShape kShape{13000, 4096};  // three slabs, so that a buffer is used again
+TEST_P(MatrixTest, ALongPromptThroughCublasLtIsRightInEveryBandAndLayout) {
+  constexpr MatrixShape kShape{13000, 4096};  // three bands, so that a buffer is used again
   const std::vector<Bf16> input = RandomInput(kShape);
   AwkwardMatrix source{.shape = kShape};
   source.values.resize(size_t(kShape.rows) * kShape.columns);
-  // A period that no row or slab shares.
+  // A period that no row or band shares.
   for (size_t first = 0; first < source.values.size(); first += 1000003) {
     std::copy_n(input.data(), std::min<size_t>(1000003, source.values.size() - first),
                 &source.values[first]);
@@ -241,7 +241,7 @@ TEST_P(MatrixTest, ALongPromptThroughCublasLtIsRightInEverySlabAndLayout) {
   }
 }
 
-TEST(ExactProductTest, SlabsFitTheScratch) {
+TEST(ExactProductTest, BandsFitTheScratch) {
   for (const MatrixShape shape : {MatrixShape{151936, 4096},
                                   {24576, 4096},
                                   {49159, 576},
@@ -249,11 +249,11 @@ TEST(ExactProductTest, SlabsFitTheScratch) {
                                   {2 * kMaxWidth, kMaxWidth},
                                   {kMaxVocabulary, 8}}) {
     for (const int tokens : {1, kMaxRows, kMaxChunk}) {
-      const MatrixShape slab{ExactProduct::SlabRows(shape, tokens), shape.columns};
-      EXPECT_LE(slab.bf16_bytes(), size_t{256} << 20);
-      EXPECT_TRUE(slab.rows == shape.rows || slab.rows % kTileRows == 0);
+      const MatrixShape band{ExactProduct::BandRows(shape, tokens), shape.columns};
+      EXPECT_LE(band.bf16_bytes(), size_t{256} << 20);
+      EXPECT_TRUE(band.rows == shape.rows || band.rows % kTileRows == 0);
       EXPECT_GE(ExactProduct::ScratchBytes({shape}, tokens, true),
-                slab.bf16_bytes() + sizeof(float) * slab.padded_rows() * tokens);
+                band.bf16_bytes() + sizeof(float) * band.padded_rows() * tokens);
     }
   }
 }

@@ -1,4 +1,5 @@
-// One call of cuBLASLt: a slab of plain bf16 rows times some tokens, summed in float32.
+// One call of cuBLASLt: a band of a matrix, which is a run of its rows in plain bf16, times some
+// tokens, summed in float32.
 #pragma once
 
 #include <array>
@@ -11,13 +12,13 @@
 
 namespace glyd::cuda {
 
-// Slabs start on a multiple of this: whole tiles for cuBLASLt, and its alignment.
-inline constexpr int kSlabUnit = 256;
+// Bands start on a multiple of this: whole tiles for cuBLASLt, and its alignment.
+inline constexpr int kBandUnit = 256;
 
-// How many rows each slab has, if they are even and none has more than `most_rows` or one unit.
-int EvenSlabRows(int rows, size_t most_rows);
+// How many rows each band has, if they are even and none has more than `most_rows` or one unit.
+int EvenBandRows(int rows, size_t most_rows);
 
-struct SlabArgs {
+struct BandArgs {
   const Bf16* weights;  // padded rows
   MatrixShape shape;
   TokenRows<Bf16> input;
@@ -26,12 +27,12 @@ struct SlabArgs {
   cudaDataType sum_type = CUDA_R_32F;
 };
 
-class SlabProduct {
+class BandProduct {
  public:
-  static absl::StatusOr<std::unique_ptr<SlabProduct>> Create(Device& device,
+  static absl::StatusOr<std::unique_ptr<BandProduct>> Create(Device& device,
                                                              size_t workspace_bytes);
 
-  absl::Status Multiply(Queue& queue, const SlabArgs& args);
+  absl::Status Multiply(Queue& queue, const BandArgs& args);
 
  private:
   struct Plan {
@@ -39,9 +40,9 @@ class SlabProduct {
     cublasLtMatmulAlgo_t algorithm;
   };
 
-  SlabProduct(const CublasLtLibrary& library, uint64_t workspace_bytes)
+  BandProduct(const CublasLtLibrary& library, uint64_t workspace_bytes)
       : library_(library), workspace_bytes_(workspace_bytes) {}
-  absl::StatusOr<Plan> PlanFor(const SlabArgs& args);
+  absl::StatusOr<Plan> PlanFor(const BandArgs& args);
 
   const CublasLtLibrary& library_;
   const uint64_t workspace_bytes_;

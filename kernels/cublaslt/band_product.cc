@@ -1,4 +1,4 @@
-#include "kernels/cublaslt/slab_product.h"
+#include "kernels/cublaslt/band_product.h"
 
 #include <algorithm>
 
@@ -9,15 +9,15 @@ constexpr size_t kMaxPlans = 256;
 
 }  // namespace
 
-int EvenSlabRows(int rows, size_t most_rows) {
-  const int slabs = CeilDiv(rows, std::max(static_cast<int>(most_rows / kSlabUnit), 1) * kSlabUnit);
-  return std::min(RoundUp(CeilDiv(rows, slabs), kSlabUnit), rows);
+int EvenBandRows(int rows, size_t most_rows) {
+  const int bands = CeilDiv(rows, std::max(static_cast<int>(most_rows / kBandUnit), 1) * kBandUnit);
+  return std::min(RoundUp(CeilDiv(rows, bands), kBandUnit), rows);
 }
 
-absl::StatusOr<std::unique_ptr<SlabProduct>> SlabProduct::Create(Device& device,
+absl::StatusOr<std::unique_ptr<BandProduct>> BandProduct::Create(Device& device,
                                                                  size_t workspace_bytes) {
   GLYD_ASSIGN_OR_RETURN(const CublasLtLibrary* lt, OpenCublasLt());
-  std::unique_ptr<SlabProduct> product(new SlabProduct(*lt, workspace_bytes));
+  std::unique_ptr<BandProduct> product(new BandProduct(*lt, workspace_bytes));
   GLYD_RETURN_IF_ERROR(device.Allocate(product->workspace_, workspace_bytes));
   GLYD_RETURN_IF_ERROR(product->handle_.Borrow(*lt));
 
@@ -40,9 +40,9 @@ absl::StatusOr<std::unique_ptr<SlabProduct>> SlabProduct::Create(Device& device,
   return product;
 }
 
-absl::StatusOr<SlabProduct::Plan> SlabProduct::PlanFor(const SlabArgs& args) {
-  const MatrixShape& slab = args.shape;
-  const std::array<int, 5> key = {slab.rows, slab.columns, args.tokens, args.input.stride,
+absl::StatusOr<BandProduct::Plan> BandProduct::PlanFor(const BandArgs& args) {
+  const MatrixShape& band = args.shape;
+  const std::array<int, 5> key = {band.rows, band.columns, args.tokens, args.input.stride,
                                   args.sum_type};
   if (const auto known = plans_.find(key); known != plans_.end()) return known->second;
 
@@ -53,11 +53,11 @@ absl::StatusOr<SlabProduct::Plan> SlabProduct::PlanFor(const SlabArgs& args) {
                                                                      length, count, stride));
   };
   GLYD_RETURN_IF_ERROR(
-      describe(plan.weights, CUDA_R_16BF, slab.columns, slab.rows, slab.padded_columns()));
+      describe(plan.weights, CUDA_R_16BF, band.columns, band.rows, band.padded_columns()));
   GLYD_RETURN_IF_ERROR(
-      describe(plan.input, CUDA_R_16BF, slab.columns, args.tokens, args.input.stride));
+      describe(plan.input, CUDA_R_16BF, band.columns, args.tokens, args.input.stride));
   GLYD_RETURN_IF_ERROR(
-      describe(plan.sums, args.sum_type, slab.rows, args.tokens, slab.padded_rows()));
+      describe(plan.sums, args.sum_type, band.rows, args.tokens, band.padded_rows()));
 
   // The heuristic's first choice. Timing the candidates could choose differently from run to run.
   cublasLtMatmulHeuristicResult_t choice{};
@@ -71,7 +71,7 @@ absl::StatusOr<SlabProduct::Plan> SlabProduct::PlanFor(const SlabArgs& args) {
   return plans_[key] = plan;
 }
 
-absl::Status SlabProduct::Multiply(Queue& queue, const SlabArgs& args) {
+absl::Status BandProduct::Multiply(Queue& queue, const BandArgs& args) {
   GLYD_ASSIGN_OR_RETURN(Plan plan, PlanFor(args));
   return queue.Call([&](CUstream stream) {
     const float one = 1;
