@@ -14,12 +14,12 @@ set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
 # The control for compilation that depends on a kernel's name: the same program, with "cutlass" in
 # the names of its products and attention. Its own objects come before the library's.
 if(GLYD_HAS_CUDA)
-  set(launchers products/product.cc attention/attention.cc)
-  list(TRANSFORM launchers PREPEND ${PROJECT_SOURCE_DIR}/kernels/cuda/)
+  get_target_property(host_sources glyd_cuda_kernels SOURCES)
+  list(FILTER host_sources INCLUDE REGEX "\\.cc$")
   set(names NarrowProduct WideProduct WgmmaProduct PairedWgmmaProduct StepAttention PromptAttention
     WgmmaPromptAttention)
   list(TRANSFORM names REPLACE ".+" "\\0=cutlass_\\0")
-  add_executable(glyd-kernel-bench-renamed EXCLUDE_FROM_ALL main.cc ${launchers})
+  add_executable(glyd-kernel-bench-renamed EXCLUDE_FROM_ALL main.cc ${host_sources})
   glyd_embed_kernels(glyd-kernel-bench-renamed)
   target_compile_definitions(glyd-kernel-bench-renamed PRIVATE ${names})
   target_compile_definitions(glyd-kernel-bench-renamed_code PRIVATE ${names})
