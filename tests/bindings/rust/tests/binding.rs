@@ -33,7 +33,8 @@ const _: () = {
 
 #[test]
 fn describes_the_machine() -> Result<()> {
-    assert_eq!(version(), env!("CARGO_PKG_VERSION"));
+    let manifest = include_str!("../../../../bindings/rust/Cargo.toml");
+    assert!(manifest.contains(&format!("\nversion = \"{}\"", version())));
     assert_eq!(devices()?.last().unwrap().text("device"), Some("cpu"));
     assert!(system_facts()?.cpu_reason().is_some());
     Ok(())
