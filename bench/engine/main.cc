@@ -9,18 +9,12 @@
 namespace glyd::bench {
 namespace {
 
-std::string HelpOnCases() {
-  std::string in_all, others;
-  for (const Case& each : Cases()) {
-    absl::StrAppendFormat(each.in_all ? &in_all : &others, "\n  %-9s %s", each.name, each.help);
-  }
-  return "Cases:" + in_all + "\n  all       All of the above" + others;
-}
-
-CLI::Validator IsCase() {
-  std::vector<std::string> names = {"all"};
-  for (const Case& each : Cases()) names.emplace_back(each.name);
-  return CLI::IsMember(names).description("");
+// In the help's order: "all" follows the cases that it stands for.
+std::vector<Case> ListCases() {
+  std::vector<Case> cases, others = {{"all", "All of the above"}};
+  for (const Case& each : Cases()) (each.in_all ? cases : others).push_back(each);
+  cases.insert(cases.end(), others.begin(), others.end());
+  return cases;
 }
 
 template <class T>
@@ -57,14 +51,19 @@ void AddSizes(CLI::App& app, Plan& plan) {
 
 int Main(int argc, char** argv) {
   CLI::App app("Measures a model's speed through the C ABI, beside its baselines.", "glyd bench");
-  app.footer(HelpOnCases());
+  std::string help = "Cases:";
+  std::vector<std::string> names;
+  for (const Case& each : ListCases()) {
+    absl::StrAppendFormat(&help, "\n  %-9s %s", names.emplace_back(each.name), each.help);
+  }
+  app.footer(help);
   Plan plan = {.arguments = {argv, argv + argc}};
   std::vector<std::string> cases = {"step"};
   std::string load_only;
   app.add_option("MODEL", plan.model, "A folder, owner/name, or with --synthetic a config.json")
       ->required();
   app.add_flag("--json", plan.json, "Print the records as JSON, and the report on stderr");
-  AddList(app, "--cases", cases, "What to measure")->check(IsCase());
+  AddList(app, "--cases", cases, "What to measure")->check(CLI::IsMember(names).description(""));
   app.add_flag_callback(
       "--no-baselines", [&] { plan.baselines = false; }, "Leave out bf16 and no-graph");
   CLI::Option* synthetic = app.add_flag("--synthetic", plan.synthetic, "Generate the weights");
