@@ -1,6 +1,7 @@
 // What the engine asks of a device: hold a model's weights and cache pages, and run its step.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -10,7 +11,6 @@
 #include "absl/types/span.h"
 #include "graphs/model_spec.h"
 #include "kernels/base/batch.h"
-#include "kernels/base/bf16.h"
 #include "kernels/base/sampling.h"
 #include "kernels/base/status.h"
 #include "kernels/layouts/layout.h"
@@ -68,6 +68,15 @@ struct ExecutorFacts {
   std::string no_graph_reason;     // why steps run launch by launch, if that was not asked for
 };
 
+// What an executor allocates on its device, as a dry run of its own code finds.
+struct MemoryNeeds {
+  int64_t weight_bytes = 0;   // for trained weights
+  int64_t working_bytes = 0;  // beside the weights and the cache, with one sequence
+  int64_t loading_bytes = 0;  // until the weights are there
+  int64_t page_bytes = 0;
+  int64_t host_bytes = 0;  // beside a GPU: pinned, at its peak
+};
+
 // Keys and values of kPagePositions positions, for every layer.
 using PageId = int32_t;
 
@@ -94,10 +103,10 @@ class Executor {
   virtual absl::StatusOr<PageId> AllocatePage() = 0;
   virtual void FreePage(PageId page) = 0;
   virtual absl::Status CopyPage(PageId from, PageId to) = 0;
-  // `values` is [layer][key, value][kv head][position][head_size]. Positions that were never
+  // On every device, `bytes` is a page as CacheLayout(spec) arranges it. Positions that were never
   // written hold anything.
-  virtual absl::Status ReadPage(PageId page, absl::Span<Bf16> values) = 0;
-  virtual absl::Status WritePage(PageId page, absl::Span<const Bf16> values) = 0;
+  virtual absl::Status ReadPage(PageId page, absl::Span<std::byte> bytes) = 0;
+  virtual absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes) = 0;
 
   // Sets the slot's page table from entry `first` on.
   virtual absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) = 0;
@@ -129,10 +138,5 @@ class Executor {
   // The step for one row, in Graphviz's DOT.
   virtual absl::StatusOr<std::string> DrawStep() = 0;
 };
-
-// How many values ReadPage gives.
-inline size_t PageValues(const ModelSpec& spec) {
-  return size_t{2} * spec.layers * spec.kv_heads * kPagePositions * spec.head_size;
-}
 
 }  // namespace glyd

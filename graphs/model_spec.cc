@@ -1,63 +1,23 @@
 #include "graphs/model_spec.h"
 
-#include <initializer_list>
-
 namespace glyd {
 
-TensorInfo Describe(const ModelSpec& spec, Role role, int layer) {
-  const int queries = spec.heads * spec.head_size;
-  const int keys = spec.kv_heads * spec.head_size;
-  switch (role) {
-    case Role::kEmbedding:
-    case Role::kHead:
-      return {role, layer, spec.vocabulary, spec.hidden};
-    case Role::kQuery:
-      return {role, layer, queries, spec.hidden};
-    case Role::kKey:
-    case Role::kValue:
-      return {role, layer, keys, spec.hidden};
-    case Role::kOutput:
-      return {role, layer, spec.hidden, queries};
-    case Role::kGate:
-    case Role::kUp:
-      return {role, layer, spec.intermediate, spec.hidden};
-    case Role::kDown:
-      return {role, layer, spec.hidden, spec.intermediate};
-    case Role::kQueryBias:
-      return {role, layer, 1, queries};
-    case Role::kKeyBias:
-    case Role::kValueBias:
-      return {role, layer, 1, keys};
-    case Role::kQueryNorm:
-    case Role::kKeyNorm:
-      return {role, layer, 1, spec.head_size};
-    case Role::kGateBias:
-    case Role::kUpBias:
-      return {role, layer, 1, spec.intermediate};
-    case Role::kFinalNorm:
-    case Role::kAttentionNorm:
-    case Role::kMlpNorm:
-    case Role::kOutputBias:
-    case Role::kDownBias:
-      break;
-  }
-  return {role, layer, 1, spec.hidden};
-}
-
 std::vector<TensorInfo> ListTensors(const ModelSpec& spec) {
-  using enum Role;
   std::vector<TensorInfo> tensors;
-  const auto add = [&](int layer, std::initializer_list<Role> roles) {
-    for (const Role role : roles) tensors.push_back(Describe(spec, role, layer));
+  const auto add = [&](const auto&... each) {
+    for (const TensorInfo* tensor : {&each...}) {
+      if (tensor->present()) tensors.push_back(*tensor);
+    }
   };
-  add(-1, {kEmbedding, kFinalNorm});
-  if (!spec.tied_embeddings) add(-1, {kHead});
-  for (int layer = 0; layer < spec.layers; ++layer) {
-    add(layer, {kAttentionNorm, kQuery, kKey, kValue, kOutput, kMlpNorm, kGate, kUp, kDown});
-    if (spec.qk_norm) add(layer, {kQueryNorm, kKeyNorm});
-    if (spec.qkv_bias) add(layer, {kQueryBias, kKeyBias, kValueBias});
-    if (spec.output_bias) add(layer, {kOutputBias});
-    if (spec.mlp_bias) add(layer, {kGateBias, kUpBias, kDownBias});
+  add(spec.embedding, spec.final_norm);
+  if (!spec.tied_embeddings) add(spec.head);
+  for (const auto& [attention_norm, attention, mlp_norm, mlp] : spec.layers) {
+    add(attention_norm, attention.query.weight, attention.key.weight, attention.value.weight,
+        attention.output.weight);
+    add(mlp_norm, mlp.gate.weight, mlp.up.weight, mlp.down.weight);
+    add(attention.query_norm, attention.key_norm);
+    add(attention.query.bias, attention.key.bias, attention.value.bias, attention.output.bias);
+    add(mlp.gate.bias, mlp.up.bias, mlp.down.bias);
   }
   return tensors;
 }

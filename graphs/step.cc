@@ -1,164 +1,139 @@
 #include "graphs/step.h"
 
 #include <algorithm>
-#include <initializer_list>
+#include <string_view>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/base/host_buffer.h"
 
 namespace glyd {
 namespace {
 
-// Lists the weights that the operations name.
-class WeightsPlanner {
+constexpr bool kInterleaved = true;
+
+class StepPlanner {
  public:
-  WeightsPlanner(const ModelSpec& spec, Step& step) : spec_(spec), step_(step) {}
+  StepPlanner(const ModelSpec& spec, int cache_alignment)
+      : spec_(spec),
+        step_{.cache = CacheLayout(spec, cache_alignment),
+              .norm_epsilon = spec.norm_epsilon,
+              .buffers = {{"residual", spec.hidden}, {"logits", spec.vocabulary}}} {}
 
-  WeightsId Matrix(const char* name, int layer, std::initializer_list<Role> roles) {
-    Weights weights = Join(layer, roles);
-    weights.name = layer < 0 ? name : absl::StrCat("layers.", layer, ".", name);
-    weights.shape.columns = weights.parts[0].columns;
-    for (const TensorInfo& part : weights.parts) weights.shape.rows += part.rows;
-    return Add(step_.matrices, std::move(weights));
-  }
-
-  WeightsId Vector(int layer, std::initializer_list<Role> roles, bool present = true) {
-    if (!present) return kNone;
-    Weights weights = Join(layer, roles);
-    weights.shape.columns = 1;
-    for (const TensorInfo& part : weights.parts) weights.shape.rows += part.columns;
-    return Add(step_.vectors, std::move(weights));
-  }
-
-  // The norm that reads the residual stream as it enters `layer`.
-  WeightsId NormBefore(int layer) {
-    return layer < spec_.layers ? Vector(layer, {Role::kAttentionNorm})
-                                : Vector(-1, {Role::kFinalNorm});
+  Step Plan() && {
+    const WeightsId table = Matrix("embedding", {spec_.embedding});
+    step_.embed = {table, spec_.embedding_multiplier};
+    for (const LayerSpec& layer : spec_.layers) {
+      step_.layers.emplace_back();
+      AddAttention(layer.attention_norm, layer.attention);
+      AddMlp(layer.mlp_norm, layer.mlp);
+    }
+    step_.head = {.input = kResidual,
+                  .norm = Vector({spec_.final_norm}),
+                  .matrix = spec_.tied_embeddings ? table : Matrix("head", {spec_.head}),
+                  .multiplier = spec_.logits_multiplier,
+                  .output = kLogits};
+    return std::move(step_);
   }
 
  private:
-  Weights Join(int layer, std::initializer_list<Role> roles) const {
-    Weights weights;
-    for (const Role role : roles) weights.parts.push_back(Describe(spec_, role, layer));
-    weights.interleaved = *roles.begin() == Role::kGate || *roles.begin() == Role::kGateBias;
-    return weights;
+  void AddAttention(const TensorInfo& norm, const AttentionSpec& attention) {
+    const Linear &query = attention.query, &key = attention.key, &value = attention.value;
+    const BufferId qkv = Use({"qkv", query.weight.rows + key.weight.rows + value.weight.rows});
+    const BufferId attended = Use({"attended", attention.output.weight.columns, true});
+    Add(Product{.input = kResidual,
+                .norm = Vector({norm}),
+                .matrix = Matrix(InLayer("qkv"), {query.weight, key.weight, value.weight}),
+                .bias = Vector({query.bias, key.bias, value.bias}),
+                .output = qkv});
+    Add(Attend{.input = qkv,
+               .heads = attention.heads,
+               .kv_heads = attention.kv_heads,
+               .head_size = attention.head_size,
+               .query_norm = Vector({attention.query_norm}),
+               .key_norm = Vector({attention.key_norm}),
+               .rope = Use(attention.rope, attention.head_size),
+               .cache_offset = step_.cache.LayerOffset(layer()),
+               .window = attention.window,
+               .multiplier = attention.multiplier,
+               .output = attended});
+    AddToResidual("output", attention.output, attended);
   }
 
-  static WeightsId Add(std::vector<Weights>& list, Weights weights) {
-    list.push_back(std::move(weights));
-    return static_cast<WeightsId>(list.size()) - 1;
+  void AddMlp(const TensorInfo& norm, const MlpSpec& mlp) {
+    const BufferId gated = Use({"gated", mlp.down.weight.columns, true});
+    Add(Product{
+        .input = kResidual,
+        .norm = Vector({norm}),
+        .matrix = Matrix(InLayer("gate_up"), {mlp.gate.weight, mlp.up.weight}, kInterleaved),
+        .bias = Vector({mlp.gate.bias, mlp.up.bias}, kInterleaved),
+        .activation = Activation::kSiluGate,
+        .output = gated});
+    AddToResidual("down", mlp.down, gated);
+  }
+
+  void AddToResidual(const char* name, const Linear& linear, BufferId input) {
+    Add(Product{.input = input,
+                .matrix = Matrix(InLayer(name), {linear.weight}),
+                .bias = Vector({linear.bias}),
+                .multiplier = spec_.residual_multiplier,
+                .adds = true,
+                .output = kResidual});
+  }
+
+  int layer() const { return static_cast<int>(step_.layers.size()) - 1; }
+  std::string InLayer(const char* name) const {
+    return absl::StrCat("layers.", layer(), ".", name);
+  }
+  void Add(const Operation& operation) { step_.layers.back().push_back(operation); }
+
+  WeightsId Matrix(std::string name, std::vector<TensorInfo> parts, bool interleaved = false) {
+    MatrixShape shape{0, parts[0].columns};
+    for (const TensorInfo& part : parts) shape.rows += part.rows;
+    step_.matrices.push_back({std::move(name), std::move(parts), interleaved, shape});
+    return static_cast<WeightsId>(step_.matrices.size()) - 1;
+  }
+
+  WeightsId Vector(std::vector<TensorInfo> parts, bool interleaved = false) {
+    if (!parts[0].present()) return kNone;
+    MatrixShape shape{0, 1};
+    for (const TensorInfo& part : parts) shape.rows += part.columns;
+    step_.vectors.push_back({"", std::move(parts), interleaved, shape});
+    return static_cast<WeightsId>(step_.vectors.size()) - 1;
+  }
+
+  // Layers share a buffer only at the same width, since a GPU counts on zeros after a row's end.
+  BufferId Use(const Buffer& wanted) {
+    return FindOrAdd(step_.buffers, wanted, [&](const Buffer& buffer) {
+      return std::string_view(buffer.name) == wanted.name && buffer.width == wanted.width;
+    });
+  }
+
+  int Use(Rope wanted, int head_size) {
+    wanted.frequencies.resize(head_size / 2);
+    return FindOrAdd(step_.ropes, wanted, [&](const Rope& rope) { return rope == wanted; });
+  }
+
+  template <class T>
+  static int FindOrAdd(std::vector<T>& list, const T& wanted, auto matches) {
+    const auto index = std::find_if(list.begin(), list.end(), matches) - list.begin();
+    if (index == std::ssize(list)) list.push_back(wanted);
+    return static_cast<int>(index);
   }
 
   const ModelSpec& spec_;
-  Step& step_;
+  Step step_;
 };
-
-absl::Status ReadInterleaved(const WeightSource& source, const Weights& weights, int first_row,
-                             absl::Span<Bf16> out) {
-  // Few enough values to stay in the processor's cache between the read and the copy.
-  constexpr int64_t kBatchValues = 1 << 17;
-  const int64_t columns = weights.shape.columns;
-  const int64_t end_row = first_row + static_cast<int64_t>(out.size()) / columns;
-  const int64_t batch_rows = CeilDiv(kBatchValues, columns);
-  GLYD_ASSIGN_OR_RETURN(const auto batch, HostBuffer<Bf16>::Allocate(batch_rows * columns));
-  for (int part = 0; part < 2; ++part) {
-    const int64_t end = (end_row + 1 - part) / 2;
-    for (int64_t first = (first_row + 1 - part) / 2; first < end; first += batch_rows) {
-      const int64_t rows = std::min(batch_rows, end - first);
-      GLYD_RETURN_IF_ERROR(
-          source.Read(weights.parts[part], first * columns, batch.span().first(rows * columns)));
-      for (int64_t row = 0; row < rows; ++row) {
-        std::copy_n(&batch[row * columns], columns,
-                    &out[(2 * (first + row) + part - first_row) * columns]);
-      }
-    }
-  }
-  return absl::OkStatus();
-}
 
 }  // namespace
 
-Step PlanStep(const ModelSpec& spec) {
-  using enum Role;
-  using enum Buffer;
-  Step step;
-  WeightsPlanner plan(spec, step);
-
-  const WeightsId table = plan.Matrix("embedding", -1, {kEmbedding});
-  step.body.emplace_back(Embed{table, spec.embedding_multiplier, plan.NormBefore(0)});
-  for (int layer = 0; layer < spec.layers; ++layer) {
-    step.body.insert(
-        step.body.end(),
-        {Product{.matrix = plan.Matrix("qkv", layer, {kQuery, kKey, kValue}),
-                 .bias = plan.Vector(layer, {kQueryBias, kKeyBias, kValueBias}, spec.qkv_bias),
-                 .input = kResidual,
-                 .output = kQkv},
-         Attend{.layer = layer,
-                .window = spec.windows[layer],
-                .query_norm = plan.Vector(layer, {kQueryNorm}, spec.qk_norm),
-                .key_norm = plan.Vector(layer, {kKeyNorm}, spec.qk_norm)},
-         Product{.matrix = plan.Matrix("output", layer, {kOutput}),
-                 .bias = plan.Vector(layer, {kOutputBias}, spec.output_bias),
-                 .input = kAttended,
-                 .output = kResidual,
-                 .multiplier = spec.residual_multiplier,
-                 .next_norm = plan.Vector(layer, {kMlpNorm})},
-         Product{.matrix = plan.Matrix("gate_up", layer, {kGate, kUp}),
-                 .bias = plan.Vector(layer, {kGateBias, kUpBias}, spec.mlp_bias),
-                 .input = kResidual,
-                 .output = kGated},
-         Product{.matrix = plan.Matrix("down", layer, {kDown}),
-                 .bias = plan.Vector(layer, {kDownBias}, spec.mlp_bias),
-                 .input = kGated,
-                 .output = kResidual,
-                 .multiplier = spec.residual_multiplier,
-                 .next_norm = plan.NormBefore(layer + 1)}});
-  }
-  step.head = {.matrix = spec.tied_embeddings ? table : plan.Matrix("head", -1, {kHead}),
-               .bias = kNone,
-               .input = kResidual,
-               .output = kLogits,
-               .multiplier = spec.logits_multiplier};
-  return step;
+int Step::FirstAngle(size_t rope) const {
+  size_t first = 0;
+  for (size_t before = 0; before < rope; ++before) first += ropes[before].frequencies.size();
+  return static_cast<int>(first);
 }
 
-int Width(const ModelSpec& spec, Buffer buffer) {
-  switch (buffer) {
-    case Buffer::kResidual:
-      return spec.hidden;
-    case Buffer::kQkv:
-      return (spec.heads + 2 * spec.kv_heads) * spec.head_size;
-    case Buffer::kAttended:
-      return spec.heads * spec.head_size;
-    case Buffer::kGated:
-      return spec.intermediate;
-    case Buffer::kLogits:
-      break;
-  }
-  return spec.vocabulary;
-}
-
-absl::Status ReadRows(const WeightSource& source, const Weights& weights, int first_row,
-                      absl::Span<Bf16> out) {
-  if (weights.interleaved) return ReadInterleaved(source, weights, first_row, out);
-  int64_t first = int64_t{first_row} * weights.shape.columns;
-  for (const TensorInfo& part : weights.parts) {
-    const int64_t count = std::min(part.size() - first, static_cast<int64_t>(out.size()));
-    if (count > 0) {
-      GLYD_RETURN_IF_ERROR(source.Read(part, first, out.first(count)));
-      out.remove_prefix(count);
-    }
-    first = std::max<int64_t>(first - part.size(), 0);
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<std::vector<float>> ReadVector(const WeightSource& source, const Weights& weights) {
-  std::vector<Bf16> stored(weights.shape.rows);
-  GLYD_RETURN_IF_ERROR(ReadRows(source, weights, 0, absl::MakeSpan(stored)));
-  std::vector<float> values(stored.size());
-  std::transform(stored.begin(), stored.end(), values.begin(), ToFloat);
-  return values;
+Step PlanStep(const ModelSpec& spec, int cache_alignment) {
+  return StepPlanner(spec, cache_alignment).Plan();
 }
 
 }  // namespace glyd

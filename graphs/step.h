@@ -1,86 +1,106 @@
-// The forward pass, written once: a list of operations over fixed buffers, for any executor to run.
+// The forward pass, written once: a list of operations over fixed buffers. An executor knows a
+// model by this alone.
 #pragma once
 
-#include <string>
 #include <variant>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "absl/types/span.h"
-#include "graphs/model_spec.h"
-#include "graphs/weight_source.h"
-#include "kernels/layouts/layout.h"
+#include "graphs/cache_layout.h"
+#include "graphs/weights.h"
 
 namespace glyd {
-
-// Weights as an executor holds them: one or more of the checkpoint's tensors, joined.
-struct Weights {
-  std::string name;  // "layers.3.qkv"
-  std::vector<TensorInfo> parts;
-  bool interleaved = false;  // rows alternate between two parts, instead of following on
-  MatrixShape shape;         // a vector is one column
-};
-
-// Fills `out` with whole rows of `weights`, from `first_row` on.
-absl::Status ReadRows(const WeightSource& source, const Weights& weights, int first_row,
-                      absl::Span<Bf16> out);
-
-// A vector's values.
-absl::StatusOr<std::vector<float>> ReadVector(const WeightSource& source, const Weights& weights);
 
 // An index into Step::matrices or Step::vectors.
 using WeightsId = int;
 inline constexpr WeightsId kNone = -1;
 
-// Each holds one row for each token.
-enum class Buffer {
-  // Writing adds to the float32 residual stream. Reading gives its RMS norm, with the weights that
-  // the last writer named: a writer can then scale each value as it stores it.
-  kResidual,
-  kQkv,  // queries, then keys, then values
-  kAttended,
-  kGated,  // writing stores silu(row 2i) x row (2i + 1)
-  kLogits,
+// It holds a row of `width` values for each token.
+struct Buffer {
+  const char* name;
+  int width;
+  bool feeds_product = false;  // so a GPU keeps it as bf16
 };
 
-// kResidual = multiplier x the token's row of the table.
+// An index into Step::buffers. The first two are in every step.
+using BufferId = int;
+inline constexpr BufferId kResidual = 0;
+inline constexpr BufferId kLogits = 1;
+
+// kResidual = multiplier x the token's row of the table
 struct Embed {
   WeightsId table;
   float multiplier;
-  WeightsId next_norm;
 };
 
-// output <- multiplier x (matrix . input + bias)
+enum class Activation {
+  kNone,
+  kSiluGate,  // silu(y[2i]) x y[2i + 1], so half as many outputs as the matrix has rows
+};
+
+// y = multiplier x (matrix . norm(input) + bias); output = activation(y), or output += y
 struct Product {
+  BufferId input;
+  WeightsId norm = kNone;  // an RMS norm's weights, where the input is kResidual
   WeightsId matrix;
-  WeightsId bias;
-  Buffer input;
-  Buffer output;
+  WeightsId bias = kNone;
   float multiplier = 1;
-  WeightsId next_norm = kNone;  // where the output is kResidual
+  Activation activation = Activation::kNone;
+  bool adds = false;  // where the output is kResidual
+  BufferId output;
 };
 
-// From kQkv to kAttended: norms and turns queries and keys, adds keys and values to the cache, and
-// attends to it.
+// Norms and rotates the queries and keys, adds the keys and values to the cache, and attends to it.
 struct Attend {
-  int layer;
-  int window;
+  BufferId input;  // queries, then keys, then values
+  int heads;
+  int kv_heads;
+  int head_size;
   WeightsId query_norm;
   WeightsId key_norm;
+  int rope;             // an index into Step::ropes
+  size_t cache_offset;  // as CacheLayout::LayerOffset gives it
+  int window;
+  float multiplier;
+  BufferId output;
 };
 
-using Operation = std::variant<Embed, Product, Attend>;
+using Operation = std::variant<Product, Attend>;
 
 struct Step {
-  std::vector<Weights> matrices;  // the embedding table first
+  CacheLayout cache;
+  float norm_epsilon;
+  std::vector<Weights> matrices;
   std::vector<Weights> vectors;
-  std::vector<Operation> body;  // for every token
-  Product head;                 // for the tokens whose logits are wanted
+  std::vector<Buffer> buffers;
+  // Each has a frequency for every pair of its heads. Their angles are worked out once a token,
+  // and lie side by side.
+  std::vector<Rope> ropes;
+
+  Embed embed;
+  std::vector<std::vector<Operation>> layers;
+  Product head;  // only for the tokens whose logits are wanted
+
+  int hidden() const { return buffers[kResidual].width; }
+  int vocabulary() const { return buffers[kLogits].width; }
+
+  // How many of a token's angles come before those of that RoPE, and how many it has in all.
+  int FirstAngle(size_t rope) const;
+  int angles() const { return FirstAngle(ropes.size()); }
+
+  // The layers' operations of one kind, in order.
+  template <class Kind>
+  std::vector<Kind> All() const {
+    std::vector<Kind> found;
+    for (const std::vector<Operation>& layer : layers) {
+      for (const Operation& operation : layer) {
+        if (const Kind* one = std::get_if<Kind>(&operation)) found.push_back(*one);
+      }
+    }
+    return found;
+  }
 };
 
-Step PlanStep(const ModelSpec& spec);
-
-// How many values a token has in the buffer.
-int Width(const ModelSpec& spec, Buffer buffer);
+// `cache_alignment` is CacheLayout's.
+Step PlanStep(const ModelSpec& spec, int cache_alignment = 1);
 
 }  // namespace glyd

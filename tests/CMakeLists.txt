@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-glyd_library(glyd_test_support FOLDERS support LINKS glyd_base GTest::gmock)
+glyd_library(glyd_test_support FOLDERS support LINKS glyd_families GTest::gmock)
 
 target_link_libraries(glyd_test_support PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(support/reference_logits.cc PROPERTIES COMPILE_OPTIONS -O0

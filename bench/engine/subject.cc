@@ -99,8 +99,7 @@ cli::Facts Subject::Verify(const cli::Settings& settings) const {
 
 double Subject::DeviceWeights(const cli::Facts& model) const {
   const bool table_on_host = cli::IntFact(model, "host_weight_bytes") > 0;
-  return cli::IntFact(model, "parameters") -
-         (table_on_host ? Describe(spec, Role::kEmbedding).size() : 0);
+  return cli::IntFact(model, "parameters") - (table_on_host ? spec.embedding.size() : 0);
 }
 
 double Subject::Entropy() const {
@@ -110,12 +109,15 @@ double Subject::Entropy() const {
 }
 
 double Subject::StepBytes(const cli::Facts& model, int sequences, int context) const {
-  const double unread = spec.tied_embeddings ? 0 : Describe(spec, Role::kEmbedding).size();
-  double positions = 0;
-  for (const int window : spec.windows) positions += window ? std::min(window, context) : context;
+  const double unread = spec.tied_embeddings ? 0 : spec.embedding.size();
+  double cached = 0;
+  for (const LayerSpec& layer : spec.layers) {
+    const AttentionSpec& own = layer.attention;
+    const int positions = own.window > 0 ? std::min(own.window, context) : context;
+    cached += 2.0 * positions * own.kv_heads * own.head_size;
+  }
   const double read = (cli::IntFact(model, "parameters") - unread) / DeviceWeights(model);
-  return cli::IntFact(model, "weight_bytes") * read +
-         positions * sequences * 2 * spec.kv_heads * spec.head_size * sizeof(Bf16);
+  return cli::IntFact(model, "weight_bytes") * read + cached * sequences * sizeof(Bf16);
 }
 
 double Subject::UntidyMissRate() const {

@@ -9,11 +9,9 @@
 #include <thread>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "core/families/families.h"
 #include "core/files/json_file.h"
+#include "core/files/json_writer.h"
 #include "kernels/base/os_process.h"
 
 namespace glyd {
@@ -47,33 +45,35 @@ std::string ShardName(size_t index, size_t count) {
 }
 
 std::string Header(const Shard& shard) {
-  std::string header = R"({"__metadata__":{"format":"pt"})";
+  JsonObject tensors;
+  tensors.Object("__metadata__", JsonObject().Text("format", "pt"));
   int64_t offset = 0;
   for (const TensorInfo& tensor : shard) {
-    absl::StrAppendFormat(&header,
-                          R"(,"%s":{"dtype":"BF16","shape":[%s%d],"data_offsets":[%d,%d]})",
-                          TensorName(tensor.role, tensor.layer),
-                          tensor.rows == 1 ? "" : absl::StrCat(tensor.rows, ","), tensor.columns,
-                          offset, offset + Bytes(tensor));
-    offset += Bytes(tensor);
+    const std::vector<int64_t> range = {offset, offset + Bytes(tensor)};
+    tensors.Object(tensor.name, JsonObject()
+                                    .Text("dtype", "BF16")
+                                    .Ints("shape", tensor.shape())
+                                    .Ints("data_offsets", range));
+    offset = range[1];
   }
-  header += '}';
+  std::string header = tensors.str();
   header.resize(RoundUp(header.size(), size_t{8}), ' ');
   return header;
 }
 
 std::string Index(const std::vector<Shard>& shards) {
-  std::vector<std::string> entries;
+  JsonObject files;
   int64_t total = 0;
   for (size_t index = 0; index < shards.size(); ++index) {
     for (const TensorInfo& tensor : shards[index]) {
-      entries.push_back(absl::StrFormat(R"("%s":"%s")", TensorName(tensor.role, tensor.layer),
-                                        ShardName(index, shards.size())));
+      files.Text(tensor.name, ShardName(index, shards.size()));
       total += Bytes(tensor);
     }
   }
-  return absl::StrFormat(R"({"metadata":{"total_size":%d},"weight_map":{%s}})", total,
-                         absl::StrJoin(entries, ","));
+  return JsonObject()
+      .Object("metadata", JsonObject().Int("total_size", total))
+      .Object("weight_map", files)
+      .str();
 }
 
 absl::Status Close(std::ofstream& file, const fs::path& path) {

@@ -10,7 +10,7 @@ namespace glyd {
 
 std::vector<Bf16> SyntheticMatrix(Input input, int rows, int columns) {
   const SyntheticWeights source({}, {.seed = static_cast<uint64_t>(input)});
-  const TensorInfo tensor{Role::kQuery, 0, rows, columns};
+  const TensorInfo tensor{"input", -1, rows, columns};
   std::vector<Bf16> values(tensor.size());
   const int threads = UsableProcessors();
   const auto fill = [&](int thread) {

@@ -1,5 +1,7 @@
 #include "bench/synthetic/synthetic_weights.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,6 +9,7 @@
 #include <numbers>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "kernels/base/sampling.h"
 #include "kernels/layouts/twelve_bit.h"
 
@@ -84,10 +87,8 @@ void MakeUntidy(uint64_t tensor_key, int row, int columns, double rate, Bf16* va
   }
 }
 
-bool IsNorm(Role role) {
-  using enum Role;
-  return role == kFinalNorm || role == kAttentionNorm || role == kMlpNorm || role == kQueryNorm ||
-         role == kKeyNorm;
+uint64_t TensorKey(uint64_t seed, const TensorInfo& tensor) {
+  return Hash(seed, XXH3_64bits(tensor.name.data(), tensor.name.size()));
 }
 
 }  // namespace
@@ -96,7 +97,7 @@ SyntheticWeights::SyntheticWeights(ModelSpec spec, SyntheticOptions options)
     : spec_(std::move(spec)), options_(std::move(options)) {}
 
 bool SyntheticWeights::IsUntidy(const TensorInfo& tensor) const {
-  return (tensor.role == Role::kGate || tensor.role == Role::kUp || tensor.role == Role::kDown) &&
+  return !tensor.is_vector && absl::StrContains(tensor.name, ".mlp.") &&
          std::count(options_.untidy_layers.begin(), options_.untidy_layers.end(), tensor.layer) > 0;
 }
 
@@ -108,11 +109,10 @@ std::vector<TensorInfo> SyntheticWeights::UntidyTensors() const {
 
 // `values` has room for the row rounded up to whole hashes.
 void SyntheticWeights::FillRow(const TensorInfo& tensor, int row, Bf16* values) const {
-  const uint64_t tensor_key =
-      Hash(Hash(options_.seed, static_cast<uint64_t>(tensor.role)), tensor.layer);
+  const uint64_t tensor_key = TensorKey(options_.seed, tensor);
   FillGaussian(Hash(tensor_key, row), tensor.columns, values);
   if (IsUntidy(tensor)) MakeUntidy(tensor_key, row, tensor.columns, options_.untidy_rate, values);
-  if (IsNorm(tensor.role)) {
+  if (tensor.name.ends_with("norm.weight")) {
     for (Bf16& value : absl::MakeSpan(values, tensor.columns)) {
       value = ToBf16(1 + 4 * ToFloat(value));
     }

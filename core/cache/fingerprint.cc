@@ -23,19 +23,45 @@ uint64_t Hash(const Values& values, uint64_t seed = 0) {
   return XXH3_64bits_withSeed(values.data(), values.size() * sizeof(values[0]), seed);
 }
 
-std::vector<float> SettingsOf(const ModelSpec& spec) {
-  std::vector<float> settings = spec.rope_frequencies;
+std::vector<int32_t> SizesOf(const ModelSpec& spec, const LayerSpec& layer) {
+  const AttentionSpec& attention = layer.attention;
+  return {spec.hidden,        layer.mlp.up.weight.rows, attention.heads,
+          attention.kv_heads, attention.head_size,      spec.vocabulary};
+}
+
+std::vector<float> SettingsOf(const ModelSpec& spec, const LayerSpec& layer) {
+  const AttentionSpec& attention = layer.attention;
+  std::vector<float> settings = attention.rope.frequencies;
   settings.insert(settings.end(),
-                  {spec.norm_epsilon, spec.rope_scale, spec.embedding_multiplier,
-                   spec.attention_multiplier, spec.residual_multiplier, spec.logits_multiplier});
+                  {spec.norm_epsilon, attention.rope.scale, spec.embedding_multiplier,
+                   attention.multiplier, spec.residual_multiplier, spec.logits_multiplier});
   return settings;
 }
 
+// The first layer stands for all that are like it.
+std::vector<int> DistinctLayers(const ModelSpec& spec) {
+  const std::vector<int32_t> sizes = SizesOf(spec, spec.layers[0]);
+  const std::vector<float> settings = SettingsOf(spec, spec.layers[0]);
+  std::vector<int> distinct = {0};
+  for (int index = 1; index < std::ssize(spec.layers); ++index) {
+    const LayerSpec& layer = spec.layers[index];
+    if (SizesOf(spec, layer) != sizes || SettingsOf(spec, layer) != settings) {
+      distinct.push_back(index);
+    }
+  }
+  return distinct;
+}
+
 uint64_t HashArchitecture(const ModelSpec& spec) {
-  std::vector<int32_t> words = {spec.layers,   spec.hidden,    spec.intermediate, spec.heads,
-                                spec.kv_heads, spec.head_size, spec.vocabulary};
-  words.insert(words.end(), spec.windows.begin(), spec.windows.end());
-  for (const float setting : SettingsOf(spec)) words.push_back(ToBf16(setting));
+  std::vector<int32_t> words;
+  for (const int index : DistinctLayers(spec)) {
+    words.push_back(index == 0 ? static_cast<int32_t>(spec.layers.size()) : index);
+    for (const int32_t size : SizesOf(spec, spec.layers[index])) words.push_back(size);
+    if (index == 0) {
+      for (const LayerSpec& layer : spec.layers) words.push_back(layer.attention.window);
+    }
+    for (const float value : SettingsOf(spec, spec.layers[index])) words.push_back(ToBf16(value));
+  }
   return Hash(words);
 }
 
@@ -62,7 +88,7 @@ FingerprintedSource::FingerprintedSource(const ModelSpec& spec, const WeightSour
     : spec_(spec), source_(source) {
   int64_t rows = 0;
   for (const TensorInfo& tensor : ListTensors(spec)) {
-    first_rows_[{tensor.layer, tensor.role}] = rows;
+    first_rows_[tensor.name] = rows;
     rows += tensor.rows;
   }
   hashed_.resize(rows);
@@ -75,7 +101,7 @@ absl::Status FingerprintedSource::Read(const TensorInfo& tensor, int64_t first,
   }
   // As a power of two, they are whole blocks of a packed model.
   const int64_t piece_rows = std::bit_floor(kPieceValues / tensor.columns);
-  const int64_t first_row = first_rows_.find({tensor.layer, tensor.role})->second;
+  const int64_t first_row = first_rows_.find(tensor.name)->second;
   uint64_t sum = 0;
   int64_t row = first / tensor.columns;
   for (int64_t read = row; !out.empty(); out.remove_prefix(tensor.columns), ++row) {
@@ -109,6 +135,12 @@ uint64_t VocabularyFingerprint(const Tokenizer& tokenizer) {
   return sum;
 }
 
-uint64_t ArithmeticFingerprint(const ModelSpec& spec) { return Hash(SettingsOf(spec)); }
+uint64_t ArithmeticFingerprint(const ModelSpec& spec) {
+  std::vector<float> settings;
+  for (const int index : DistinctLayers(spec)) {
+    for (const float value : SettingsOf(spec, spec.layers[index])) settings.push_back(value);
+  }
+  return Hash(settings);
+}
 
 }  // namespace glyd

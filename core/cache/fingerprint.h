@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
-#include <utility>
+#include <string>
 #include <vector>
 
 #include "core/text/tokenizer/tokenizer.h"
@@ -34,8 +34,8 @@ class FingerprintedSource : public WeightSource {
  private:
   const ModelSpec& spec_;
   const WeightSource& source_;
-  std::map<std::pair<int, Role>, int64_t> first_rows_;  // rows are numbered through all tensors
-  mutable std::vector<uint8_t> hashed_;  // by row: a matrix that packs badly is read again
+  std::map<std::string, int64_t> first_rows_;  // rows are numbered through all tensors
+  mutable std::vector<uint8_t> hashed_;        // by row: a matrix that packs badly is read again
   mutable std::atomic<uint64_t> sum_ = 0;
 };
 

@@ -16,10 +16,6 @@ size_t FirstDropped(const Cache& cache) {
 
 int PositionsIn(size_t pages) { return static_cast<int>(pages) * kPagePositions; }
 
-absl::Span<Bf16> AsValues(absl::Span<const std::byte> bytes) {
-  return {reinterpret_cast<Bf16*>(const_cast<std::byte*>(bytes.data())), bytes.size() / 2};
-}
-
 }  // namespace
 
 int Cache::ResumePoint(int limit) const {
@@ -112,7 +108,7 @@ absl::StatusOr<bool> PagePool::Adopt(absl::Span<const std::byte> bytes, int posi
 }
 
 absl::StatusOr<bool> PagePool::Read(const Page& page, absl::Span<std::byte> bytes) {
-  if (page.id) GLYD_RETURN_IF_ERROR(executor_.ReadPage(*page.id, AsValues(bytes)));
+  if (page.id) GLYD_RETURN_IF_ERROR(executor_.ReadPage(*page.id, bytes));
   std::copy_n(page.parked.data(), page.parked.size(), bytes.data());
   return !page.dropped();
 }
@@ -180,7 +176,7 @@ void PagePool::Free(PageId id) {
 
 absl::StatusOr<PageId> PagePool::Upload(absl::Span<const std::byte> bytes) {
   GLYD_ASSIGN_OR_RETURN(const PageId id, Allocate());
-  absl::Status written = Guarded([&] { return executor_.WritePage(id, AsValues(bytes)); });
+  absl::Status written = Guarded([&] { return executor_.WritePage(id, bytes); });
   if (written.ok()) return id;
   Free(id);
   return written;
@@ -205,9 +201,8 @@ absl::Status PagePool::PinFreshPage(Cache& cache, int& computed) {
       if (original->dropped()) {
         computed = std::min(computed, PositionsIn(cache.pinned));
       } else {
-        GLYD_RETURN_IF_ERROR(original->id
-                                 ? executor_.CopyPage(*original->id, id)
-                                 : executor_.WritePage(id, AsValues(original->parked.span())));
+        GLYD_RETURN_IF_ERROR(original->id ? executor_.CopyPage(*original->id, id)
+                                          : executor_.WritePage(id, original->parked.span()));
       }
     }
     pinned_.push_front({.id = id, .pins = 1, .shelf = &pinned_});

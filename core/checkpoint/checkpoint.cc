@@ -11,7 +11,6 @@
 #include "core/checkpoint/packed_folder.h"
 #include "core/checkpoint/shards.h"
 #include "core/families/config.h"
-#include "core/families/families.h"
 #include "core/files/folder_watch.h"
 #include "core/files/json_field.h"
 #include "core/files/safetensors.h"
@@ -33,31 +32,20 @@ constexpr const char* kDescriptionFiles[] = {"config.json",
                                              kIndexFile,
                                              packed::kManifestName};
 
-struct Weight {
+struct Location {
   TensorInfo info;
   const Shard* file = nullptr;  // null until it is found
   StoredTensor stored;
 };
 
 // By the name that the config implies.
-using Weights = std::unordered_map<std::string, Weight>;
+using Located = std::unordered_map<std::string, Location>;
 
-// With tied embeddings too, a checkpoint may hold a head.
-Weights ExpectedWeights(ModelSpec spec) {
-  spec.tied_embeddings = false;
-  Weights weights;
-  for (const TensorInfo& info : ListTensors(spec)) {
-    weights[TensorName(info.role, info.layer)].info = info;
-  }
+Located ExpectedTensors(const ModelSpec& spec) {
+  Located weights;
+  for (const TensorInfo& info : ListTensors(spec)) weights[info.name].info = info;
+  weights[spec.head.name].info = spec.head;  // with tied embeddings too, a checkpoint may hold it
   return weights;
-}
-
-std::vector<int64_t> ShapeOf(const TensorInfo& info) {
-  using enum Role;
-  for (const Role matrix : {kEmbedding, kHead, kQuery, kKey, kValue, kOutput, kGate, kUp, kDown}) {
-    if (info.role == matrix) return {info.rows, info.columns};
-  }
-  return {info.columns};
 }
 
 // Quantized checkpoints whose config does not say so.
@@ -80,11 +68,11 @@ bool AffectsLogits(const std::string& name) {
          !name.ends_with("rotary_emb.inv_freq");
 }
 
-absl::Status Place(const Shard& file, const StoredTensor& stored, Weight& weight) {
+absl::Status Place(const Shard& file, const StoredTensor& stored, Location& weight) {
   if (weight.file != nullptr) {
     return errors::Damaged("is also stored in " + weight.file->path().string());
   }
-  if (const std::vector<int64_t> shape = ShapeOf(weight.info); stored.shape != shape) {
+  if (const std::vector<int64_t> shape = weight.info.shape(); stored.shape != shape) {
     return errors::Damaged("has shape [", absl::StrJoin(stored.shape, ", "),
                            "], but config.json implies [", absl::StrJoin(shape, ", "), "]");
   }
@@ -93,7 +81,7 @@ absl::Status Place(const Shard& file, const StoredTensor& stored, Weight& weight
   return absl::OkStatus();
 }
 
-absl::Status PlaceShard(const Shard& file, bool packed, Weights& weights) {
+absl::Status PlaceShard(const Shard& file, bool packed, Located& weights) {
   GLYD_ASSIGN_OR_RETURN(const std::vector<StoredTensor> tensors, ReadSafetensorsHeader(file));
   const auto about = [&](const StoredTensor& stored, const absl::Status& status) {
     if (status.ok()) return status;
@@ -118,7 +106,7 @@ absl::Status PlaceShard(const Shard& file, bool packed, Weights& weights) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> HaveSameValues(const Weight& a, const Weight& b, bool round) {
+absl::StatusOr<bool> HaveSameValues(const Location& a, const Location& b, bool round) {
   constexpr int64_t kChunk = 1 << 17;
   std::vector<Bf16> left;
   std::vector<Bf16> right;
@@ -132,12 +120,11 @@ absl::StatusOr<bool> HaveSameValues(const Weight& a, const Weight& b, bool round
 }
 
 absl::Status CheckComplete(const fs::path& folder, const Shards& files, const ModelSpec& spec,
-                           const Weights& weights) {
+                           const Located& weights) {
   for (const TensorInfo& info : ListTensors(spec)) {
-    const std::string name = TensorName(info.role, info.layer);
-    if (weights.at(name).file != nullptr) continue;
+    if (weights.at(info.name).file != nullptr) continue;
     return errors::Damaged((files.size() == 1 ? files[0]->path() : folder).string(), ": has no ",
-                           name, ", which config.json implies");
+                           info.name, ", which config.json implies");
   }
   return absl::OkStatus();
 }
@@ -149,7 +136,7 @@ struct Checkpoint::Contents {
   ModelConfig config;
   Shards files;
   FolderWatch watch;
-  Weights weights;
+  Located weights;
 };
 
 absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& folder,
@@ -175,13 +162,13 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
   auto contents = std::make_unique<Contents>(
       Contents{options, *std::move(config), std::move(files), std::move(watch)});
   ModelSpec& spec = contents->config.spec;
-  Weights& weights = contents->weights = ExpectedWeights(spec);
+  Located& weights = contents->weights = ExpectedTensors(spec);
   for (const auto& file : contents->files) GLYD_RETURN_IF_ERROR(PlaceShard(*file, packed, weights));
 
   // As in transformers, tied embeddings may be stored under either name, and two that differ are
   // not tied after all.
-  Weight& embedding = weights.at(TensorName(Role::kEmbedding, -1));
-  Weight& head = weights.at(TensorName(Role::kHead, -1));
+  Location& embedding = weights.at(spec.embedding.name);
+  Location& head = weights.at(spec.head.name);
   const bool both = embedding.file != nullptr && head.file != nullptr;
   if (spec.tied_embeddings && !both) embedding = head = head.file != nullptr ? head : embedding;
   GLYD_RETURN_IF_ERROR(CheckComplete(folder, contents->files, spec, weights));
@@ -204,12 +191,12 @@ std::string_view Checkpoint::family() const { return contents_->config.family; }
 absl::Status Checkpoint::CheckUnchanged() const { return contents_->watch.Check(); }
 
 absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
-  const std::string name = TensorName(tensor.role, tensor.layer);
+  const std::string& name = tensor.name;
   const auto found = contents_->weights.find(name);
   if (found == contents_->weights.end()) {
     return errors::BadArgument("the model has no " + name);
   }
-  const Weight& weight = found->second;
+  const Location& weight = found->second;
   if (first < 0 || first > weight.info.size() - std::ssize(out)) {
     return errors::BadArgument(name, " has ", weight.info.size(), " values, not ", out.size(),
                                " from ", first);

@@ -28,7 +28,7 @@ class Checkpoint : public WeightSource {
 
   const ModelSpec& spec() const;
 
-  // The config's model_type: "llama", "qwen3", "qwen2", "mistral", "ministral" or "granite".
+  // The config's model_type, such as "llama".
   std::string_view family() const;
 
   // Fails if a file that loading reads has changed since Open began: the weights, the configs, the

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
 
-struct Rope {
+struct RopeConfig {
   JsonField parameters;
   double theta;
   int head_size;
@@ -35,7 +35,7 @@ struct Rotation {
   double context = 0;  // what the scaling allows, which may be more than the config states
 };
 
-Rotation Linear(const Rope& rope, double factor) {
+Rotation Slowed(const RopeConfig& rope, double factor) {
   Rotation rotation{.context = rope.trained_context * factor};
   for (int pair = 0; pair < rope.pairs(); ++pair) {
     rotation.frequencies.push_back(1 / rope.Period(pair) / static_cast<float>(factor));
@@ -45,7 +45,7 @@ Rotation Linear(const Rope& rope, double factor) {
 
 // Long waves are slowed by the factor, short ones are kept, and those between are blended. The
 // factor says nothing of the context: Llama 3.2's is twice what its context needs.
-Rotation Llama3(const Rope& rope) {
+Rotation Llama3(const RopeConfig& rope) {
   const auto factor = static_cast<float>(rope.parameters["factor"].Required().Positive(1));
   const double low = rope.parameters["low_freq_factor"].Required().Positive(1);
   const double high = rope.parameters["high_freq_factor"].Required().Positive(1);
@@ -78,7 +78,7 @@ double YarnScale(const JsonField& parameters, double factor) {
 
 // Pairs that turn less than beta_slow times over the trained context are slowed by the factor,
 // those that turn more than beta_fast times are kept, and a ramp joins the two.
-Rotation Yarn(const Rope& rope) {
+Rotation Yarn(const RopeConfig& rope) {
   const double factor =
       rope.parameters["factor"].Positive(rope.stated_context / rope.trained_context);
   const auto pair_turning = [&](const char* key, double usual_turns) {
@@ -108,12 +108,12 @@ Rotation Yarn(const Rope& rope) {
   return rotation;
 }
 
-Rotation Rotate(const Rope& rope) {
+Rotation Rotate(const RopeConfig& rope) {
   const JsonField& parameters = rope.parameters;
   const JsonField type = parameters[parameters["rope_type"].has_value() ? "rope_type" : "type"];
   const std::string kind = type.String("default");
-  if (kind == "default") return {Linear(rope, 1).frequencies};
-  if (kind == "linear") return Linear(rope, parameters["factor"].Required().Positive(1));
+  if (kind == "default") return {Slowed(rope, 1).frequencies};
+  if (kind == "linear") return Slowed(rope, parameters["factor"].Required().Positive(1));
   if (kind == "llama3") return Llama3(rope);
   if (kind == "yarn") return Yarn(rope);
   type.Fail(errors::kUnsupported,
@@ -135,35 +135,35 @@ void RefuseUnevenRope(const JsonField& config, const JsonField& parameters) {
 
 }  // namespace
 
-void ReadRope(const JsonField& config, const Family& family, ModelSpec& spec) {
+ScaledRope ReadRope(const JsonField& config, int head_size, double rope_theta,
+                    int max_position_embeddings) {
   const JsonField parameters =
       config[config["rope_scaling"].empty() ? "rope_parameters" : "rope_scaling"];
   RefuseUnevenRope(config, parameters);
 
   // rope_scaling replaces all of rope_parameters in transformers. Where that loses the model's
   // theta, following it would give nonsense.
-  const double theta = parameters["rope_theta"].Positive(config["rope_theta"].Positive(10000));
+  const double theta = parameters["rope_theta"].Positive(config["rope_theta"].Positive(rope_theta));
   if (const JsonField lost = config["rope_parameters"]["rope_theta"]; lost.Number(theta) != theta) {
     lost.Fail(errors::kDamaged,
               "is overridden by rope_scaling; move the scaling into rope_parameters");
   }
 
-  const auto stated = static_cast<double>(
-      config["max_position_embeddings"].Integer(family.max_position_embeddings, 1));
+  const auto stated =
+      static_cast<double>(config["max_position_embeddings"].Integer(max_position_embeddings, 1));
   constexpr char kTrained[] = "original_max_position_embeddings";
   const double trained = config[kTrained].Positive(parameters[kTrained].Positive(stated));
-  Rotation rotation = Rotate({parameters, theta, spec.head_size, trained, stated});
+  Rotation rotation = Rotate({parameters, theta, head_size, trained, stated});
 
-  spec.rope_frequencies = std::move(rotation.frequencies);
-  spec.rope_scale = static_cast<float>(rotation.scale);
-  spec.max_context =
-      static_cast<int>(std::min<double>(std::max(stated, rotation.context), kMaxContext));
+  Rope rope{std::move(rotation.frequencies), static_cast<float>(rotation.scale)};
   const auto usable = [](float value) { return value >= 0 && std::isfinite(value * kMaxContext); };
-  if (!usable(spec.rope_scale) ||
-      !std::all_of(spec.rope_frequencies.begin(), spec.rope_frequencies.end(), usable)) {
+  if (!usable(rope.scale) ||
+      !std::all_of(rope.frequencies.begin(), rope.frequencies.end(), usable)) {
     parameters.Fail(errors::kDamaged,
                     "and rope_theta give a rotation that is negative or not finite");
   }
+  const double context = std::min<double>(std::max(stated, rotation.context), kMaxContext);
+  return {std::move(rope), static_cast<int>(context)};
 }
 
 }  // namespace glyd

@@ -4,6 +4,7 @@
 #include "core/families/config.h"
 #include "core/model/model.h"
 #include "core/model/model_drafter.h"
+#include "graphs/cache_layout.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
 
@@ -121,7 +122,7 @@ absl::Status Model::LoadWeights(const WeightSource& source, const LoadOptions& o
                           LayoutName(plan.executor.layout), " on ", plan.device.name(), " (",
                           facts.device_name, "), with a context of ", context()));
   info_.load_seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  const auto page_bytes = static_cast<int64_t>(PageValues(spec) * sizeof(Bf16));
+  const auto page_bytes = static_cast<int64_t>(CacheLayout(spec).page_bytes());
   SchedulerOptions scheduling{.vocabulary = spec.vocabulary,
                               .chunk = plan.chunk,
                               .pages = {page_bytes, *plan.executor.parking_bytes / page_bytes,

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/files/os.h"
+#include "graphs/cache_layout.h"
 
 namespace glyd {
 namespace {
@@ -43,11 +44,11 @@ size_t HeaderBytes(const Header& header) {
 // What a file of this model says about it.
 Header HeaderFor(const Model& model) {
   const ModelInfo& info = model.info();
-  return {.fingerprint = info.fingerprints.whole,
-          .position_bytes =
-              static_cast<uint32_t>(PageValues(info.spec) / kPagePositions * sizeof(Bf16)),
-          .vocabulary = info.vocabulary_fingerprint,
-          .arithmetic = ArithmeticFingerprint(info.spec)};
+  return {
+      .fingerprint = info.fingerprints.whole,
+      .position_bytes = static_cast<uint32_t>(CacheLayout(info.spec).page_bytes() / kPagePositions),
+      .vocabulary = info.vocabulary_fingerprint,
+      .arithmetic = ArithmeticFingerprint(info.spec)};
 }
 
 class Checksum {
@@ -114,17 +115,15 @@ class Reader {
   Checksum checksum_;
 };
 
-// A page is [head][position][value], where `head` runs over layers, keys and values too. A file is
-// [position][head][value].
+// A file holds one position after another, whatever the order in a page.
 void Rearrange(const Model& model, size_t positions, absl::Span<std::byte> page, std::byte* file,
                bool to_file) {
-  const size_t size = model.info().spec.head_size * sizeof(Bf16);
-  const size_t heads = page.size() / kPagePositions / size;
+  const CacheLayout layout(model.info().spec);
   for (size_t position = 0; position < positions; ++position) {
-    for (size_t head = 0; head < heads; ++head, file += size) {
-      std::byte* const in_page = &page[(head * kPagePositions + position) * size];
-      std::copy_n(to_file ? in_page : file, size, to_file ? file : in_page);
-    }
+    layout.ForEachRun(position, [&](size_t offset, size_t size) {
+      std::copy_n(to_file ? &page[offset] : file, size, to_file ? file : &page[offset]);
+      file += size;
+    });
   }
 }
 

@@ -9,7 +9,6 @@
 #include "core/base/utf8.h"
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/shards.h"
-#include "core/families/families.h"
 #include "core/files/json_field.h"
 #include "core/files/safetensors.h"
 
@@ -44,12 +43,11 @@ absl::Status CheckName(const fs::path& source, const std::string& name) {
 
 class Planner {
  public:
-  Planner(const fs::path& source, ModelSpec spec, const PackOptions& options)
+  Planner(const fs::path& source, const ModelSpec& spec, const PackOptions& options)
       : source_(source), options_(options), plan_{FolderWatch(source)} {
     plan_.manifest.parameters = CountParameters(spec);
-    spec.tied_embeddings = false;
-    for (const TensorInfo& info : ListTensors(spec))
-      weights_.insert(TensorName(info.role, info.layer));
+    for (const TensorInfo& info : ListTensors(spec)) weights_.insert(info.name);
+    weights_.insert(spec.head.name);
   }
 
   // Each shard has a container, the last of which also takes the index. One more takes any others.

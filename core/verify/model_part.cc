@@ -10,57 +10,58 @@ constexpr int kFewTokens = 1024;
 
 Range FewTokens(const ModelSpec& whole) { return {0, std::min(whole.vocabulary, kFewTokens)}; }
 
-// 0 to `total`, in the fewest even runs that fit. A run of `least` does.
-std::vector<Range> Cut(int total, int least, absl::FunctionRef<bool(int length)> fits) {
-  int runs = 1;
-  while (CeilDiv(total, runs) > least && !fits(CeilDiv(total, runs))) ++runs;
-  std::vector<Range> ranges;
-  for (int64_t run = 0; run < runs; ++run) {
-    const auto first = static_cast<int>(total * run / runs);
-    ranges.push_back({first, static_cast<int>(total * (run + 1) / runs) - first});
+// 0 to `total`, in the fewest even runs that all fit. Any run of `least` does.
+std::vector<Range> Cut(int total, int least, absl::FunctionRef<bool(Range)> fits) {
+  for (int64_t runs = 1;; ++runs) {
+    std::vector<Range> ranges;
+    for (int64_t run = 0; run < runs; ++run) {
+      const auto first = static_cast<int>(total * run / runs);
+      ranges.push_back({first, static_cast<int>(total * (run + 1) / runs) - first});
+    }
+    if (total <= least * runs || std::all_of(ranges.begin(), ranges.end(), fits)) return ranges;
   }
-  return ranges;
 }
 
 }  // namespace
 
 ModelPart::ModelPart(const ModelSpec& whole, const WeightSource& source, Range layers, Range tokens)
     : whole_(whole), source_(source), layers_(layers), tokens_(tokens), spec_(whole) {
-  spec_.layers = layers.count;
-  spec_.vocabulary = tokens.count;
-  const auto windows = whole.windows.begin() + layers.first;
-  spec_.windows.assign(windows, windows + layers.count);
+  const auto first = whole.layers.begin() + layers.first;
+  spec_.layers.assign(first, first + layers.count);
+  spec_.vocabulary = spec_.embedding.rows = spec_.head.rows = tokens.count;
 }
 
 absl::Status ModelPart::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
-  if (tensor.role == Role::kEmbedding || tensor.role == Role::kHead) {
-    first += int64_t{tokens_.first} * tensor.columns;
+  for (const TensorInfo* table : {&whole_.embedding, &whole_.head}) {
+    if (tensor.name != table->name) continue;
+    return source_.Read(*table, first + int64_t{tokens_.first} * tensor.columns, out);
   }
-  const int layer = tensor.layer < 0 ? tensor.layer : tensor.layer + layers_.first;
-  return source_.Read(Describe(whole_, tensor.role, layer), first, out);
+  return source_.Read(tensor, first, out);
 }
 
-ModelPart LeastPart(const ModelSpec& whole, const WeightSource& source) {
-  return {whole, source, {0, 1}, FewTokens(whole)};
+ModelPart LeastPart(const ModelSpec& whole, const WeightSource& source, int layer) {
+  return {whole, source, {layer, 1}, FewTokens(whole)};
 }
 
 std::vector<ModelPart> CutModel(const ModelSpec& whole, const WeightSource& source,
                                 absl::FunctionRef<bool(const ModelSpec&)> fits) {
-  const auto part_fits = [&](int layers, int tokens) {
-    return fits(ModelPart(whole, source, {0, layers}, {0, tokens}).spec());
+  const auto part_fits = [&](Range layers, Range tokens) {
+    return fits(ModelPart(whole, source, layers, tokens).spec());
   };
+  const auto all_layers = static_cast<int>(whole.layers.size());
   std::vector<ModelPart> parts;
   if (fits(whole)) {
-    parts.emplace_back(whole, source, Range{0, whole.layers}, Range{0, whole.vocabulary});
+    parts.emplace_back(whole, source, Range{0, all_layers}, Range{0, whole.vocabulary});
     return parts;
   }
   const Range few = FewTokens(whole);
-  for (const Range layers : Cut(whole.layers, 1, [&](int n) { return part_fits(n, few.count); })) {
+  for (const Range layers : Cut(all_layers, 1, [&](Range run) { return part_fits(run, few); })) {
     parts.emplace_back(whole, source, layers, few);
   }
   if (few.count == whole.vocabulary) return parts;
-  for (const Range tokens :
-       Cut(whole.vocabulary, few.count, [&](int n) { return part_fits(1, n); })) {
+  for (const Range tokens : Cut(whole.vocabulary, few.count, [&](Range run) {
+         return part_fits({0, 1}, run);
+       })) {
     parts.emplace_back(whole, source, Range{0, 1}, tokens);
   }
   return parts;

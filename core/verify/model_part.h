@@ -34,11 +34,11 @@ class ModelPart : public WeightSource {
   ModelSpec spec_;
 };
 
-// The least part that CutModel makes.
-ModelPart LeastPart(const ModelSpec& whole, const WeightSource& source);
+// The least part that CutModel makes of that layer.
+ModelPart LeastPart(const ModelSpec& whole, const WeightSource& source, int layer);
 
 // The whole model, if it `fits`. Otherwise runs of layers with a little of the vocabulary, and then
-// runs of the vocabulary with the first layer, each as long as fits. LeastPart() must fit.
+// runs of the vocabulary with the first layer, each as long as fits. Each LeastPart() must fit.
 std::vector<ModelPart> CutModel(const ModelSpec& whole, const WeightSource& source,
                                 absl::FunctionRef<bool(const ModelSpec&)> fits);
 

@@ -74,7 +74,10 @@ class Verifier {
       }
       return weights + others;
     };
-    const int64_t least = needed(LeastPart(spec_, source_).spec());
+    int64_t least = 0;
+    for (int layer = 0; layer < std::ssize(spec_.layers); ++layer) {
+      least = std::max(least, needed(LeastPart(spec_, source_, layer).spec()));
+    }
     room_ = hardware.Available(executor_.memory_budget).value_or(INT64_MAX);
     if (!device_.gpu && executor_.memory_budget == 0) {
       room_ = std::min(room_, std::max(least, kCpuRoom));
@@ -116,7 +119,7 @@ class Verifier {
       Write("device", absl::StrCat("cpu, ", cpu::InstructionSet(),
                                    device_.advice.empty() ? "" : "; ", device_.advice));
     }
-    Write("model", Format("%s, %d layers, %d parameters", options_.model, spec_.layers,
+    Write("model", Format("%s, %d layers, %d parameters", options_.model, spec_.layers.size(),
                           CountParameters(spec_)));
   }
 

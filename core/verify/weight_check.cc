@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/base/format.h"
-#include "core/families/families.h"
 
 namespace glyd::verify {
 namespace {
@@ -28,8 +27,7 @@ std::string NameRow(const Weights& weights, int row) {
   } else {
     for (; row >= weights.parts[part].rows; ++part) row -= weights.parts[part].rows;
   }
-  const TensorInfo& tensor = weights.parts[part];
-  return Format("%s, row %d", TensorName(tensor.role, tensor.layer), row);
+  return Format("%s, row %d", weights.parts[part].name, row);
 }
 
 // Consecutive rows of one matrix.

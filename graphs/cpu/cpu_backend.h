@@ -14,8 +14,7 @@ namespace cpu {
 class ThreadPool;
 }
 
-// What the executor allocates beside its weights and cache pages, at most.
-int64_t CpuWorkingBytes(const ModelSpec& spec, const ExecutorOptions& options);
+MemoryNeeds CpuMemoryNeeds(const ModelSpec& spec, const ExecutorOptions& options);
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,
                                                           const WeightSource& source,

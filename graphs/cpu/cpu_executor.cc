@@ -10,6 +10,7 @@
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cpu/cpu_forward.h"
 #include "graphs/draw_step.h"
+#include "graphs/placement.h"
 #include "kernels/base/os_process.h"
 #include "kernels/cpu/sampler.h"
 #include "kernels/cpu/vectors.h"
@@ -18,21 +19,26 @@ namespace glyd {
 namespace cpu {
 namespace {
 
-// How many values each working buffer has.
-struct WorkingSizes {
-  WorkingSizes(const ModelSpec& spec, int threads)
-      : forward(Forward::ScratchFloats(spec)),
-        logits(size_t{kMaxRows} * spec.vocabulary),
-        sampler(size_t(std::min(ThreadCount(threads), kMaxRows)) * spec.vocabulary) {}
-
-  int64_t bytes() const {
-    return static_cast<int64_t>((forward + logits + sampler) * sizeof(float) +
-                                sampler * sizeof(uint32_t));
+struct WorkingMemory {
+  absl::Status Allocate(MemoryMeter& memory, const Step& step, int threads) {
+    const size_t vocabulary = step.vocabulary();
+    const size_t sampler = std::min(ThreadCount(threads), kMaxRows) * vocabulary;
+    GLYD_RETURN_IF_ERROR(memory.AllocateResident(forward, Forward::ScratchFloats(step)));
+    GLYD_RETURN_IF_ERROR(memory.AllocateResident(logits, kMaxRows * vocabulary));
+    GLYD_RETURN_IF_ERROR(memory.AllocateResident(sampler_scores, sampler));
+    return memory.AllocateResident(sampler_integers, sampler);
   }
 
-  size_t forward;
-  size_t logits;
-  size_t sampler;
+  static int64_t Bytes(const Step& step, int threads) {
+    MemoryMeter meter = MemoryMeter::ForDryRun();
+    WorkingMemory().Allocate(meter, step, threads).IgnoreError();  // only counting cannot fail
+    return meter.used();
+  }
+
+  HostBuffer<float> forward;
+  HostBuffer<float> logits;
+  HostBuffer<float> sampler_scores;
+  HostBuffer<uint32_t> sampler_integers;
 };
 
 struct Slot {
@@ -53,24 +59,20 @@ struct Slot {
 
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const ModelSpec& spec, int64_t budget)
-      : spec_(spec), step_(PlanStep(spec)), memory_(budget) {}
+  CpuExecutor(const ModelSpec& spec, int64_t budget) : step_(PlanStep(spec)), memory_(budget) {}
 
   absl::Status Load(const WeightSource& source, const ExecutorOptions& options) {
-    const WorkingSizes sizes(spec_, options.threads);
-    GLYD_RETURN_IF_ERROR(memory_.Check(LeastWeightBytes(step_, options.layout) + sizes.bytes()));
+    GLYD_RETURN_IF_ERROR(memory_.Check(LeastWeightBytes(step_, options.layout) +
+                                       WorkingMemory::Bytes(step_, options.threads)));
     GLYD_ASSIGN_OR_RETURN(pool_, ThreadPool::Start(options.threads));
     GLYD_ASSIGN_OR_RETURN(weights_, LoadWeights(step_, source, options, *pool_, memory_));
     facts_.weight_bytes = memory_.used();
-    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(scratch_, sizes.forward));
-    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(logits_, sizes.logits));
-    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(sampler_scores_, sizes.sampler));
-    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(sampler_integers_, sizes.sampler));
-    forward_.emplace(spec_, step_, weights_, *pool_, scratch_.data());
+    GLYD_RETURN_IF_ERROR(working_.Allocate(memory_, step_, options.threads));
+    forward_.emplace(step_, weights_, *pool_, working_.forward.data());
 
     facts_.device_name = absl::StrCat("CPU (", InstructionSet(), ", ", pool_->threads(),
                                       pool_->threads() == 1 ? " thread)" : " threads)");
-    facts_.page_bytes = static_cast<int64_t>(PageValues(spec_) * sizeof(Bf16));
+    facts_.page_bytes = static_cast<int64_t>(step_.cache.page_bytes());
     for (const Matrix& matrix : weights_.matrices) {
       facts_.patches += static_cast<int64_t>(matrix.patches());
       facts_.plain_matrices += matrix.layout() != options.layout;
@@ -85,7 +87,7 @@ class CpuExecutor final : public Executor {
       free_pages_.push_back(static_cast<PageId>(pages_.size() - 1));
     }
     const PageId page = free_pages_.back();
-    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(pages_[page], PageValues(spec_)));
+    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(pages_[page], step_.cache.page_values()));
     free_pages_.pop_back();
     return page;
   }
@@ -96,17 +98,18 @@ class CpuExecutor final : public Executor {
   }
 
   absl::Status CopyPage(PageId from, PageId to) override {
-    std::copy_n(pages_[from].data(), PageValues(spec_), pages_[to].data());
+    std::copy_n(pages_[from].data(), step_.cache.page_values(), pages_[to].data());
     return absl::OkStatus();
   }
 
-  absl::Status ReadPage(PageId page, absl::Span<Bf16> values) override {
-    CopyTransposingKeys(pages_[page].data(), spec_.head_size, kPagePositions, values.data());
+  absl::Status ReadPage(PageId page, absl::Span<std::byte> bytes) override {
+    CopyTransposingKeys(pages_[page].data(), reinterpret_cast<Bf16*>(bytes.data()), /*in=*/false);
     return absl::OkStatus();
   }
 
-  absl::Status WritePage(PageId page, absl::Span<const Bf16> values) override {
-    CopyTransposingKeys(values.data(), kPagePositions, spec_.head_size, pages_[page].data());
+  absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes) override {
+    CopyTransposingKeys(reinterpret_cast<const Bf16*>(bytes.data()), pages_[page].data(),
+                        /*in=*/true);
     return absl::OkStatus();
   }
 
@@ -140,10 +143,10 @@ class CpuExecutor final : public Executor {
       GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), size_t(count)}, chunk.cancelled));
       if (chunk.logits.empty()) continue;
       GLYD_RETURN_IF_ERROR(
-          forward_->WriteLogits(count, &chunk.logits[size_t(first) * spec_.vocabulary]));
+          forward_->WriteLogits(count, &chunk.logits[size_t(first) * step_.vocabulary()]));
     }
     if (!chunk.sample) return absl::OkStatus();
-    GLYD_RETURN_IF_ERROR(forward_->WriteLogits(1, logits_.data()));
+    GLYD_RETURN_IF_ERROR(forward_->WriteLogits(1, working_.logits.data()));
     return SampleRows({{chunk.slot, chunk.position + size - 1, chunk.tokens.back()}});
   }
 
@@ -157,7 +160,7 @@ class CpuExecutor final : public Executor {
     std::transform(rows.begin(), rows.end(), batch_.begin(),
                    [&](const Row& row) { return slots_[row.slot].Take(row.position, row.token); });
     GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), rows.size()}, nullptr));
-    return forward_->WriteLogits(static_cast<int>(rows.size()), logits_.data());
+    return forward_->WriteLogits(static_cast<int>(rows.size()), working_.logits.data());
   }
 
   absl::Status SampleLogits(absl::Span<const Row> rows) override {
@@ -174,7 +177,7 @@ class CpuExecutor final : public Executor {
   }
 
   absl::Status ReadLogits(int row, absl::Span<float> logits) override {
-    std::copy_n(Logits(row).data(), spec_.vocabulary, logits.data());
+    std::copy_n(Logits(row).data(), step_.vocabulary(), logits.data());
     return absl::OkStatus();
   }
 
@@ -195,7 +198,7 @@ class CpuExecutor final : public Executor {
   };
 
   absl::Span<const float> Logits(size_t row) const {
-    return logits_.span().subspan(row * spec_.vocabulary, spec_.vocabulary);
+    return working_.logits.span().subspan(row * step_.vocabulary(), step_.vocabulary());
   }
 
   // `rows` are those whose logits were last written.
@@ -204,16 +207,17 @@ class CpuExecutor final : public Executor {
     std::vector<Sampled> results(count);
     const int tasks = std::min(count, pool_->threads());
     GLYD_RETURN_IF_ERROR(pool_->Run(tasks, [&](int task) {
-      const size_t scratch = size_t(task) * spec_.vocabulary;
+      const size_t scratch = size_t(task) * step_.vocabulary();
       for (int i = task; i < count; i += tasks) {
         const Slot& slot = slots_[rows[i].slot];
-        results[i] = Sample({.logits = Logits(i),
-                             .sampling = slot.sampling,
-                             .position = rows[i].position,
-                             .sequence = {slot.sequence.data(), size_t(rows[i].position) + 1},
-                             .bias = slot.bias,
-                             .mask = slot.mask},
-                            {&sampler_scores_[scratch], &sampler_integers_[scratch]});
+        results[i] =
+            Sample({.logits = Logits(i),
+                    .sampling = slot.sampling,
+                    .position = rows[i].position,
+                    .sequence = {slot.sequence.data(), size_t(rows[i].position) + 1},
+                    .bias = slot.bias,
+                    .mask = slot.mask},
+                   {&working_.sampler_scores[scratch], &working_.sampler_integers[scratch]});
       }
     }));
     for (int i = 0; i < count; ++i) slots_[rows[i].slot].last_sampled = results[i].chosen.token;
@@ -221,30 +225,31 @@ class CpuExecutor final : public Executor {
     return absl::OkStatus();
   }
 
-  // Copies a page whose keys are `rows` x `columns` for each head.
-  void CopyTransposingKeys(const Bf16* from, int rows, int columns, Bf16* to) const {
-    for (int layer = 0; layer < spec_.layers; ++layer) {
-      for (int kv_head = 0; kv_head < spec_.kv_heads; ++kv_head) {
-        const CacheHead head = LocateInPage(spec_, layer, kv_head);
-        std::copy_n(from + head.values, rows * columns, to + head.values);
-        for (int i = 0; i < rows * columns; ++i) {
-          to[head.keys + i % columns * rows + i / columns] = from[head.keys + i];
+  // In this executor's own pages, a head's keys are [dimension][position].
+  void CopyTransposingKeys(const Bf16* from, Bf16* to, bool in) const {
+    for (const CacheGroup& group : step_.cache.groups()) {
+      const int rows = in ? kPagePositions : group.head_size;
+      const int columns = in ? group.head_size : kPagePositions;
+      for (const int layer : group.layers) {
+        for (int kv_head = 0; kv_head < group.kv_heads; ++kv_head) {
+          const CacheHead head = LocateInPage(step_.cache.LayerOffset(layer), group.kv_heads,
+                                              group.head_size, kv_head);
+          std::copy_n(from + head.values, rows * columns, to + head.values);
+          for (int i = 0; i < rows * columns; ++i) {
+            to[head.keys + i % columns * rows + i / columns] = from[head.keys + i];
+          }
         }
       }
     }
   }
 
-  const ModelSpec spec_;
   const Step step_;
   MemoryMeter memory_;
   ExecutorFacts facts_;
   std::unique_ptr<ThreadPool> pool_;
   ModelWeights weights_;
 
-  HostBuffer<float> scratch_;
-  HostBuffer<float> logits_;
-  HostBuffer<float> sampler_scores_;
-  HostBuffer<uint32_t> sampler_integers_;
+  WorkingMemory working_;
   std::optional<Forward> forward_;
   std::array<BatchToken, kMaxBatch> batch_{};
 
@@ -258,8 +263,11 @@ class CpuExecutor final : public Executor {
 }  // namespace
 }  // namespace cpu
 
-int64_t CpuWorkingBytes(const ModelSpec& spec, const ExecutorOptions& options) {
-  return cpu::WorkingSizes(spec, options.threads).bytes();
+MemoryNeeds CpuMemoryNeeds(const ModelSpec& spec, const ExecutorOptions& options) {
+  const Step step = PlanStep(spec);
+  return {.weight_bytes = TypicalWeightBytes(step, {.layout = options.layout}, /*on_host=*/false),
+          .working_bytes = cpu::WorkingMemory::Bytes(step, options.threads),
+          .page_bytes = static_cast<int64_t>(step.cache.page_bytes())};
 }
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,

@@ -10,54 +10,61 @@
 namespace glyd::cpu {
 namespace {
 
-constexpr Buffer kBodyBuffers[] = {Buffer::kResidual, Buffer::kQkv, Buffer::kAttended,
-                                   Buffer::kGated};
-
-size_t ArrangedWidth(const ModelSpec& spec) {
-  return RoundUp(std::max({spec.hidden, spec.intermediate, Width(spec, Buffer::kAttended)}),
-                 kTileColumns);
+size_t ArrangedWidth(const Step& step) {
+  int width = 0;
+  for (const Weights& matrix : step.matrices)
+    width = std::max(width, matrix.shape.padded_columns());
+  return width;
 }
 
-Epilogue EpilogueFor(Buffer output) {
-  if (output == Buffer::kResidual) return Epilogue::kAdd;
-  return output == Buffer::kGated ? Epilogue::kGate : Epilogue::kStore;
+// Logits go straight to the caller's memory.
+size_t ScratchWidth(const Step& step, BufferId id) {
+  return id == kLogits ? 0 : step.buffers[id].width;
+}
+
+Epilogue EpilogueOf(const Product& product) {
+  if (product.adds) return Epilogue::kAdd;
+  return product.activation == Activation::kSiluGate ? Epilogue::kGate : Epilogue::kStore;
 }
 
 }  // namespace
 
-CacheHead LocateInPage(const ModelSpec& spec, int layer, int kv_head) {
-  const size_t head_values = size_t{kPagePositions} * spec.head_size;
-  const size_t keys = (size_t{2} * layer * spec.kv_heads + kv_head) * head_values;
-  return {keys, keys + spec.kv_heads * head_values, spec.head_size};
+CacheHead LocateInPage(size_t layer_offset, int kv_heads, int head_size, int kv_head) {
+  const size_t head_values = size_t{kPagePositions} * head_size;
+  const size_t keys = layer_offset + kv_head * head_values;
+  return {keys, keys + kv_heads * head_values, head_size};
 }
 
-size_t Forward::ScratchFloats(const ModelSpec& spec) {
-  size_t width = ArrangedWidth(spec) + spec.head_size;
-  for (const Buffer buffer : kBodyBuffers) width += Width(spec, buffer);
+size_t Forward::ScratchFloats(const Step& step) {
+  size_t width = ArrangedWidth(step) + 2 * step.angles();
+  for (BufferId id = 0; id < std::ssize(step.buffers); ++id) width += ScratchWidth(step, id);
   return width * kMaxBatch;
 }
 
-Forward::Forward(const ModelSpec& spec, const Step& step, const ModelWeights& weights,
-                 ThreadPool& pool, float* scratch)
-    : spec_(spec), step_(step), weights_(weights), pool_(pool) {
+Forward::Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch)
+    : step_(step), weights_(weights), pool_(pool) {
   const auto take = [&](size_t width) {
     return std::exchange(scratch, scratch + width * kMaxBatch);
   };
-  for (const Buffer buffer : kBodyBuffers) {
-    buffers_[static_cast<int>(buffer)] = take(Width(spec, buffer));
+  for (BufferId id = 0; id < std::ssize(step.buffers); ++id) {
+    buffers_.push_back(take(ScratchWidth(step, id)));
   }
-  arranged_ = take(ArrangedWidth(spec));
-  turns_ = take(spec.head_size);
+  arranged_ = take(ArrangedWidth(step));
+  angles_ = take(2 * step.angles());
 }
 
 absl::Status Forward::Read(absl::Span<const BatchToken> batch,
                            const std::function<bool()>& cancelled) {
   batch_ = batch;
-  for (const Operation& operation : step_.body) {
-    if (std::holds_alternative<Attend>(operation) && cancelled && cancelled()) {
-      return errors::Cancelled("cancelled");
+  GLYD_RETURN_IF_ERROR(ForEachToken(tokens(), [&](int token) {
+    Run(step_.embed, token);
+    ComputeAngles(token);
+  }));
+  for (const std::vector<Operation>& layer : step_.layers) {
+    if (cancelled && cancelled()) return errors::Cancelled("cancelled");
+    for (const Operation& operation : layer) {
+      GLYD_RETURN_IF_ERROR(std::visit([this](const auto& one) { return Run(one); }, operation));
     }
-    GLYD_RETURN_IF_ERROR(std::visit([this](const auto& one) { return Run(one); }, operation));
   }
   return absl::OkStatus();
 }
@@ -66,50 +73,51 @@ absl::Status Forward::WriteLogits(int tokens, float* logits) {
   return Apply(step_.head, this->tokens() - tokens, logits);
 }
 
-absl::Status Forward::Run(const Embed& embed) {
-  norm_ = embed.next_norm;
-  return ForEachToken(tokens(), [&](int token) {
-    const absl::Span<float> residual = Values(Buffer::kResidual, token);
-    weights_.matrices[embed.table].ReadRow(batch_[token].token, residual);
-    for (float& value : residual) value *= embed.multiplier;
+void Forward::Run(const Embed& embed, int token) {
+  const absl::Span<float> residual = Values(kResidual, token);
+  weights_.matrices[embed.table].ReadRow(batch_[token].token, residual);
+  for (float& value : residual) value *= embed.multiplier;
+}
 
-    const int half = spec_.head_size / 2;
-    float* turns = turns_ + token * spec_.head_size;
-    for (int i = 0; i < half; ++i) {
-      const float angle = static_cast<float>(batch_[token].position) * spec_.rope_frequencies[i];
-      turns[i] = std::cos(angle) * spec_.rope_scale;
-      turns[half + i] = std::sin(angle) * spec_.rope_scale;
+void Forward::ComputeAngles(int token) {
+  float* out = angles_ + token * 2 * step_.angles();
+  for (const Rope& rope : step_.ropes) {
+    const size_t half = rope.frequencies.size();
+    for (size_t i = 0; i < half; ++i) {
+      const float angle = static_cast<float>(batch_[token].position) * rope.frequencies[i];
+      out[i] = std::cos(angle) * rope.scale;
+      out[half + i] = std::sin(angle) * rope.scale;
     }
-  });
+    out += 2 * half;
+  }
 }
 
 absl::Status Forward::Run(const Product& product) {
-  GLYD_RETURN_IF_ERROR(Apply(product, 0, Values(product.output, 0).data()));
-  if (product.output == Buffer::kResidual) norm_ = product.next_norm;
-  return absl::OkStatus();
+  return Apply(product, 0, Values(product.output, 0).data());
 }
 
 absl::Status Forward::Run(const Attend& attend) {
-  GLYD_RETURN_IF_ERROR(ForEachToken(tokens(), [&](int token) { TurnAndCache(attend, token); }));
+  GLYD_RETURN_IF_ERROR(ForEachToken(tokens(), [&](int token) { RotateAndCache(attend, token); }));
 
   // Heads that go together share their loads of the cache, as far as that leaves no thread idle.
-  const int group = spec_.heads / spec_.kv_heads;
-  const int together = std::clamp(tokens() * spec_.heads / pool_.threads(), 1, kMaxAttentionHeads);
+  const int group = attend.heads / attend.kv_heads;
+  const int together = std::clamp(tokens() * attend.heads / pool_.threads(), 1, kMaxAttentionHeads);
   const int parts = CeilDiv(group, together);
-  return pool_.Run(spec_.kv_heads * parts * tokens(), [&](int task) {
+  return pool_.Run(attend.kv_heads * parts * tokens(), [&](int task) {
     const int token = task % tokens();
     const int part = task / tokens();
     const int first_head = part * group / parts;
-    const int offset = first_head * spec_.head_size;
+    const int offset = first_head * attend.head_size;
     const int end = batch_[token].position + 1;
-    Attention({.queries = &Values(Buffer::kQkv, token)[offset],
-               .heads = (part + 1) * group / parts - first_head,
-               .multiplier = spec_.attention_multiplier,
-               .pages = batch_[token].pages,
-               .head = LocateInPage(spec_, attend.layer, part / parts),
-               .first = attend.window > 0 ? std::max(end - attend.window, 0) : 0,
-               .end = end,
-               .output = &Values(Buffer::kAttended, token)[offset]});
+    Attention(
+        {.queries = &Values(attend.input, token)[offset],
+         .heads = (part + 1) * group / parts - first_head,
+         .multiplier = attend.multiplier,
+         .pages = batch_[token].pages,
+         .head = LocateInPage(attend.cache_offset, attend.kv_heads, attend.head_size, part / parts),
+         .first = attend.window > 0 ? std::max(end - attend.window, 0) : 0,
+         .end = end,
+         .output = &Values(attend.output, token)[offset]});
   });
 }
 
@@ -120,8 +128,8 @@ absl::Status Forward::Apply(const Product& product, int first, float* output) {
   GLYD_RETURN_IF_ERROR(ForEachToken(tokens() - first, [&](int token) {
     absl::Span<const float> input = Values(product.input, first + token);
     float* arranged = arranged_ + token * stride;
-    if (product.input == Buffer::kResidual) {
-      RmsNorm(input, weights_.vector(norm_), spec_.norm_epsilon, arranged);
+    if (product.norm != kNone) {
+      RmsNorm(input, weights_.vector(product.norm), step_.norm_epsilon, arranged);
       input = {arranged, input.size()};
     }
     ArrangeInput(input, arranged);
@@ -130,28 +138,29 @@ absl::Status Forward::Apply(const Product& product, int first, float* output) {
                    .input = arranged_,
                    .tokens = tokens() - first,
                    .output = output,
-                   .epilogue = EpilogueFor(product.output),
+                   .epilogue = EpilogueOf(product),
                    .bias = weights_.vector(product.bias),
                    .multiplier = product.multiplier},
                   pool_);
 }
 
-void Forward::TurnAndCache(const Attend& attend, int token) {
-  const int size = spec_.head_size;
+void Forward::RotateAndCache(const Attend& attend, int token) {
+  const int size = attend.head_size;
+  const float* angles = angles_ + 2 * (token * step_.angles() + step_.FirstAngle(attend.rope));
   const auto head = [&](int index) {
-    return Values(Buffer::kQkv, token).subspan(index * size, size);
+    return Values(attend.input, token).subspan(index * size, size);
   };
-  for (int index = 0; index < spec_.heads + spec_.kv_heads; ++index) {
-    const float* norm = weights_.vector(index < spec_.heads ? attend.query_norm : attend.key_norm);
-    if (norm != nullptr) RmsNorm(head(index), norm, spec_.norm_epsilon, head(index).data());
-    Rotate(head(index), turns_ + token * size);
+  for (int index = 0; index < attend.heads + attend.kv_heads; ++index) {
+    const float* norm = weights_.vector(index < attend.heads ? attend.query_norm : attend.key_norm);
+    if (norm != nullptr) RmsNorm(head(index), norm, step_.norm_epsilon, head(index).data());
+    Rotate(head(index), angles);
   }
   const int position = batch_[token].position;
-  for (int kv_head = 0; kv_head < spec_.kv_heads; ++kv_head) {
+  for (int kv_head = 0; kv_head < attend.kv_heads; ++kv_head) {
     StoreInCache(batch_[token].pages[position / kPagePositions],
-                 LocateInPage(spec_, attend.layer, kv_head), position,
-                 head(spec_.heads + kv_head).data(),
-                 head(spec_.heads + spec_.kv_heads + kv_head).data());
+                 LocateInPage(attend.cache_offset, attend.kv_heads, size, kv_head), position,
+                 head(attend.heads + kv_head).data(),
+                 head(attend.heads + attend.kv_heads + kv_head).data());
   }
 }
 
@@ -164,9 +173,9 @@ absl::Status Forward::ForEachToken(int count, absl::FunctionRef<void(int token)>
   });
 }
 
-absl::Span<float> Forward::Values(Buffer buffer, int token) const {
-  const size_t width = Width(spec_, buffer);
-  return {buffers_[static_cast<int>(buffer)] + token * width, width};
+absl::Span<float> Forward::Values(BufferId buffer, int token) const {
+  const size_t width = step_.buffers[buffer].width;
+  return {buffers_[buffer] + token * width, width};
 }
 
 }  // namespace glyd::cpu

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 #include "graphs/cpu/cpu_weights.h"
 #include "graphs/step.h"
@@ -20,43 +21,40 @@ struct BatchToken {
   Bf16* const* pages;  // its sequence's
 };
 
-CacheHead LocateInPage(const ModelSpec& spec, int layer, int kv_head);
+CacheHead LocateInPage(size_t layer_offset, int kv_heads, int head_size, int kv_head);
 
 class Forward {
  public:
-  static size_t ScratchFloats(const ModelSpec& spec);
+  static size_t ScratchFloats(const Step& step);
 
-  Forward(const ModelSpec& spec, const Step& step, const ModelWeights& weights, ThreadPool& pool,
-          float* scratch);
+  Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch);
 
-  // Runs the step's body. `cancelled`, if set, is asked in each layer.
+  // Runs all but the step's head. `cancelled`, if set, is asked before each layer.
   absl::Status Read(absl::Span<const BatchToken> batch, const std::function<bool()>& cancelled);
 
   // Runs the head for the last `tokens` of the batch just read.
   absl::Status WriteLogits(int tokens, float* logits);
 
  private:
-  absl::Status Run(const Embed& embed);
+  void Run(const Embed& embed, int token);
+  void ComputeAngles(int token);
   absl::Status Run(const Product& product);
   absl::Status Run(const Attend& attend);
 
   absl::Status Apply(const Product& product, int first, float* output);
-  void TurnAndCache(const Attend& attend, int token);
+  void RotateAndCache(const Attend& attend, int token);
   absl::Status ForEachToken(int count, absl::FunctionRef<void(int token)> work);
-  absl::Span<float> Values(Buffer buffer, int token) const;
+  absl::Span<float> Values(BufferId buffer, int token) const;
   int tokens() const { return static_cast<int>(batch_.size()); }
 
-  const ModelSpec& spec_;
   const Step& step_;
   const ModelWeights& weights_;
   ThreadPool& pool_;
 
-  float* buffers_[static_cast<int>(Buffer::kLogits)];
+  std::vector<float*> buffers_;
   float* arranged_;  // a product's input
-  float* turns_;     // each token's cosines and sines, for Rotate
-
+  float* angles_;    // for each token and each RoPE, cosines and then sines
   absl::Span<const BatchToken> batch_;
-  WeightsId norm_ = kNone;  // that reads the residual stream
 };
 
 }  // namespace glyd::cpu

@@ -60,15 +60,8 @@ absl::StatusOr<int64_t> FreeCudaBytes(const ExecutorOptions& options);
 // The bytes a second that a kernel which only reads can stream from the device's memory.
 absl::StatusOr<double> MeasureReadCeiling(int device);
 
-struct CudaNeeds {
-  int64_t working_bytes = 0;  // on the device, beside the weights and the cache
-  int64_t loading_bytes = 0;  // on the device, until the weights are there
-  int64_t page_bytes = 0;
-  int64_t host_bytes = 0;  // pinned, at its peak
-};
-
 // What the executor takes on a GPU of that compute capability. It needs none to be there.
-CudaNeeds CudaMemoryNeeds(const ModelSpec& spec, ExecutorOptions options, int capability);
+MemoryNeeds CudaMemoryNeeds(const ModelSpec& spec, const ExecutorOptions& options, int capability);
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec,
                                                            const WeightSource& source,

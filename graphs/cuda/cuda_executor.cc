@@ -3,36 +3,14 @@
 
 #include "graphs/cuda/context_choice.h"
 #include "graphs/cuda/cuda_backend.h"
-#include "graphs/cuda/slot_store.h"
-#include "graphs/cuda/step_runner.h"
+#include "graphs/cuda/parts.h"
 #include "graphs/draw_step.h"
 
 namespace glyd {
 namespace {
 
+using cuda::Parts;
 using cuda::ScopedDevice;
-
-struct Parts {
-  Parts(std::unique_ptr<cuda::Device> opened, ModelSpec model, int context)
-      : device(std::move(opened)),
-        spec(std::move(model)),
-        step(PlanStep(spec)),
-        slots(*device, spec, context, workspace),
-        launcher(*device, spec, step, weights, workspace),
-        runner(*device, spec, step, workspace, launcher) {}
-
-  // Queued steps still write to the workspace's host memory.
-  ~Parts() { device->Drain(); }
-
-  const std::unique_ptr<cuda::Device> device;
-  const ModelSpec spec;
-  const Step step;
-  cuda::DeviceWeights weights;
-  cuda::Workspace workspace;
-  cuda::SlotStore slots;
-  cuda::StepLauncher launcher;
-  cuda::StepRunner runner;
-};
 
 class CudaExecutor final : public Executor {
  public:
@@ -48,15 +26,11 @@ class CudaExecutor final : public Executor {
         auto opened, cuda::Device::Open(index_, options.max_capability, options.memory_budget));
     Parts& parts = parts_.emplace(std::move(opened), spec, options.context);
     GLYD_RETURN_IF_ERROR(parts.launcher.Configure(options));
-    GLYD_RETURN_IF_ERROR(parts.workspace.Allocate(*parts.device, spec, options.context));
+    GLYD_RETURN_IF_ERROR(parts.AllocateWorkingMemory(options));
     GLYD_RETURN_IF_ERROR(parts.weights.Load(*parts.device, parts.step, source, options));
     cannot_capture_ = cuda::NeedsCapture(options) && context_ != cuda::Context::kPrivate;
     GLYD_RETURN_IF_ERROR(parts.runner.Start(options.graph && !cannot_capture_));
     device_name_ = std::move(device_name);
-    for (const cuda::Matrix& matrix : parts.weights.matrices()) {
-      patches_ += static_cast<int64_t>(matrix.patches());
-      plain_matrices_ += matrix.view().layout != options.layout;
-    }
     return parts.device->Wait();
   }
 
@@ -65,11 +39,11 @@ class CudaExecutor final : public Executor {
   absl::Status CopyPage(PageId from, PageId to) override {
     return Enter()->slots.CopyPage(from, to);
   }
-  absl::Status ReadPage(PageId page, absl::Span<Bf16> values) override {
-    return Enter()->slots.ReadPage(page, values);
+  absl::Status ReadPage(PageId page, absl::Span<std::byte> bytes) override {
+    return Enter()->slots.ReadPage(page, bytes);
   }
-  absl::Status WritePage(PageId page, absl::Span<const Bf16> values) override {
-    return Enter()->slots.WritePage(page, values);
+  absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes) override {
+    return Enter()->slots.WritePage(page, bytes);
   }
   absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) override {
     return Enter()->slots.SetPages(slot, first, pages);
@@ -99,14 +73,15 @@ class CudaExecutor final : public Executor {
   ExecutorFacts facts() const override {
     ExecutorFacts facts = parts_->runner.facts();
     facts.device_name = device_name_;
-    facts.weight_bytes = parts_->weights.bytes();
-    facts.host_weight_bytes = parts_->weights.host_bytes();
-    facts.page_bytes = static_cast<int64_t>(parts_->slots.page_values() * sizeof(Bf16));
+    const ExecutorFacts& weights = parts_->weights.facts();
+    facts.weight_bytes = weights.weight_bytes;
+    facts.host_weight_bytes = weights.host_weight_bytes;
+    facts.page_bytes = static_cast<int64_t>(parts_->step.cache.page_bytes());
     facts.used_bytes = parts_->device->used_bytes();
     facts.peak_bytes = parts_->device->peak_bytes();
     facts.allocations = parts_->device->allocations();
-    facts.patches = patches_;
-    facts.plain_matrices = plain_matrices_;
+    facts.patches = weights.patches;
+    facts.plain_matrices = weights.plain_matrices;
     facts.fallbacks = parts_->launcher.fallbacks();
     if (cannot_capture_) {
       facts.no_graph_reason =
@@ -133,8 +108,6 @@ class CudaExecutor final : public Executor {
   std::optional<Parts> parts_;
   std::string device_name_;
   bool cannot_capture_ = false;
-  int64_t patches_ = 0;
-  int plain_matrices_ = 0;
 };
 
 }  // namespace

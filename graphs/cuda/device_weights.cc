@@ -5,18 +5,23 @@
 #include "absl/cleanup/cleanup.h"
 
 namespace glyd::cuda {
+namespace {
 
-size_t DeviceWeights::HostBytes(const Step& step, const ExecutorOptions& options) {
-  const bool tied = step.head.matrix == 0;
-  return options.host_embedding && !tied ? step.matrices[0].shape.bf16_bytes() : 0;
+void StorePadded(const Slab& slab, const Bf16* values, Bf16* matrix) {
+  const size_t columns = slab.matrix->shape.columns;
+  const size_t stride = slab.matrix->shape.padded_columns();
+  Bf16* out = matrix + slab.first_row * stride;
+  for (int row = 0; row < slab.rows; ++row, values += columns, out += stride) {
+    std::fill(std::copy_n(values, columns, out), out + stride, Bf16{0});
+  }
 }
 
+}  // namespace
+
 MatrixView DeviceWeights::matrix(WeightsId id) const {
-  if (!host_table_) return matrices_[id].view();
-  if (id > 0) return matrices_[id - 1].view();
-  return {.layout = Layout::kBf16,
-          .shape = table_shape_,
-          .plain = static_cast<const Bf16*>(host_table_.get())};
+  const Held& held = matrices_[id];
+  if (!held.on_host) return held.on_device.view();
+  return {Layout::kBf16, held.shape, static_cast<const Bf16*>(held.on_host.get())};
 }
 
 absl::Status DeviceWeights::Load(Device& device, const Step& step, const WeightSource& source,
@@ -27,15 +32,26 @@ absl::Status DeviceWeights::Load(Device& device, const Step& step, const WeightS
     values.resize(RoundUp<size_t>(values.size(), kTileColumns));
     GLYD_RETURN_IF_ERROR(device.AllocateCopy<float>(vectors_.emplace_back(), values));
   }
-  table_shape_ = step.matrices[0].shape;
-  host_bytes_ = static_cast<int64_t>(HostBytes(step, options));
-  if (host_bytes_ > 0) {
-    absl::StatusOr<PinnedBytes> table = NewPinnedBytes(host_bytes_);
-    GLYD_RETURN_IF_ERROR(WithContext(table.status(), "pinning host memory for the embedding"));
-    host_table_ = *std::move(table);
-  }
   GLYD_RETURN_IF_ERROR(LoadMatrices(device, step, source, options));
-  bytes_ = device.used_bytes() - before;
+  facts_.weight_bytes = device.used_bytes() - before;
+  for (const Held& held : matrices_) {
+    if (held.on_host) continue;
+    facts_.patches += static_cast<int64_t>(held.on_device.patches());
+    facts_.plain_matrices += held.on_device.view().layout != options.layout;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DeviceWeights::Allocate(Device& device, MatrixShape shape, Placement place) {
+  Held& held = matrices_.emplace_back(Held{shape});
+  if (!place.on_host) {
+    GLYD_ASSIGN_OR_RETURN(held.on_device, Matrix::Allocate(device, shape, place.layout));
+    return absl::OkStatus();
+  }
+  absl::StatusOr<PinnedBytes> pinned = NewPinnedBytes(shape.bf16_bytes());
+  GLYD_RETURN_IF_ERROR(WithContext(pinned.status(), "pinning host memory for the embedding"));
+  held.on_host = *std::move(pinned);
+  facts_.host_weight_bytes += static_cast<int64_t>(shape.bf16_bytes());
   return absl::OkStatus();
 }
 
@@ -56,32 +72,23 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
   int64_t done = 0;
   for (const Slab& slab : reader.slabs()) {
     GLYD_ASSIGN_OR_RETURN(const Bf16* values, reader.Next());
-    if (host_table_ && slab.matrix == step.matrices.data()) {
-      StoreInHostTable(slab, values);
+    if (slab.first_row == 0) {
+      const auto id = static_cast<WeightsId>(matrices_.size());
+      GLYD_RETURN_IF_ERROR(Allocate(device, slab.matrix->shape, Place(step, id, options)));
+    }
+    Held& held = matrices_.back();
+    if (held.on_host) {
+      StorePadded(slab, values, static_cast<Bf16*>(held.on_host.get()));
     } else {
-      if (slab.first_row == 0) {
-        GLYD_ASSIGN_OR_RETURN(Matrix matrix,
-                              Matrix::Allocate(device, slab.matrix->shape, options.layout));
-        matrices_.push_back(std::move(matrix));
-      }
       GLYD_RETURN_IF_ERROR(device.Copy(staged.get(), values, slab.values()));
       GLYD_RETURN_IF_ERROR(device.Record(sent));
-      GLYD_RETURN_IF_ERROR(matrices_.back().Append(device, staged.get(), slab.rows));
+      GLYD_RETURN_IF_ERROR(held.on_device.Append(device, staged.get(), slab.rows));
       GLYD_RETURN_IF_ERROR(Await(sent));
     }
     done += static_cast<int64_t>(slab.values() * sizeof(Bf16));
     if (options.progress) GLYD_RETURN_IF_ERROR(options.progress(done, total));
   }
   return absl::OkStatus();
-}
-
-void DeviceWeights::StoreInHostTable(const Slab& slab, const Bf16* values) {
-  const size_t columns = table_shape_.columns;
-  const size_t stride = table_shape_.padded_columns();
-  Bf16* out = static_cast<Bf16*>(host_table_.get()) + slab.first_row * stride;
-  for (int row = 0; row < slab.rows; ++row, values += columns, out += stride) {
-    std::fill(std::copy_n(values, columns, out), out + stride, Bf16{0});
-  }
 }
 
 }  // namespace glyd::cuda

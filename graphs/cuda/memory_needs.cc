@@ -1,36 +1,38 @@
-// What the executor will allocate, worked out without a device.
+// What the executor will allocate, found by running its own allocations on a device that only
+// counts.
+#include <vector>
+
 #include "graphs/cuda/cuda_backend.h"
-#include "graphs/cuda/slab_reader.h"
-#include "graphs/cuda/step_launcher.h"
+#include "graphs/cuda/parts.h"
 
 namespace glyd {
 namespace {
 
-// A sequence's penalties, its mask and a few hundred biases.
-size_t SamplerBytes(const ModelSpec& spec, int context) {
-  return context * sizeof(int32_t) + CeilDiv(spec.vocabulary, 32) * sizeof(uint32_t) +
-         512 * sizeof(TokenBias);
+// One sequence with penalties, a mask and a few hundred biases.
+absl::Status AllocateForOneSequence(cuda::Parts& parts, const ExecutorOptions& options) {
+  GLYD_RETURN_IF_ERROR(parts.AllocateWorkingMemory(options));
+  GLYD_RETURN_IF_ERROR(
+      parts.slots.SetSampling(0, {.repetition_penalty = 2}, std::vector<TokenBias>(512), {}));
+  return parts.slots.SetMask(0, std::vector<uint32_t>(CeilDiv(parts.step.vocabulary(), 32)));
 }
 
 }  // namespace
 
-CudaNeeds CudaMemoryNeeds(const ModelSpec& spec, ExecutorOptions options, int capability) {
-  const bool wgmma =
-      capability == 90 && (options.max_capability == 0 || options.max_capability >= 90);
-  options.max_capability = wgmma ? 90 : cuda::kMinCapability;
+MemoryNeeds CudaMemoryNeeds(const ModelSpec& spec, const ExecutorOptions& options, int capability) {
+  cuda::Parts parts(cuda::Device::ForDryRun(capability, options.max_capability), spec,
+                    options.context);
+  AllocateForOneSequence(parts, options).IgnoreError();  // only counting cannot fail
 
-  const Step step = PlanStep(spec);
-  const size_t slab_values = cuda::LargestSlab(cuda::CutIntoSlabs(step.matrices));
-  const size_t table_bytes = cuda::DeviceWeights::HostBytes(step, options);
+  const Step& step = parts.step;
+  const auto slab_bytes =
+      static_cast<int64_t>(cuda::LargestSlab(cuda::CutIntoSlabs(step.matrices)) * sizeof(Bf16));
+  const auto read_ahead = static_cast<int64_t>(cuda::SlabReader::Buffers(options.threads));
   return {
-      .working_bytes = cuda::kPoolSlackBytes + cuda::Workspace::Bytes(spec, options.context) +
-                       cuda::StepLauncher::ScratchBytes(step, options) +
-                       static_cast<int64_t>(SamplerBytes(spec, options.context)),
-      .loading_bytes = static_cast<int64_t>(slab_values * sizeof(Bf16)),
-      .page_bytes =
-          static_cast<int64_t>(spec.layers * cuda::HeadsOf(spec).layer_values() * sizeof(Bf16)),
-      .host_bytes = static_cast<int64_t>(table_bytes + cuda::SlabReader::Buffers(options.threads) *
-                                                           slab_values * sizeof(Bf16))};
+      .weight_bytes = TypicalWeightBytes(step, options, /*on_host=*/false),
+      .working_bytes = parts.device->used_bytes(),
+      .loading_bytes = slab_bytes,
+      .page_bytes = static_cast<int64_t>(step.cache.page_bytes()),
+      .host_bytes = TypicalWeightBytes(step, options, /*on_host=*/true) + read_ahead * slab_bytes};
 }
 
 }  // namespace glyd

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "graphs/step.h"
+#include "graphs/weights.h"
 #include "kernels/cuda/driver/handles.h"
 
 namespace glyd::cuda {

@@ -12,7 +12,7 @@ absl::StatusOr<PageId> SlotStore::AllocatePage() {
     free_ids_.push_back(static_cast<PageId>(pages_.size()) - 1);
   }
   const PageId page = free_ids_.back();
-  GLYD_RETURN_IF_ERROR(device_.Allocate(pages_[page], page_values()));
+  GLYD_RETURN_IF_ERROR(device_.Allocate(pages_[page], step_.cache.page_values()));
   free_ids_.pop_back();
   return page;
 }
@@ -23,20 +23,29 @@ void SlotStore::FreePage(PageId page) {
 }
 
 absl::Status SlotStore::CopyPage(PageId from, PageId to) {
-  return device_.Copy(pages_[to].get(), pages_[from].get(), page_values());
+  return device_.Copy(pages_[to].get(), pages_[from].get(), step_.cache.page_values());
 }
 
-absl::Status SlotStore::ReadPage(PageId page, absl::Span<Bf16> values) {
-  const HeadShape heads = HeadsOf(spec_);
-  return device_.ReadRows(values.data(), heads.size, pages_[page].get(), heads.stride(), heads.size,
-                          values.size() / heads.size);
+// Here each head's values are padded to a stride, and the caller's are not.
+absl::Status SlotStore::ReadPage(PageId page, absl::Span<std::byte> bytes) {
+  auto* out = reinterpret_cast<Bf16*>(bytes.data());
+  for (const CacheGroup& group : step_.cache.groups()) {
+    GLYD_RETURN_IF_ERROR(device_.ReadRows(out, group.head_size, pages_[page].get() + group.offset,
+                                          group.stride, group.head_size, group.rows()));
+    out += group.rows() * group.head_size;
+  }
+  return absl::OkStatus();
 }
 
-absl::Status SlotStore::WritePage(PageId page, absl::Span<const Bf16> values) {
-  const HeadShape heads = HeadsOf(spec_);
-  GLYD_RETURN_IF_ERROR(device_.Zero(pages_[page].get(), page_values()));
-  return device_.CopyRows(pages_[page].get(), heads.stride(), values.data(), heads.size, heads.size,
-                          values.size() / heads.size);
+absl::Status SlotStore::WritePage(PageId page, absl::Span<const std::byte> bytes) {
+  GLYD_RETURN_IF_ERROR(device_.Zero(pages_[page].get(), step_.cache.page_values()));
+  const auto* in = reinterpret_cast<const Bf16*>(bytes.data());
+  for (const CacheGroup& group : step_.cache.groups()) {
+    GLYD_RETURN_IF_ERROR(device_.CopyRows(pages_[page].get() + group.offset, group.stride, in,
+                                          group.head_size, group.head_size, group.rows()));
+    in += group.rows() * group.head_size;
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SlotStore::SetPages(int slot, int first, absl::Span<const PageId> pages) {
@@ -66,7 +75,7 @@ absl::Status SlotStore::SetSampling(int slot, const Sampling& sampling,
 absl::Status SlotStore::SetMask(int slot, absl::Span<const uint32_t> mask) {
   DeviceArray<uint32_t>& words = samplers_[slot].mask;
   if (!words && !mask.empty()) {
-    GLYD_RETURN_IF_ERROR(device_.Allocate(words, CeilDiv(spec_.vocabulary, 32)));
+    GLYD_RETURN_IF_ERROR(device_.Allocate(words, CeilDiv(step_.vocabulary(), 32)));
   }
   GLYD_RETURN_IF_ERROR(device_.Copy(words.get(), mask.data(), mask.size()));
   if (std::exchange(samplers_[slot].masked, !mask.empty()) == !mask.empty())

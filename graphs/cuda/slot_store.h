@@ -12,16 +12,14 @@ namespace glyd::cuda {
 // Each call is Executor's of the same name.
 class SlotStore {
  public:
-  SlotStore(Device& device, const ModelSpec& spec, int context, const Workspace& workspace)
-      : device_(device), spec_(spec), context_(context), workspace_(workspace) {}
-
-  size_t page_values() const { return spec_.layers * HeadsOf(spec_).layer_values(); }
+  SlotStore(Device& device, const Step& step, int context, const Workspace& workspace)
+      : device_(device), step_(step), context_(context), workspace_(workspace) {}
 
   absl::StatusOr<PageId> AllocatePage();
   void FreePage(PageId page);
   absl::Status CopyPage(PageId from, PageId to);
-  absl::Status ReadPage(PageId page, absl::Span<Bf16> values);
-  absl::Status WritePage(PageId page, absl::Span<const Bf16> values);
+  absl::Status ReadPage(PageId page, absl::Span<std::byte> bytes);
+  absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes);
 
   absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages);
   absl::Status SetSampling(int slot, const Sampling& sampling, absl::Span<const TokenBias> bias,
@@ -38,7 +36,7 @@ class SlotStore {
   };
 
   Device& device_;
-  const ModelSpec& spec_;
+  const Step& step_;
   const int context_;
   const Workspace& workspace_;
   std::vector<DeviceArray<Bf16>> pages_;

@@ -14,28 +14,11 @@ std::vector<MatrixShape> ShapesOf(const Step& step) {
 
 std::vector<WeightsId> MultipliedMatrices(const Step& step) {
   std::vector<WeightsId> ids = {step.head.matrix};
-  for (const Operation& operation : step.body) {
-    if (const auto* product = std::get_if<Product>(&operation)) ids.push_back(product->matrix);
-  }
+  for (const Product& product : step.All<Product>()) ids.push_back(product.matrix);
   return ids;
 }
 
-bool PromptsPreferCublasLt(const ExecutorOptions& options, bool wgmma) {
-  return MaxTokens(options.context) > kLongPrompt && !wgmma;
-}
-
 }  // namespace
-
-int64_t StepLauncher::ScratchBytes(const Step& step, const ExecutorOptions& options) {
-  const bool packed = options.layout != Layout::kBf16;
-  size_t bytes = 0;
-  if (options.asks_for_cublaslt()) {
-    bytes = ExactProduct::ScratchBytes(ShapesOf(step), MaxTokens(options.context), packed);
-  } else if (PromptsPreferCublasLt(options, options.max_capability == 90)) {
-    bytes = PromptProduct::ScratchBytes(ShapesOf(step), packed);
-  }
-  return static_cast<int64_t>(bytes);
-}
 
 absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
   falls_back_.assign(step_.matrices.size(), options.matmul == Matmul::kCublasLt);
@@ -53,11 +36,15 @@ absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
     }
   }
   for (const WeightsId id : multiplied) fallbacks_ += falls_back_[id];
+  return absl::OkStatus();
+}
 
-  // The scratch is taken now, so that a long prompt never takes room from another stream's cache.
+absl::Status StepLauncher::AllocateScratch(const ExecutorOptions& options) {
   const bool packed = options.layout != Layout::kBf16;
-  long_prompts_fall_back_ =
-      PromptsPreferCublasLt(options, device_.capabilities().wgmma) && OpenCublasLt().ok();
+  // Opening cuBLASLt can take a second, so a dry run assumes that it is there.
+  long_prompts_fall_back_ = MaxTokens(options.context) > kLongPrompt &&
+                            !device_.capabilities().wgmma &&
+                            (device_.dry_run() || OpenCublasLt().ok());
   if (options.asks_for_cublaslt()) {
     GLYD_ASSIGN_OR_RETURN(
         exact_, ExactProduct::Create(device_, ShapesOf(step_), MaxTokens(options.context), packed));
@@ -67,19 +54,40 @@ absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
   return absl::OkStatus();
 }
 
-absl::Status StepLauncher::Launch(Queue& queue, const Operation& operation, const Pass& pass) {
-  return std::visit([&](const auto& one) { return LaunchOne(queue, one, pass); }, operation);
+absl::Status StepLauncher::LaunchEmbed(Queue& queue, const Pass& pass) {
+  Epilogue epilogue = AddingToResidual(NextNorm(0, 0));
+  epilogue.rows = step_.hidden();
+  epilogue.multiplier = step_.embed.multiplier;
+  return EmbedTokens(queue, {.rows = pass.rows,
+                             .tokens = pass.tokens,
+                             .slots = workspace_.slots,
+                             .table = weights_.matrix(step_.embed.table),
+                             .epilogue = epilogue,
+                             .rope = workspace_.rope,
+                             .angles = workspace_.angles});
+}
+
+absl::Status StepLauncher::LaunchLayer(Queue& queue, size_t layer, const Pass& pass) {
+  for (size_t index = 0; index < step_.layers[layer].size(); ++index) {
+    const Operation& operation = step_.layers[layer][index];
+    const auto* product = std::get_if<Product>(&operation);
+    GLYD_RETURN_IF_ERROR(
+        product != nullptr
+            ? LaunchProduct(queue, *product, NextNorm(layer, index + 1), 0, pass.tokens)
+            : LaunchAttend(queue, std::get<Attend>(operation), pass));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status StepLauncher::LaunchHead(Queue& queue, int first, int tokens) {
-  return LaunchOne(queue, step_.head, {.tokens = tokens}, first);
+  return LaunchProduct(queue, step_.head, kNone, first, tokens);
 }
 
 absl::Status StepLauncher::LaunchSampler(Queue& queue, Row* rows, int tokens) {
   return Sample(queue, {.rows = rows,
                         .tokens = tokens,
-                        .vocabulary = spec_.vocabulary,
-                        .logits = workspace_.logits,
+                        .vocabulary = step_.vocabulary(),
+                        .logits = workspace_.floats[kLogits],
                         .slots = workspace_.slots,
                         .results = workspace_.results(),
                         .scores = workspace_.scores,
@@ -87,74 +95,75 @@ absl::Status StepLauncher::LaunchSampler(Queue& queue, Row* rows, int tokens) {
                         .tallies = workspace_.tallies});
 }
 
-absl::Status StepLauncher::LaunchOne(Queue& queue, const Embed& embed, const Pass& pass) {
-  return EmbedTokens(queue, {.rows = pass.rows,
-                             .tokens = pass.tokens,
-                             .slots = workspace_.slots,
-                             .table = weights_.matrix(embed.table),
-                             .epilogue = EpilogueInto(Buffer::kResidual, spec_.hidden,
-                                                      embed.multiplier, embed.next_norm),
-                             .rope = workspace_.rope,
-                             .angles = workspace_.angles});
-}
-
-absl::Status StepLauncher::LaunchOne(Queue& queue, const Attend& attend, const Pass& pass) {
+absl::Status StepLauncher::LaunchAttend(Queue& queue, const Attend& attend, const Pass& pass) {
+  const TokenRows<float2>& angles = workspace_.angles;
   const AttentionArgs args{.rows = pass.rows,
                            .tokens = pass.tokens,
-                           .shape = HeadsOf(spec_),
-                           .page_offset = attend.layer * HeadsOf(spec_).layer_values(),
+                           .shape = HeadsOf(attend),
+                           .page_offset = attend.cache_offset,
                            .window = attend.window,
-                           .multiplier = spec_.attention_multiplier,
-                           .qkv = workspace_.qkv,
-                           .angles = workspace_.angles,
+                           .multiplier = attend.multiplier,
+                           .qkv = workspace_.floats[attend.input],
+                           .angles = {angles.data + step_.FirstAngle(attend.rope), angles.stride},
                            .query_norm = weights_.vector(attend.query_norm),
                            .key_norm = weights_.vector(attend.key_norm),
-                           .epsilon = spec_.norm_epsilon,
+                           .epsilon = step_.norm_epsilon,
                            .page_tables = workspace_.page_tables,
-                           .out = workspace_.attended,
+                           .out = workspace_.rounded[attend.output],
                            .parts = workspace_.parts,
                            .arrivals = workspace_.arrivals,
                            .queries = workspace_.queries.data};
   return pass.prompt ? AttendInPrompt(queue, args) : AttendInStep(queue, args);
 }
 
-absl::Status StepLauncher::LaunchOne(Queue& queue, const Product& product, const Pass& pass,
-                                     int first) {
-  ProductArgs args{.matrix = weights_.matrix(product.matrix), .tokens = pass.tokens};
-  args.epilogue =
-      EpilogueInto(product.output, args.matrix.shape.rows, product.multiplier, product.next_norm);
-  args.epilogue.bias = weights_.vector(product.bias);
-  if (product.input == Buffer::kResidual) {
-    args.input = workspace_.normed.From(first);
-    args.epilogue.norm = {workspace_.squares.From(first), static_cast<float>(spec_.hidden),
-                          spec_.norm_epsilon};
+// For `tokens` of the pass's tokens, from `first` on.
+absl::Status StepLauncher::LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm,
+                                         int first, int tokens) {
+  ProductArgs args{.matrix = weights_.matrix(product.matrix),
+                   .input = workspace_.rounded[product.input],
+                   .tokens = tokens};
+  Epilogue& epilogue = args.epilogue;
+  if (product.adds) {
+    epilogue = AddingToResidual(next_norm);
+  } else if (product.activation == Activation::kSiluGate) {
+    epilogue = {.kind = Epilogue::kGate, .next = workspace_.rounded[product.output]};
   } else {
-    args.input = product.input == Buffer::kGated ? workspace_.gated : workspace_.attended;
+    epilogue = {.values = workspace_.floats[product.output]};
   }
-
-  if (falls_back_[product.matrix] || (long_prompts_fall_back_ && pass.tokens > kLongPrompt)) {
+  epilogue.rows = args.matrix.shape.rows;
+  epilogue.bias = weights_.vector(product.bias);
+  epilogue.multiplier = product.multiplier;
+  if (product.norm != kNone) {
+    args.input = workspace_.normed.From(first);
+    epilogue.norm = {workspace_.squares.From(first), static_cast<float>(step_.hidden()),
+                     step_.norm_epsilon};
+  }
+  if (falls_back_[product.matrix] || (long_prompts_fall_back_ && tokens > kLongPrompt)) {
     return exact_ ? exact_->Multiply(queue, args)
                   : prompts_->Multiply(queue, args, workspace_.product_scratch);
   }
   return Multiply(queue, args, workspace_.product_scratch);
 }
 
-Epilogue StepLauncher::EpilogueInto(Buffer output, int rows, float multiplier,
-                                    WeightsId next_norm) const {
-  Epilogue epilogue{.rows = rows, .multiplier = multiplier};
-  if (output == Buffer::kResidual) {
-    epilogue.kind = Epilogue::kResidual;
-    epilogue.values = workspace_.residual;
-    epilogue.next = workspace_.normed;
-    epilogue.next_norm = weights_.vector(next_norm);
-    epilogue.next_squares = workspace_.squares;
-  } else if (output == Buffer::kGated) {
-    epilogue.kind = Epilogue::kGate;
-    epilogue.next = workspace_.gated;
-  } else {
-    epilogue.values = output == Buffer::kQkv ? workspace_.qkv : workspace_.logits;
+// An RMS norm needs no kernel of its own, since W (x * g / rms(x)) = W (x * g) / rms(x). The kernel
+// that writes x also writes x * g and the sum of its squares, and so has to know the g of the first
+// norm from this operation on.
+WeightsId StepLauncher::NextNorm(size_t layer, size_t index) const {
+  for (; layer < step_.layers.size(); ++layer, index = 0) {
+    for (; index < step_.layers[layer].size(); ++index) {
+      const auto* product = std::get_if<Product>(&step_.layers[layer][index]);
+      if (product != nullptr && product->norm != kNone) return product->norm;
+    }
   }
-  return epilogue;
+  return step_.head.norm;
+}
+
+Epilogue StepLauncher::AddingToResidual(WeightsId next_norm) const {
+  return {.kind = Epilogue::kResidual,
+          .values = workspace_.floats[kResidual],
+          .next = workspace_.normed,
+          .next_norm = weights_.vector(next_norm),
+          .next_squares = workspace_.squares};
 }
 
 }  // namespace glyd::cuda

@@ -20,30 +20,31 @@ struct Pass {
 
 class StepLauncher {
  public:
-  StepLauncher(Device& device, const ModelSpec& spec, const Step& step,
-               const DeviceWeights& weights, const Workspace& workspace)
-      : device_(device), spec_(spec), step_(step), weights_(weights), workspace_(workspace) {}
-
-  // What it may allocate for cuBLASLt.
-  static int64_t ScratchBytes(const Step& step, const ExecutorOptions& options);
+  StepLauncher(Device& device, const Step& step, const DeviceWeights& weights,
+               const Workspace& workspace)
+      : device_(device), step_(step), weights_(weights), workspace_(workspace) {}
 
   // Settles which products go through cuBLASLt.
   absl::Status Configure(const ExecutorOptions& options);
+  // The scratch is taken at once, so that a long prompt never takes room from another's cache.
+  absl::Status AllocateScratch(const ExecutorOptions& options);
   int fallbacks() const { return fallbacks_; }
 
-  absl::Status Launch(Queue& queue, const Operation& operation, const Pass& pass);
+  // It also works out the tokens' RoPE angles.
+  absl::Status LaunchEmbed(Queue& queue, const Pass& pass);
+  absl::Status LaunchLayer(Queue& queue, size_t layer, const Pass& pass);
   // The logits of the pass's tokens from `first` on, into the workspace's first rows.
   absl::Status LaunchHead(Queue& queue, int first, int tokens);
   absl::Status LaunchSampler(Queue& queue, Row* rows, int tokens);
 
  private:
-  absl::Status LaunchOne(Queue& queue, const Embed& embed, const Pass& pass);
-  absl::Status LaunchOne(Queue& queue, const Attend& attend, const Pass& pass);
-  absl::Status LaunchOne(Queue& queue, const Product& product, const Pass& pass, int first = 0);
-  Epilogue EpilogueInto(Buffer output, int rows, float multiplier, WeightsId next_norm) const;
+  absl::Status LaunchAttend(Queue& queue, const Attend& attend, const Pass& pass);
+  absl::Status LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm, int first,
+                             int tokens);
+  WeightsId NextNorm(size_t layer, size_t index) const;
+  Epilogue AddingToResidual(WeightsId next_norm) const;
 
   Device& device_;
-  const ModelSpec& spec_;
   const Step& step_;
   const DeviceWeights& weights_;
   const Workspace& workspace_;

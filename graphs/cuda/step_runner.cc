@@ -33,7 +33,7 @@ absl::Status StepRunner::Prefill(const PromptChunk& chunk) {
   GLYD_RETURN_IF_ERROR(device_.Copy(workspace_.prompt_rows, rows.data(), rows.size()));
   GLYD_RETURN_IF_ERROR(RunPromptBody(chunk));
 
-  const size_t vocabulary = spec_.vocabulary;
+  const size_t vocabulary = step_.vocabulary();
   for (int first = 0; !chunk.logits.empty() && first < tokens; first += kMaxRows) {
     const int count = std::min(tokens - first, kMaxRows);
     Queue queue(device_);
@@ -54,17 +54,17 @@ absl::Status StepRunner::Prefill(const PromptChunk& chunk) {
 absl::Status StepRunner::RunPromptBody(const PromptChunk& chunk) {
   const Pass pass{workspace_.prompt_rows, static_cast<int>(chunk.tokens.size()), true};
   Queue queue(device_);
-  for (const Operation& operation : step_.body) {
-    const auto* attend = std::get_if<Attend>(&operation);
-    if (attend != nullptr && chunk.cancelled) {
-      if (chunk.tokens.size() > kUnpacedTokens && attend->layer % kLayersPerPace == 0) {
-        const int pace = attend->layer / kLayersPerPace;
+  GLYD_RETURN_IF_ERROR(launcher_.LaunchEmbed(queue, pass));
+  for (size_t layer = 0; layer < step_.layers.size(); ++layer) {
+    if (chunk.cancelled) {
+      if (chunk.tokens.size() > kUnpacedTokens && layer % kLayersPerPace == 0) {
+        const size_t pace = layer / kLayersPerPace;
         GLYD_RETURN_IF_ERROR(device_.Record(layer_ends_[pace % 2]));
         GLYD_RETURN_IF_ERROR(Await(layer_ends_[(pace + 1) % 2]));
       }
       if (chunk.cancelled()) return errors::Cancelled("cancelled");
     }
-    GLYD_RETURN_IF_ERROR(launcher_.Launch(queue, operation, pass));
+    GLYD_RETURN_IF_ERROR(launcher_.LaunchLayer(queue, layer, pass));
   }
   facts_.kernel_launches += queue.launches();
   return absl::OkStatus();
@@ -75,7 +75,7 @@ absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
   const int tokens = 1 << bucket;
   size_t splits = 0;
   for (const Row& row : rows) splits += row.position / kSplitPositions + 1;
-  GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, HeadsOf(spec_), splits));
+  GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, splits));
 
   Graph& graph = graphs_[stretch][bucket];
   if (use_graphs_ && !graph.built()) {
@@ -126,8 +126,9 @@ absl::Status StepRunner::SendRows(absl::Span<const Row> rows, int bucket_rows) {
 absl::Status StepRunner::LaunchStep(Queue& queue, int tokens, Stretch stretch) {
   if (stretch != kSampler) {
     const Pass pass{workspace_.step_rows, tokens, false};
-    for (const Operation& operation : step_.body) {
-      GLYD_RETURN_IF_ERROR(launcher_.Launch(queue, operation, pass));
+    GLYD_RETURN_IF_ERROR(launcher_.LaunchEmbed(queue, pass));
+    for (size_t layer = 0; layer < step_.layers.size(); ++layer) {
+      GLYD_RETURN_IF_ERROR(launcher_.LaunchLayer(queue, layer, pass));
     }
     GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, 0, tokens));
   }
@@ -160,9 +161,10 @@ absl::Status StepRunner::Collect(std::vector<Sampled>& results) {
 }
 
 absl::Status StepRunner::ReadLogits(int row, absl::Span<float> logits) {
-  const size_t width = spec_.vocabulary;
-  return device_.ReadRows(logits.data(), width, workspace_.logits[row], workspace_.logits.stride,
-                          width, logits.size() / width);
+  const size_t width = step_.vocabulary();
+  const TokenRows<float>& rows = workspace_.floats[kLogits];
+  return device_.ReadRows(logits.data(), width, rows[row], rows.stride, width,
+                          logits.size() / width);
 }
 
 }  // namespace glyd::cuda

@@ -12,9 +12,8 @@ namespace glyd::cuda {
 // Each call is Executor's of the same name.
 class StepRunner {
  public:
-  StepRunner(Device& device, const ModelSpec& spec, const Step& step, Workspace& workspace,
-             StepLauncher& launcher)
-      : device_(device), spec_(spec), step_(step), workspace_(workspace), launcher_(launcher) {}
+  StepRunner(Device& device, const Step& step, Workspace& workspace, StepLauncher& launcher)
+      : device_(device), step_(step), workspace_(workspace), launcher_(launcher) {}
 
   absl::Status Start(bool use_graphs);
 
@@ -50,7 +49,6 @@ class StepRunner {
   absl::Status MarkPending(int rows, bool decode);
 
   Device& device_;
-  const ModelSpec& spec_;
   const Step& step_;
   Workspace& workspace_;
   StepLauncher& launcher_;

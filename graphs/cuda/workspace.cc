@@ -3,29 +3,19 @@
 #include <algorithm>
 
 #include "graphs/executor.h"
-#include "graphs/step.h"
 
 namespace glyd::cuda {
 namespace {
 
-// Enough for eight rows at the longest, such as a token and the guesses after it, beside a full
-// batch of short ones.
+// Enough for eight rows at the longest, such as a token and the draft tokens after it, beside a
+// full batch of short ones.
 size_t FirstSplits(int context) { return kMaxRows + 8 * CeilDiv(context, kSplitPositions); }
-
-size_t PartFloats(const HeadShape& heads, size_t splits) {
-  return splits * heads.teams() * heads.team_size() * heads.part_floats();
-}
 
 }  // namespace
 
 int MaxTokens(int context) { return std::clamp(context, kMaxRows, kMaxChunk); }
 
-int64_t Workspace::Bytes(const ModelSpec& spec, int context) {
-  return static_cast<int64_t>(Workspace().Arrange(0, spec, context) +
-                              PartFloats(HeadsOf(spec), FirstSplits(context)) * sizeof(float));
-}
-
-size_t Workspace::Arrange(uintptr_t memory, const ModelSpec& spec, int context) {
+size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   size_t used = 0;
   const auto place = [&]<class T>(T*& buffer, size_t count) {
     buffer = reinterpret_cast<T*>(memory + used);
@@ -35,53 +25,74 @@ size_t Workspace::Arrange(uintptr_t memory, const ModelSpec& spec, int context) 
     rows.stride = stride;
     place(rows.data, size_t(count) * stride);
   };
-  const auto padded = [&](Buffer buffer) { return RoundUp(Width(spec, buffer), kTileColumns); };
-
+  const auto padded = [](int width) { return RoundUp(width, kTileColumns); };
   const int tokens = MaxTokens(context);
-  const HeadShape heads = HeadsOf(spec);
-  place_rows(residual, tokens, padded(Buffer::kResidual));
-  place_rows(normed, tokens, padded(Buffer::kResidual));
-  place_rows(squares, tokens, CeilDiv(spec.hidden, kTileRows));
-  place_rows(qkv, tokens, padded(Buffer::kQkv));
-  place_rows(angles, tokens, spec.head_size / 2);
-  place_rows(queries, tokens, spec.heads * heads.stride());
-  place_rows(attended, tokens, padded(Buffer::kAttended));
-  place_rows(gated, tokens, padded(Buffer::kGated));
-  place_rows(logits, kMaxRows, padded(Buffer::kLogits));
-  place_rows(scores, kMaxRows, spec.vocabulary);
-  place_rows(summaries, kMaxRows, CeilDiv(spec.vocabulary, kSliceTokens));
+
+  floats.resize(step.buffers.size());
+  rounded.resize(step.buffers.size());
+  for (BufferId id = 0; id < std::ssize(step.buffers); ++id) {
+    const Buffer& buffer = step.buffers[id];
+    if (buffer.feeds_product) {
+      place_rows(rounded[id], tokens, padded(buffer.width));
+    } else {
+      place_rows(floats[id], id == kLogits ? kMaxRows : tokens, padded(buffer.width));
+    }
+  }
+
+  // The rest is shared by all layers, so it has the size of the largest.
+  int query_values = 0;
+  int teams = 0;
+  for (const Attend& attend : step.All<Attend>()) {
+    const HeadShape heads = HeadsOf(attend);
+    query_values = std::max(query_values, heads.heads * heads.stride());
+    teams = std::max(teams, heads.teams());
+    split_floats_ =
+        std::max(split_floats_, size_t(heads.teams()) * heads.team_size() * heads.part_floats());
+  }
+  int tallest = 0;
+  for (const Weights& matrix : step.matrices)
+    tallest = std::max(tallest, padded(matrix.shape.rows));
+
+  place_rows(normed, tokens, padded(step.hidden()));
+  place_rows(squares, tokens, CeilDiv(step.hidden(), kTileRows));
+  place_rows(angles, tokens, step.angles());
+  place_rows(queries, tokens, query_values);
+  place_rows(scores, kMaxRows, step.vocabulary());
+  place_rows(summaries, kMaxRows, CeilDiv(step.vocabulary(), kSliceTokens));
   place_rows(page_tables, kMaxRows, CeilDiv(context, kPagePositions));
   place(step_rows, kMaxRows);
   place(prompt_rows, tokens);
   place(slots, 1);
   place(tallies, kMaxRows);
-  place(arrivals, size_t{kMaxRows} * heads.teams());
+  place(arrivals, size_t{kMaxRows} * teams);
   place(parts, 1);
-  place(rope, spec.rope_frequencies.size());
-  const int tallest = std::max({residual.stride, qkv.stride, 2 * gated.stride, logits.stride});
+  place(rope, step.angles());
   place(product_scratch.sums,
         std::min(ProductScratch::kSums, size_t{kSegments} * tokens * tallest));
   place(product_scratch.scales, tokens);
   return used;
 }
 
-absl::Status Workspace::Allocate(Device& device, const ModelSpec& spec, int context) {
-  GLYD_RETURN_IF_ERROR(device.AllocateZeros(memory_, Arrange(0, spec, context)));
-  Arrange(reinterpret_cast<uintptr_t>(memory_.get()), spec, context);
-  GLYD_ASSIGN_OR_RETURN(results_, NewPinnedBytes(kMaxPending * sizeof(StepResults)));
+absl::Status Workspace::Allocate(Device& device, const Step& step, int context) {
+  GLYD_RETURN_IF_ERROR(device.AllocateZeros(memory_, Arrange(0, step, context)));
+  Arrange(reinterpret_cast<uintptr_t>(memory_.get()), step, context);
+  if (!device.dry_run()) {
+    GLYD_ASSIGN_OR_RETURN(results_, NewPinnedBytes(kMaxPending * sizeof(StepResults)));
+  }
   const SlotState greedy{};
   GLYD_RETURN_IF_ERROR(device.Copy(slots, &greedy, 1));
   std::vector<RopeColumn> columns;
-  for (const float frequency : spec.rope_frequencies)
-    columns.push_back({frequency, spec.rope_scale});
+  for (const Rope& table : step.ropes) {
+    for (const float frequency : table.frequencies) columns.push_back({frequency, table.scale});
+  }
   GLYD_RETURN_IF_ERROR(device.Copy(rope, columns.data(), columns.size()));
-  return ReserveSplits(device, HeadsOf(spec), FirstSplits(context));
+  return ReserveSplits(device, FirstSplits(context));
 }
 
-absl::Status Workspace::ReserveSplits(Device& device, const HeadShape& heads, size_t splits) {
+absl::Status Workspace::ReserveSplits(Device& device, size_t splits) {
   if (splits <= splits_) return absl::OkStatus();
   splits = std::max(splits, splits_ + splits_ / 2);
-  GLYD_RETURN_IF_ERROR(device.Allocate(parts_, PartFloats(heads, splits)));
+  GLYD_RETURN_IF_ERROR(device.Allocate(parts_, splits * split_floats_));
   splits_ = splits;
   float* const address = parts_.get();
   return device.Copy(parts, &address, 1);

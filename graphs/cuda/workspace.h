@@ -3,15 +3,15 @@
 
 #include <vector>
 
-#include "graphs/model_spec.h"
+#include "graphs/step.h"
 #include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/products/product.h"
 #include "kernels/cuda/sampling/sampler.h"
 
 namespace glyd::cuda {
 
-inline HeadShape HeadsOf(const ModelSpec& spec) {
-  return {spec.heads, spec.kv_heads, spec.head_size};
+inline HeadShape HeadsOf(const Attend& attend) {
+  return {attend.heads, attend.kv_heads, attend.head_size};
 }
 
 // The most tokens in any pass.
@@ -19,17 +19,20 @@ int MaxTokens(int context);
 
 class Workspace {
  public:
-  static int64_t Bytes(const ModelSpec& spec, int context);
-
-  absl::Status Allocate(Device& device, const ModelSpec& spec, int context);
+  absl::Status Allocate(Device& device, const Step& step, int context);
 
   // Makes room for attention's parts in a step whose rows have this many splits between them.
-  absl::Status ReserveSplits(Device& device, const HeadShape& heads, size_t splits);
+  absl::Status ReserveSplits(Device& device, size_t splits);
 
   StepResults* results() const { return static_cast<StepResults*>(results_.get()); }
 
-  TokenRows<float> residual, squares, qkv, logits, scores;
-  TokenRows<Bf16> normed, queries, attended, gated;
+  // By BufferId. Each buffer is in the second if it feeds a product, and otherwise in the first.
+  std::vector<TokenRows<float>> floats;
+  std::vector<TokenRows<Bf16>> rounded;
+
+  TokenRows<Bf16> normed;  // the residual stream times the next norm's weights
+  TokenRows<float> squares, scores;
+  TokenRows<Bf16> queries;
   TokenRows<float2> angles;
   TokenRows<SliceSummary> summaries;
   TokenRows<Bf16*> page_tables;
@@ -43,12 +46,13 @@ class Workspace {
   ProductScratch product_scratch{};
 
  private:
-  // Gives each buffer its place from `memory` on, and reangles the bytes that they take.
-  size_t Arrange(uintptr_t memory, const ModelSpec& spec, int context);
+  // Gives each buffer its place from `memory` on, and returns the bytes that they take.
+  size_t Arrange(uintptr_t memory, const Step& step, int context);
 
   DeviceArray<uint8_t> memory_;
   DeviceArray<float> parts_;
   size_t splits_ = 0;
+  size_t split_floats_ = 0;
   PinnedBytes results_;
 };
 

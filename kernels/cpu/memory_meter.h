@@ -14,6 +14,13 @@ class MemoryMeter {
  public:
   explicit MemoryMeter(int64_t budget = 0) : budget_(budget) {}  // 0 for no limit
 
+  // It counts, and leaves each buffer empty.
+  static MemoryMeter ForDryRun() {
+    MemoryMeter meter;
+    meter.dry_run_ = true;
+    return meter;
+  }
+
   // Whether `bytes` more would fit.
   absl::Status Check(int64_t bytes) const {
     const int64_t needed = used_ + bytes;
@@ -28,8 +35,10 @@ class MemoryMeter {
   absl::Status Allocate(HostBuffer<T>& buffer, size_t size) {
     const auto bytes = static_cast<int64_t>(size * sizeof(T));
     GLYD_RETURN_IF_ERROR(Check(bytes));
-    GLYD_RETURN_IF_ERROR(room_.Claim(bytes));
-    GLYD_ASSIGN_OR_RETURN(buffer, HostBuffer<T>::Allocate(size, From::kSystem));
+    if (!dry_run_) {
+      GLYD_RETURN_IF_ERROR(room_.Claim(bytes));
+      GLYD_ASSIGN_OR_RETURN(buffer, HostBuffer<T>::Allocate(size, From::kSystem));
+    }
     used_ += bytes;
     peak_ = std::max(peak_, used_);
     ++allocations_;
@@ -40,7 +49,7 @@ class MemoryMeter {
   template <class T>
   absl::Status AllocateResident(HostBuffer<T>& buffer, size_t size) {
     GLYD_RETURN_IF_ERROR(Allocate(buffer, size));
-    std::fill_n(buffer.data(), size, T{});
+    std::fill_n(buffer.data(), buffer.size(), T{});
     return absl::OkStatus();
   }
 
@@ -56,6 +65,7 @@ class MemoryMeter {
 
  private:
   int64_t budget_;
+  bool dry_run_ = false;
   HostRoom room_;
   int64_t used_ = 0;
   int64_t peak_ = 0;

@@ -16,9 +16,12 @@ int EvenBandRows(int rows, size_t most_rows) {
 
 absl::StatusOr<std::unique_ptr<BandProduct>> BandProduct::Create(Device& device,
                                                                  size_t workspace_bytes) {
+  DeviceArray<uint8_t> workspace;
+  GLYD_RETURN_IF_ERROR(device.Allocate(workspace, workspace_bytes));
+  if (device.dry_run()) return nullptr;
   GLYD_ASSIGN_OR_RETURN(const CublasLtLibrary* lt, OpenCublasLt());
   std::unique_ptr<BandProduct> product(new BandProduct(*lt, workspace_bytes));
-  GLYD_RETURN_IF_ERROR(device.Allocate(product->workspace_, workspace_bytes));
+  product->workspace_ = std::move(workspace);
   GLYD_RETURN_IF_ERROR(product->handle_.Borrow(*lt));
 
   // cuBLASLt's matrices are column by column, so rows of weights are a transposed matrix.

@@ -29,6 +29,7 @@ struct BandArgs {
 
 class BandProduct {
  public:
+  // Null in a dry run.
   static absl::StatusOr<std::unique_ptr<BandProduct>> Create(Device& device,
                                                              size_t workspace_bytes);
 

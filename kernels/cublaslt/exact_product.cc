@@ -30,12 +30,6 @@ int ExactProduct::BandRows(MatrixShape shape, int tokens) {
                       std::min(kMaxUnpacked / shape.padded_columns(), kMaxSums / tokens));
 }
 
-size_t ExactProduct::ScratchBytes(absl::Span<const MatrixShape> shapes, int max_tokens,
-                                  bool packed) {
-  const Scratch scratch = ScratchFor(shapes, max_tokens, packed);
-  return kWorkspaceBytes + scratch.unpacked * sizeof(Bf16) + scratch.sums * sizeof(float);
-}
-
 absl::StatusOr<std::unique_ptr<ExactProduct>> ExactProduct::Create(
     Device& device, absl::Span<const MatrixShape> shapes, int max_tokens, bool packed) {
   auto product = std::make_unique<ExactProduct>();

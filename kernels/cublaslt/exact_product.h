@@ -16,9 +16,6 @@ class ExactProduct {
   // How many rows go to cuBLASLt at a time. The layout has no say in it.
   static int BandRows(MatrixShape shape, int tokens);
 
-  // What Create() allocates, at most.
-  static size_t ScratchBytes(absl::Span<const MatrixShape> shapes, int max_tokens, bool packed);
-
   // For products with matrices of these shapes, which are `packed` or all bf16.
   static absl::StatusOr<std::unique_ptr<ExactProduct>> Create(Device& device,
                                                               absl::Span<const MatrixShape> shapes,

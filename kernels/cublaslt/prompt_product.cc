@@ -23,17 +23,16 @@ size_t BufferWeights(absl::Span<const MatrixShape> shapes, bool packed) {
 
 }  // namespace
 
-size_t PromptProduct::ScratchBytes(absl::Span<const MatrixShape> shapes, bool packed) {
-  return kWorkspaceBytes + 2 * BufferWeights(shapes, packed) * sizeof(Bf16);
-}
-
 absl::StatusOr<std::unique_ptr<PromptProduct>> PromptProduct::Create(
     Device& device, absl::Span<const MatrixShape> shapes, bool packed) {
   std::unique_ptr<PromptProduct> product(new PromptProduct(device));
   GLYD_ASSIGN_OR_RETURN(product->bands_, BandProduct::Create(device, kWorkspaceBytes));
-  GLYD_ASSIGN_OR_RETURN(product->unpacking_, NewStream());
   for (Buffer& buffer : product->buffers_) {
     GLYD_RETURN_IF_ERROR(device.Allocate(buffer.weights, BufferWeights(shapes, packed)));
+  }
+  if (device.dry_run()) return product;
+  GLYD_ASSIGN_OR_RETURN(product->unpacking_, NewStream());
+  for (Buffer& buffer : product->buffers_) {
     GLYD_ASSIGN_OR_RETURN(buffer.filled, NewEvent(EventKind::kSpinning));
     GLYD_ASSIGN_OR_RETURN(buffer.spent, NewEvent(EventKind::kSpinning));
     GLYD_RETURN_IF_ERROR(device.Record(buffer.spent));

@@ -11,9 +11,6 @@ namespace glyd::cuda {
 
 class PromptProduct {
  public:
-  // What Create() allocates.
-  static size_t ScratchBytes(absl::Span<const MatrixShape> shapes, bool packed);
-
   // For products with matrices of these shapes, which are `packed` or all bf16.
   static absl::StatusOr<std::unique_ptr<PromptProduct>> Create(Device& device,
                                                                absl::Span<const MatrixShape> shapes,

@@ -10,20 +10,30 @@
 namespace glyd {
 namespace {
 
+bool Within(int64_t value, int limit) { return value >= 1 && value <= limit; }
+
+bool AreFinite(const std::vector<float>& numbers) {
+  return std::all_of(numbers.begin(), numbers.end(), [](float x) { return std::isfinite(x); });
+}
+
+bool IsUsable(const LayerSpec& layer) {
+  const AttentionSpec& attention = layer.attention;
+  return Within(layer.mlp.up.weight.rows, kMaxWidth) && Within(attention.head_size, kMaxHeadSize) &&
+         Within(int64_t{attention.heads} * attention.head_size, kMaxWidth) &&
+         Within(attention.kv_heads, attention.heads) && attention.heads % attention.kv_heads == 0 &&
+         attention.head_size % 2 == 0 && attention.window >= 0 &&
+         std::ssize(attention.rope.frequencies) * 2 <= attention.head_size &&
+         AreFinite(attention.rope.frequencies) &&
+         AreFinite({attention.rope.scale, attention.multiplier});
+}
+
 bool IsUsable(const ModelSpec& spec) {
-  const auto within = [](int64_t value, int limit) { return value >= 1 && value <= limit; };
-  std::vector<float> numbers = spec.rope_frequencies;
-  numbers.insert(numbers.end(),
-                 {spec.norm_epsilon, spec.rope_scale, spec.embedding_multiplier,
-                  spec.attention_multiplier, spec.residual_multiplier, spec.logits_multiplier});
-  return within(spec.layers, kMaxLayers) && within(spec.hidden, kMaxWidth) &&
-         within(spec.intermediate, kMaxWidth) && within(spec.head_size, kMaxHeadSize) &&
-         within(int64_t{spec.heads} * spec.head_size, kMaxWidth) &&
-         within(spec.vocabulary, kMaxVocabulary) && within(spec.max_context, kMaxContext) &&
-         within(spec.kv_heads, spec.heads) && spec.heads % spec.kv_heads == 0 &&
-         std::ssize(spec.windows) == spec.layers &&
-         std::ssize(spec.rope_frequencies) * 2 == spec.head_size &&
-         std::all_of(numbers.begin(), numbers.end(), [](float x) { return std::isfinite(x); });
+  return Within(std::ssize(spec.layers), kMaxLayers) && Within(spec.hidden, kMaxWidth) &&
+         Within(spec.vocabulary, kMaxVocabulary) && Within(spec.max_context, kMaxContext) &&
+         AreFinite({spec.norm_epsilon, spec.embedding_multiplier, spec.residual_multiplier,
+                    spec.logits_multiplier}) &&
+         std::all_of(spec.layers.begin(), spec.layers.end(),
+                     [](const LayerSpec& layer) { return IsUsable(layer); });
 }
 
 bool IsUsable(const GenerationDefaults& defaults) {

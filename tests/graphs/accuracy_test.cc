@@ -4,6 +4,7 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "tests/graphs/driver.h"
+#include "tests/graphs/plain_forward.h"
 #include "tests/support/reference_logits.h"
 
 namespace glyd {
@@ -48,6 +49,34 @@ TEST_P(ReferenceTest, IsAsAccurateAsTransformersInBf16) {
   for (const Matmul matmul : Matmuls(device())) {
     Driver driver(device(), *checkpoint, {.matmul = matmul});
     ExpectAccurate(driver, value(), Name(matmul));
+  }
+}
+
+// It vouches for the yardstick of the next test.
+TEST(PlainForwardTest, AgreesWithTransformers) {
+  for (const char* name : {"llama_biases", "qwen3_yarn", "qwen2", "granite"}) {
+    const ReferenceModel& reference = ReferenceModelNamed(name);
+    const auto checkpoint = Require(Checkpoint::Open(reference.folder));
+    const Logits logits = PlainLogits(checkpoint->spec(), *checkpoint, reference.tokens);
+    EXPECT_LT(reference.RelativeError(logits), 1e-4) << name;
+  }
+}
+
+class UnevenModelTest : public DeviceTest {};
+GLYD_ON_EVERY_DEVICE(UnevenModelTest);
+
+TEST_P(UnevenModelTest, EachLayerHasItsOwnShape) {
+  const RandomModel model = RandomModel::Uneven();
+  const std::vector<int32_t> tokens = model.Tokens(70);
+  const Logits expected = PlainLogits(model.spec(), model, tokens);
+  for (const Matmul matmul : Matmuls(device())) {
+    const auto run = [&](Layout layout) {
+      return Driver(device(), model, {.layout = layout, .matmul = matmul})
+          .Run(tokens, {20, 25, 66});
+    };
+    const Logits plain = run(Layout::kBf16);
+    EXPECT_TRUE(WithinRounding(plain, expected, model.spec().vocabulary)) << Name(matmul);
+    for (const Layout layout : kPackedLayouts) EXPECT_TRUE(SameBits(run(layout), plain));
   }
 }
 

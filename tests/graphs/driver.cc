@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <span>
 #include <stdexcept>
+#include "graphs/cache_layout.h"
 
 namespace glyd {
 
@@ -13,7 +15,7 @@ void Require(const absl::Status& status) {
 
 Driver::Driver(const TestDevice& device, const ModelSpec& spec, const WeightSource& source,
                ExecutorOptions options)
-    : vocabulary_(spec.vocabulary), poison_(PageValues(spec), ToBf16(NAN)) {
+    : vocabulary_(spec.vocabulary), poison_(CacheLayout(spec).page_values(), ToBf16(NAN)) {
   if (options.context == 0) options.context = 4096;
   executor_ = Require(device.Load(spec, source, options));
 }
@@ -26,11 +28,23 @@ const std::vector<PageId>& Driver::Reserve(int slot, int positions) {
   // Backwards, so that a page's id is not its place in the table.
   for (auto page = pages.rbegin(); page != pages.rend() - first; ++page) {
     *page = Require(executor_->AllocatePage());
-    Require(executor_->WritePage(*page, poison_));
+    WritePage(*page, poison_);
   }
   if (first == 0) Require(executor_->SetSampling(slot, {}, {}, {}));
   Require(executor_->SetPages(slot, first, absl::MakeSpan(pages).subspan(first)));
   return pages;
+}
+
+std::vector<Bf16> Driver::ReadPage(PageId page) {
+  std::vector<Bf16> values(poison_.size());
+  const auto bytes = std::as_writable_bytes(std::span(values));
+  Require(executor_->ReadPage(page, {bytes.data(), bytes.size()}));
+  return values;
+}
+
+void Driver::WritePage(PageId page, const std::vector<Bf16>& values) {
+  const auto bytes = std::as_bytes(std::span(values));
+  Require(executor_->WritePage(page, {bytes.data(), bytes.size()}));
 }
 
 Logits Driver::Prompt(int slot, int position, TokenSpan tokens) {

@@ -44,6 +44,8 @@ class Driver {
 
   // Gives the slot pages for that many positions. They start full of NaNs, which must not leak.
   const std::vector<PageId>& Reserve(int slot, int positions);
+  std::vector<Bf16> ReadPage(PageId page);
+  void WritePage(PageId page, const std::vector<Bf16>& values);
 
   // One chunk, with the logits of every token.
   Logits Prompt(int slot, int position, TokenSpan tokens);

@@ -3,6 +3,7 @@
 #include <new>
 #include <thread>
 
+#include "graphs/cache_layout.h"
 #include "tests/graphs/driver.h"
 
 namespace glyd {
@@ -95,11 +96,7 @@ TEST_P(ExecutorTest, ASequenceGoesOnFromSharedCopiedOrRestoredPages) {
   const std::vector<PageId> restored = driver.Reserve(2, 100);
   Require(driver->SetPages(1, 0, {original[0]}));
   Require(driver->CopyPage(original[1], copied[1]));
-  std::vector<Bf16> values(PageValues(model_.spec()));
-  for (int i = 0; i < 2; ++i) {
-    Require(driver->ReadPage(original[i], absl::MakeSpan(values)));
-    Require(driver->WritePage(restored[i], values));
-  }
+  for (int i = 0; i < 2; ++i) driver.WritePage(restored[i], driver.ReadPage(original[i]));
   const Logits expected = driver.Step({{0, 100, 5}}).logits;
   driver.Step({{0, 70, 6}});  // the copies are their own
   EXPECT_TRUE(SameBits(driver.Step({{1, 100, 5}}).logits, expected));
@@ -107,33 +104,37 @@ TEST_P(ExecutorTest, ASequenceGoesOnFromSharedCopiedOrRestoredPages) {
 }
 
 TEST_P(ExecutorTest, APageReadsBackAsWritten) {
-  Driver driver(device(), model_);
-  std::vector<Bf16> written(PageValues(model_.spec()));
-  for (size_t i = 0; i < written.size(); ++i) written[i] = static_cast<Bf16>(i * 40503 + i / 65536);
-  const PageId page = Require(driver->AllocatePage());
-  Require(driver->WritePage(page, written));
-  std::vector<Bf16> read(written.size());
-  Require(driver->ReadPage(page, absl::MakeSpan(read)));
-  EXPECT_TRUE(read == written);
+  for (const RandomModel& model : {model_, RandomModel::Uneven()}) {
+    Driver driver(device(), model);
+    std::vector<Bf16> written(CacheLayout(model.spec()).page_values());
+    for (size_t i = 0; i < written.size(); ++i)
+      written[i] = static_cast<Bf16>(i * 40503 + i / 65536);
+    const PageId page = Require(driver->AllocatePage());
+    driver.WritePage(page, written);
+    EXPECT_TRUE(driver.ReadPage(page) == written);
+  }
 }
 
 TEST_P(ExecutorTest, APageHasTheStatedOrder) {
-  const ModelSpec& spec = model_.spec();
   constexpr int kWritten = 10;
-  // The values of the written positions, whose neighbours keep their NaNs.
-  const auto written_values = [&](const TestDevice& on) {
-    Driver driver(on, model_);
-    driver.Prompt(0, 0, TokenSpan(tokens_).first(kWritten));
-    std::vector<Bf16> page(PageValues(spec));
-    Require(driver->ReadPage(driver.Reserve(0, 1)[0], absl::MakeSpan(page)));
-    std::vector<float> values;
-    for (size_t i = 0; i < page.size(); ++i) {
-      if (i / spec.head_size % kPagePositions < kWritten) values.push_back(ToFloat(page[i]));
-    }
-    return values;
-  };
-  EXPECT_TRUE(WithinRounding(written_values(device()), written_values(kTestCpu),
-                             kWritten * spec.head_size));
+  for (const RandomModel& model : {model_, RandomModel::Uneven()}) {
+    // The values of the written positions, whose neighbours keep their NaNs.
+    const auto written_values = [&](const TestDevice& on) {
+      Driver driver(on, model);
+      driver.Prompt(0, 0, model.Tokens(kWritten));
+      const std::vector<Bf16> page = driver.ReadPage(driver.Reserve(0, 1)[0]);
+      std::vector<float> values;
+      for (int position = 0; position < kWritten; ++position) {
+        CacheLayout(model.spec()).ForEachRun(position, [&](size_t offset, size_t size) {
+          for (size_t i = offset / 2; i < (offset + size) / 2; ++i)
+            values.push_back(ToFloat(page[i]));
+        });
+      }
+      return values;
+    };
+    const std::vector<float> expected = written_values(kTestCpu);
+    EXPECT_TRUE(WithinRounding(written_values(device()), expected, expected.size() / kWritten));
+  }
 }
 
 TEST_P(ExecutorTest, APageMayBeFreedAndReusedWhileAStepIsPending) {
@@ -158,7 +159,7 @@ TEST_P(ExecutorTest, StepsAllocateNothing) {
   EXPECT_EQ(after.graphs, before.graphs);
   EXPECT_EQ(after.graph_launches - before.graph_launches, device().cuda ? 10 : 0);
   EXPECT_GT(after.device_nanoseconds, before.device_nanoseconds);
-  EXPECT_EQ(after.page_bytes, PageValues(model_.spec()) * sizeof(Bf16));
+  EXPECT_EQ(after.page_bytes, CacheLayout(model_.spec()).page_bytes());
   EXPECT_GE(after.used_bytes, after.weight_bytes + 2 * after.page_bytes);
   EXPECT_GE(after.peak_bytes, after.used_bytes);
   EXPECT_EQ(after.fallbacks, 0);
@@ -202,7 +203,7 @@ TEST_P(ExecutorTest, KeepsWithinItsBudget) {
 
   options.memory_budget = unlimited.weight_bytes + kPages * unlimited.page_bytes +
                           (device().cuda ? CudaMemoryNeeds(model_.spec(), options, 80).working_bytes
-                                         : CpuWorkingBytes(model_.spec(), options));
+                                         : CpuMemoryNeeds(model_.spec(), options).working_bytes);
   Driver driver(device(), model_, options);
   const Logits expected = driver.Run(tokens_, {98});
   std::vector<PageId> pages = driver.Reserve(0, 100);
@@ -216,6 +217,23 @@ TEST_P(ExecutorTest, KeepsWithinItsBudget) {
   driver->FreePage(pages.back());
   EXPECT_OK(driver->AllocatePage());
   EXPECT_TRUE(SameBits(driver.Run(tokens_, {98}), expected));
+}
+
+TEST_P(ExecutorTest, ADryRunCountsWhatALoadAllocates) {
+  const RandomModel model = RandomModel::Uneven();
+  for (const Matmul matmul : Matmuls(device())) {
+    const ExecutorOptions options{
+        .matmul = matmul, .context = 1000, .max_capability = device().max_capability};
+    const MemoryNeeds needs =
+        device().cuda ? CudaMemoryNeeds(model.spec(), options, SurveyCuda().devices[0].capability)
+                      : CpuMemoryNeeds(model.spec(), options);
+    Driver driver(device(), model, options);
+    Require(driver->SetSampling(0, {.presence_penalty = 1}, std::vector<TokenBias>(512), {}));
+    Require(driver->SetMask(0, std::vector<uint32_t>(CeilDiv(model.spec().vocabulary, 32))));
+    Require(driver->AllocatePage());
+    const ExecutorFacts facts = driver->facts();
+    EXPECT_EQ(facts.used_bytes - facts.weight_bytes, needs.working_bytes + needs.page_bytes);
+  }
 }
 
 TEST_P(ExecutorTest, ReportsProgressAndStopsWhenTold) {
@@ -249,8 +267,9 @@ class FailingModel : public RandomModel {
   explicit FailingModel(absl::Status (*fail)()) : fail_(fail) {}
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override {
-    return tensor.role == Role::kDown && tensor.layer == 3 ? fail_()
-                                                           : RandomModel::Read(tensor, first, out);
+    return tensor.name == "model.layers.3.mlp.down_proj.weight"
+               ? fail_()
+               : RandomModel::Read(tensor, first, out);
   }
 
  private:

@@ -22,7 +22,7 @@ class UnpackableModel : public RandomModel {
  public:
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override {
     GLYD_RETURN_IF_ERROR(RandomModel::Read(tensor, first, out));
-    if (tensor.role != Role::kDown || tensor.layer != 0) return absl::OkStatus();
+    if (tensor.name != spec_.layers[0].mlp.down.weight.name) return absl::OkStatus();
     for (Bf16& value : out)
       value = ToBf16(std::ldexp(ToFloat(value), -static_cast<int>(first++ % 5) * 16));
     return absl::OkStatus();

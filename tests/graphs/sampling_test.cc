@@ -28,9 +28,9 @@ class FixedLogits : public RandomModel {
   }
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override {
-    const bool ones = tensor.role == Role::kEmbedding || tensor.role == Role::kFinalNorm;
+    const bool ones = tensor.name == spec_.embedding.name || tensor.name == spec_.final_norm.name;
     std::fill(out.begin(), out.end(), ToBf16(ones ? 1 : 0));
-    if (tensor.role != Role::kHead) return absl::OkStatus();
+    if (tensor.name != spec_.head.name) return absl::OkStatus();
     for (size_t at = RoundUp<size_t>(first, 64); at < first + out.size(); at += 64) {
       out[at - first] = ToBf16(logits_[at / 64]);
     }

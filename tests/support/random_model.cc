@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include "core/families/decoder.h"
 #include "kernels/base/sampling.h"
 
 namespace glyd {
@@ -17,39 +18,51 @@ float Bell(uint64_t key) {
   return (part(0) + part(16) + part(32)) * (bits >> 56 == 0 ? 0x1p-24f : 1);
 }
 
-bool IsNorm(Role role) {
-  using enum Role;
-  return role == kFinalNorm || role == kAttentionNorm || role == kMlpNorm || role == kQueryNorm ||
-         role == kKeyNorm;
+ModelSpec SpecOf(const RandomShape& shape) {
+  ModelSpec spec = PlainDecoder({.vocab_size = shape.vocabulary,
+                                 .hidden_size = shape.hidden,
+                                 .intermediate_size = shape.intermediate,
+                                 .num_hidden_layers = shape.layers,
+                                 .num_attention_heads = shape.heads,
+                                 .num_key_value_heads = shape.kv_heads,
+                                 .head_dim = shape.head_size,
+                                 .max_position_embeddings = 4096});
+  AddQueryKeyNorms(spec);
+  AddAttentionBiases(spec);
+  AddMlpBiases(spec);
+  spec.norm_epsilon = 1e-6f;
+  spec.embedding_multiplier = std::sqrt(static_cast<float>(shape.hidden));
+  spec.residual_multiplier = 0.9f;
+  spec.logits_multiplier = 1.5f;
+  for (int layer = 0; layer < shape.layers; ++layer) {
+    AttentionSpec& attention = spec.layers[layer].attention;
+    attention.window = layer % 2 == 0 ? shape.window : 0;
+    attention.multiplier *= 1.75f;
+    attention.rope.scale = 1.1f;
+    for (int i = 0; i < shape.head_size; i += 2) {
+      attention.rope.frequencies.push_back(std::pow(1e4, -1.0 * i / shape.head_size));
+    }
+  }
+  return spec;
 }
 
 }  // namespace
 
-RandomModel::RandomModel(const RandomShape& shape)
-    : spec_{.layers = shape.layers,
-            .hidden = shape.hidden,
-            .intermediate = shape.intermediate,
-            .heads = shape.heads,
-            .kv_heads = shape.kv_heads,
-            .head_size = shape.head_size,
-            .vocabulary = shape.vocabulary,
-            .max_context = 4096,
-            .norm_epsilon = 1e-6f,
-            .qk_norm = true,
-            .qkv_bias = true,
-            .output_bias = true,
-            .mlp_bias = true,
-            .rope_scale = 1.1f,
-            .embedding_multiplier = std::sqrt(static_cast<float>(shape.hidden)),
-            .attention_multiplier = 1.75f / std::sqrt(static_cast<float>(shape.head_size)),
-            .residual_multiplier = 0.9f,
-            .logits_multiplier = 1.5f} {
-  for (int layer = 0; layer < shape.layers; ++layer) {
-    spec_.windows.push_back(layer % 2 == 0 ? shape.window : 0);
-  }
-  for (int i = 0; i < shape.head_size; i += 2) {
-    spec_.rope_frequencies.push_back(static_cast<float>(std::pow(1e4, -1.0 * i / shape.head_size)));
-  }
+RandomModel::RandomModel(const RandomShape& shape) : spec_(SpecOf(shape)) {}
+
+RandomModel RandomModel::Uneven() {
+  RandomModel model({.layers = 6, .window = 9});
+  std::vector<LayerSpec>& layers = model.spec_.layers;
+  // The narrow ones end inside a tile that a wider layer has filled.
+  layers[1] = SpecOf({.intermediate = 275, .heads = 5, .kv_heads = 1, .head_size = 18}).layers[1];
+  layers[3] =
+      SpecOf({.layers = 4, .intermediate = 600, .heads = 2, .kv_heads = 2, .head_size = 256})
+          .layers[3];
+  layers[2].attention.rope = {};
+  layers[4].attention.rope.frequencies.resize(8);
+  layers[4].attention.rope.scale = 0.8f;
+  layers[5].attention.query_norm = layers[5].attention.key_norm = layers[5].mlp.down.bias = {};
+  return model;
 }
 
 std::vector<int32_t> RandomModel::Tokens(int count, int seed) const {
@@ -61,9 +74,11 @@ std::vector<int32_t> RandomModel::Tokens(int count, int seed) const {
 
 absl::Status RandomModel::Read(const TensorInfo& tensor, int64_t first,
                                absl::Span<Bf16> out) const {
-  const float mean = IsNorm(tensor.role) ? 1 : 0;
-  const float spread = tensor.rows == 1 ? 0.2f : 1 / std::sqrt(static_cast<float>(tensor.columns));
-  uint64_t key = Scramble((tensor.layer + 2) * 100 + static_cast<int>(tensor.role)) + first;
+  const float mean = tensor.name.ends_with("norm.weight") ? 1 : 0;
+  const float spread = tensor.is_vector ? 0.2f : 1 / std::sqrt(static_cast<float>(tensor.columns));
+  uint64_t key = 0;
+  for (const char letter : tensor.name) key = Scramble(key + letter);
+  key += first;
   for (Bf16& value : out) value = ToBf16(mean + spread * Bell(key++));
   return absl::OkStatus();
 }

@@ -25,6 +25,9 @@ class RandomModel : public WeightSource {
  public:
   explicit RandomModel(const RandomShape& shape = {});
 
+  // Its layers differ in their heads, MLPs, windows, RoPE, norms and biases.
+  static RandomModel Uneven();
+
   const ModelSpec& spec() const { return spec_; }
   std::vector<int32_t> Tokens(int count, int seed = 0) const;
 

@@ -14,6 +14,8 @@ inline constexpr int kSplitPositions = 512;
 inline constexpr int kHeadsPerTeam = 8;
 
 struct HeadShape {
+  static constexpr int kAlignment = 8;  // values, for 16-byte loads
+
   int heads;
   int kv_heads;
   int size;
@@ -27,7 +29,7 @@ struct HeadShape {
 
   // A layer's part of a page is [key, value][kv head][position][stride], with zeros from `size` to
   // `stride`.
-  GLYD_HOST_DEVICE int stride() const { return RoundUp(size, 8); }
+  GLYD_HOST_DEVICE int stride() const { return RoundUp(size, kAlignment); }
   GLYD_HOST_DEVICE size_t values_offset() const {
     return size_t(kv_heads) * kPagePositions * stride();
   }

@@ -21,6 +21,12 @@ absl::Status OutOfMemory(int64_t needed, int64_t available, const char* where) {
 // Host and device share one address space, so the driver can tell where a pointer leads.
 CUdeviceptr Address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
+void ChooseKernels(int code, int max_capability, Capabilities& can) {
+  const int capability = max_capability > 0 ? std::min(code, max_capability) : code;
+  can.dependent_launch = capability >= 90;
+  can.wgmma = capability == 90 && code == 90;
+}
+
 }  // namespace
 
 void ReturnToPool::operator()(void* memory) const {
@@ -44,9 +50,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(int index, int max_capabili
   if (const CUresult error = FindCodeCapability(code); error != CUDA_SUCCESS) {
     return errors::Unavailable("the GPU cannot load Glyd's kernels: ", ErrorText(error));
   }
-  const int capability = max_capability > 0 ? std::min(code, max_capability) : code;
-  can.dependent_launch = capability >= 90;
-  can.wgmma = capability == 90 && code == 90;
+  ChooseKernels(code, max_capability, can);
 
   if (can.dependent_launch) {
     constexpr int kReservedPerBlock = 1024;
@@ -66,13 +70,19 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(int index, int max_capabili
   return device;
 }
 
-Device::~Device() {
-  if (stream_) Drain();
+std::unique_ptr<Device> Device::ForDryRun(int capability, int max_capability) {
+  std::unique_ptr<Device> device(new Device);
+  device->dry_run_ = true;
+  ChooseKernels(capability, max_capability, device->capabilities_);
+  return device;
 }
+
+Device::~Device() { Drain(); }
 
 absl::StatusOr<void*> Device::AllocateBytes(size_t bytes) {
   const auto needed = static_cast<int64_t>(bytes);
-  if (needed == 0) return nullptr;
+  if (dry_run_) used_bytes_ += needed;
+  if (dry_run_ || needed == 0) return nullptr;
   if (budget_ > 0 && used_bytes_ + needed > budget_) {
     return OutOfMemory(needed, std::max<int64_t>(budget_ - used_bytes_, 0), kInBudget);
   }
@@ -102,13 +112,13 @@ absl::StatusOr<void*> Device::AllocateBytes(size_t bytes) {
 }
 
 absl::Status Device::FillBytes(void* memory, uint8_t byte, size_t bytes) {
-  if (bytes == 0) return absl::OkStatus();
+  if (dry_run_ || bytes == 0) return absl::OkStatus();
   return GLYD_CUDA_STATUS(cuMemsetD8Async(Address(memory), byte, bytes, stream()));
 }
 
 absl::Status Device::CopyByteRows(void* to, size_t to_stride, const void* from, size_t from_stride,
                                   size_t width, size_t rows) {
-  if (width == 0 || rows == 0) return absl::OkStatus();
+  if (dry_run_ || width == 0 || rows == 0) return absl::OkStatus();
   if (to_stride == width && from_stride == width) {
     return GLYD_CUDA_STATUS(cuMemcpyAsync(Address(to), Address(from), width * rows, stream()));
   }
@@ -128,7 +138,9 @@ absl::Status Device::Wait() {
   return Await(idle_);
 }
 
-void Device::Drain() const { TheDriver().cuStreamSynchronize(stream()); }
+void Device::Drain() const {
+  if (stream_) TheDriver().cuStreamSynchronize(stream());
+}
 
 absl::Status Device::Record(const Event& event) {
   return GLYD_CUDA_STATUS(cuEventRecord(event.get(), stream()));

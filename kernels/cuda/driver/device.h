@@ -48,9 +48,13 @@ class Device {
   // `max_capability` and `budget` are limits, or 0.
   static absl::StatusOr<std::unique_ptr<Device>> Open(int index, int max_capability = 0,
                                                       int64_t budget = 0);
+  // Stands for a GPU of that compute capability, and needs no driver. It counts what is allocated,
+  // and leaves each array null. Copies to it do nothing, and nothing may be launched on it.
+  static std::unique_ptr<Device> ForDryRun(int capability, int max_capability);
   ~Device();
 
   const Capabilities& capabilities() const { return capabilities_; }
+  bool dry_run() const { return dry_run_; }
   CUstream stream() const { return stream_.get(); }
   int64_t used_bytes() const { return used_bytes_; }
   // The most that used_bytes() has been, or that the driver has given the pool if that is more.
@@ -123,6 +127,7 @@ class Device {
   absl::Status CopyByteRows(void* to, size_t to_stride, const void* from, size_t from_stride,
                             size_t width, size_t rows);
 
+  bool dry_run_ = false;
   Capabilities capabilities_;
   int shared_bytes_ = 0;
   Stream stream_;

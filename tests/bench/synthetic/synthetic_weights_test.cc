@@ -8,18 +8,19 @@
 #include "bench/synthetic/checkpoint_writer.h"
 #include "core/checkpoint/checkpoint.h"
 #include "core/families/config.h"
+#include "core/families/decoder.h"
 #include "tests/support/testing.h"
 
 namespace glyd {
 namespace {
 
-const ModelSpec kSpec = {.layers = 5,
-                         .hidden = 1024,
-                         .intermediate = 1023,
-                         .heads = 8,
-                         .kv_heads = 2,
-                         .head_size = 128,
-                         .vocabulary = 100};
+const ModelSpec kSpec = PlainDecoder({.vocab_size = 100,
+                                      .hidden_size = 1024,
+                                      .intermediate_size = 1023,
+                                      .num_hidden_layers = 5,
+                                      .num_attention_heads = 8,
+                                      .num_key_value_heads = 2,
+                                      .head_dim = 128});
 
 std::vector<Bf16> Values(const WeightSource& source, const TensorInfo& tensor) {
   std::vector<Bf16> values(tensor.size());
@@ -27,20 +28,20 @@ std::vector<Bf16> Values(const WeightSource& source, const TensorInfo& tensor) {
   return values;
 }
 
-double MissRate(const SyntheticWeights& weights, Role role, int layer) {
-  return MeasureMissRate(weights, {Describe(kSpec, role, layer)}).value();
+double MissRate(const SyntheticWeights& weights, const TensorInfo& tensor) {
+  return MeasureMissRate(weights, {tensor}).value();
 }
 
 TEST(SyntheticWeights, AValueDependsOnSeedTensorAndIndexAlone) {
   const SyntheticWeights weights(kSpec);
-  const TensorInfo tensor = Describe(kSpec, Role::kDown, 1);
+  const TensorInfo tensor = kSpec.layers[1].mlp.down.weight;
   const std::vector<Bf16> whole = Values(weights, tensor);
   for (const int first : {0, 1, 1022, 1023, 70001}) {
     std::vector<Bf16> part(2500);
     ASSERT_OK(SyntheticWeights(kSpec).Read(tensor, first, absl::MakeSpan(part)));
     EXPECT_TRUE(std::equal(part.begin(), part.end(), whole.begin() + first)) << first;
   }
-  EXPECT_FALSE(whole == Values(weights, Describe(kSpec, Role::kDown, 2)));
+  EXPECT_FALSE(whole == Values(weights, kSpec.layers[2].mlp.down.weight));
   EXPECT_FALSE(whole == Values(SyntheticWeights(kSpec, {.seed = 1}), tensor));
 
   Bf16 past_the_end[2];
@@ -50,7 +51,7 @@ TEST(SyntheticWeights, AValueDependsOnSeedTensorAndIndexAlone) {
 
 TEST(SyntheticWeights, HaveATrainedModelsSpread) {
   const SyntheticWeights weights(kSpec);
-  const std::vector<Bf16> values = Values(weights, Describe(kSpec, Role::kQuery, 0));
+  const std::vector<Bf16> values = Values(weights, kSpec.layers[0].attention.query.weight);
   const auto size = static_cast<double>(values.size());
   std::vector<int> counts(256);
   double sum = 0, squares = 0;
@@ -64,7 +65,7 @@ TEST(SyntheticWeights, HaveATrainedModelsSpread) {
   EXPECT_NEAR(sum / size, 0, 1e-4);
   EXPECT_NEAR(std::sqrt(squares / size), 0.02, 0.001);
   EXPECT_NEAR(entropy, 10.55, 0.03);
-  for (const Bf16 value : Values(weights, Describe(kSpec, Role::kMlpNorm, 0))) {
+  for (const Bf16 value : Values(weights, kSpec.layers[0].mlp_norm)) {
     EXPECT_NEAR(ToFloat(value), 1, 0.5);
   }
 }
@@ -73,17 +74,17 @@ TEST(SyntheticWeights, OnlyTheUntidyMlpsMissTheWindowOften) {
   const SyntheticWeights weights(kSpec);
   EXPECT_EQ(weights.UntidyTensors().size(), 9);
   EXPECT_NEAR(MeasureMissRate(weights, weights.UntidyTensors()).value(), 0.0041, 0.0002);
-  EXPECT_NEAR(MissRate(weights, Role::kUp, 0), 0.0001, 0.00005);
-  EXPECT_NEAR(MissRate(weights, Role::kUp, 4), 0.0001, 0.00005);
-  EXPECT_NEAR(MissRate(weights, Role::kQuery, 2), 0.0001, 0.00005);
+  EXPECT_NEAR(MissRate(weights, kSpec.layers[0].mlp.up.weight), 0.0001, 0.00005);
+  EXPECT_NEAR(MissRate(weights, kSpec.layers[4].mlp.up.weight), 0.0001, 0.00005);
+  EXPECT_NEAR(MissRate(weights, kSpec.layers[2].attention.query.weight), 0.0001, 0.00005);
 
   const SyntheticWeights chosen(kSpec, {.untidy_layers = {4}, .untidy_rate = kMaxUntidyRate});
-  EXPECT_NEAR(MissRate(chosen, Role::kUp, 4), kMaxUntidyRate, 0.001);
-  EXPECT_NEAR(MissRate(chosen, Role::kUp, 2), 0.0001, 0.00005);
+  EXPECT_NEAR(MissRate(chosen, kSpec.layers[4].mlp.up.weight), kMaxUntidyRate, 0.001);
+  EXPECT_NEAR(MissRate(chosen, kSpec.layers[2].mlp.up.weight), 0.0001, 0.00005);
 }
 
 TEST(SyntheticWeights, AnEighthOfTheRowsOrColumnsHoldsHalfOfTheMisses) {
-  const TensorInfo tensor = Describe(kSpec, Role::kGate, 2);
+  const TensorInfo tensor = kSpec.layers[2].mlp.gate.weight;
   const std::vector<Bf16> values = Values(SyntheticWeights(kSpec), tensor);
   std::vector<int> by_row(tensor.rows), by_column(tensor.columns);
   for (size_t index = 0; index < values.size(); ++index) {

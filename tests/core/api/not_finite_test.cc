@@ -20,8 +20,7 @@ class SpoiltModel : public RandomModel {
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override {
     GLYD_RETURN_IF_ERROR(RandomModel::Read(tensor, first, out));
     const int64_t index = (tensor.rows > 1 ? kSpoiltToken * tensor.columns : 0) + 3 - first;
-    if (tensor.role == tensor_.role && tensor.layer == tensor_.layer && index >= 0 &&
-        index < std::ssize(out)) {
+    if (tensor.name == tensor_.name && index >= 0 && index < std::ssize(out)) {
       out[index] = ToBf16(value_);
     }
     return absl::OkStatus();
@@ -52,7 +51,7 @@ GLYD_ON_EVERY_DEVICE(NotFiniteTest);
 TEST_P(NotFiniteTest, ANanInAnyTensorIsAnError) {
   const Tokens prompt = {kSpoiltToken, 1, 2, 3};
   for (const TensorInfo& tensor : ListTensors(sound_.spec())) {
-    SCOPED_TRACE(testing::Message() << "role " << int(tensor.role) << ", layer " << tensor.layer);
+    SCOPED_TRACE(tensor.name);
     const auto model = LoadFrom(SpoiltModel(tensor, NAN));
     const auto sequence = NewSequence(model, prompt);
     const Heard heard = Listen(Start(sequence, Options(Drawing(3))));
@@ -80,11 +79,13 @@ TEST_P(NotFiniteTest, SoIsAnInfiniteWeightOrOneWhoseSquareOverflows) {
   };
   for (const TensorInfo& tensor : ListTensors(sound_.spec())) {
     if (tensor.layer > 0) break;
-    EXPECT_TRUE(IsRefused(sample(tensor, INFINITY))) << int(tensor.role);
-    EXPECT_TRUE(IsRefused(sample(tensor, -INFINITY))) << int(tensor.role);
+    EXPECT_TRUE(IsRefused(sample(tensor, INFINITY))) << tensor.name;
+    EXPECT_TRUE(IsRefused(sample(tensor, -INFINITY))) << tensor.name;
   }
-  for (const Role role : {Role::kQuery, Role::kKey, Role::kOutput, Role::kDown}) {
-    EXPECT_TRUE(IsRefused(sample(Describe(sound_.spec(), role, 1), 1e30f))) << int(role);
+  const LayerSpec& layer = sound_.spec().layers[1];
+  for (const Linear& linear :
+       {layer.attention.query, layer.attention.key, layer.attention.output, layer.mlp.down}) {
+    EXPECT_TRUE(IsRefused(sample(linear.weight, 1e30f))) << linear.weight.name;
   }
 }
 
@@ -94,7 +95,7 @@ TEST_P(NotFiniteTest, ASequenceThatNeverMeetsTheNanIsUnharmed) {
   const Heard expected = Listen(Start(NewSequence(LoadFrom(sound_), {1, 2}), options));
   ASSERT_EQ(expected.tokens.size(), 40);
 
-  const auto model = LoadFrom(SpoiltModel(Describe(sound_.spec(), Role::kEmbedding), NAN));
+  const auto model = LoadFrom(SpoiltModel(sound_.spec().embedding, NAN));
   spy_.Hold("SetSampling");
   const auto spoilt = Start(NewSequence(model, {kSpoiltToken}), options);
   const auto beside = Start(NewSequence(model, {1, 2}), options);

@@ -4,7 +4,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/api/model_from_source.h"
 #include "tests/core/api/harness.h"
+#include "tests/support/random_model.h"
 #include "tests/support/reference_logits.h"
 
 namespace glyd {
@@ -187,6 +189,38 @@ TEST_P(SequenceTest, AFileOfFormatTwoGivesItsCacheToo) {
   EXPECT_THAT(NextLogits(restored_),
               testing::Pointwise(testing::FloatNear(0.05f),
                                  NextLogits(NewSequence(model, TokensOf(restored_)))));
+}
+
+// A page groups layers by their shapes, and a file has them in order.
+TEST_P(SequenceTest, LayersOfDifferentShapesAreSavedInOrder) {
+  const RandomModel uneven = RandomModel::Uneven();
+  const Tokens tokens = uneven.Tokens(70);
+  const auto load = [&](size_t layers) {
+    ModelSpec spec = uneven.spec();
+    spec.layers.resize(layers);
+    Owned<glyd_model> model;
+    Must(LoadModelFromSource(spec, uneven, OptionsToLoad({{"context", 128}}), model.out()));
+    return model;
+  };
+  const auto computed = [&](glyd_model* model) {
+    auto sequence = NewSequence(model, tokens);
+    Must(glyd_sequence_compute(sequence, nullptr));
+    return sequence;
+  };
+  const auto model = load(6);
+  const auto sequence = computed(model);
+  const std::string file = Save(sequence);
+
+  // A layer's cache does not depend on the layers after it.
+  const std::string start = Save(computed(load(2)));
+  const size_t cache = 56 + 4 * tokens.size() + 8;
+  const size_t position_bytes = (start.size() - cache - 8) / tokens.size();
+  EXPECT_TRUE(file.substr(cache, position_bytes) == start.substr(cache, position_bytes));
+
+  Must(Restore(model, file));
+  const Heard heard = Generate(restored_, Drawing(10));
+  EXPECT_EQ(heard.facts.Int("reused_tokens"), 69);
+  EXPECT_EQ(heard, Generate(sequence, Drawing(10)));
 }
 
 // Biases, windows, tied heads and each scaling of positions all enter a model's fingerprint.

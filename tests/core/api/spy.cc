@@ -36,13 +36,13 @@ class Spy::Wrapper : public Executor {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"CopyPage"}));
     return real_->CopyPage(from, to);
   }
-  absl::Status ReadPage(PageId page, absl::Span<Bf16> values) override {
+  absl::Status ReadPage(PageId page, absl::Span<std::byte> bytes) override {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"ReadPage"}));
-    return real_->ReadPage(page, values);
+    return real_->ReadPage(page, bytes);
   }
-  absl::Status WritePage(PageId page, absl::Span<const Bf16> values) override {
+  absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes) override {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"WritePage"}));
-    return real_->WritePage(page, values);
+    return real_->WritePage(page, bytes);
   }
   absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) override {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"SetPages"}));

@@ -31,7 +31,7 @@ class OneWeight : public WeightSource {
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override {
     for (Bf16& value : out) {
-      value = tensor.role == tensor_.role && tensor.layer == tensor_.layer && first++ == index_;
+      value = tensor.name == tensor_.name && first++ == index_;
     }
     return absl::OkStatus();
   }
@@ -56,6 +56,22 @@ TEST(FingerprintTest, TellsEveryWeightsPlaceFromEveryOthers) {
     }
   }
   EXPECT_EQ(seen.size(), CountParameters(model.spec()));
+}
+
+TEST(FingerprintTest, TellsWhichLayerDiffersInASetting) {
+  const RandomModel model({.layers = 3, .hidden = 8, .intermediate = 8, .vocabulary = 8});
+  std::set<uint64_t> whole = {Fingerprint(model.spec(), model, 100)};
+  for (int layer = 0; layer < 3; ++layer) {
+    for (const bool rope : {false, true}) {
+      ModelSpec spec = model.spec();
+      AttentionSpec& attention = spec.layers[layer].attention;
+      if (rope) attention.rope = {};
+      if (!rope) attention.multiplier *= 2;
+      whole.insert(Fingerprint(spec, model, 100));
+      EXPECT_NE(ArithmeticFingerprint(spec), ArithmeticFingerprint(model.spec()));
+    }
+  }
+  EXPECT_EQ(whole.size(), 7);
 }
 
 TEST(FingerprintTest, IsNotGivenUntilEveryRowHasBeenRead) {

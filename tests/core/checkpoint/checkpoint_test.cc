@@ -30,8 +30,8 @@ TEST(Checkpoint, ReadsEveryTensorThatTransformersSaved) {
       files += ReadWholeFile(file);
     }
     for (const TensorInfo& info : ListTensors(checkpoint->spec())) {
-      ASSERT_OK_AND_ASSIGN(const auto values, ReadWhole(*checkpoint, info.role, info.layer));
-      EXPECT_NE(files.find(BytesOf(values)), files.npos) << TensorName(info.role, info.layer);
+      ASSERT_OK_AND_ASSIGN(const auto values, ReadWhole(*checkpoint, info.name));
+      EXPECT_NE(files.find(BytesOf(values)), files.npos) << info.name;
     }
   }
 }
@@ -42,7 +42,7 @@ TEST(Checkpoint, OpensTheRealModel) {
   EXPECT_EQ(checkpoint->family(), "llama");
   EXPECT_TRUE(checkpoint->spec().tied_embeddings);
   EXPECT_EQ(checkpoint->spec().vocabulary, RealReferenceModel(folder).vocabulary);
-  EXPECT_OK(ReadWhole(*checkpoint, Role::kDown, 29));
+  EXPECT_OK(ReadWhole(*checkpoint, "model.layers.29.mlp.down_proj.weight"));
 }
 
 TEST(Checkpoint, ReadsSlicesFromSeveralThreads) {
@@ -50,7 +50,7 @@ TEST(Checkpoint, ReadsSlicesFromSeveralThreads) {
   const std::vector<Bf16> expected = Counting(kManyRows * 4);
   folder.tensors[kHeadName].bytes = BytesOf(expected);
   ASSERT_OK_AND_ASSIGN(const auto checkpoint, folder.SaveAndOpen());
-  const TensorInfo head = Describe(checkpoint->spec(), Role::kHead);
+  const TensorInfo head = checkpoint->spec().head;
 
   constexpr int kThreads = 4;
   constexpr int kSlice = 101;
@@ -70,7 +70,7 @@ TEST(Checkpoint, ReadsSlicesFromSeveralThreads) {
     EXPECT_THAT(checkpoint->Read(head, first, absl::MakeSpan(values)),
                 Fails(errors::kBadArgument, kHeadName));
   }
-  EXPECT_THAT(ReadWhole(*checkpoint, Role::kUpBias, 0),
+  EXPECT_THAT(ReadWhole(*checkpoint, "model.layers.0.mlp.up_proj.bias"),
               Fails(errors::kBadArgument, "up_proj.bias"));
 }
 
@@ -83,8 +83,8 @@ TEST(Checkpoint, TiedEmbeddingsAreOneTensorHoweverStored) {
     folder.tensors.erase(left_out);
     ASSERT_OK_AND_ASSIGN(const auto checkpoint, folder.SaveAndOpen());
     EXPECT_TRUE(checkpoint->spec().tied_embeddings);
-    EXPECT_EQ(ReadWhole(*checkpoint, Role::kEmbedding).value(), table);
-    EXPECT_EQ(ReadWhole(*checkpoint, Role::kHead).value(), table);
+    EXPECT_EQ(ReadWhole(*checkpoint, kEmbeddingName).value(), table);
+    EXPECT_EQ(ReadWhole(*checkpoint, kHeadName).value(), table);
   }
 }
 
@@ -94,8 +94,8 @@ TEST(Checkpoint, TiedEmbeddingsThatDifferAreUntied) {
     folder.tensors[kHeadName].bytes[index * sizeof(Bf16)] = 1;
     ASSERT_OK_AND_ASSIGN(const auto checkpoint, folder.SaveAndOpen());
     EXPECT_FALSE(checkpoint->spec().tied_embeddings);
-    EXPECT_EQ(ReadWhole(*checkpoint, Role::kEmbedding).value()[index], 0);
-    EXPECT_EQ(ReadWhole(*checkpoint, Role::kHead).value()[index], 1);
+    EXPECT_EQ(ReadWhole(*checkpoint, kEmbeddingName).value()[index], 0);
+    EXPECT_EQ(ReadWhole(*checkpoint, kHeadName).value()[index], 1);
   }
 }
 
@@ -105,7 +105,7 @@ TEST(Checkpoint, Float32KeepsEveryBf16AndRoundsOnlyWhenAsked) {
   for (const Bf16 value : expected) wide.push_back(uint32_t{value} << 16);
   TestFolder folder(/*tied=*/false, kManyRows);
   folder.tensors[kHeadName] = {{kManyRows, 4}, BytesOf(wide), "F32"};
-  EXPECT_EQ(ReadWhole(*folder.SaveAndOpen().value(), Role::kHead).value(), expected);
+  EXPECT_EQ(ReadWhole(*folder.SaveAndOpen().value(), kHeadName).value(), expected);
 
   // Two ties, which go to the even neighbour.
   wide.end()[-2] = 0x3f808000;
@@ -113,12 +113,11 @@ TEST(Checkpoint, Float32KeepsEveryBf16AndRoundsOnlyWhenAsked) {
   expected.end()[-2] = 0x3f80;
   expected.end()[-1] = 0x3f82;
   folder.tensors[kHeadName].bytes = BytesOf(wide);
-  const auto refused = ReadWhole(*folder.SaveAndOpen().value(), Role::kHead);
+  const auto refused = ReadWhole(*folder.SaveAndOpen().value(), kHeadName);
   for (const char* words : {"model.safetensors: lm_head.weight is float32", "--round-to-bf16"}) {
     EXPECT_THAT(refused, Fails(errors::kUnsupported, words));
   }
-  EXPECT_EQ(ReadWhole(*folder.Open({.round_to_bf16 = true}).value(), Role::kHead).value(),
-            expected);
+  EXPECT_EQ(ReadWhole(*folder.Open({.round_to_bf16 = true}).value(), kHeadName).value(), expected);
 }
 
 float Float16ByDefinition(int bits) {
@@ -134,7 +133,7 @@ TEST(Checkpoint, EachFloat16IsExactOrElseRoundedWhenAsked) {
   folder.tensors[kHeadName] = {{65536 / 4, 4}, BytesOf(Counting(65536)), "F16"};
   ASSERT_OK_AND_ASSIGN(const auto exact, folder.SaveAndOpen());
   ASSERT_OK_AND_ASSIGN(const auto rounding, folder.Open({.round_to_bf16 = true}));
-  ASSERT_OK_AND_ASSIGN(const auto rounded, ReadWhole(*rounding, Role::kHead));
+  ASSERT_OK_AND_ASSIGN(const auto rounded, ReadWhole(*rounding, kHeadName));
   for (int bits = 0; bits < 65536; ++bits) {
     const float value = Float16ByDefinition(bits);
     if (std::isnan(value)) {
@@ -143,7 +142,7 @@ TEST(Checkpoint, EachFloat16IsExactOrElseRoundedWhenAsked) {
     }
     ASSERT_EQ(rounded[bits], ToBf16(value)) << bits;
     Bf16 read = rounded[bits];
-    const absl::Status status = exact->Read(Describe(exact->spec(), Role::kHead), bits, {&read, 1});
+    const absl::Status status = exact->Read(exact->spec().head, bits, {&read, 1});
     ASSERT_EQ(status.ok(), ToFloat(rounded[bits]) == value) << bits;
     ASSERT_EQ(read, rounded[bits]) << bits;
   }

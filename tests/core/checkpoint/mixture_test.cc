@@ -49,9 +49,9 @@ TEST(Mixture, AnyFileThatChangesDuringALoadEndsIt) {
     for (const std::string name : {kFirstShard, kLastShard, "config.json", "tokenizer.json"}) {
       const ShardedFolder folder;
       ASSERT_OK_AND_ASSIGN(const auto checkpoint, Checkpoint::Open(folder.path()));
-      ASSERT_OK(ReadWhole(*checkpoint, Role::kEmbedding));
+      ASSERT_OK(ReadWhole(*checkpoint, kEmbeddingName));
       change(folder, folder.path() / name);
-      EXPECT_THAT(ReadWhole(*checkpoint, Role::kFinalNorm),
+      EXPECT_THAT(ReadWhole(*checkpoint, kFinalNormName),
                   Fails(errors::kDamaged, name + ": it changed while it was being read"))
           << program;
     }
@@ -65,7 +65,7 @@ TEST(Mixture, NoValueIsReadFromAFileThatWasWrittenTo) {
   ASSERT_OK_AND_ASSIGN(const auto checkpoint, folder.Open());
   kChanges.at("cp")(folder, folder.path() / "model.safetensors");
   Bf16 value = 0;
-  EXPECT_THAT(checkpoint->Read(Describe(checkpoint->spec(), Role::kHead), 0, {&value, 1}),
+  EXPECT_THAT(checkpoint->Read(checkpoint->spec().head, 0, {&value, 1}),
               Fails(errors::kDamaged, "model.safetensors: it changed"));
 }
 
@@ -75,7 +75,7 @@ TEST(Mixture, ABackupOrALogIsNoChange) {
   fs::create_hard_link(folder.path() / kFirstShard, folder.path() / "backup");
   fs::permissions(folder.path() / kLastShard, fs::perms::owner_read);
   folder.Write("trainer_state.json", "{}");
-  EXPECT_OK(ReadWhole(*checkpoint, Role::kFinalNorm));
+  EXPECT_OK(ReadWhole(*checkpoint, kFinalNormName));
 }
 
 TEST(Mixture, AnyFileThatChangesDuringAPackEndsIt) {

@@ -65,7 +65,7 @@ TEST(Refusal, SaysTruncatedAtEveryLength) {
     std::filesystem::resize_file(file, size);
     ASSERT_THAT(folder.Open(), Fails(errors::kDamaged, "model.safetensors: truncated")) << size;
   }
-  EXPECT_THAT(ReadWhole(*opened_before, Role::kHead), Fails(errors::kDamaged, "model.safetensors"));
+  EXPECT_THAT(ReadWhole(*opened_before, kHeadName), Fails(errors::kDamaged, "model.safetensors"));
 }
 
 TEST(Refusal, SaysWhatIsWrongWithAWeightsFile) {

@@ -9,12 +9,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/checkpoint/checkpoint.h"
-#include "core/families/families.h"
+#include "core/families/decoder.h"
 #include "tests/support/testing.h"
 
 namespace glyd {
 
 inline constexpr char kEmbeddingName[] = "model.embed_tokens.weight";
+inline constexpr char kFinalNormName[] = "model.norm.weight";
 inline constexpr char kHeadName[] = "lm_head.weight";
 
 struct TestTensor {
@@ -53,16 +54,16 @@ class TestFolder : public ScratchFolder {
           absl::StrCat(R"({"model_type": "llama", "num_hidden_layers": 1, "hidden_size": 4,
               "intermediate_size": 6, "num_attention_heads": 2, "vocab_size": )",
                        vocabulary, R"(, "tie_word_embeddings": )", tied ? "true}" : "false}"));
-    const ModelSpec spec = {.layers = 1,
-                            .hidden = 4,
-                            .intermediate = 6,
-                            .heads = 2,
-                            .kv_heads = 2,
-                            .head_size = 2,
-                            .vocabulary = vocabulary};
+    const ModelSpec spec = PlainDecoder({.vocab_size = vocabulary,
+                                         .hidden_size = 4,
+                                         .intermediate_size = 6,
+                                         .num_hidden_layers = 1,
+                                         .num_attention_heads = 2,
+                                         .num_key_value_heads = 2,
+                                         .head_dim = 2});
     for (const TensorInfo& info : ListTensors(spec)) {
-      tensors[TensorName(info.role, info.layer)] = {
-          info.rows == 1 ? std::vector{info.columns} : std::vector{info.rows, info.columns},
+      tensors[info.name] = {
+          info.is_vector ? std::vector{info.columns} : std::vector{info.rows, info.columns},
           BytesOf(std::vector<Bf16>(info.size()))};
     }
   }
@@ -79,9 +80,12 @@ class TestFolder : public ScratchFolder {
   TestTensors tensors;
 };
 
-inline absl::StatusOr<std::vector<Bf16>> ReadWhole(const Checkpoint& checkpoint, Role role,
-                                                   int layer = -1) {
-  const TensorInfo info = Describe(checkpoint.spec(), role, layer);
+inline absl::StatusOr<std::vector<Bf16>> ReadWhole(const Checkpoint& checkpoint,
+                                                   const std::string& name) {
+  TensorInfo info = name == kHeadName ? checkpoint.spec().head : TensorInfo{name};
+  for (const TensorInfo& tensor : ListTensors(checkpoint.spec())) {
+    if (tensor.name == name) info = tensor;
+  }
   std::vector<Bf16> values(info.size());
   GLYD_RETURN_IF_ERROR(checkpoint.Read(info, 0, absl::MakeSpan(values)));
   return values;

@@ -22,6 +22,12 @@ absl::StatusOr<ModelSpec> ReadWith(const std::string& members) {
   return ReadText(R"({"model_type": "llama", )" + members + "}");
 }
 
+std::vector<int> Windows(const ModelSpec& spec) {
+  std::vector<int> windows;
+  for (const LayerSpec& layer : spec.layers) windows.push_back(layer.attention.window);
+  return windows;
+}
+
 // Defaults, nulls, ignored keys, windows and each spelling of each RoPE.
 TEST(Config, MeansWhatItMeansToTransformers) {
   const auto cases = nlohmann::json::parse(ReadWholeFile("tests/data/models/configs.json"));
@@ -30,25 +36,26 @@ TEST(Config, MeansWhatItMeansToTransformers) {
     const std::string text = recorded.at("config").dump();
     SCOPED_TRACE(text);
     ASSERT_OK_AND_ASSIGN(const ModelSpec spec, ReadText(text));
-    const nlohmann::json exact = {{"layers", spec.layers},
+    const auto& [attention_norm, attention, mlp_norm, mlp] = spec.layers[0];
+    const nlohmann::json exact = {{"layers", spec.layers.size()},
                                   {"hidden", spec.hidden},
                                   {"vocabulary", spec.vocabulary},
-                                  {"intermediate", spec.intermediate},
-                                  {"heads", spec.heads},
-                                  {"kv_heads", spec.kv_heads},
-                                  {"head_size", spec.head_size},
+                                  {"intermediate", mlp.up.weight.rows},
+                                  {"heads", attention.heads},
+                                  {"kv_heads", attention.kv_heads},
+                                  {"head_size", attention.head_size},
                                   {"tied_embeddings", spec.tied_embeddings},
-                                  {"qk_norm", spec.qk_norm},
-                                  {"qkv_bias", spec.qkv_bias},
-                                  {"output_bias", spec.output_bias},
-                                  {"mlp_bias", spec.mlp_bias},
-                                  {"windows", spec.windows}};
+                                  {"qk_norm", attention.query_norm.present()},
+                                  {"qkv_bias", attention.query.bias.present()},
+                                  {"output_bias", attention.output.bias.present()},
+                                  {"mlp_bias", mlp.up.bias.present()},
+                                  {"windows", Windows(spec)}};
     EXPECT_EQ(exact.dump(), recorded.at("exact").dump());
-    const std::vector<float> numbers = {spec.norm_epsilon,         spec.rope_scale,
-                                        spec.embedding_multiplier, spec.attention_multiplier,
+    const std::vector<float> numbers = {spec.norm_epsilon,         attention.rope.scale,
+                                        spec.embedding_multiplier, attention.multiplier,
                                         spec.residual_multiplier,  spec.logits_multiplier};
     EXPECT_THAT(numbers, Pointwise(FloatEq(), recorded.at("numbers").get<std::vector<float>>()));
-    EXPECT_THAT(spec.rope_frequencies,
+    EXPECT_THAT(attention.rope.frequencies,
                 Pointwise(FloatEq(), recorded.at("frequencies").get<std::vector<float>>()));
     if (text.find("rope") == text.npos) {
       EXPECT_EQ(spec.max_context, recorded.at("stated_context").get<int>());
@@ -62,12 +69,16 @@ TEST(Config, AMinistralIsAMistralWithLayerTypes) {
         "num_hidden_layers": 2, "layer_types": ["full_attention", "sliding_attention"],
         "attention_bias": true, "architectures": [")" + architecture +
                                                         "\"]"));
-    EXPECT_THAT(spec.windows, testing::ElementsAre(0, 4096));
-    EXPECT_EQ(spec.kv_heads, 8);
-    EXPECT_EQ(spec.intermediate, 14336);
+    EXPECT_THAT(Windows(spec), testing::ElementsAre(0, 4096));
+    EXPECT_EQ(spec.layers[0].attention.kv_heads, 8);
+    EXPECT_EQ(spec.layers[0].mlp.up.weight.rows, 14336);
     EXPECT_EQ(spec.max_context, 131072);
-    EXPECT_FALSE(spec.qkv_bias);
+    EXPECT_FALSE(spec.layers[0].attention.query.bias.present());
   }
+}
+
+TEST(Config, WithoutAWindowItsSwitchIsNotRead) {
+  EXPECT_OK(ReadWith(R"("model_type": "qwen2", "sliding_window": null, "use_sliding_window": 0)"));
 }
 
 TEST(Config, ANumberThatIsNotFiniteMattersOnlyWhereItIsUsed) {
@@ -204,13 +215,13 @@ TEST(Config, ReadsPublishedModels) {
     SCOPED_TRACE(model.name);
     ASSERT_OK_AND_ASSIGN(const ModelSpec spec, read(model.name));
     EXPECT_EQ(CountParameters(spec), model.parameters);
-    EXPECT_EQ(spec.head_size, model.head_size);
+    EXPECT_EQ(spec.layers[0].attention.head_size, model.head_size);
     EXPECT_EQ(spec.max_context, model.context);
-    EXPECT_THAT(spec.windows, Each(model.window));
+    EXPECT_THAT(Windows(spec), Each(model.window));
   }
   ASSERT_OK_AND_ASSIGN(const ModelSpec granite, read("granite-3.3-8b-instruct"));
   EXPECT_EQ(granite.vocabulary, 49159);
-  EXPECT_THAT((std::vector{granite.embedding_multiplier, granite.attention_multiplier,
+  EXPECT_THAT((std::vector{granite.embedding_multiplier, granite.layers.back().attention.multiplier,
                            granite.residual_multiplier, granite.logits_multiplier}),
               testing::ElementsAre(12.0f, 0.0078125f, 0.22f, 0.0625f));
   EXPECT_THAT(read("Qwen3-32B-FP8"), Fails(errors::kUnsupported, "FP8"));

@@ -101,13 +101,13 @@ TEST(PackedFolder, AnyRangeReadsAsInTheSource) {
   ASSERT_OK(model.Pack());
   ASSERT_OK_AND_ASSIGN(const auto plain, model.source.Open());
   ASSERT_OK_AND_ASSIGN(const auto packed, Checkpoint::Open(model.folder));
-  ASSERT_OK_AND_ASSIGN(const std::vector<Bf16> all, ReadWhole(*plain, Role::kHead));
+  ASSERT_OK_AND_ASSIGN(const std::vector<Bf16> all, ReadWhole(*plain, kHeadName));
   const int edges[] = {0, 1, 32767, 32768, 32769, 65536, 79999, 80000};
   for (const int first : edges) {
     for (const int end : edges) {
       if (end < first) continue;
       std::vector<Bf16> values(end - first);
-      ASSERT_OK(packed->Read(Describe(packed->spec(), Role::kHead), first, absl::MakeSpan(values)));
+      ASSERT_OK(packed->Read(packed->spec().head, first, absl::MakeSpan(values)));
       EXPECT_TRUE(std::equal(values.begin(), values.end(), all.begin() + first));
     }
   }

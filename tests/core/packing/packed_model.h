@@ -35,7 +35,7 @@ inline absl::StatusOr<std::vector<Bf16>> LoadValues(const std::filesystem::path&
   GLYD_ASSIGN_OR_RETURN(const auto checkpoint, Checkpoint::Open(folder));
   std::vector<Bf16> all;
   for (const TensorInfo& tensor : ListTensors(checkpoint->spec())) {
-    GLYD_ASSIGN_OR_RETURN(const auto values, ReadWhole(*checkpoint, tensor.role, tensor.layer));
+    GLYD_ASSIGN_OR_RETURN(const auto values, ReadWhole(*checkpoint, tensor.name));
     all.insert(all.end(), values.begin(), values.end());
   }
   return all;

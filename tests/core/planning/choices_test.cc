@@ -1,6 +1,7 @@
 // The engine's choices that need no model: which device, which arrangement, and which guesses.
 #include "core/base/show_size.h"
 #include "core/engine/speculation.h"
+#include "core/families/decoder.h"
 #include "core/planning/device_choice.h"
 #include "core/planning/load_plan.h"
 #include "tests/support/testing.h"
@@ -58,17 +59,16 @@ TEST(ShowBytesTest, AFigureToTakeAsABudgetIsNeverTooSmall) {
 }
 
 ModelSpec Qwen3(int layers, int hidden, int intermediate, int heads) {
-  return {.layers = layers,
-          .hidden = hidden,
-          .intermediate = intermediate,
-          .heads = heads,
-          .kv_heads = 8,
-          .head_size = 128,
-          .vocabulary = 151936,
-          .max_context = 40960,
-          .qk_norm = true,
-          .windows = std::vector<int>(layers),
-          .rope_frequencies = std::vector<float>(64)};
+  ModelSpec spec = PlainDecoder({.vocab_size = 151936,
+                                 .hidden_size = hidden,
+                                 .intermediate_size = intermediate,
+                                 .num_hidden_layers = layers,
+                                 .num_attention_heads = heads,
+                                 .num_key_value_heads = 8,
+                                 .head_dim = 128,
+                                 .max_position_embeddings = 40960});
+  AddQueryKeyNorms(spec);
+  return spec;
 }
 
 std::string Summary(const LoadPlan& plan) {
@@ -100,7 +100,7 @@ TEST_F(GpuPlanTest, Qwen3FitsTheBudgetsOfATwelveAndATwentyGigabyteCard) {
     const LoadPlan desktop = PlanLoad(spec, options, {.gpu = 0}, {89, GiB(80)}).value();
     EXPECT_EQ(Summary(desktop), "smallest host") << desktop.shortfall;
     EXPECT_LE(plan.memory.total_bytes(), budget);
-    EXPECT_EQ(plan.memory.cache_bytes, int64_t{4096} * spec.layers * 2 * 8 * 128 * 2);
+    EXPECT_EQ(plan.memory.cache_bytes, int64_t{4096} * spec.layers.size() * 2 * 8 * 128 * 2);
     EXPECT_GT(plan.memory.host_bytes, int64_t{2} * spec.vocabulary * spec.hidden);
   }
 }

@@ -8,6 +8,7 @@
 #include "core/api/model_from_source.h"
 #include "core/base/format.h"
 #include "core/checkpoint/checkpoint.h"
+#include "core/verify/model_part.h"
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/harness.h"
 #include "tests/support/random_model.h"
@@ -56,23 +57,33 @@ class FaultyPacking : public RoundTrip {
 // Gives one bit of a tensor wrong, in the `nth` reading of it alone.
 class FaultyModel : public RandomModel {
  public:
-  FaultyModel(Role role, int layer, int64_t index, int nth)
-      : RandomModel(kShape), role_(role), layer_(layer), index_(index), spared_(nth) {}
+  FaultyModel(std::string name, int64_t index, int nth)
+      : RandomModel(kShape), name_(std::move(name)), index_(index), spared_(nth) {}
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override {
     GLYD_RETURN_IF_ERROR(RandomModel::Read(tensor, first, out));
-    const bool holds = tensor.role == role_ && tensor.layer == layer_ && first <= index_ &&
-                       index_ < first + std::ssize(out);
+    const bool holds = tensor.name == name_ && first <= index_ && index_ < first + std::ssize(out);
     if (holds && spared_-- == 0) out[index_ - first] ^= 0x40;
     return absl::OkStatus();
   }
 
  private:
-  Role role_;
-  int layer_;
+  std::string name_;
   int64_t index_;
   mutable std::atomic<int> spared_;
 };
+
+TEST(CutModelTest, EveryPartFitsWhereLayersDiffer) {
+  const RandomModel model = RandomModel::Uneven();
+  const int64_t room = CountParameters(verify::LeastPart(model.spec(), model, 3).spec());
+  const auto fits = [&](const ModelSpec& part) { return CountParameters(part) <= room; };
+  int layers = 0;
+  for (const verify::ModelPart& part : verify::CutModel(model.spec(), model, fits)) {
+    EXPECT_TRUE(fits(part.spec())) << part.layers().first;
+    layers += part.layers().count;
+  }
+  EXPECT_EQ(layers, 6);
+}
 
 class VerifyTest : public ApiTest {
  protected:
@@ -184,8 +195,9 @@ TEST_P(VerifyTest, InLittleRoomItGoesALayerAtATimeAndMissesNothing) {
   EXPECT_THAT(verdict.report, HasSubstr("6 parts of up to 1 layer"));
 
   // The check of the weights reads each first, and bf16 second.
-  EXPECT_THAT(Failure(FaultyModel(Role::kDown, 2, 777, 2), budget), HasSubstr("layers 2 to 2"));
-  EXPECT_THAT(Failure(FaultyModel(Role::kHead, -1, 2099 * 72, 2), budget),
+  EXPECT_THAT(Failure(FaultyModel("model.layers.2.mlp.down_proj.weight", 777, 2), budget),
+              HasSubstr("layers 2 to 2"));
+  EXPECT_THAT(Failure(FaultyModel("lm_head.weight", 2099 * 72, 2), budget),
               HasSubstr("position 0 (in the prompt), token 2099"));
 }
 

@@ -84,6 +84,20 @@ testing::AssertionResult Same(const std::vector<Launch>& a, const std::vector<La
 class CardTest : public testing::TestWithParam<Card> {};
 INSTANTIATE_TEST_SUITE_P(, CardTest, testing::ValuesIn(kCards), testing::PrintToStringParamName());
 
+TEST_P(CardTest, ADryRunCountsWhatALoadAllocates) {
+  InsertCard(GetParam());
+  const RandomModel model = RandomModel::Uneven();
+  // No longer, since the dry run assumes cuBLASLt for long prompts and this machine has none.
+  const ExecutorOptions options{.host_embedding = true, .context = 256, .threads = 1};
+  const MemoryNeeds needs = CudaMemoryNeeds(model.spec(), options, GetParam().capability);
+  Driver driver({"fake", true}, model, options);
+  Require(driver->SetSampling(0, {.presence_penalty = 1}, std::vector<TokenBias>(512), {}));
+  Require(driver->SetMask(0, std::vector<uint32_t>(CeilDiv(model.spec().vocabulary, 32))));
+  Require(driver->AllocatePage());
+  const ExecutorFacts facts = driver->facts();
+  EXPECT_EQ(facts.used_bytes - facts.weight_bytes, needs.working_bytes + needs.page_bytes);
+}
+
 TEST_P(CardTest, GetsTheSameLaunchesUnderAnyName) {
   Card card = GetParam();
   const std::vector<Launch> launches = LaunchesOn(card);

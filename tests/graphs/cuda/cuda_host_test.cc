@@ -20,8 +20,7 @@ TEST_P(CudaHostTest, PublishedShapesNeedNoFallbackAndAgreeWithCublasLt) {
     absl::StatusOr<ModelSpec> spec = ReadModelSpec(entry.path());
     if (spec.status().code() == errors::kUnsupported) continue;
     ASSERT_OK(spec);
-    spec->layers = 2;
-    spec->windows.resize(2);
+    spec->layers.resize(2);
     const SyntheticWeights model(*spec);
     Driver own(device(), model, {.context = 64});
     const Logits logits = own.Run(tokens, {10});

@@ -252,7 +252,9 @@ TEST(ExactProductTest, BandsFitTheScratch) {
       const MatrixShape band{ExactProduct::BandRows(shape, tokens), shape.columns};
       EXPECT_LE(band.bf16_bytes(), size_t{256} << 20);
       EXPECT_TRUE(band.rows == shape.rows || band.rows % kTileRows == 0);
-      EXPECT_GE(ExactProduct::ScratchBytes({shape}, tokens, true),
+      const auto counter = Device::ForDryRun(90, 0);
+      ASSERT_OK(ExactProduct::Create(*counter, {shape}, tokens, true));
+      EXPECT_GE(counter->used_bytes() - kPoolSlackBytes,
                 band.bf16_bytes() + sizeof(float) * band.padded_rows() * tokens);
     }
   }
