@@ -26,6 +26,8 @@ LLAMA3 = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, TRAINE
 YARN = {"rope_type": "yarn", "factor": 4.0, TRAINED: 32768}
 ALTERNATING = ["sliding_attention", "full_attention"] * 2
 
+FAMILIES = ["llama", "qwen3", "qwen2", "mistral", "granite"]
+
 FOR_EVERY_FAMILY: list[Settings] = [
     {},
     {"num_hidden_layers": 2, "hidden_size": 1024, "num_attention_heads": 64},
@@ -75,7 +77,7 @@ ROPES: list[Settings] = [
 CONFIGS: list[Settings] = [
     *(
         {"model_type": family, **settings}
-        for family in ("llama", "qwen3", "qwen2", "mistral", "granite")
+        for family in FAMILIES
         for settings in FOR_EVERY_FAMILY
     ),
     *({"num_hidden_layers": 4, "head_dim": 8, **settings} for settings in WINDOWS),

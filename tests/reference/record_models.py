@@ -1,8 +1,8 @@
 """Saves tiny random checkpoints, and records transformers' logits for them and for a real model.
 
-    python tests/reference/record_models.py FOLDER_OF_SMOLLM2_135M_INSTRUCT
+    python tests/reference/record_models.py [NAME...] [--real FOLDER_OF_SMOLLM2_135M_INSTRUCT]
 
-It rewrites tests/data/models, which tests/support/reference_logits.h reads: references.json, a
+It writes those to tests/data/models, which tests/support/reference_logits.h reads: references.json, a
 folder for each tiny model, and NAME.logits (little-endian float32, [positions][columns]).
 """
 
@@ -261,18 +261,21 @@ def record_real(folder: Path) -> Settings:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("real_model", type=Path)
-    real_model = parser.parse_args().real_model
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(MODELS))
+    parser.add_argument("--real", type=Path)
+    arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     transformers.logging.disable_progress_bar()
 
-    OUTPUT.mkdir(parents=True, exist_ok=True)
-    tiny = [record_tiny(name, settings) for name, settings in MODELS.items()]
-    lines = ",\n".join(json.dumps(reference) for reference in tiny)
+    index = json.loads((OUTPUT / "references.json").read_text())
+    tiny = {reference["name"]: reference for reference in index["tiny"]}
+    tiny |= {name: record_tiny(name, MODELS[name]) for name in arguments.names}
+    real = record_real(arguments.real) if arguments.real else index["real"]
+    lines = ",\n".join(json.dumps(reference) for reference in tiny.values())
     (OUTPUT / "references.json").write_text(
         f'{{"transformers": "{transformers.__version__}",\n'
-        f'"real": {json.dumps(record_real(real_model))},\n'
+        f'"real": {json.dumps(real)},\n'
         f'"tiny": [\n{lines}\n]}}\n'
     )
 
