@@ -26,7 +26,7 @@ LLAMA3 = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, TRAINE
 YARN = {"rope_type": "yarn", "factor": 4.0, TRAINED: 32768}
 ALTERNATING = ["sliding_attention", "full_attention"] * 2
 
-FAMILIES = ["llama", "qwen3", "qwen2", "mistral", "granite"]
+FAMILIES = ["llama", "qwen3", "qwen2", "mistral", "granite", "smollm3"]
 
 FOR_EVERY_FAMILY: list[Settings] = [
     {},
@@ -56,6 +56,15 @@ WINDOWS: list[Settings] = [
     {"model_type": "mistral", "sliding_window": 7, "layer_types": ALTERNATING},
 ]
 
+SLIDING = {"model_type": "smollm3", "use_sliding_window": True, "sliding_window": 7}
+LAYERS_WITHOUT_ROPE: list[Settings] = [
+    SLIDING,
+    {**SLIDING, "sliding_window": None},
+    {**SLIDING, "no_rope_layer_interval": 2},
+    {**SLIDING, "no_rope_layers": [1, 0, 0, 1, 0]},
+    {**SLIDING, "layer_types": ALTERNATING},
+]
+
 ROPES: list[Settings] = [
     {"rope_theta": 1000000, "rope_scaling": None},
     {"rope_theta": 5.0, "rope_parameters": {"rope_theta": 700.0}},
@@ -80,7 +89,10 @@ CONFIGS: list[Settings] = [
         for family in FAMILIES
         for settings in FOR_EVERY_FAMILY
     ),
-    *({"num_hidden_layers": 4, "head_dim": 8, **settings} for settings in WINDOWS),
+    *(
+        {"num_hidden_layers": 4, "head_dim": 8, **settings}
+        for settings in WINDOWS + LAYERS_WITHOUT_ROPE
+    ),
     *(
         {"model_type": "llama", "num_hidden_layers": 1, "head_dim": 96, **settings}
         for settings in ROPES
@@ -121,6 +133,9 @@ def describe(settings: Settings) -> Settings:
             "output_bias": attention.o_proj.bias is not None,
             "mlp_bias": layer.mlp.up_proj.bias is not None,
             "windows": [window(config, each.self_attn) for each in model.layers],
+            "rope": [
+                bool(getattr(each.self_attn, "use_rope", True)) for each in model.layers
+            ],
         },
         "numbers": [
             model.norm.variance_epsilon,

@@ -124,6 +124,25 @@ MODELS: dict[str, Settings] = {
         "residual_multiplier": 0.6,
         "logits_scaling": 3.0,
     },
+    "smollm3": {
+        "model_type": "smollm3",
+        **shape(32, 40, 2, 1, 90),
+        "num_hidden_layers": 4,
+        "pad_token_id": None,
+        "rope_parameters": rope("default", 100.0),
+    },
+    "smollm3_listed": {
+        "model_type": "smollm3",
+        **shape(32, 40, 4, 2, 90),
+        "head_dim": 16,
+        "pad_token_id": None,
+        "no_rope_layers": [0, 1],
+        "use_sliding_window": True,
+        "sliding_window": 9,
+        "rope_parameters": rope(
+            "yarn", 100.0, factor=16.0, original_max_position_embeddings=256
+        ),
+    },
 }
 SHARDED = {"llama_llama3", "qwen3_yarn"}
 
@@ -178,6 +197,9 @@ def config_ablations(settings: Settings) -> Iterator[tuple[str, Settings]]:
         yield "window's edge", {"sliding_window": window + 1}
     if "max_window_layers" in settings:
         yield "full layers", {"max_window_layers": 0}
+    if settings["model_type"] == "smollm3":
+        everywhere = [1] * settings["num_hidden_layers"]
+        yield "layers without RoPE", {"no_rope_layers": everywhere}
     for key in settings:
         if key.endswith(("_multiplier", "logits_scaling")):
             yield key, {key: 1.0}

@@ -37,6 +37,8 @@ TEST(Config, MeansWhatItMeansToTransformers) {
     SCOPED_TRACE(text);
     ASSERT_OK_AND_ASSIGN(const ModelSpec spec, ReadText(text));
     const auto& [attention_norm, attention, mlp_norm, mlp] = spec.layers[0];
+    std::vector<bool> rope;
+    for (const LayerSpec& layer : spec.layers) rope.push_back(layer.attention.rope != Rope{});
     const nlohmann::json exact = {{"layers", spec.layers.size()},
                                   {"hidden", spec.hidden},
                                   {"vocabulary", spec.vocabulary},
@@ -49,7 +51,8 @@ TEST(Config, MeansWhatItMeansToTransformers) {
                                   {"qkv_bias", attention.query.bias.present()},
                                   {"output_bias", attention.output.bias.present()},
                                   {"mlp_bias", mlp.up.bias.present()},
-                                  {"windows", Windows(spec)}};
+                                  {"windows", Windows(spec)},
+                                  {"rope", rope}};
     EXPECT_EQ(exact.dump(), recorded.at("exact").dump());
     const std::vector<float> numbers = {spec.norm_epsilon,         attention.rope.scale,
                                         spec.embedding_multiplier, attention.multiplier,
@@ -154,6 +157,9 @@ TEST(Config, RefusesByName) {
       {R"("layer_types": ["linear_attention"])", errors::kUnsupported, "[0] is linear_attention"},
       {R"("layer_types": ["sliding_attention"])", errors::kDamaged, "no sliding window"},
       {R"("layer_types": ["full_attention"])", errors::kDamaged, "lists 1 layers of 32"},
+      {R"("model_type": "smollm3", "no_rope_layers": [1])", errors::kDamaged,
+       "lists 1 layers of 36"},
+      {R"("model_type": "smollm3", "no_rope_layer_interval": 0)", errors::kDamaged, "at least 1"},
       {R"("hidden_size": "4096")", errors::kDamaged, "hidden_size must be a whole number"},
       {R"("hidden_size": 40.5)", errors::kDamaged, "hidden_size must be a whole number"},
       {R"("hidden_size": 8)", errors::kDamaged, "head_dim is 0"},
