@@ -1,7 +1,7 @@
 // The standard library throws when memory runs out. Here that becomes a status like any other.
 #pragma once
 
-#include "absl/status/status.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 
