@@ -13,7 +13,9 @@ if(GLYD_HAS_CUDA)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fake_driver)
 
   glyd_test(dispatch_test FOLDERS gpu LINKS glyd_api fake_driver)
-  target_sources(dispatch_test PRIVATE ../graphs/driver.cc ../core/api/harness.cc ../core/api/spy.cc)
+  target_sources(dispatch_test PRIVATE ../graphs/driver.cc ../core/api/harness.cc ../core/api/spy.cc
+    ../core/api/allocations.cc)
   # With the old tags, the test's own search path comes before LD_LIBRARY_PATH and a real driver.
-  target_link_options(dispatch_test PRIVATE LINKER:--disable-new-dtags,--wrap=dlopen)
+  target_link_options(dispatch_test PRIVATE LINKER:--disable-new-dtags,--wrap=dlopen
+    LINKER:--wrap=mi_calloc_aligned,--wrap=mi_free)
 endif()

@@ -15,13 +15,17 @@ absl::StatusOr<CUcontext> NewContext(CUdevice device) {
 
 // The primary context or the private one. Neither is ever released.
 absl::StatusOr<CUcontext> LastingContext(CUdevice device, bool primary, bool primary_is_active) {
-  struct Contexts {
+  // Making a context is slow, and must not hold up the models that run in other ones.
+  struct Held {
     std::mutex mutex;
-    std::map<std::pair<CUdevice, bool>, CUcontext> held;
+    CUcontext context = nullptr;
   };
-  static Contexts& contexts = *new Contexts;
-  const std::lock_guard lock(contexts.mutex);
-  CUcontext& context = contexts.held[{device, primary}];
+  static std::mutex finding;
+  static auto& all = *new std::map<std::pair<CUdevice, bool>, Held>;
+  std::unique_lock lock(finding);
+  auto& [making, context] = all[{device, primary}];
+  lock.unlock();
+  lock = std::unique_lock(making);
   // After the host's cudaDeviceReset, retaining the primary context starts it again.
   if (primary && (context == nullptr || !primary_is_active)) {
     GLYD_CUDA(cuDevicePrimaryCtxRetain(&context, device));
@@ -47,7 +51,10 @@ bool AllowsPrivateContext(int index) {
   return mode.ok() && *mode == CU_COMPUTEMODE_DEFAULT;
 }
 
-ScopedDevice::ScopedDevice(int index, Context context) : status_(Enter(index, context)) {}
+// It delegates so that the destructor runs if Enter throws.
+ScopedDevice::ScopedDevice(int index, Context context) : ScopedDevice() {
+  status_ = Enter(index, context);
+}
 
 absl::Status ScopedDevice::Enter(int index, Context context) {
   GLYD_RETURN_IF_ERROR(RequireDriver());

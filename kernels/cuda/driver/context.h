@@ -35,6 +35,7 @@ class ScopedDevice {
   const absl::Status& status() const { return status_; }
 
  private:
+  ScopedDevice() = default;
   absl::Status Enter(int index, Context context);
 
   bool entered_ = false;  // there is something to undo

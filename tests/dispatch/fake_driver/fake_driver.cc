@@ -7,6 +7,7 @@
 #include <map>
 #include <string_view>
 
+#include <utility>
 #include "kernels/cuda/driver/driver.h"
 
 struct CUctx_st {};
@@ -113,6 +114,10 @@ void PlayContexts(cuda::DriverFunctions& fake) {
   fake.cuCtxDestroy = [](CUcontext) { return Give(&other_contexts, other_contexts - 1); };
   fake.cuCtxGetCurrent = [](CUcontext* context) { return Give(context, current_context); };
   fake.cuCtxSetCurrent = [](CUcontext context) { return Give(&current_context, context); };
+  fake.cuThreadExchangeStreamCaptureMode = [](CUstreamCaptureMode* mode) {
+    thread_local CUstreamCaptureMode own = CU_STREAM_CAPTURE_MODE_GLOBAL;
+    return Give(mode, std::exchange(own, *mode));
+  };
 }
 
 void PlayKernels(cuda::DriverFunctions& fake) {

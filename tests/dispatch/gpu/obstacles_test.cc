@@ -1,6 +1,8 @@
 // What a caller gets from a GPU or a driver that cannot serve.
 #include <cstdlib>
 
+#include "kernels/cuda/driver/context.h"
+#include "tests/core/api/allocations.h"
 #include "tests/core/api/harness.h"
 #include "tests/dispatch/fake_driver/fake_driver.h"
 
@@ -101,6 +103,19 @@ TEST(Obstacle, LookingForOneLeavesNoContext) {
   EXPECT_EQ(Contexts(), 0);
   EXPECT_EQ(FactsOf(LoadByDefault()).Text("device"), "cuda:0");
   EXPECT_EQ(Contexts(), 1);
+}
+
+TEST(Obstacle, RunningOutOfHostMemoryLeavesTheThreadsCaptureMode) {
+  Card held = WorkingCard();
+  held.making_a_context = CUDA_ERROR_DEVICE_UNAVAILABLE;  // its message needs memory
+  InsertCard(held);
+  ASSERT_OK(cuda::RequireDriver());
+  FailAllocation(0, /*lasting=*/false);
+  EXPECT_THROW(cuda::ScopedDevice(0), std::bad_alloc);
+  ASSERT_TRUE(StopFailingAllocations());
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  cuda::TheDriver().cuThreadExchangeStreamCaptureMode(&mode);
+  EXPECT_EQ(mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
 TEST(Obstacle, AResetBetweenModelsIsNone) {
