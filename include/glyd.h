@@ -18,6 +18,8 @@
  *   piece        What one read of a stream returns: usually one token, with its text.
  *   option       A setting that you pass by name, such as "temperature".
  *   fact         A read-only value that Glyd reports by name, such as "used_bytes".
+ *   layout       A format for a model's weights in memory.
+ *   kernel       A function that runs on the device, such as one matrix multiplication.
  *   prefill      Running the model over a prompt, many tokens at a time.
  *   decode step  One run of the model that adds the next token to every running stream.
  *   logits       The model's scores for the next token, one for each token in its vocabulary.
@@ -107,7 +109,7 @@ typedef struct glyd_error glyd_error;     /* why a call failed */
  *   "layout"          text   How the weights are stored in memory. Every layout gives the same
  *                            logits.
  *                            "auto" (the default): The fastest layout that fits the free memory and
- *                            the budget.
+ *                            the memory budget.
  *                            "bf16": Uncompressed, 16 bits per weight.
  *                            "12bit": About 12 bits per weight.
  *                            "smallest": About 11 bits per weight.
@@ -118,17 +120,18 @@ typedef struct glyd_error glyd_error;     /* why a call failed */
  *                            "host": In host memory.
  *   "matmul"          text   Which kernels do the matrix multiplications.
  *                            "glyd" (the default): Glyd's own kernels.
- *                            "cublaslt": NVIDIA's cuBLASLt library, to get on a GPU the exact bits
- *                            that it gives for bf16 weights.
+ *                            "cublaslt": NVIDIA's cuBLASLt library. On a GPU, the results are bit
+ *                            for bit those of cuBLASLt with uncompressed weights.
  *   "graph"           int    Whether a decode step is launched as one CUDA Graph, instead of kernel
  *                            by kernel. A graph that uses cuBLASLt, through "matmul" or "fallback",
  *                            runs in a CUDA context of its own, apart from your program's. Default:
  *                            1 (yes).
- *   "fallback"        list   The matrices that cuBLASLt multiplies, whatever "matmul" says.
- *                            "layers.3.down" names one matrix, and "down" names that matrix in
- *                            every layer.
- *   "max_capability"  int    Choose kernels as for an older GPU of this compute capability: 80 for
- *                            8.0. 0 sets no limit. Range: 0 to 1,000. Default: 0.
+ *   "fallback"        list   Matrices to multiply with cuBLASLt even if "matmul" is "glyd". A name
+ *                            is "head" for the LM head, or "qkv", "output", "gate_up" or "down" for
+ *                            that matrix in every layer. "layers.3.down" names the matrix of one
+ *                            layer.
+ *   "max_capability"  int    Use the kernels of an older GPU with this compute capability, such as
+ *                            80 for 8.0. The value 0 sets no limit. Range: 0 to 1,000. Default: 0.
  *   "threads"         int    The number of threads for work on the CPU. 0 gives one for each
  *                            processor that the process may use, given its affinity and its
  *                            container's CPU quota. Range: 0 to 1,024. Default: 0.
@@ -161,7 +164,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
 /* Estimates the memory that glyd_model_load would take with the same options. It reads only
  * config.json. The caller frees the facts. Sizes include the model that "draft" names, if any. To
  * plan for a GPU on a machine without a usable one, set "device" to cuda and "memory_budget" to
- * that GPU's size.
+ * the memory that would be free on that GPU.
  *
  * Estimate facts:
  *   "device"           text   cpu or cuda:N
@@ -183,8 +186,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
 GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_options* options,
                                                    glyd_facts** facts);
 
-/* Why a model runs on the CPU. All but the first two say why the device auto found no usable
- * GPU. */
+/* Why a model runs on the CPU. All but the first two say why no usable GPU was found when the
+ * option "device" is auto. */
 #define GLYD_CPU_NOT_USED 0        /* the model is on a GPU */
 #define GLYD_CPU_REQUESTED 1       /* the caller asked for the CPU */
 #define GLYD_CPU_NOT_BUILT 2       /* this library was built without CUDA */
@@ -232,8 +235,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_
  *   "waiting_streams"     int    streams that wait for a place in the batch, or for cache memory
  *   "guessed_tokens"      int    draft tokens proposed so far; see the option "draft"
  *   "accepted_tokens"     int    draft tokens that turned out to be right
- *   "patches"             int    weights that the layout's short code cannot represent, and that
- *                                are therefore stored separately
+ *   "patches"             int    32-bit corrections that are stored apart from the packed weights,
+ *                                for the rare values that the layout cannot otherwise represent
  *   "plain_matrices"      int    matrices kept as bf16, because packing would not shrink them
  *   "fallbacks"           int    matrix multiplications of a decode step that use cuBLASLt
  *   "graphs"              int    CUDA Graphs built so far; each serves a range of batch sizes
@@ -332,16 +335,16 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  * A token is appended to the sequence when glyd_stream_next returns it, and not before. The
  * sequence is busy until the stream has a finish reason or is freed. Up to 64 streams of a model
  * are batched in each decode step, and any others wait their turn. Batching never changes a reply,
- * unless "matmul" is cublaslt.
+ * unless "matmul" or "fallback" gives work to cuBLASLt.
  *
  * Reply options:
  *   "max_tokens"           int    The most tokens in the reply. Default: no limit but the context
  *                                 length.
  *   "stop"                 list   Stop strings: the answer ends just before the first one that
  *                                 appears. A stop string may contain the text of a special token.
- *   "ignore_end"           int    Whether to keep generating after the model's end tokens. In a
- *                                 chat, these include the tokens that the template puts between
- *                                 turns. Default: 0 (no).
+ *   "ignore_end"           int    Whether to keep generating after the model's end-of-sequence
+ *                                 tokens. In a chat, these include the tokens that the template
+ *                                 puts between turns. Default: 0 (no).
  *   "temperature"          float  The sampling temperature. 0 always takes the likeliest token.
  *                                 Range: 0 to 100. Default: from the model's
  *                                 "generation_config.json".
@@ -356,9 +359,9 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  *   "repetition_penalty"   float  A penalty on tokens that appear anywhere in the sequence. 1 means
  *                                 no penalty. Range: 0.01 to 100. Default: from the model's
  *                                 "generation_config.json".
- *   "presence_penalty"     float  Subtracted from the logit of each token that has been generated
- *                                 since the caller last set or appended tokens. Range: -100 to 100.
- *                                 Default: 0.
+ *   "presence_penalty"     float  Subtracted from the logit of each token that is already in the
+ *                                 reply. The reply is whatever has been generated since the caller
+ *                                 last set or appended tokens. Range: -100 to 100. Default: 0.
  *   "frequency_penalty"    float  Like "presence_penalty", but subtracted once for each time that
  *                                 the token was generated. Range: -100 to 100. Default: 0.
  *   "seed"                 int    The seed for sampling: the same seed gives the same reply.
@@ -370,11 +373,11 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  *                                 differ from a recomputed one by rounding. Default: 1 (yes).
  *   "schema"               text   A JSON Schema for constrained decoding. The answer matches it,
  *                                 unless a limit on its length cuts it short.
- *   "tool_choice"          text   Whether the model calls one of the request's tools. "auto" lets
- *                                 it decide, and "none" allows no call. "required" forces one call,
- *                                 or allows several if the request sets "parallel_tool_calls" to
- *                                 true. A tool's name forces one call of that tool. Default:
- *                                 "auto".
+ *   "tool_choice"          text   Whether the model calls one of the tools that it is offered.
+ *                                 "auto" lets it decide, and "none" allows no call. "required"
+ *                                 forces a call, and allows more if the chat request sets
+ *                                 "parallel_tool_calls" to true. A tool's name forces one call of
+ *                                 that tool. Default: "auto".
  *   "max_thinking_tokens"  int    The most tokens of thinking. After that many, the thinking is
  *                                 closed and the answer starts. Default: no limit.
  *   "raw_text"             int    Whether a chat's reply is given exactly as the model wrote it.
@@ -410,7 +413,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_stream_next(glyd_stream* stream, int64_t tim
 
 /* Why a reply is over. */
 #define GLYD_FINISH_NONE 0       /* it is not over: there may be more pieces */
-#define GLYD_FINISH_END 1        /* the last piece is an end token, or ends a constrained reply */
+#define GLYD_FINISH_END 1        /* the last piece is an EOS token, or ends a constrained reply */
 #define GLYD_FINISH_STOP 2       /* the answer reached a stop string */
 #define GLYD_FINISH_MAX_TOKENS 3 /* the reply reached the caller's limit of tokens */
 #define GLYD_FINISH_CONTEXT 4    /* the sequence fills the model's context */
@@ -615,9 +618,9 @@ GLYD_API glyd_error* GLYD_CALL glyd_chat_tokenize(glyd_model* model, const char*
  * given, so they can be changed or freed as soon as it returns.
  *
  * Each option is listed, with its type, beside the function that uses it. There are two groups.
- * Load and packing options are for the functions that take a model's name, and all other options
- * are for the other functions. A function refuses an option of the wrong group, and ignores one of
- * the right group that it has no use for. */
+ * Load and packing options are for the functions that take a model's name. Reply, save and text
+ * options are for the other functions. A function refuses an option of the wrong group, and ignores
+ * one of the right group that it has no use for. */
 GLYD_API glyd_error* GLYD_CALL glyd_options_new(glyd_options** options);
 GLYD_API void GLYD_CALL glyd_options_free(glyd_options* options);
 

@@ -14,7 +14,7 @@ type Layout string
 
 // The values of [Layout].
 const (
-	// The fastest layout that fits the free memory and the budget.
+	// The fastest layout that fits the free memory and the memory budget.
 	LayoutAuto Layout = "auto"
 	// Uncompressed, 16 bits per weight.
 	LayoutBF16 Layout = "bf16"
@@ -25,9 +25,9 @@ const (
 )
 
 // WithLayout sets the option "layout". How the weights are stored in memory. Every layout gives the
-// same logits. "auto" (the default): The fastest layout that fits the free memory and the budget.
-// "bf16": Uncompressed, 16 bits per weight. "12bit": About 12 bits per weight. "smallest": About 11
-// bits per weight.
+// same logits. "auto" (the default): The fastest layout that fits the free memory and the memory
+// budget. "bf16": Uncompressed, 16 bits per weight. "12bit": About 12 bits per weight. "smallest":
+// About 11 bits per weight.
 func WithLayout(value Layout) LoadOption {
 	return setText("layout", string(value))
 }
@@ -60,13 +60,14 @@ type Matmul string
 const (
 	// Glyd's own kernels.
 	MatmulGlyd Matmul = "glyd"
-	// NVIDIA's cuBLASLt library, to get on a GPU the exact bits that it gives for bf16 weights.
+	// NVIDIA's cuBLASLt library. On a GPU, the results are bit for bit those of cuBLASLt with
+	// uncompressed weights.
 	MatmulCuBLASLt Matmul = "cublaslt"
 )
 
 // WithMatmul sets the option "matmul". Which kernels do the matrix multiplications. "glyd" (the
-// default): Glyd's own kernels. "cublaslt": NVIDIA's cuBLASLt library, to get on a GPU the exact
-// bits that it gives for bf16 weights.
+// default): Glyd's own kernels. "cublaslt": NVIDIA's cuBLASLt library. On a GPU, the results are
+// bit for bit those of cuBLASLt with uncompressed weights.
 func WithMatmul(value Matmul) LoadOption {
 	return setText("matmul", string(value))
 }
@@ -78,14 +79,15 @@ func WithGraph(value bool) LoadOption {
 	return setBool("graph", value)
 }
 
-// WithFallback adds to the option "fallback". The matrices that cuBLASLt multiplies, whatever
-// "matmul" says. "layers.3.down" names one matrix, and "down" names that matrix in every layer.
+// WithFallback adds to the option "fallback". Matrices to multiply with cuBLASLt even if "matmul"
+// is "glyd". A name is "head" for the LM head, or "qkv", "output", "gate_up" or "down" for that
+// matrix in every layer. "layers.3.down" names the matrix of one layer.
 func WithFallback(value ...string) LoadOption {
 	return addList("fallback", value)
 }
 
-// WithMaxCapability sets the option "max_capability". Choose kernels as for an older GPU of this
-// compute capability: 80 for 8.0. 0 sets no limit. Range: 0 to 1,000. Default: 0.
+// WithMaxCapability sets the option "max_capability". Use the kernels of an older GPU with this
+// compute capability, such as 80 for 8.0. The value 0 sets no limit. Range: 0 to 1,000. Default: 0.
 func WithMaxCapability(value int) LoadOption {
 	return setInt("max_capability", value)
 }
@@ -149,8 +151,9 @@ func WithStop(value ...string) Option {
 	return addList("stop", value)
 }
 
-// WithIgnoreEnd sets the option "ignore_end". Whether to keep generating after the model's end
-// tokens. In a chat, these include the tokens that the template puts between turns. Default: false.
+// WithIgnoreEnd sets the option "ignore_end". Whether to keep generating after the model's
+// end-of-sequence tokens. In a chat, these include the tokens that the template puts between turns.
+// Default: false.
 func WithIgnoreEnd(value bool) Option {
 	return setBool("ignore_end", value)
 }
@@ -188,8 +191,8 @@ func WithRepetitionPenalty(value float64) Option {
 }
 
 // WithPresencePenalty sets the option "presence_penalty". Subtracted from the logit of each token
-// that has been generated since the caller last set or appended tokens. Range: -100 to 100.
-// Default: 0.
+// that is already in the reply. The reply is whatever has been generated since the caller last set
+// or appended tokens. Range: -100 to 100. Default: 0.
 func WithPresencePenalty(value float64) Option {
 	return setFloat("presence_penalty", value)
 }
@@ -225,10 +228,10 @@ func WithSchema(value string) Option {
 	return setText("schema", value)
 }
 
-// WithToolChoice sets the option "tool_choice". Whether the model calls one of the request's tools.
-// "auto" lets it decide, and "none" allows no call. "required" forces one call, or allows several
-// if the request sets "parallel_tool_calls" to true. A tool's name forces one call of that tool.
-// Default: "auto".
+// WithToolChoice sets the option "tool_choice". Whether the model calls one of the tools that it is
+// offered. "auto" lets it decide, and "none" allows no call. "required" forces a call, and allows
+// more if the chat request sets "parallel_tool_calls" to true. A tool's name forces one call of
+// that tool. Default: "auto".
 func WithToolChoice(value string) Option {
 	return setText("tool_choice", value)
 }

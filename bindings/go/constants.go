@@ -5,8 +5,8 @@ package glyd
 // #include <glyd.h>
 import "C"
 
-// CPUReason is why a model runs on the CPU. All but the first two say why the device auto found no
-// usable GPU. Later versions may add more.
+// CPUReason is why a model runs on the CPU. All but the first two say why no usable GPU was found
+// when the option "device" is auto. Later versions may add more.
 type CPUReason int32
 
 // The values of [CPUReason].
@@ -34,7 +34,7 @@ type Finish int32
 const (
 	// It is not over: there may be more pieces.
 	FinishNone Finish = C.GLYD_FINISH_NONE
-	// The last piece is an end token, or ends a constrained reply.
+	// The last piece is an EOS token, or ends a constrained reply.
 	FinishEnd Finish = C.GLYD_FINISH_END
 	// The answer reached a stop string.
 	FinishStop Finish = C.GLYD_FINISH_STOP

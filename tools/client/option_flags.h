@@ -18,9 +18,9 @@ inline void AddLoadFlags(CLI::App& app, Settings& load) {
   AddSwitch(app, load, "--no-graph", "graph", 0,
       "Launch each kernel separately, without a CUDA Graph")->group("Loading");
   AddSetting<std::vector<std::string>>(app, load, "--fallback", "MATRIX",
-      "The matrices that cuBLASLt multiplies, whatever matmul says; may be repeated")->group("Loading");
+      "Matrices to multiply with cuBLASLt even if matmul is glyd; may be repeated")->group("Loading");
   AddSetting<int64_t>(app, load, "--max-capability", "N",
-      "Choose kernels as for an older GPU of this compute capability: 80 for 8.0")->group("Loading");
+      "Use the kernels of an older GPU with this compute capability, such as 80 for 8.0")->group("Loading");
   AddSetting<int64_t>(app, load, "--threads", "N",
       "The number of threads for work on the CPU")->group("Loading");
   AddSetting<int64_t>(app, load, "--context", "N",
@@ -58,7 +58,7 @@ inline void AddRunFlags(CLI::App& app, Settings& load, Settings& reply) {
   AddSetting<int64_t>(app, reply, "--seed", "N",
       "The seed for sampling: the same seed gives the same reply");
   AddSetting<std::string>(app, reply, "--tool-choice", "auto|none|required|NAME",
-      "Whether the model calls one of the request's tools");
+      "Whether the model calls one of the tools that it is offered");
   AddSetting<int64_t>(app, reply, "--max-thinking-tokens", "N",
       "The most tokens of thinking");
   AddSwitch(app, reply, "--raw-text", "raw_text", 1,

@@ -4,7 +4,7 @@ namespace Glyd;
 /// <summary>How the weights are stored in memory. Every layout gives the same logits.</summary>
 public enum Layout
 {
-    /// <summary>The fastest layout that fits the free memory and the budget.</summary>
+    /// <summary>The fastest layout that fits the free memory and the memory budget.</summary>
     Auto = 0,
 
     /// <summary>Uncompressed, 16 bits per weight.</summary>
@@ -37,8 +37,8 @@ public enum Matmul
     /// <summary>Glyd's own kernels.</summary>
     Glyd = 0,
 
-    /// <summary>NVIDIA's cuBLASLt library, to get on a GPU the exact bits that it gives for bf16
-    /// weights.</summary>
+    /// <summary>NVIDIA's cuBLASLt library. On a GPU, the results are bit for bit those of cuBLASLt
+    /// with uncompressed weights.</summary>
     CublasLt = 1,
 }
 
@@ -50,7 +50,7 @@ public sealed partial record LoadOptions
     public string? Device { get; init; }
 
     /// <summary>How the weights are stored in memory. Every layout gives the same logits. "auto"
-    /// (the default): The fastest layout that fits the free memory and the budget. "bf16":
+    /// (the default): The fastest layout that fits the free memory and the memory budget. "bf16":
     /// Uncompressed, 16 bits per weight. "12bit": About 12 bits per weight. "smallest": About 11
     /// bits per weight.</summary>
     public Layout? Layout { get; init; }
@@ -61,8 +61,8 @@ public sealed partial record LoadOptions
     public Embedding? Embedding { get; init; }
 
     /// <summary>Which kernels do the matrix multiplications. "glyd" (the default): Glyd's own
-    /// kernels. "cublaslt": NVIDIA's cuBLASLt library, to get on a GPU the exact bits that it gives
-    /// for bf16 weights.</summary>
+    /// kernels. "cublaslt": NVIDIA's cuBLASLt library. On a GPU, the results are bit for bit those
+    /// of cuBLASLt with uncompressed weights.</summary>
     public Matmul? Matmul { get; init; }
 
     /// <summary>Whether a decode step is launched as one CUDA Graph, instead of kernel by kernel. A
@@ -70,12 +70,13 @@ public sealed partial record LoadOptions
     /// apart from your program's. Default: true.</summary>
     public bool? Graph { get; init; }
 
-    /// <summary>The matrices that cuBLASLt multiplies, whatever "matmul" says. "layers.3.down"
-    /// names one matrix, and "down" names that matrix in every layer.</summary>
+    /// <summary>Matrices to multiply with cuBLASLt even if "matmul" is "glyd". A name is "head" for
+    /// the LM head, or "qkv", "output", "gate_up" or "down" for that matrix in every layer.
+    /// "layers.3.down" names the matrix of one layer.</summary>
     public IReadOnlyList<string>? Fallback { get; init; }
 
-    /// <summary>Choose kernels as for an older GPU of this compute capability: 80 for 8.0. 0 sets
-    /// no limit. Range: 0 to 1,000. Default: 0.</summary>
+    /// <summary>Use the kernels of an older GPU with this compute capability, such as 80 for 8.0.
+    /// The value 0 sets no limit. Range: 0 to 1,000. Default: 0.</summary>
     public int? MaxCapability { get; init; }
 
     /// <summary>The number of threads for work on the CPU. 0 gives one for each processor that the
@@ -139,8 +140,8 @@ public sealed partial record CallOptions
     /// may contain the text of a special token.</summary>
     public IReadOnlyList<string>? Stop { get; init; }
 
-    /// <summary>Whether to keep generating after the model's end tokens. In a chat, these include
-    /// the tokens that the template puts between turns. Default: false.</summary>
+    /// <summary>Whether to keep generating after the model's end-of-sequence tokens. In a chat,
+    /// these include the tokens that the template puts between turns. Default: false.</summary>
     public bool? IgnoreEnd { get; init; }
 
     /// <summary>The sampling temperature. 0 always takes the likeliest token. Range: 0 to 100.
@@ -163,8 +164,9 @@ public sealed partial record CallOptions
     /// Range: 0.01 to 100. Default: from the model's "generation_config.json".</summary>
     public double? RepetitionPenalty { get; init; }
 
-    /// <summary>Subtracted from the logit of each token that has been generated since the caller
-    /// last set or appended tokens. Range: -100 to 100. Default: 0.</summary>
+    /// <summary>Subtracted from the logit of each token that is already in the reply. The reply is
+    /// whatever has been generated since the caller last set or appended tokens. Range: -100 to
+    /// 100. Default: 0.</summary>
     public double? PresencePenalty { get; init; }
 
     /// <summary>Like "presence_penalty", but subtracted once for each time that the token was
@@ -188,9 +190,9 @@ public sealed partial record CallOptions
     /// its length cuts it short.</summary>
     public string? Schema { get; init; }
 
-    /// <summary>Whether the model calls one of the request's tools. "auto" lets it decide, and
-    /// "none" allows no call. "required" forces one call, or allows several if the request sets
-    /// "parallel_tool_calls" to true. A tool's name forces one call of that tool. Default:
+    /// <summary>Whether the model calls one of the tools that it is offered. "auto" lets it decide,
+    /// and "none" allows no call. "required" forces a call, and allows more if the chat request
+    /// sets "parallel_tool_calls" to true. A tool's name forces one call of that tool. Default:
     /// "auto".</summary>
     public string? ToolChoice { get; init; }
 

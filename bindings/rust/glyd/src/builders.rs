@@ -8,7 +8,7 @@ use crate::settings::{count, Setting};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Layout {
-    /// The fastest layout that fits the free memory and the budget.
+    /// The fastest layout that fits the free memory and the memory budget.
     Auto,
     /// Uncompressed, 16 bits per weight.
     Bf16,
@@ -58,7 +58,8 @@ impl Embedding {
 pub enum Matmul {
     /// Glyd's own kernels.
     Glyd,
-    /// NVIDIA's cuBLASLt library, to get on a GPU the exact bits that it gives for bf16 weights.
+    /// NVIDIA's cuBLASLt library. On a GPU, the results are bit for bit those of cuBLASLt with
+    /// uncompressed weights.
     CublasLt,
 }
 
@@ -81,8 +82,9 @@ impl crate::LoadOptions {
     }
 
     /// How the weights are stored in memory. Every layout gives the same logits. `auto` (the
-    /// default): The fastest layout that fits the free memory and the budget. `bf16`: Uncompressed,
-    /// 16 bits per weight. `12bit`: About 12 bits per weight. `smallest`: About 11 bits per weight.
+    /// default): The fastest layout that fits the free memory and the memory budget. `bf16`:
+    /// Uncompressed, 16 bits per weight. `12bit`: About 12 bits per weight. `smallest`: About 11
+    /// bits per weight.
     pub fn layout(self, value: crate::Layout) -> Self {
         self.with(Setting::Text("layout", value.name().into()))
     }
@@ -95,8 +97,8 @@ impl crate::LoadOptions {
     }
 
     /// Which kernels do the matrix multiplications. `glyd` (the default): Glyd's own kernels.
-    /// `cublaslt`: NVIDIA's cuBLASLt library, to get on a GPU the exact bits that it gives for bf16
-    /// weights.
+    /// `cublaslt`: NVIDIA's cuBLASLt library. On a GPU, the results are bit for bit those of
+    /// cuBLASLt with uncompressed weights.
     pub fn matmul(self, value: crate::Matmul) -> Self {
         self.with(Setting::Text("matmul", value.name().into()))
     }
@@ -108,14 +110,15 @@ impl crate::LoadOptions {
         self.with(Setting::Int("graph", value.into()))
     }
 
-    /// The matrices that cuBLASLt multiplies, whatever `matmul` says. `layers.3.down` names one
-    /// matrix, and `down` names that matrix in every layer. Each call adds one entry.
+    /// Matrices to multiply with cuBLASLt even if `matmul` is `glyd`. A name is `head` for the LM
+    /// head, or `qkv`, `output`, `gate_up` or `down` for that matrix in every layer.
+    /// `layers.3.down` names the matrix of one layer. Each call adds one entry.
     pub fn fallback(self, value: impl Into<String>) -> Self {
         self.with(Setting::List("fallback", value.into()))
     }
 
-    /// Choose kernels as for an older GPU of this compute capability: 80 for 8.0. 0 sets no limit.
-    /// Range: 0 to 1,000. Default: 0.
+    /// Use the kernels of an older GPU with this compute capability, such as 80 for 8.0. The value
+    /// 0 sets no limit. Range: 0 to 1,000. Default: 0.
     pub fn max_capability(self, value: u32) -> Self {
         self.with(Setting::Int("max_capability", count(value)))
     }
@@ -179,8 +182,8 @@ impl crate::Options {
         self.with(Setting::List("stop", value.into()))
     }
 
-    /// Whether to keep generating after the model's end tokens. In a chat, these include the tokens
-    /// that the template puts between turns. Default: false.
+    /// Whether to keep generating after the model's end-of-sequence tokens. In a chat, these
+    /// include the tokens that the template puts between turns. Default: false.
     pub fn ignore_end(self, value: bool) -> Self {
         self.with(Setting::Int("ignore_end", value.into()))
     }
@@ -215,8 +218,9 @@ impl crate::Options {
         self.with(Setting::Float("repetition_penalty", value))
     }
 
-    /// Subtracted from the logit of each token that has been generated since the caller last set or
-    /// appended tokens. Range: -100 to 100. Default: 0.
+    /// Subtracted from the logit of each token that is already in the reply. The reply is whatever
+    /// has been generated since the caller last set or appended tokens. Range: -100 to 100.
+    /// Default: 0.
     pub fn presence_penalty(self, value: f64) -> Self {
         self.with(Setting::Float("presence_penalty", value))
     }
@@ -251,8 +255,8 @@ impl crate::Options {
         self.with(Setting::Text("schema", value.into()))
     }
 
-    /// Whether the model calls one of the request's tools. `auto` lets it decide, and `none` allows
-    /// no call. `required` forces one call, or allows several if the request sets
+    /// Whether the model calls one of the tools that it is offered. `auto` lets it decide, and
+    /// `none` allows no call. `required` forces a call, and allows more if the chat request sets
     /// `parallel_tool_calls` to true. A tool's name forces one call of that tool. Default: `auto`.
     pub fn tool_choice(self, value: crate::ToolChoice) -> Self {
         self.with(Setting::Text("tool_choice", value.name().into()))

@@ -2,8 +2,8 @@
 
 use glyd_sys as sys;
 
-/// Why a model runs on the CPU. All but the first two say why the device auto found no usable GPU.
-/// Later versions may add more.
+/// Why a model runs on the CPU. All but the first two say why no usable GPU was found when the
+/// option "device" is auto. Later versions may add more.
 ///
 /// Match values that you do not know with `_`. `i32::from` tells them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,7 +65,7 @@ impl From<CpuReason> for i32 {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Finish {
-    /// The last piece is an end token, or ends a constrained reply.
+    /// The last piece is an EOS token, or ends a constrained reply.
     End,
     /// The answer reached a stop string.
     Stop,
