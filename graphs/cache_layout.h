@@ -17,8 +17,8 @@ struct CacheGroup {
   int kv_heads;
   int head_size;
   int window;
-  int stride;
   std::vector<int> layers;
+  int stride = 0;
   size_t offset = 0;  // in values, from the start of the page
 
   size_t rows() const { return 2 * layers.size() * kv_heads * kPagePositions; }
@@ -26,13 +26,16 @@ struct CacheGroup {
 
 class CacheLayout {
  public:
-  // Each stride is a multiple of `alignment`.
-  explicit CacheLayout(const ModelSpec& spec, int alignment = 1);
+  explicit CacheLayout(const ModelSpec& spec);
+
+  // The same order, with each stride rounded up to a multiple of `alignment`.
+  CacheLayout Aligned(int alignment) const;
 
   const std::vector<CacheGroup>& groups() const { return groups_; }
   size_t page_values() const { return page_values_; }
   size_t page_bytes() const { return page_values_ * sizeof(Bf16); }
 
+  const CacheGroup& GroupOf(int layer) const { return groups_[places_[layer].group]; }
   // In values. Its heads' keys start there, and their values follow.
   size_t LayerOffset(int layer) const { return places_[layer].offset; }
 
@@ -54,6 +57,8 @@ class CacheLayout {
     size_t group;
     size_t offset;
   };
+
+  void Arrange(int alignment);
 
   std::vector<CacheGroup> groups_;
   std::vector<Place> places_;  // by layer

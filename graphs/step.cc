@@ -13,9 +13,9 @@ constexpr bool kInterleaved = true;
 
 class StepPlanner {
  public:
-  StepPlanner(const ModelSpec& spec, int cache_alignment)
+  explicit StepPlanner(const ModelSpec& spec)
       : spec_(spec),
-        step_{.cache = CacheLayout(spec, cache_alignment),
+        step_{.cache = CacheLayout(spec),
               .norm_epsilon = spec.norm_epsilon,
               .buffers = {{"residual", spec.hidden}, {"logits", spec.vocabulary}}} {}
 
@@ -52,7 +52,7 @@ class StepPlanner {
                .query_norm = Vector({attention.query_norm}),
                .key_norm = Vector({attention.key_norm}),
                .rope = Use(attention.rope, attention.head_size),
-               .cache_offset = step_.cache.LayerOffset(layer()),
+               .cache_layer = layer(),
                .window = attention.window,
                .multiplier = attention.multiplier,
                .output = attended});
@@ -132,8 +132,6 @@ int Step::FirstAngle(size_t rope) const {
   return static_cast<int>(first);
 }
 
-Step PlanStep(const ModelSpec& spec, int cache_alignment) {
-  return StepPlanner(spec, cache_alignment).Plan();
-}
+Step PlanStep(const ModelSpec& spec) { return StepPlanner(spec).Plan(); }
 
 }  // namespace glyd

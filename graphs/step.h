@@ -57,8 +57,8 @@ struct Attend {
   int head_size;
   WeightsId query_norm;
   WeightsId key_norm;
-  int rope;             // an index into Step::ropes
-  size_t cache_offset;  // as CacheLayout::LayerOffset gives it
+  int rope;         // an index into Step::ropes
+  int cache_layer;  // whose part of each page it uses
   int window;
   float multiplier;
   BufferId output;
@@ -100,7 +100,6 @@ struct Step {
   }
 };
 
-// `cache_alignment` is CacheLayout's.
-Step PlanStep(const ModelSpec& spec, int cache_alignment = 1);
+Step PlanStep(const ModelSpec& spec);
 
 }  // namespace glyd

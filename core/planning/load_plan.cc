@@ -32,6 +32,8 @@ class Fitter {
          const Hardware& hardware)
       : spec_(spec),
         draft_(std::move(draft)),
+        step_(PlanStep(spec)),
+        draft_step_(draft_ ? std::optional(PlanStep(*draft_)) : std::nullopt),
         options_(options),
         threads_(ThreadCount(options.executor.threads)),
         hardware_(hardware),
@@ -174,8 +176,8 @@ class Fitter {
   }
 
   MemoryEstimate Estimate(const Arrangement& arrangement) const {
-    MemoryEstimate memory = EstimateMemory(spec_, OptionsFor(spec_, arrangement), hardware_);
-    if (draft_) memory += EstimateMemory(*draft_, OptionsFor(*draft_, arrangement), hardware_);
+    MemoryEstimate memory = EstimateMemory(step_, OptionsFor(spec_, arrangement), hardware_);
+    if (draft_) memory += EstimateMemory(*draft_step_, OptionsFor(*draft_, arrangement), hardware_);
     return memory;
   }
 
@@ -189,7 +191,7 @@ class Fitter {
   // Each gets what it needs, and the rest is shared so that it holds as many tokens for both.
   void ShareWithDraft(const Arrangement& arrangement, LoadPlan& plan) const {
     ExecutorOptions& draft = plan.draft.emplace(OptionsFor(*draft_, arrangement));
-    const MemoryEstimate memory = EstimateMemory(*draft_, draft, hardware_);
+    const MemoryEstimate memory = EstimateMemory(*draft_step_, draft, hardware_);
     const auto share_of = [&](int64_t bytes) {
       return static_cast<int64_t>(static_cast<double>(bytes) * memory.cache_bytes /
                                   plan.memory.cache_bytes);
@@ -220,6 +222,8 @@ class Fitter {
 
   const ModelSpec& spec_;
   const std::optional<ModelSpec> draft_;
+  const Step step_;
+  const std::optional<Step> draft_step_;
   const LoadOptions& options_;
   const int threads_;
   const Hardware& hardware_;

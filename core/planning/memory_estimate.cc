@@ -22,11 +22,11 @@ std::optional<int64_t> Hardware::Available(int64_t budget) const {
   return budget > 0 ? std::min(budget, usable) : usable;
 }
 
-MemoryEstimate EstimateMemory(const ModelSpec& spec, const ExecutorOptions& options,
+MemoryEstimate EstimateMemory(const Step& step, const ExecutorOptions& options,
                               const Hardware& hardware) {
   const MemoryNeeds needs = hardware.capability
-                                ? CudaMemoryNeeds(spec, options, *hardware.capability)
-                                : CpuMemoryNeeds(spec, options);
+                                ? CudaMemoryNeeds(step, options, *hardware.capability)
+                                : CpuMemoryNeeds(step, options);
   const int64_t cache = CeilDiv(options.context, kPagePositions) * needs.page_bytes;
   // Loading is over before there is a cache, so it uses the cache's room.
   return {.weight_bytes = needs.weight_bytes,

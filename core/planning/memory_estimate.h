@@ -6,6 +6,7 @@
 #include <string>
 
 #include "graphs/executor.h"
+#include "graphs/step.h"
 
 namespace glyd {
 
@@ -45,7 +46,7 @@ struct MemoryEstimate {
 };
 
 // For trained weights, the total is a little above the executor's peak.
-MemoryEstimate EstimateMemory(const ModelSpec& spec, const ExecutorOptions& options,
+MemoryEstimate EstimateMemory(const Step& step, const ExecutorOptions& options,
                               const Hardware& hardware);
 
 }  // namespace glyd

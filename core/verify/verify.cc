@@ -63,11 +63,12 @@ class Verifier {
     GLYD_ASSIGN_OR_RETURN(const Hardware hardware, Measure(device_, {.matmul = matmuls_.back()}));
     const auto needed = [&](const ModelSpec& part) {
       // Every layout is given bf16's room, since one layer may pack far worse than a whole model.
+      const Step step = PlanStep(part);
       int64_t weights = 0;
       int64_t others = 0;
       for (const Matmul matmul : matmuls_) {
         for (const ExecutorOptions& variant : checker_.Variants(part, matmul)) {
-          const MemoryEstimate memory = EstimateMemory(part, variant, hardware);
+          const MemoryEstimate memory = EstimateMemory(step, variant, hardware);
           weights = std::max(weights, memory.weight_bytes);
           others = std::max(others, memory.working_bytes + memory.cache_bytes);
         }

@@ -6,6 +6,7 @@
 
 #include "graphs/executor.h"
 #include "graphs/round_trip.h"
+#include "graphs/step.h"
 #include "graphs/weight_source.h"
 
 namespace glyd {
@@ -14,7 +15,7 @@ namespace cpu {
 class ThreadPool;
 }
 
-MemoryNeeds CpuMemoryNeeds(const ModelSpec& spec, const ExecutorOptions& options);
+MemoryNeeds CpuMemoryNeeds(const Step& step, const ExecutorOptions& options);
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,
                                                           const WeightSource& source,

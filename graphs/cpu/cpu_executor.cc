@@ -232,8 +232,7 @@ class CpuExecutor final : public Executor {
       const int columns = in ? group.head_size : kPagePositions;
       for (const int layer : group.layers) {
         for (int kv_head = 0; kv_head < group.kv_heads; ++kv_head) {
-          const CacheHead head = LocateInPage(step_.cache.LayerOffset(layer), group.kv_heads,
-                                              group.head_size, kv_head);
+          const CacheHead head = LocateInPage(step_.cache, layer, kv_head);
           std::copy_n(from + head.values, rows * columns, to + head.values);
           for (int i = 0; i < rows * columns; ++i) {
             to[head.keys + i % columns * rows + i / columns] = from[head.keys + i];
@@ -263,8 +262,7 @@ class CpuExecutor final : public Executor {
 }  // namespace
 }  // namespace cpu
 
-MemoryNeeds CpuMemoryNeeds(const ModelSpec& spec, const ExecutorOptions& options) {
-  const Step step = PlanStep(spec);
+MemoryNeeds CpuMemoryNeeds(const Step& step, const ExecutorOptions& options) {
   return {.weight_bytes = TypicalWeightBytes(step, {.layout = options.layout}, /*on_host=*/false),
           .working_bytes = cpu::WorkingMemory::Bytes(step, options.threads),
           .page_bytes = static_cast<int64_t>(step.cache.page_bytes())};

@@ -29,10 +29,11 @@ Epilogue EpilogueOf(const Product& product) {
 
 }  // namespace
 
-CacheHead LocateInPage(size_t layer_offset, int kv_heads, int head_size, int kv_head) {
-  const size_t head_values = size_t{kPagePositions} * head_size;
-  const size_t keys = layer_offset + kv_head * head_values;
-  return {keys, keys + kv_heads * head_values, head_size};
+CacheHead LocateInPage(const CacheLayout& cache, int layer, int kv_head) {
+  const CacheGroup& group = cache.GroupOf(layer);
+  const size_t head_values = size_t{kPagePositions} * group.head_size;
+  const size_t keys = cache.LayerOffset(layer) + kv_head * head_values;
+  return {keys, keys + group.kv_heads * head_values, group.head_size};
 }
 
 size_t Forward::ScratchFloats(const Step& step) {
@@ -109,15 +110,14 @@ absl::Status Forward::Run(const Attend& attend) {
     const int first_head = part * group / parts;
     const int offset = first_head * attend.head_size;
     const int end = batch_[token].position + 1;
-    Attention(
-        {.queries = &Values(attend.input, token)[offset],
-         .heads = (part + 1) * group / parts - first_head,
-         .multiplier = attend.multiplier,
-         .pages = batch_[token].pages,
-         .head = LocateInPage(attend.cache_offset, attend.kv_heads, attend.head_size, part / parts),
-         .first = attend.window > 0 ? std::max(end - attend.window, 0) : 0,
-         .end = end,
-         .output = &Values(attend.output, token)[offset]});
+    Attention({.queries = &Values(attend.input, token)[offset],
+               .heads = (part + 1) * group / parts - first_head,
+               .multiplier = attend.multiplier,
+               .pages = batch_[token].pages,
+               .head = LocateInPage(step_.cache, attend.cache_layer, part / parts),
+               .first = attend.window > 0 ? std::max(end - attend.window, 0) : 0,
+               .end = end,
+               .output = &Values(attend.output, token)[offset]});
   });
 }
 
@@ -158,7 +158,7 @@ void Forward::RotateAndCache(const Attend& attend, int token) {
   const int position = batch_[token].position;
   for (int kv_head = 0; kv_head < attend.kv_heads; ++kv_head) {
     StoreInCache(batch_[token].pages[position / kPagePositions],
-                 LocateInPage(attend.cache_offset, attend.kv_heads, size, kv_head), position,
+                 LocateInPage(step_.cache, attend.cache_layer, kv_head), position,
                  head(attend.heads + kv_head).data(),
                  head(attend.heads + attend.kv_heads + kv_head).data());
   }

@@ -21,7 +21,7 @@ struct BatchToken {
   Bf16* const* pages;  // its sequence's
 };
 
-CacheHead LocateInPage(size_t layer_offset, int kv_heads, int head_size, int kv_head);
+CacheHead LocateInPage(const CacheLayout& cache, int layer, int kv_head);
 
 class Forward {
  public:

@@ -8,6 +8,7 @@
 
 #include "graphs/executor.h"
 #include "graphs/round_trip.h"
+#include "graphs/step.h"
 #include "graphs/weight_source.h"
 
 namespace glyd {
@@ -61,7 +62,7 @@ absl::StatusOr<int64_t> FreeCudaBytes(const ExecutorOptions& options);
 absl::StatusOr<double> MeasureReadCeiling(int device);
 
 // What the executor takes on a GPU of that compute capability. It needs none to be there.
-MemoryNeeds CudaMemoryNeeds(const ModelSpec& spec, const ExecutorOptions& options, int capability);
+MemoryNeeds CudaMemoryNeeds(const Step& step, const ExecutorOptions& options, int capability);
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec,
                                                            const WeightSource& source,

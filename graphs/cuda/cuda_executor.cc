@@ -14,20 +14,20 @@ using cuda::ScopedDevice;
 
 class CudaExecutor final : public Executor {
  public:
-  explicit CudaExecutor(const ExecutorOptions& options)
-      : index_(options.device), context_(cuda::ContextFor(options)) {}
+  CudaExecutor(const ModelSpec& spec, const ExecutorOptions& options)
+      : step_(PlanStep(spec)), index_(options.device), context_(cuda::ContextFor(options)) {}
   ~CudaExecutor() override { Enter().parts.reset(); }
 
-  absl::Status Load(const ModelSpec& spec, const WeightSource& source,
-                    const ExecutorOptions& options, std::string device_name) {
+  absl::Status Load(const WeightSource& source, const ExecutorOptions& options,
+                    std::string device_name) {
     const ScopedDevice current(index_, context_);
     GLYD_RETURN_IF_ERROR(current.status());
     GLYD_ASSIGN_OR_RETURN(
         auto opened, cuda::Device::Open(index_, options.max_capability, options.memory_budget));
-    Parts& parts = parts_.emplace(std::move(opened), spec, options.context);
+    Parts& parts = parts_.emplace(std::move(opened), step_, options.context);
     GLYD_RETURN_IF_ERROR(parts.launcher.Configure(options));
     GLYD_RETURN_IF_ERROR(parts.AllocateWorkingMemory(options));
-    GLYD_RETURN_IF_ERROR(parts.weights.Load(*parts.device, parts.step, source, options));
+    GLYD_RETURN_IF_ERROR(parts.weights.Load(*parts.device, step_, source, options));
     cannot_capture_ = cuda::NeedsCapture(options) && context_ != cuda::Context::kPrivate;
     GLYD_RETURN_IF_ERROR(parts.runner.Start(options.graph && !cannot_capture_));
     device_name_ = std::move(device_name);
@@ -76,7 +76,7 @@ class CudaExecutor final : public Executor {
     const ExecutorFacts& weights = parts_->weights.facts();
     facts.weight_bytes = weights.weight_bytes;
     facts.host_weight_bytes = weights.host_weight_bytes;
-    facts.page_bytes = static_cast<int64_t>(parts_->step.cache.page_bytes());
+    facts.page_bytes = static_cast<int64_t>(parts_->workspace.cache.page_bytes());
     facts.used_bytes = parts_->device->used_bytes();
     facts.peak_bytes = parts_->device->peak_bytes();
     facts.allocations = parts_->device->allocations();
@@ -91,7 +91,7 @@ class CudaExecutor final : public Executor {
     return facts;
   }
 
-  absl::StatusOr<std::string> DrawStep() override { return DrawOperations(parts_->step); }
+  absl::StatusOr<std::string> DrawStep() override { return DrawOperations(step_); }
 
  private:
   // The parts, with the GPU current until the end of the statement.
@@ -103,6 +103,7 @@ class CudaExecutor final : public Executor {
   };
   Entered Enter() { return {ScopedDevice(index_, context_), parts_}; }
 
+  const Step step_;
   const int index_;
   const cuda::Context context_;
   std::optional<Parts> parts_;
@@ -119,8 +120,8 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec
   if (survey.problem != CudaProblem::kNone) return errors::Unavailable(survey.advice);
   for (const CudaDeviceInfo& device : survey.devices) {
     if (device.index != options.device || !device.supported) continue;
-    auto executor = std::make_unique<CudaExecutor>(options);
-    GLYD_RETURN_IF_ERROR(executor->Load(spec, source, options, device.name));
+    auto executor = std::make_unique<CudaExecutor>(spec, options);
+    GLYD_RETURN_IF_ERROR(executor->Load(source, options, device.name));
     return executor;
   }
   return errors::Unavailable("there is no supported GPU at index ", options.device,

@@ -18,12 +18,11 @@ absl::Status AllocateForOneSequence(cuda::Parts& parts, const ExecutorOptions& o
 
 }  // namespace
 
-MemoryNeeds CudaMemoryNeeds(const ModelSpec& spec, const ExecutorOptions& options, int capability) {
-  cuda::Parts parts(cuda::Device::ForDryRun(capability, options.max_capability), spec,
+MemoryNeeds CudaMemoryNeeds(const Step& step, const ExecutorOptions& options, int capability) {
+  cuda::Parts parts(cuda::Device::ForDryRun(capability, options.max_capability), step,
                     options.context);
   AllocateForOneSequence(parts, options).IgnoreError();  // only counting cannot fail
 
-  const Step& step = parts.step;
   const auto slab_bytes =
       static_cast<int64_t>(cuda::LargestSlab(cuda::CutIntoSlabs(step.matrices)) * sizeof(Bf16));
   const auto read_ahead = static_cast<int64_t>(cuda::SlabReader::Buffers(options.threads));
@@ -31,7 +30,7 @@ MemoryNeeds CudaMemoryNeeds(const ModelSpec& spec, const ExecutorOptions& option
       .weight_bytes = TypicalWeightBytes(step, options, /*on_host=*/false),
       .working_bytes = parts.device->used_bytes(),
       .loading_bytes = slab_bytes,
-      .page_bytes = static_cast<int64_t>(step.cache.page_bytes()),
+      .page_bytes = static_cast<int64_t>(parts.workspace.cache.page_bytes()),
       .host_bytes = TypicalWeightBytes(step, options, /*on_host=*/true) + read_ahead * slab_bytes};
 }
 

@@ -10,9 +10,10 @@
 namespace glyd::cuda {
 
 struct Parts {
-  Parts(std::unique_ptr<Device> opened, const ModelSpec& spec, int context)
+  Parts(std::unique_ptr<Device> opened, const Step& planned, int context)
       : device(std::move(opened)),
-        step(PlanStep(spec, HeadShape::kAlignment)),
+        step(planned),
+        workspace(step),
         slots(*device, step, context, workspace),
         launcher(*device, step, weights, workspace),
         runner(*device, step, workspace, launcher) {}
@@ -26,7 +27,7 @@ struct Parts {
   }
 
   const std::unique_ptr<Device> device;
-  const Step step;
+  const Step& step;
   DeviceWeights weights;
   Workspace workspace;
   SlotStore slots;

@@ -12,7 +12,7 @@ absl::StatusOr<PageId> SlotStore::AllocatePage() {
     free_ids_.push_back(static_cast<PageId>(pages_.size()) - 1);
   }
   const PageId page = free_ids_.back();
-  GLYD_RETURN_IF_ERROR(device_.Allocate(pages_[page], step_.cache.page_values()));
+  GLYD_RETURN_IF_ERROR(device_.Allocate(pages_[page], workspace_.cache.page_values()));
   free_ids_.pop_back();
   return page;
 }
@@ -23,13 +23,13 @@ void SlotStore::FreePage(PageId page) {
 }
 
 absl::Status SlotStore::CopyPage(PageId from, PageId to) {
-  return device_.Copy(pages_[to].get(), pages_[from].get(), step_.cache.page_values());
+  return device_.Copy(pages_[to].get(), pages_[from].get(), workspace_.cache.page_values());
 }
 
 // Here each head's values are padded to a stride, and the caller's are not.
 absl::Status SlotStore::ReadPage(PageId page, absl::Span<std::byte> bytes) {
   auto* out = reinterpret_cast<Bf16*>(bytes.data());
-  for (const CacheGroup& group : step_.cache.groups()) {
+  for (const CacheGroup& group : workspace_.cache.groups()) {
     GLYD_RETURN_IF_ERROR(device_.ReadRows(out, group.head_size, pages_[page].get() + group.offset,
                                           group.stride, group.head_size, group.rows()));
     out += group.rows() * group.head_size;
@@ -38,9 +38,9 @@ absl::Status SlotStore::ReadPage(PageId page, absl::Span<std::byte> bytes) {
 }
 
 absl::Status SlotStore::WritePage(PageId page, absl::Span<const std::byte> bytes) {
-  GLYD_RETURN_IF_ERROR(device_.Zero(pages_[page].get(), step_.cache.page_values()));
+  GLYD_RETURN_IF_ERROR(device_.Zero(pages_[page].get(), workspace_.cache.page_values()));
   const auto* in = reinterpret_cast<const Bf16*>(bytes.data());
-  for (const CacheGroup& group : step_.cache.groups()) {
+  for (const CacheGroup& group : workspace_.cache.groups()) {
     GLYD_RETURN_IF_ERROR(device_.CopyRows(pages_[page].get() + group.offset, group.stride, in,
                                           group.head_size, group.head_size, group.rows()));
     in += group.rows() * group.head_size;

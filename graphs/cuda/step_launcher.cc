@@ -100,7 +100,7 @@ absl::Status StepLauncher::LaunchAttend(Queue& queue, const Attend& attend, cons
   const AttentionArgs args{.rows = pass.rows,
                            .tokens = pass.tokens,
                            .shape = HeadsOf(attend),
-                           .page_offset = attend.cache_offset,
+                           .page_offset = workspace_.cache.LayerOffset(attend.cache_layer),
                            .window = attend.window,
                            .multiplier = attend.multiplier,
                            .qkv = workspace_.floats[attend.input],

@@ -19,12 +19,16 @@ int MaxTokens(int context);
 
 class Workspace {
  public:
+  explicit Workspace(const Step& step) : cache(step.cache.Aligned(HeadShape::kAlignment)) {}
+
   absl::Status Allocate(Device& device, const Step& step, int context);
 
   // Makes room for attention's parts in a step whose rows have this many splits between them.
   absl::Status ReserveSplits(Device& device, size_t splits);
 
   StepResults* results() const { return static_cast<StepResults*>(results_.get()); }
+
+  const CacheLayout cache;  // of the pages that `page_tables` point to
 
   // By BufferId. Each buffer is in the second if it feeds a product, and otherwise in the first.
   std::vector<TokenRows<float>> floats;

@@ -201,9 +201,10 @@ TEST_P(ExecutorTest, KeepsWithinItsBudget) {
   EXPECT_THAT(TryLoad(model_, {.memory_budget = unlimited.weight_bytes - 1}),
               Fails(errors::kOutOfMemory, "bytes"));
 
-  options.memory_budget = unlimited.weight_bytes + kPages * unlimited.page_bytes +
-                          (device().cuda ? CudaMemoryNeeds(model_.spec(), options, 80).working_bytes
-                                         : CpuMemoryNeeds(model_.spec(), options).working_bytes);
+  options.memory_budget =
+      unlimited.weight_bytes + kPages * unlimited.page_bytes +
+      (device().cuda ? CudaMemoryNeeds(PlanStep(model_.spec()), options, 80).working_bytes
+                     : CpuMemoryNeeds(PlanStep(model_.spec()), options).working_bytes);
   Driver driver(device(), model_, options);
   const Logits expected = driver.Run(tokens_, {98});
   std::vector<PageId> pages = driver.Reserve(0, 100);
@@ -224,9 +225,9 @@ TEST_P(ExecutorTest, ADryRunCountsWhatALoadAllocates) {
   for (const Matmul matmul : Matmuls(device())) {
     const ExecutorOptions options{
         .matmul = matmul, .context = 1000, .max_capability = device().max_capability};
-    const MemoryNeeds needs =
-        device().cuda ? CudaMemoryNeeds(model.spec(), options, SurveyCuda().devices[0].capability)
-                      : CpuMemoryNeeds(model.spec(), options);
+    const MemoryNeeds needs = device().cuda ? CudaMemoryNeeds(PlanStep(model.spec()), options,
+                                                              SurveyCuda().devices[0].capability)
+                                            : CpuMemoryNeeds(PlanStep(model.spec()), options);
     Driver driver(device(), model, options);
     Require(driver->SetSampling(0, {.presence_penalty = 1}, std::vector<TokenBias>(512), {}));
     Require(driver->SetMask(0, std::vector<uint32_t>(CeilDiv(model.spec().vocabulary, 32))));

@@ -23,7 +23,7 @@ absl::StatusOr<int64_t> FreeCudaBytes(const ExecutorOptions&) {
 
 absl::StatusOr<double> MeasureReadCeiling(int) { return errors::Unavailable(kAdvice); }
 
-MemoryNeeds CudaMemoryNeeds(const ModelSpec&, const ExecutorOptions&, int) { return {}; }
+MemoryNeeds CudaMemoryNeeds(const Step&, const ExecutorOptions&, int) { return {}; }
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec&, const WeightSource&,
                                                            const ExecutorOptions&) {

@@ -89,7 +89,7 @@ TEST_P(CardTest, ADryRunCountsWhatALoadAllocates) {
   const RandomModel model = RandomModel::Uneven();
   // No longer, since the dry run assumes cuBLASLt for long prompts and this machine has none.
   const ExecutorOptions options{.host_embedding = true, .context = 256, .threads = 1};
-  const MemoryNeeds needs = CudaMemoryNeeds(model.spec(), options, GetParam().capability);
+  const MemoryNeeds needs = CudaMemoryNeeds(PlanStep(model.spec()), options, GetParam().capability);
   Driver driver({"fake", true}, model, options);
   Require(driver->SetSampling(0, {.presence_penalty = 1}, std::vector<TokenBias>(512), {}));
   Require(driver->SetMask(0, std::vector<uint32_t>(CeilDiv(model.spec().vocabulary, 32))));
