@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/base/host_buffer.h"
@@ -12,14 +13,11 @@ namespace glyd::cpu {
 
 class MemoryMeter {
  public:
-  explicit MemoryMeter(int64_t budget = 0) : budget_(budget) {}  // 0 for no limit
+  // A budget of 0 is no limit.
+  explicit MemoryMeter(int64_t budget = 0) : MemoryMeter(budget, HostRoom()) {}
 
-  // It counts, and leaves each buffer empty.
-  static MemoryMeter ForDryRun() {
-    MemoryMeter meter;
-    meter.dry_run_ = true;
-    return meter;
-  }
+  // It counts, leaves each buffer empty, and asks the system nothing.
+  static MemoryMeter ForDryRun() { return {0, std::nullopt}; }
 
   // Whether `bytes` more would fit.
   absl::Status Check(int64_t bytes) const {
@@ -35,8 +33,8 @@ class MemoryMeter {
   absl::Status Allocate(HostBuffer<T>& buffer, size_t size) {
     const auto bytes = static_cast<int64_t>(size * sizeof(T));
     GLYD_RETURN_IF_ERROR(Check(bytes));
-    if (!dry_run_) {
-      GLYD_RETURN_IF_ERROR(room_.Claim(bytes));
+    if (room_) {
+      GLYD_RETURN_IF_ERROR(room_->Claim(bytes));
       GLYD_ASSIGN_OR_RETURN(buffer, HostBuffer<T>::Allocate(size, From::kSystem));
     }
     used_ += bytes;
@@ -64,9 +62,10 @@ class MemoryMeter {
   int64_t allocations() const { return allocations_; }
 
  private:
+  MemoryMeter(int64_t budget, std::optional<HostRoom> room) : budget_(budget), room_(room) {}
+
   int64_t budget_;
-  bool dry_run_ = false;
-  HostRoom room_;
+  std::optional<HostRoom> room_;  // none in a dry run
   int64_t used_ = 0;
   int64_t peak_ = 0;
   int64_t allocations_ = 0;
