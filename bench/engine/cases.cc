@@ -121,7 +121,7 @@ constexpr Case kCases[] = {
     {"turn", "The first token of a turn after a cached history",
      [](Bench& bench) { AddFirstToken(bench, bench.plan.history, bench.plan.turn); }},
     {"cancel", "Cancelling a long prompt", AddCancel},
-    {"schema", "A step under a JSON Schema beside a free one, and compiling a schema", AddSchema},
+    {"schema", "A step under a JSON Schema beside one without, and compiling a schema", AddSchema},
     {"load", "Loading from the page cache in a fresh process, with peak memory", AddLoad,
      Case::kBeforeLoading},
     {"portable", "The step and the prompts with the kernels of capability 8.0", nullptr,

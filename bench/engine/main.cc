@@ -38,19 +38,22 @@ CLI::Validator Between(double least, double most) {
 void AddSizes(CLI::App& app, Plan& plan) {
   const CLI::Validator tokens = Between(1, kMaxContext);
   app.option_defaults()->group("Sizes")->always_capture_default();
-  app.add_option("--step-context", plan.step_context, "For step and batches")->check(tokens);
+  app.add_option("--step-context", plan.step_context, "The context of the cases step and batches")
+      ->check(tokens);
   AddList(app, "--contexts", plan.contexts, "Tokens before a step")->check(tokens);
   AddList(app, "--sequences", plan.sequences, "Sequences in a step")->check(Between(1, kMaxRows));
   AddList(app, "--prompts", plan.prompts, "Tokens in a prompt")->check(tokens);
   app.add_option("--history", plan.history, "Tokens before a turn")->check(tokens);
   app.add_option("--turn", plan.turn, "Tokens in a turn")->check(tokens);
-  app.add_option("--cancelled-prompt", plan.cancelled_prompt, "Tokens in it")->check(tokens);
+  app.add_option("--cancelled-prompt", plan.cancelled_prompt,
+                 "Tokens in the prompt that is cancelled")
+      ->check(tokens);
   app.add_option("--seconds", plan.seconds, "Time for each figure")->check(Between(0, 3600));
   app.option_defaults()->always_capture_default(false);
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app("Measures a model's speed through the C ABI, beside its baselines.", "glyd bench");
+  CLI::App app("Measures a model's speed through the C API, beside its baselines.", "glyd bench");
   std::string help = "Cases:";
   std::vector<std::string> names;
   for (const Case& each : ListCases()) {
@@ -67,10 +70,12 @@ int Main(int argc, char** argv) {
   app.add_flag_callback(
       "--no-baselines", [&] { plan.baselines = false; }, "Leave out bf16 and no-graph");
   CLI::Option* synthetic = app.add_flag("--synthetic", plan.synthetic, "Generate the weights");
-  AddList(app, "--untidy-layers", plan.weights.untidy_layers, "Layers whose MLPs need many patches")
+  AddList(app, "--untidy-layers", plan.weights.untidy_layers,
+          "Layers whose MLPs get unusually small weights, which pack less well")
       ->check(Between(0, kMaxLayers - 1))
       ->needs(synthetic);
-  app.add_option("--untidy-rate", plan.weights.untidy_rate, "The share of their weights that do")
+  app.add_option("--untidy-rate", plan.weights.untidy_rate,
+                 "The share of those layers' weights that are so small")
       ->check(Between(0, kMaxUntidyRate))
       ->capture_default_str()
       ->needs(synthetic);

@@ -119,7 +119,7 @@ void AddConversion(CLI::App& app, const char* name, const char* help, Call& call
 int Main(int argc, char** argv) {
   if (argc > 1 && std::string_view(argv[1]) == "bench") StartBenchmark(argv + 1);
 
-  CLI::App app("Runs language models from losslessly packed weights.", "glyd");
+  CLI::App app("Runs language models from losslessly compressed weights.", "glyd");
   app.set_version_flag("--version", glyd_version());
   app.require_subcommand(0, 1);
   Call call;
