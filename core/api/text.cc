@@ -53,8 +53,8 @@ GLYD_API glyd_error* glyd_chat_render(glyd_model* model, const char* request,
                                       size_t* count) {
   return UseText(model, options, [&](const ModelText& parts, const TextOptions&) {
     GLYD_REQUIRE(request);
-    GLYD_ASSIGN_OR_RETURN(const MarkedText chat, parts.RenderChat(request));
-    return CopyOut(chat.text, out, capacity, count);
+    GLYD_ASSIGN_OR_RETURN(const RenderedChat chat, parts.RenderChat(request));
+    return CopyOut(chat.prompt.text.text, out, capacity, count);
   });
 }
 

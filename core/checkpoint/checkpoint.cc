@@ -1,8 +1,6 @@
 #include "core/checkpoint/checkpoint.h"
 
 #include <algorithm>
-#include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -10,10 +8,7 @@
 #include "core/checkpoint/other_formats.h"
 #include "core/checkpoint/packed_folder.h"
 #include "core/checkpoint/shards.h"
-#include "core/families/config.h"
-#include "core/files/folder_watch.h"
 #include "core/files/json_field.h"
-#include "core/files/safetensors.h"
 
 namespace glyd {
 namespace {
@@ -32,17 +27,8 @@ constexpr const char* kDescriptionFiles[] = {"config.json",
                                              kIndexFile,
                                              packed::kManifestName};
 
-struct Location {
-  TensorInfo info;
-  const Shard* file = nullptr;  // null until it is found
-  StoredTensor stored;
-};
-
-// By the name that the config implies.
-using Located = std::unordered_map<std::string, Location>;
-
-Located ExpectedTensors(const ModelSpec& spec) {
-  Located weights;
+LocatedTensors ExpectedTensors(const ModelSpec& spec) {
+  LocatedTensors weights;
   for (const TensorInfo& info : ListTensors(spec)) weights[info.name].info = info;
   weights[spec.head.name].info = spec.head;  // with tied embeddings too, a checkpoint may hold it
   return weights;
@@ -68,7 +54,7 @@ bool AffectsLogits(const std::string& name) {
          !name.ends_with("rotary_emb.inv_freq");
 }
 
-absl::Status Place(const Shard& file, const StoredTensor& stored, Location& weight) {
+absl::Status Place(const Shard& file, const StoredTensor& stored, TensorLocation& weight) {
   if (weight.file != nullptr) {
     return errors::Damaged("is also stored in " + weight.file->path().string());
   }
@@ -81,7 +67,7 @@ absl::Status Place(const Shard& file, const StoredTensor& stored, Location& weig
   return absl::OkStatus();
 }
 
-absl::Status PlaceShard(const Shard& file, bool packed, Located& weights) {
+absl::Status PlaceShard(const Shard& file, bool packed, LocatedTensors& weights) {
   GLYD_ASSIGN_OR_RETURN(const std::vector<StoredTensor> tensors, ReadSafetensorsHeader(file));
   const auto about = [&](const StoredTensor& stored, const absl::Status& status) {
     if (status.ok()) return status;
@@ -106,7 +92,7 @@ absl::Status PlaceShard(const Shard& file, bool packed, Located& weights) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> HaveSameValues(const Location& a, const Location& b, bool round) {
+absl::StatusOr<bool> HaveSameValues(const TensorLocation& a, const TensorLocation& b, bool round) {
   constexpr int64_t kChunk = 1 << 17;
   std::vector<Bf16> left;
   std::vector<Bf16> right;
@@ -120,7 +106,7 @@ absl::StatusOr<bool> HaveSameValues(const Location& a, const Location& b, bool r
 }
 
 absl::Status CheckComplete(const fs::path& folder, const Shards& files, const ModelSpec& spec,
-                           const Located& weights) {
+                           const LocatedTensors& weights) {
   for (const TensorInfo& info : ListTensors(spec)) {
     if (weights.at(info.name).file != nullptr) continue;
     return errors::Damaged((files.size() == 1 ? files[0]->path() : folder).string(), ": has no ",
@@ -131,22 +117,14 @@ absl::Status CheckComplete(const fs::path& folder, const Shards& files, const Mo
 
 }  // namespace
 
-struct Checkpoint::Contents {
-  CheckpointOptions options;
-  ModelConfig config;
-  Shards files;
-  FolderWatch watch;
-  Located weights;
-};
-
 absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& folder,
                                                              CheckpointOptions options) {
-  FolderWatch watch(folder);
-  for (const char* name : kDescriptionFiles) watch.Add(name);
+  std::unique_ptr<Checkpoint> opened(new Checkpoint(folder, options));
+  for (const char* name : kDescriptionFiles) opened->watch_.Add(name);
 
   // A packed folder's manifest comes first, because it vouches for the config.
   const bool packed = packed::IsPacked(folder);
-  Shards files;
+  Shards& files = opened->files_;
   if (packed) {
     GLYD_ASSIGN_OR_RETURN(files, packed::OpenPackedShards(folder));
   }
@@ -155,54 +133,42 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
   GLYD_RETURN_IF_ERROR(config.status());
   if (!packed) {
     GLYD_ASSIGN_OR_RETURN(const std::set<std::string> names, FindShardNames(folder));
-    for (const std::string& name : names) watch.Add(name);
+    for (const std::string& name : names) opened->watch_.Add(name);
     GLYD_ASSIGN_OR_RETURN(files, OpenShards(folder, names));
   }
 
-  auto contents = std::make_unique<Contents>(
-      Contents{options, *std::move(config), std::move(files), std::move(watch)});
-  ModelSpec& spec = contents->config.spec;
-  Located& weights = contents->weights = ExpectedTensors(spec);
-  for (const auto& file : contents->files) GLYD_RETURN_IF_ERROR(PlaceShard(*file, packed, weights));
+  opened->config_ = *std::move(config);
+  ModelSpec& spec = opened->config_.spec;
+  LocatedTensors& weights = opened->weights_ = ExpectedTensors(spec);
+  for (const auto& file : files) GLYD_RETURN_IF_ERROR(PlaceShard(*file, packed, weights));
 
   // As in transformers, tied embeddings may be stored under either name, and two that differ are
   // not tied after all.
-  Location& embedding = weights.at(spec.embedding.name);
-  Location& head = weights.at(spec.head.name);
+  TensorLocation& embedding = weights.at(spec.embedding.name);
+  TensorLocation& head = weights.at(spec.head.name);
   const bool both = embedding.file != nullptr && head.file != nullptr;
   if (spec.tied_embeddings && !both) embedding = head = head.file != nullptr ? head : embedding;
-  GLYD_RETURN_IF_ERROR(CheckComplete(folder, contents->files, spec, weights));
+  GLYD_RETURN_IF_ERROR(CheckComplete(folder, files, spec, weights));
   if (spec.tied_embeddings && both) {
     GLYD_ASSIGN_OR_RETURN(spec.tied_embeddings,
                           HaveSameValues(embedding, head, options.round_to_bf16));
   }
-  GLYD_RETURN_IF_ERROR(contents->watch.Check());
-  return std::unique_ptr<Checkpoint>(new Checkpoint(std::move(contents)));
+  GLYD_RETURN_IF_ERROR(opened->CheckUnchanged());
+  return opened;
 }
-
-Checkpoint::Checkpoint(std::unique_ptr<const Contents> contents) : contents_(std::move(contents)) {}
-
-Checkpoint::~Checkpoint() = default;
-
-const ModelSpec& Checkpoint::spec() const { return contents_->config.spec; }
-
-std::string_view Checkpoint::family() const { return contents_->config.family; }
-
-absl::Status Checkpoint::CheckUnchanged() const { return contents_->watch.Check(); }
 
 absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
   const std::string& name = tensor.name;
-  const auto found = contents_->weights.find(name);
-  if (found == contents_->weights.end()) {
+  const auto found = weights_.find(name);
+  if (found == weights_.end()) {
     return errors::BadArgument("the model has no " + name);
   }
-  const Location& weight = found->second;
+  const TensorLocation& weight = found->second;
   if (first < 0 || first > weight.info.size() - std::ssize(out)) {
     return errors::BadArgument(name, " has ", weight.info.size(), " values, not ", out.size(),
                                " from ", first);
   }
-  GLYD_RETURN_IF_ERROR(
-      ReadAsBf16(*weight.file, weight.stored, first, out, contents_->options.round_to_bf16));
+  GLYD_RETURN_IF_ERROR(ReadAsBf16(*weight.file, weight.stored, first, out, options_.round_to_bf16));
   return first + std::ssize(out) == weight.info.size() ? CheckUnchanged() : absl::OkStatus();
 }
 

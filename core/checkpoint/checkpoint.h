@@ -5,8 +5,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <unordered_map>
 
+#include "core/families/config.h"
+#include "core/files/folder_watch.h"
+#include "core/files/safetensors.h"
 #include "graphs/model_spec.h"
 #include "graphs/weight_source.h"
 #include "kernels/base/status.h"
@@ -18,30 +23,42 @@ struct CheckpointOptions {
   bool round_to_bf16 = false;
 };
 
+struct TensorLocation {
+  TensorInfo info;
+  const Shard* file = nullptr;  // null until it is found
+  StoredTensor stored;
+};
+
+// By the name that the config implies.
+using LocatedTensors = std::unordered_map<std::string, TensorLocation>;
+
 class Checkpoint : public WeightSource {
  public:
   // Finds every missing, damaged or misshapen file and tensor, so that Read fails only for a value
   // that needs rounding, a packed block that is damaged, or a file that has changed since.
   static absl::StatusOr<std::unique_ptr<Checkpoint>> Open(const std::filesystem::path& folder,
                                                           CheckpointOptions options = {});
-  ~Checkpoint() override;
 
-  const ModelSpec& spec() const;
+  const ModelSpec& spec() const { return config_.spec; }
 
   // The config's model_type, such as "llama".
-  std::string_view family() const;
+  std::string_view family() const { return config_.family; }
 
   // Fails if a file that loading reads has changed since Open began: the weights, the configs, the
   // tokenizer or a template. Read checks this whenever it reaches the end of a tensor.
-  absl::Status CheckUnchanged() const;
+  absl::Status CheckUnchanged() const { return watch_.Check(); }
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override;
 
  private:
-  struct Contents;
-  explicit Checkpoint(std::unique_ptr<const Contents> contents);
+  Checkpoint(const std::filesystem::path& folder, CheckpointOptions options)
+      : options_(options), watch_(folder) {}
 
-  std::unique_ptr<const Contents> contents_;
+  const CheckpointOptions options_;
+  FolderWatch watch_;
+  ModelConfig config_;
+  Shards files_;
+  LocatedTensors weights_;
 };
 
 }  // namespace glyd

@@ -1,12 +1,10 @@
 #include "core/text/chat_template.h"
 
-#include <optional>
 #include <vector>
 
 #include "core/files/json_field.h"
 #include "core/text/jinja/json.h"
 #include "core/text/jinja/template.h"
-#include "core/text/lazy.h"
 #include "core/text/prompt_writer.h"
 
 namespace glyd {
@@ -18,12 +16,6 @@ struct NamedSource {
   std::string name;
   std::string text;
   std::string origin;  // for messages
-};
-
-struct ParsedTemplate {
-  jinja::Template jinja;
-  NamedSource source;
-  Lazy<TemplateHabits> habits = {};
 };
 
 // A link that leads nowhere counts, so that an unfinished download is reported, not passed over.
@@ -84,17 +76,6 @@ void AddSpecialTokens(const JsonField& object, SpecialTokens& tokens) {
 
 }  // namespace
 
-struct ChatTemplate::Parts {
-  const ParsedTemplate& For(bool with_tools) const {
-    return tool_use && (with_tools || !standard) ? *tool_use : *standard;
-  }
-
-  std::optional<ParsedTemplate> standard;
-  std::optional<ParsedTemplate> tool_use;
-  SpecialTokens special_tokens;
-  std::string source;
-};
-
 absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
     const std::filesystem::path& folder) {
   const std::filesystem::path config_file = folder / "tokenizer_config.json";
@@ -103,16 +84,17 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
   if (sources.empty()) sources = SourcesInConfig(config, config_file.string());
   GLYD_RETURN_IF_ERROR(config.status());
 
-  auto parts = std::make_unique<Parts>();
+  std::unique_ptr<ChatTemplate> loaded(new ChatTemplate);
   for (const NamedSource& source : sources) {
-    if (!parts->source.empty()) parts->source += '\n';
-    parts->source += source.text;
+    if (!loaded->source_.empty()) loaded->source_ += '\n';
+    loaded->source_ += source.text;
     if (source.name != "default" && source.name != "tool_use") continue;
     absl::StatusOr<jinja::Template> parsed = jinja::Template::Parse(source.text);
     if (!parsed.ok()) return WithContext(parsed.status(), source.origin);
-    (source.name == "default" ? parts->standard : parts->tool_use) = {*std::move(parsed), source};
+    (source.name == "default" ? loaded->standard_ : loaded->tool_use_) =
+        Parsed{*std::move(parsed), source.text, source.origin, Lazy<TemplateHabits>()};
   }
-  if (!parts->standard && !parts->tool_use) {
+  if (!loaded->standard_ && !loaded->tool_use_) {
     return errors::NotFound(
         folder.string(),
         ": no chat template in chat_template.jinja or tokenizer_config.json. This may be a base "
@@ -124,46 +106,40 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
   GLYD_ASSIGN_OR_RETURN(const JsonField map,
                         ReadOptionalObject(folder / "special_tokens_map.json"));
   const bool config_wins = config["added_tokens_decoder"].present();
-  AddSpecialTokens(config_wins ? map : config, parts->special_tokens);
-  AddSpecialTokens(config_wins ? config : map, parts->special_tokens);
-  return std::unique_ptr<ChatTemplate>(new ChatTemplate(std::move(parts)));
+  AddSpecialTokens(config_wins ? map : config, loaded->special_tokens_);
+  AddSpecialTokens(config_wins ? config : map, loaded->special_tokens_);
+  return loaded;
 }
-
-ChatTemplate::ChatTemplate(std::unique_ptr<const Parts> parts) : parts_(std::move(parts)) {}
-
-ChatTemplate::~ChatTemplate() = default;
 
 absl::StatusOr<RenderedChat> ChatTemplate::Render(std::string_view request, absl::Time now) const {
   constexpr char kContext[] = "chat request";
   const absl::StatusOr<jinja::Value> keys = ReadChatRequest(request);
   if (!keys.ok()) return WithContext(keys.status(), kContext);
   const jinja::Value* tools = jinja::Member(*keys, "tools");
-  if (!tools && !parts_->standard) {
+  if (!tools && !standard_) {
     return errors::BadArgument("this model's only chat template needs \"tools\"");
   }
-  const ParsedTemplate& chosen = parts_->For(tools != nullptr);
+  const Parsed& chosen = For(tools != nullptr);
   const TemplateHabits& its_habits = habits(tools != nullptr);
 
   absl::StatusOr<RequestSettings> settings = ReadSettings(*keys, chosen.jinja);
   if (!settings.ok()) return WithContext(settings.status(), kContext);
-  auto conversation = Conversation::Of(*keys, its_habits, parts_->special_tokens);
+  auto conversation = Conversation::Of(*keys, its_habits, special_tokens_);
   if (!conversation.ok()) return WithContext(conversation.status(), kContext);
 
   const std::tm local_time = absl::ToTM(now, absl::LocalTimeZone());
   absl::StatusOr<WrittenPrompt> prompt = WritePrompt(
       *std::move(conversation), its_habits,
       [&](const jinja::Dict& variables) { return chosen.jinja.Render(variables, local_time); });
-  if (!prompt.ok()) return WithContext(prompt.status(), chosen.source.origin);
+  if (!prompt.ok()) return WithContext(prompt.status(), chosen.origin);
   return RenderedChat{*std::move(prompt), tools ? ReadTools(*tools) : std::vector<Tool>(),
                       *std::move(settings)};
 }
 
 const TemplateHabits& ChatTemplate::habits(bool with_tools) const {
-  const ParsedTemplate& chosen = parts_->For(with_tools);
+  const Parsed& chosen = For(with_tools);
   return chosen.habits.Get(
-      [&] { return ProbeTemplate(chosen.jinja, chosen.source.text, parts_->special_tokens); });
+      [&] { return ProbeTemplate(chosen.jinja, chosen.text, special_tokens_); });
 }
-
-const std::string& ChatTemplate::source() const { return parts_->source; }
 
 }  // namespace glyd

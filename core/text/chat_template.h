@@ -3,12 +3,14 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/time/clock.h"
 #include "core/base/marked_text.h"
+#include "core/text/lazy.h"
 #include "core/text/replies/tools.h"
 #include "core/text/request_settings.h"
 #include "core/text/template_habits.h"
@@ -36,8 +38,6 @@ class ChatTemplate {
   // template; kDamaged or kUnsupported, with the file and the line, when it cannot be parsed.
   static absl::StatusOr<std::unique_ptr<ChatTemplate>> Load(const std::filesystem::path& folder);
 
-  ~ChatTemplate();
-
   // `request` is a JSON object of template variables, `messages` among them, as
   // docs/chat-templates.md describes. A malformed request, or one that the template rejects, is
   // kBadArgument; one that asks for what the model cannot be shown is kUnsupported; one that
@@ -49,14 +49,26 @@ class ChatTemplate {
   const TemplateHabits& habits(bool with_tools) const;
 
   // The text of every template that the model has, in which a tokenizer finds their markers.
-  const std::string& source() const;
+  const std::string& source() const { return source_; }
 
  private:
-  struct Parts;
+  struct Parsed {
+    jinja::Template jinja;
+    std::string text;
+    std::string origin;  // for messages
+    Lazy<TemplateHabits> habits;
+  };
 
-  explicit ChatTemplate(std::unique_ptr<const Parts> parts);
+  ChatTemplate() = default;
 
-  std::unique_ptr<const Parts> parts_;
+  const Parsed& For(bool with_tools) const {
+    return tool_use_ && (with_tools || !standard_) ? *tool_use_ : *standard_;
+  }
+
+  std::optional<Parsed> standard_;
+  std::optional<Parsed> tool_use_;
+  SpecialTokens special_tokens_;
+  std::string source_;
 };
 
 }  // namespace glyd

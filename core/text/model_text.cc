@@ -30,27 +30,22 @@ absl::StatusOr<std::vector<int32_t>> ModelText::Encode(std::string_view text,
   return tokens;
 }
 
-absl::StatusOr<RenderedChat> ModelText::Render(std::string_view request) const {
+absl::StatusOr<RenderedChat> ModelText::RenderChat(std::string_view request) const {
   if (has_template()) return (*template_)->Render(request);
   return WithContext(template_.status(), "the model has no usable chat template");
-}
-
-absl::StatusOr<MarkedText> ModelText::RenderChat(std::string_view request) const {
-  GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, Render(request));
-  return std::move(rendered.prompt.text);
 }
 
 absl::StatusOr<std::vector<int32_t>> ModelText::EncodeChat(std::string_view request,
                                                            const TextOptions& options) const {
   GLYD_RETURN_IF_ERROR(tokenizer().status());
-  GLYD_ASSIGN_OR_RETURN(const MarkedText rendered, RenderChat(request));
-  return EncodeRendered(rendered, options);
+  GLYD_ASSIGN_OR_RETURN(const RenderedChat rendered, RenderChat(request));
+  return EncodeRendered(rendered.prompt.text, options);
 }
 
 absl::StatusOr<ChatRequest> ModelText::ReadChat(std::string_view request,
                                                 const TextOptions& options) const {
   GLYD_RETURN_IF_ERROR(tokenizer().status());
-  GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, Render(request));
+  GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, RenderChat(request));
   WrittenPrompt& prompt = rendered.prompt;
   GLYD_ASSIGN_OR_RETURN(std::vector<int32_t> tokens, EncodeRendered(prompt.text, options));
   const ReplyForm& form = style().form;

@@ -40,7 +40,7 @@ class ModelText {
 
   absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text,
                                               const TextOptions& options) const;
-  absl::StatusOr<MarkedText> RenderChat(std::string_view request) const;
+  absl::StatusOr<RenderedChat> RenderChat(std::string_view request) const;
   absl::StatusOr<std::vector<int32_t>> EncodeChat(std::string_view request,
                                                   const TextOptions& options) const;
   absl::StatusOr<ChatRequest> ReadChat(std::string_view request, const TextOptions& options) const;
@@ -62,7 +62,6 @@ class ModelText {
     std::shared_ptr<const TokenIndex> index;
   };
 
-  absl::StatusOr<RenderedChat> Render(std::string_view request) const;
   absl::StatusOr<std::vector<int32_t>> EncodeRendered(const MarkedText& chat,
                                                       const TextOptions& options) const;
 
