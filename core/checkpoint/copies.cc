@@ -3,13 +3,13 @@
 #include <xxhash.h>
 
 #include "absl/strings/str_cat.h"
+#include "core/files/os.h"
 
 namespace glyd::packed {
 
 absl::StatusOr<CopiedFile> DescribeCopy(const std::filesystem::path& folder,
                                         const std::string& name, const Visit& visit) {
-  GLYD_ASSIGN_OR_RETURN(InputFile input, InputFile::Open(folder / name));
-  const PlainShard file(std::move(input));
+  GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(folder / name));
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(),
                                                                       XXH3_freeState);
   if (hash == nullptr) return errors::OutOfMemory("out of host memory");

@@ -75,7 +75,6 @@ std::vector<std::string> ListSnapshots(const fs::path& repository) {
     if (std::error_code ignored; fs::is_directory(entry, ignored))
       snapshots.push_back(entry.string());
   }
-  std::sort(snapshots.begin(), snapshots.end());
   return snapshots;
 }
 

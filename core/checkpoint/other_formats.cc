@@ -27,19 +27,11 @@ constexpr Format kFormats[] = {
     {"", ".onnx", "an ONNX model"},
 };
 
-// The folder's entries in order, or else the path itself.
-std::vector<fs::path> ListFiles(const fs::path& path) {
-  std::error_code error;
-  if (!fs::is_directory(path, error)) return {path};
-  std::vector<fs::path> files = ListFolder(path);
-  std::sort(files.begin(), files.end());
-  return files;
-}
-
 }  // namespace
 
 absl::Status RefuseOtherFormats(const fs::path& path) {
-  const std::vector<fs::path> files = ListFiles(path);
+  std::error_code ignored;
+  const auto files = fs::is_directory(path, ignored) ? ListFolder(path) : std::vector{path};
   const auto find = [&](const char* prefix, const char* suffix) {
     return std::find_if(files.begin(), files.end(), [&](const fs::path& file) {
       const std::string name = file.filename().string();

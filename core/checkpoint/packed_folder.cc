@@ -100,7 +100,7 @@ absl::StatusOr<std::shared_ptr<const PackedFolder>> PackedFolder::Open(const fs:
 
 absl::Status PackedFolder::OpenContainer(int container) {
   GLYD_ASSIGN_OR_RETURN(InputFile input, InputFile::Open(folder_ / ContainerName(container)));
-  const PlainShard& file = containers_.emplace_back(std::move(input));
+  const InputFile& file = containers_.emplace_back(std::move(input));
   // First, because it knows a Git LFS pointer from a truncated file.
   GLYD_ASSIGN_OR_RETURN(const std::vector<StoredTensor> tensors, ReadSafetensorsHeader(file));
   const Container& expected = manifest_.containers[container];

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/checkpoint/manifest.h"
-#include "core/files/shard.h"
+#include "core/files/os.h"
 
 namespace glyd::packed {
 
@@ -40,7 +40,7 @@ class PackedFolder : public std::enable_shared_from_this<PackedFolder> {
 
   std::filesystem::path folder_;
   Manifest manifest_;
-  std::vector<PlainShard> containers_;
+  std::vector<InputFile> containers_;
   std::vector<std::vector<Block>> blocks_;  // by part
 };
 

@@ -12,6 +12,7 @@
 #include "core/checkpoint/manifest.h"
 #include "core/checkpoint/other_formats.h"
 #include "core/files/json_field.h"
+#include "core/files/os.h"
 
 namespace glyd {
 namespace {
@@ -22,20 +23,18 @@ absl::StatusOr<std::set<std::string>> ReadShardNames(const fs::path& index_file)
   GLYD_ASSIGN_OR_RETURN(const JsonField index, JsonField::Read(index_file));
   const JsonField weight_map = index["weight_map"].Required();
   std::set<std::string> names;
-  for (const auto& [tensor, shard] : weight_map.Members()) {
+  weight_map.ForEachMember([&](const std::string&, const JsonField& shard) {
     const std::string name = shard.String();
     if (!StaysInFolder(name)) {
-      shard.Fail(errors::kDamaged,
-                 "names \"" + Printable(name) + "\", which is not a file inside the folder");
-      break;
+      return shard.Fail(errors::kDamaged,
+                        "names \"" + Printable(name) + "\", which is not a file inside the folder");
     }
     names.insert(fs::path(name).lexically_normal().string());
     if (names.size() > kMaxShards) {
       weight_map.Fail(errors::kPastLimit,
                       absl::StrCat("names more shards than the limit of ", kMaxShards));
-      break;
     }
-  }
+  });
   GLYD_RETURN_IF_ERROR(index.status());
   return names;
 }
@@ -138,7 +137,7 @@ absl::StatusOr<Shards> OpenShards(const fs::path& folder, const std::set<std::st
                               kIndexFile, " names it; download it again");
     }
     GLYD_RETURN_IF_ERROR(file.status());
-    files.push_back(std::make_unique<PlainShard>(*std::move(file)));
+    files.push_back(std::make_unique<InputFile>(*std::move(file)));
   }
   return files;
 }

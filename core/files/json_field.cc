@@ -109,15 +109,6 @@ JsonField JsonField::operator[](std::string_view key) const {
   return Absent("." + Printable(key));
 }
 
-std::vector<std::pair<std::string, JsonField>> JsonField::Members() const {
-  std::vector<std::pair<std::string, JsonField>> members;
-  if (!has_value() || !Holds(is_object(), "an object")) return members;
-  for (const auto& [key, value] : value_->get_ref<const Json::object_t&>()) {
-    members.emplace_back(key, JsonField(document_, &value));
-  }
-  return members;
-}
-
 std::vector<JsonField> JsonField::Items(size_t limit) const {
   std::vector<JsonField> items;
   if (!has_value() || !Holds(is_list(), "a list")) return items;

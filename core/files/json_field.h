@@ -49,7 +49,6 @@ class JsonField {
   std::string_view text() const;
 
   JsonField operator[](std::string_view key) const;
-  std::vector<std::pair<std::string, JsonField>> Members() const;
   std::vector<JsonField> Items(size_t limit) const;
   JsonField Item(size_t index) const;
 

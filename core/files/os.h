@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/files/shard.h"
 #include "kernels/base/status.h"
 
 namespace glyd {
@@ -32,7 +33,7 @@ struct FileStamp {
 absl::Status ChangedWhileRead(const std::filesystem::path& path);
 
 // A regular file, read at any offset from any thread. Errors name the file.
-class InputFile {
+class InputFile final : public Shard {
  public:
   static absl::StatusOr<InputFile> Open(const std::filesystem::path& path);
 
@@ -41,14 +42,14 @@ class InputFile {
         descriptor_(std::exchange(other.descriptor_, -1)),
         stamp_(other.stamp_) {}
   InputFile& operator=(InputFile&&) = delete;
-  ~InputFile();
+  ~InputFile() override;
 
-  const std::filesystem::path& path() const { return path_; }
-  int64_t size() const { return stamp_.size; }
+  const std::filesystem::path& path() const override { return path_; }
+  int64_t size() const override { return stamp_.size; }
 
   // Reads exactly `bytes`, and fails if the file has been written to since it was opened. It copies
   // rather than maps, so a file that shrinks is an error, not a signal.
-  absl::Status Read(int64_t offset, int64_t bytes, void* out) const;
+  absl::Status Read(int64_t offset, int64_t bytes, void* out) const override;
 
  private:
   InputFile(std::filesystem::path path, int descriptor)
@@ -95,7 +96,7 @@ class AtomicFile {
   int descriptor_ = -1;
 };
 
-// A folder's entries, in no order; none if it cannot be read. libstdc++'s directory_iterator would
+// A folder's entries, in order; none if it cannot be read. libstdc++'s directory_iterator would
 // end the process when an allocation fails.
 std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder);
 

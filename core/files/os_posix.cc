@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <string_view>
 #include <system_error>
@@ -107,6 +108,7 @@ std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folde
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") entries.push_back(folder / name);
   }
+  std::sort(entries.begin(), entries.end());
   return entries;
 }
 

@@ -123,10 +123,10 @@ absl::StatusOr<std::vector<StoredTensor>> ReadSafetensorsHeader(const Shard& fil
   GLYD_ASSIGN_OR_RETURN(const JsonField header, JsonField::Parse(text, file.path()));
   const int64_t data_start = kLengthBytes + std::ssize(text);
   std::vector<StoredTensor> tensors;
-  for (const auto& [name, entry] : header.Members()) {
+  header.ForEachMember([&](const std::string& name, const JsonField& entry) {
     if (name != "__metadata__") tensors.push_back(ReadEntry(name, entry, data_start));
-    GLYD_RETURN_IF_ERROR(header.status());
-  }
+  });
+  GLYD_RETURN_IF_ERROR(header.status());
 
   std::sort(tensors.begin(), tensors.end(), [](const StoredTensor& a, const StoredTensor& b) {
     return std::tie(a.offset, a.bytes, a.name) < std::tie(b.offset, b.bytes, b.name);

@@ -5,11 +5,10 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
-#include "core/files/os.h"
+#include "kernels/base/status.h"
 
 namespace glyd {
 
@@ -25,20 +24,6 @@ class Shard {
 };
 
 using Shards = std::vector<std::unique_ptr<const Shard>>;
-
-class PlainShard final : public Shard {
- public:
-  explicit PlainShard(InputFile file) : file_(std::move(file)) {}
-
-  const std::filesystem::path& path() const override { return file_.path(); }
-  int64_t size() const override { return file_.size(); }
-  absl::Status Read(int64_t offset, int64_t bytes, void* out) const override {
-    return file_.Read(offset, bytes, out);
-  }
-
- private:
-  InputFile file_;
-};
 
 // Is shown a piece of a range, and how far into the range it starts.
 using Visit = std::function<absl::Status(int64_t done, absl::Span<const uint8_t> piece)>;

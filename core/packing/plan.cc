@@ -81,7 +81,7 @@ class Planner {
  private:
   absl::Status AddFile(const std::string& name, bool weights) {
     GLYD_ASSIGN_OR_RETURN(InputFile input, InputFile::Open(source_ / name));
-    const Shard& file = *plan_.inputs.emplace_back(std::make_unique<PlainShard>(std::move(input)));
+    const Shard& file = *plan_.inputs.emplace_back(std::make_unique<InputFile>(std::move(input)));
     plan_.manifest.files.push_back({name, weights});
     absl::StatusOr<std::vector<StoredTensor>> tensors = ReadSafetensorsHeader(file);
     if (!tensors.ok() && weights) return tensors.status();

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/checkpoint/manifest.h"
+#include "core/files/os.h"
 #include "core/files/safetensors.h"
 #include "tests/support/testing.h"
 
@@ -21,7 +22,7 @@ inline void Overwrite(const std::filesystem::path& file, std::string_view bytes)
 inline std::vector<StoredTensor> TensorsOrNone(const std::filesystem::path& container) {
   absl::StatusOr<InputFile> file = InputFile::Open(container);
   if (!file.ok()) return {};
-  return ReadSafetensorsHeader(PlainShard(*std::move(file))).value_or(std::vector<StoredTensor>());
+  return ReadSafetensorsHeader(*file).value_or(std::vector<StoredTensor>());
 }
 
 inline void ResealPart(Part& part, char* stored, int64_t bytes) {
