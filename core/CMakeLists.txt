@@ -1,6 +1,7 @@
 glyd_library(glyd_files FOLDERS base files LINKS glyd_base nlohmann_json::nlohmann_json)
 glyd_library(glyd_families FOLDERS families LINKS glyd_files glyd_step)
-glyd_library(glyd_checkpoint FOLDERS checkpoint packing LINKS glyd_families PkgConfig::xxhash)
+glyd_library(glyd_checkpoint FOLDERS checkpoint packing
+  LINKS glyd_families glyd_cpu_kernels PkgConfig::xxhash)
 glyd_library(glyd_tokenizer FOLDERS text/tokenizer
   LINKS glyd_files absl::flat_hash_map absl::strings PkgConfig::pcre2 PkgConfig::utf8proc)
 glyd_library(glyd_templates FOLDERS text text/jinja text/schema text/replies

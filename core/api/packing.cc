@@ -3,7 +3,6 @@
 
 #include "core/api/boundary.h"
 #include "core/checkpoint/locate.h"
-#include "kernels/cpu/thread_pool.h"
 
 namespace glyd {
 namespace {
@@ -15,9 +14,7 @@ absl::StatusOr<packed::PackFacts> Convert(Conversion convert, const char* name, 
   GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
   GLYD_ASSIGN_OR_RETURN(const std::filesystem::path source, LocateModel(name));
   const ExecutorOptions& executor = options.executor;
-  GLYD_ASSIGN_OR_RETURN(const auto pool, cpu::ThreadPool::Start(executor.threads));
-  packed::PackOptions chosen{.overwrite = options.overwrite, .threads = pool->threads()};
-  chosen.run = std::bind_front(&cpu::ThreadPool::Run, pool.get());
+  packed::PackOptions chosen{.overwrite = options.overwrite, .threads = executor.threads};
   chosen.progress = [&](int64_t done, int64_t total) {
     if (executor.progress) GLYD_RETURN_IF_ERROR(executor.progress(done, total));
     return CheckCancellation(options.cancellation);

@@ -8,18 +8,6 @@
 
 namespace glyd::packed {
 
-absl::Status Job::Run(int count, absl::FunctionRef<absl::Status(int task)> task) const {
-  std::vector<absl::Status> outcomes(count);
-  const auto run_one = [&](int index) { outcomes[index] = task(index); };
-  if (options_.run) {
-    GLYD_RETURN_IF_ERROR(options_.run(count, run_one));
-  } else {
-    for (int index = 0; index < count; ++index) run_one(index);
-  }
-  for (const absl::Status& outcome : outcomes) GLYD_RETURN_IF_ERROR(outcome);
-  return absl::OkStatus();
-}
-
 absl::Status Job::Advance(int64_t bytes) {
   done_ = std::min(done_ + bytes, total_);
   return options_.progress ? options_.progress(done_, total_) : absl::OkStatus();

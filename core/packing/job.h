@@ -5,23 +5,23 @@
 
 #include "core/checkpoint/manifest.h"
 #include "core/packing/packing.h"
+#include "kernels/cpu/thread_pool.h"
 
 namespace glyd::packed {
 
 class Job {
  public:
-  Job(const PackOptions& options, int64_t total_bytes) : options_(options), total_(total_bytes) {}
+  Job(const PackOptions& options, cpu::ThreadPool& pool, int64_t total_bytes)
+      : options_(options), pool_(pool), total_(total_bytes) {}
 
-  int threads() const { return options_.threads; }
-
-  // Gives the failure of the first task that has one.
-  absl::Status Run(int count, absl::FunctionRef<absl::Status(int task)> task) const;
+  cpu::ThreadPool& pool() const { return pool_; }
 
   // Also where the caller may cancel.
   absl::Status Advance(int64_t bytes);
 
  private:
   const PackOptions& options_;
+  cpu::ThreadPool& pool_;
   const int64_t total_;
   int64_t done_ = 0;
 };

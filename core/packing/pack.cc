@@ -110,7 +110,8 @@ absl::StatusOr<PackFacts> Pack(const fs::path& source, const fs::path& folder,
   if (IsPacked(source)) return errors::BadArgument(source.string(), ": already packed");
   GLYD_ASSIGN_OR_RETURN(Plan plan, PlanPacking(source, options));
   Manifest& manifest = plan.manifest;
-  Job job(options, plan.total_bytes);
+  GLYD_ASSIGN_OR_RETURN(const auto pool, cpu::ThreadPool::Start(options.threads));
+  Job job(options, *pool, plan.total_bytes);
   GLYD_ASSIGN_OR_RETURN(const auto destination,
                         Destination::Open(folder, source, plan.source_files, options.overwrite,
                                           EarlierPacking(source, folder, plan, job)));

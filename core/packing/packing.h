@@ -6,17 +6,13 @@
 #include <functional>
 #include <optional>
 
-#include "absl/functional/function_ref.h"
 #include "kernels/base/status.h"
 
 namespace glyd::packed {
 
 struct PackOptions {
   bool overwrite = false;
-
-  // Runs tasks 0 to count - 1 on `threads` threads. Without it, the caller's thread runs them.
-  int threads = 1;
-  std::function<absl::Status(int count, absl::FunctionRef<void(int)> task)> run;
+  int threads = 1;  // 0 for one on each usable processor
 
   // Called on the caller's thread with the source's bytes done and their total. A failure ends the
   // work.

@@ -19,7 +19,7 @@ std::string TensorOf(const Origin& origin, const Part& part) {
 
 }  // namespace
 
-PartWriter::PartWriter(Job& job) : job_(job), lanes_(std::min(job.threads(), kMaxLanes)) {}
+PartWriter::PartWriter(Job& job) : job_(job), lanes_(std::min(job.pool().threads(), kMaxLanes)) {}
 
 absl::Status PartWriter::Lane::Encode(const Origin& origin, const Part& part, int64_t first,
                                       int64_t end) {
@@ -74,7 +74,7 @@ absl::StatusOr<int64_t> PartWriter::Write(const Origin& origin, Part& part, cons
   for (int64_t first = 0; first < part.blocks(); first += round_blocks) {
     const int64_t blocks = std::min(round_blocks, part.blocks() - first);
     const int lanes = static_cast<int>(std::min(blocks, std::ssize(lanes_)));
-    GLYD_RETURN_IF_ERROR(job_.Run(lanes, [&](int lane) {
+    GLYD_RETURN_IF_ERROR(job_.pool().TryRun(lanes, [&](int lane) {
       return lanes_[lane].Encode(origin, part, first + blocks * lane / lanes,
                                  first + blocks * (lane + 1) / lanes);
     }));

@@ -20,7 +20,7 @@ constexpr int64_t kRoundBytes = 32 * kTaskBytes;
 // Shows `visit` the round of bytes that starts at `round`, with their offsets, on several threads.
 absl::Status ReadRound(const Shard& file, int64_t round, const Job& job, const Visit& visit) {
   const int64_t bytes = std::min(kRoundBytes, file.size() - round);
-  return job.Run(static_cast<int>(CeilDiv(bytes, kTaskBytes)), [&](int task) {
+  return job.pool().TryRun(static_cast<int>(CeilDiv(bytes, kTaskBytes)), [&](int task) {
     const int64_t start = round + task * kTaskBytes;
     return ReadThrough(
         file, start, std::min(kTaskBytes, file.size() - start),
@@ -90,7 +90,8 @@ absl::StatusOr<PackFacts> Unpack(const fs::path& source, const fs::path& folder,
   int64_t total = 0;
   for (const PackedFile& file : manifest.files) total += manifest.SourceBytes(file);
   for (const CopiedFile& copy : manifest.copies) total += copy.bytes;
-  Job job(options, total);
+  GLYD_ASSIGN_OR_RETURN(const auto pool, cpu::ThreadPool::Start(options.threads));
+  Job job(options, *pool, total);
   GLYD_ASSIGN_OR_RETURN(const auto destination,
                         Destination::Open(folder, source, StoredFiles(manifest), options.overwrite,
                                           EarlierUnpacking(*packed, folder, job)));

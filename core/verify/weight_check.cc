@@ -78,18 +78,16 @@ class WeightChecker {
     constexpr int kCachedValues = 1 << 18;
     const size_t columns = piece.shape.columns;
     const int step = CeilDiv(kCachedValues, piece.shape.columns);
-    std::vector<absl::Status> outcomes(shares_);
-    GLYD_RETURN_IF_ERROR(pool_.Run(shares_, [&](int share) {
+    return pool_.TryRun(shares_, [&](int share) {
       uint64_t* counts = &counts_[share * kPatterns];
       const int end = ShareStart(piece, share + 1);
-      for (int row = ShareStart(piece, share); row < end && outcomes[share].ok(); row += step) {
+      for (int row = ShareStart(piece, share); row < end; row += step) {
         const auto out = trip_.source().subspan(row * columns, std::min(step, end - row) * columns);
-        outcomes[share] = ReadRows(source_, piece.weights, piece.first_row + row, out);
+        GLYD_RETURN_IF_ERROR(ReadRows(source_, piece.weights, piece.first_row + row, out));
         for (const Bf16 value : out) ++counts[value];
       }
-    }));
-    for (const absl::Status& outcome : outcomes) GLYD_RETURN_IF_ERROR(outcome);
-    return absl::OkStatus();
+      return absl::OkStatus();
+    });
   }
 
   absl::Status Compare(const Piece& piece, Layout layout) {

@@ -51,23 +51,14 @@ class Matrix::Loader {
   static constexpr int kTaskTiles = 64;  // stays in the processor's cache from read to store
   static constexpr int kSlabTasksPerThread = 32;
 
-  struct Outcome {
-    absl::Status status;
-    std::vector<Patch> patches;
-  };
-
   absl::Status FillSlab(int first, int end, ThreadPool& pool) {
     const int tasks = CeilDiv(end - first, task_strips_);
-    std::vector<Outcome> outcomes(tasks);
-    GLYD_RETURN_IF_ERROR(pool.Run(tasks, [&](int task) {
+    std::vector<std::vector<Patch>> patches(tasks);
+    GLYD_RETURN_IF_ERROR(pool.TryRun(tasks, [&](int task) {
       const int from = first + task * task_strips_;
-      outcomes[task].status =
-          FillStrips(from, std::min(from + task_strips_, end), outcomes[task].patches);
+      return FillStrips(from, std::min(from + task_strips_, end), patches[task]);
     }));
-    for (const Outcome& outcome : outcomes) {
-      GLYD_RETURN_IF_ERROR(outcome.status);
-      patches_.insert(patches_.end(), outcome.patches.begin(), outcome.patches.end());
-    }
+    for (const auto& some : patches) patches_.insert(patches_.end(), some.begin(), some.end());
     return absl::OkStatus();
   }
 

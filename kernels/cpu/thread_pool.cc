@@ -66,6 +66,13 @@ absl::Status ThreadPool::Run(int count, Task task) {
                                                    : "an unexpected exception in a worker thread"};
 }
 
+absl::Status ThreadPool::TryRun(int count, absl::FunctionRef<absl::Status(int task)> task) {
+  std::vector<absl::Status> outcomes(count);
+  absl::Status status = Run(count, [&](int index) { outcomes[index] = task(index); });
+  for (const absl::Status& outcome : outcomes) status.Update(outcome);
+  return status;
+}
+
 void ThreadPool::Serve() {
   while (!stopping_) {
     TakeTasks();

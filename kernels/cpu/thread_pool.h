@@ -27,6 +27,9 @@ class ThreadPool {
   // thread at a time may call it.
   absl::Status Run(int count, Task task);
 
+  // The same for tasks that can fail. It gives the failure of the first that has one.
+  absl::Status TryRun(int count, absl::FunctionRef<absl::Status(int task)> task);
+
  private:
   // Where threads wait for a change in the pool's atomics.
   class Signal {
