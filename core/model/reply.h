@@ -13,8 +13,8 @@
 #include "core/model/sequence.h"
 #include "core/text/replies/message.h"
 #include "core/text/spelling.h"
+#include "core/text/tokenizer/decoder.h"
 #include "core/text/tokenizer/stop_strings.h"
-#include "core/text/tokenizer/stream_decoder.h"
 
 namespace glyd {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
-#include "core/text/tokenizer/stream_decoder.h"
+#include "core/text/tokenizer/decoder.h"
 #include "core/text/tokenizer/tokenizer.h"
 #include "core/text/tokenizer/unicode.h"
 

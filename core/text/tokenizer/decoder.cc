@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "core/base/utf8.h"
 #include "core/text/tokenizer/byte_spelling.h"
+#include "core/text/tokenizer/tokenizer_parts.h"
 
 namespace glyd {
 namespace {
@@ -72,10 +73,20 @@ std::string DecodeAlone(const Decoder& decoder, std::string token) {
   return token;
 }
 
-DecoderRun::DecoderRun(const Decoder& decoder, bool continues_text)
-    : steps_(decoder), progress_(decoder.size(), {.at_start = !continues_text}) {}
+StreamDecoder::StreamDecoder(const Tokenizer& tokenizer, StreamOptions options)
+    : tokenizer_(tokenizer),
+      skip_special_(options.skip_special),
+      steps_(tokenizer.parts_->pipeline.decoder),
+      progress_(steps_.size(), {.at_start = !options.continues_text}) {}
 
-void DecoderRun::Feed(size_t index, const std::string& piece, std::string& text) {
+std::string StreamDecoder::Push(int32_t id) {
+  std::string text;
+  const Tokenizer::Parts::Token* token = tokenizer_.parts_->token(id);
+  if (token && !(skip_special_ && tokenizer_.IsSpecial(id))) Feed(0, token->spelling, text);
+  return text;
+}
+
+void StreamDecoder::Feed(size_t index, const std::string& piece, std::string& text) {
   if (index == steps_.size()) {
     text += piece;
     return;
@@ -116,7 +127,7 @@ void DecoderRun::Feed(size_t index, const std::string& piece, std::string& text)
   Feed(index + 1, out, text);
 }
 
-void DecoderRun::Release(size_t index, std::string& text) {
+void StreamDecoder::Release(size_t index, std::string& text) {
   std::string held = std::exchange(progress_[index].held, {});
   const Kind kind = steps_[index].kind;
   if (held.empty() || kind == Kind::kStrip) return;
@@ -131,8 +142,10 @@ void DecoderRun::Release(size_t index, std::string& text) {
   Feed(index + 1, out, text);
 }
 
-void DecoderRun::Flush(std::string& text) {
+std::string StreamDecoder::Flush() {
+  std::string text;
   for (size_t index = 0; index < steps_.size(); ++index) Release(index, text);
+  return text;
 }
 
 }  // namespace glyd

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -30,14 +31,25 @@ using Decoder = std::vector<DecoderStep>;
 // The bytes that `token` stands for when it is neither first nor last.
 std::string DecodeAlone(const Decoder& decoder, std::string token);
 
-// One text on its way through a decoder. Each step holds back what later tokens could change.
-class DecoderRun {
- public:
-  DecoderRun(const Decoder& decoder, bool continues_text);
+class Tokenizer;
 
-  // Both append whole UTF-8 to `text`.
-  void Push(const std::string& token, std::string& text) { Feed(0, token, text); }
-  void Flush(std::string& text);
+struct StreamOptions {
+  bool skip_special = true;
+  bool continues_text = false;  // tokens came before these, so a leading space is kept
+};
+
+// One text on its way through a tokenizer's decoder. Each step holds back what later tokens could
+// change. Every piece is whole UTF-8, and the pieces join to Tokenizer::Decode's text.
+class StreamDecoder {
+ public:
+  // `tokenizer` outlives the decoder.
+  explicit StreamDecoder(const Tokenizer& tokenizer, StreamOptions options = {});
+
+  // The text that `id` settles, which may be none.
+  std::string Push(int32_t id);
+
+  // What was held back, after the last token.
+  std::string Flush();
 
  private:
   struct Progress {
@@ -49,6 +61,8 @@ class DecoderRun {
   void Feed(size_t index, const std::string& piece, std::string& text);
   void Release(size_t index, std::string& text);
 
+  const Tokenizer& tokenizer_;
+  bool skip_special_;
   const Decoder& steps_;
   std::vector<Progress> progress_;
 };

@@ -6,8 +6,8 @@
 
 #include "core/files/folder_watch.h"
 #include "core/files/json_file.h"
+#include "core/text/tokenizer/decoder.h"
 #include "core/text/tokenizer/limits.h"
-#include "core/text/tokenizer/stream_decoder.h"
 #include "core/text/tokenizer/tokenizer_parts.h"
 #include "core/text/tokenizer/unicode.h"
 

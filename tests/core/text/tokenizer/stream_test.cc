@@ -1,8 +1,9 @@
 // A reply on its way out: tokens to text, and text up to a stop string.
 #include <random>
 
+#include "core/text/tokenizer/decoder.h"
 #include "core/text/tokenizer/stop_strings.h"
-#include "core/text/tokenizer/stream_decoder.h"
+#include "core/text/tokenizer/tokenizer.h"
 #include "core/text/tokenizer/unicode.h"
 #include "tests/core/text/tokenizer/tiny_tokenizer.h"
 #include "tests/support/testing.h"
