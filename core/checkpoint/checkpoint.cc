@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/checkpoint/other_formats.h"
 #include "core/checkpoint/packed_folder.h"
 #include "core/checkpoint/shards.h"
 #include "core/files/json_field.h"

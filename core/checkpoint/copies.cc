@@ -1,8 +1,8 @@
-#include "core/checkpoint/copies.h"
-
+// The files that a packed folder holds as they were: the config, the tokenizer and the like.
 #include <xxhash.h>
 
 #include "absl/strings/str_cat.h"
+#include "core/checkpoint/manifest.h"
 #include "core/files/os.h"
 
 namespace glyd::packed {

@@ -10,7 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "core/checkpoint/other_formats.h"
+#include "core/checkpoint/shards.h"
 #include "core/files/json_file.h"
 #include "core/files/os.h"
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/checkpoint/block.h"
+#include "core/files/shard.h"
 #include "kernels/base/status.h"
 
 namespace glyd::packed {
@@ -78,6 +79,14 @@ std::string WriteManifest(const Manifest& manifest);
 
 // Every name stays inside the folder, and every index and size is in range.
 absl::StatusOr<Manifest> ReadManifest(const std::filesystem::path& folder);
+
+// Reads the file, showing each piece to `visit`.
+absl::StatusOr<CopiedFile> DescribeCopy(const std::filesystem::path& folder,
+                                        const std::string& name, const Visit& visit = {});
+
+// The same, and fails at the end if the file is not the one that was packed.
+absl::Status CheckCopy(const std::filesystem::path& folder, const CopiedFile& copy,
+                       const Visit& visit = {});
 
 // A stored file's damage, with what to do about it.
 absl::Status Damaged(const std::filesystem::path& file, std::string_view problem);

@@ -1,9 +1,9 @@
-#include "core/checkpoint/other_formats.h"
-
+// What people have in place of a safetensors checkpoint, and what to tell them.
 #include <algorithm>
 #include <string>
 #include <vector>
 
+#include "core/checkpoint/shards.h"
 #include "core/files/os.h"
 #include "core/files/safetensors.h"
 

@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "absl/strings/str_cat.h"
-#include "core/checkpoint/copies.h"
 #include "core/checkpoint/shards.h"
 #include "core/files/json_field.h"
 #include "core/files/safetensors.h"

@@ -10,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/checkpoint/manifest.h"
-#include "core/checkpoint/other_formats.h"
 #include "core/files/json_field.h"
 #include "core/files/os.h"
 

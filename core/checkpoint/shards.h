@@ -29,4 +29,8 @@ absl::StatusOr<std::set<std::string>> FindShardNames(const std::filesystem::path
 absl::StatusOr<Shards> OpenShards(const std::filesystem::path& folder,
                                   const std::set<std::string>& names);
 
+// For a path that lacks a checkpoint's files: an error if it is, or holds, a model in some other
+// form that goes by its name.
+absl::Status RefuseOtherFormats(const std::filesystem::path& path);
+
 }  // namespace glyd

@@ -3,7 +3,6 @@
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
 #include "core/model/model.h"
-#include "core/model/model_drafter.h"
 #include "graphs/cache_layout.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"

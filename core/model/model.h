@@ -85,4 +85,8 @@ class Model : public std::enable_shared_from_this<Model> {
   Engine::Owner engine_;  // last, because its thread uses the others
 };
 
+// Drafts with the model `draft` for `reply`, whose own model has `vocabulary` tokens.
+std::unique_ptr<Drafter> NewModelDrafter(std::shared_ptr<Model> draft, const Request& reply,
+                                         int vocabulary);
+
 }  // namespace glyd

@@ -1,5 +1,4 @@
-#include "core/model/model_drafter.h"
-
+// Draft tokens from a smaller model of the same tokenizer.
 #include <algorithm>
 #include <utility>
 

@@ -4,8 +4,6 @@
 #include <set>
 #include <vector>
 
-#include "core/checkpoint/copies.h"
-
 namespace glyd::packed {
 
 absl::Status Job::Advance(int64_t bytes) {

@@ -2,7 +2,6 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
-#include "core/checkpoint/copies.h"
 #include "core/checkpoint/packed_folder.h"
 #include "core/files/json_field.h"
 #include "core/files/json_writer.h"

@@ -2,7 +2,6 @@
 #include <atomic>
 #include <vector>
 
-#include "core/checkpoint/copies.h"
 #include "core/checkpoint/packed_folder.h"
 #include "core/packing/destination.h"
 #include "core/packing/packing.h"

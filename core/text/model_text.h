@@ -13,7 +13,6 @@
 #include "core/text/chat_template.h"
 #include "core/text/lazy.h"
 #include "core/text/replies/grammar.h"
-#include "core/text/reply_style.h"
 #include "core/text/tokenizer/tokenizer.h"
 
 namespace glyd {
@@ -28,6 +27,16 @@ struct ChatRequest {
   std::vector<Tool> tools;
   RequestSettings settings;
 };
+
+// How a model writes its turn of a chat.
+struct ReplyStyle {
+  ReplyForm form;
+  std::vector<int32_t> turn_ends;  // they end the model's turn, or start another's
+  bool supports_tools = false;
+};
+
+// `tokenizer` may be null.
+ReplyStyle ReplyStyleOf(const ChatTemplate& chat_template, const Tokenizer* tokenizer);
 
 // Immutable. A part that could not be loaded is kept as the reason, for the calls that need it.
 class ModelText {

@@ -1,7 +1,8 @@
-#include "core/text/reply_style.h"
-
+// Finds a model's ReplyStyle, by what its template does and what tokens it has.
 #include <algorithm>
 #include <optional>
+
+#include "core/text/model_text.h"
 
 namespace glyd {
 namespace {

@@ -1,10 +1,10 @@
-#include "core/text/jinja/interpreter.h"
-
+// Runs a parsed template.
 #include "absl/base/attributes.h"
 #include "absl/cleanup/cleanup.h"
 #include "core/text/jinja/builtins.h"
 #include "core/text/jinja/loop.h"
 #include "core/text/jinja/printing.h"
+#include "core/text/jinja/syntax.h"
 
 namespace glyd::jinja {
 namespace {

@@ -1,5 +1,4 @@
-#include "core/text/jinja/parser.h"
-
+// Turns a template's text into its syntax.
 #include "core/text/jinja/expression_parser.h"
 
 namespace glyd::jinja {

@@ -1,6 +1,7 @@
-// A parsed template.
+// A parsed template, which parser.cc makes and interpreter.cc runs.
 #pragma once
 
+#include <ctime>
 #include <deque>
 #include <vector>
 
@@ -86,5 +87,9 @@ struct Syntax {
   std::deque<Statement> statements;
   Body body;
 };
+
+void Parse(std::string_view source, Syntax& syntax);
+Text Interpret(const Body& body, const Dict& variables, const std::tm& now,
+               int64_t max_output_bytes);
 
 }  // namespace glyd::jinja

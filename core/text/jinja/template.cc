@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "core/text/jinja/interpreter.h"
-#include "core/text/jinja/parser.h"
+#include "core/text/jinja/syntax.h"
 
 namespace glyd::jinja {
 

@@ -1,8 +1,8 @@
-#include "core/text/tokenizer/components.h"
-
+// Reads tokenizer.json's normalizer, pre-tokenizer, post-processor and decoder.
 #include <algorithm>
 #include <initializer_list>
 
+#include "core/text/tokenizer/description.h"
 #include "core/text/tokenizer/limits.h"
 #include "core/text/tokenizer/unicode.h"
 

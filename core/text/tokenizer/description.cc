@@ -6,9 +6,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "core/text/tokenizer/components.h"
 #include "core/text/tokenizer/limits.h"
-#include "core/text/tokenizer/settings.h"
 
 namespace glyd {
 namespace {

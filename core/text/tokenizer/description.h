@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/files/json_field.h"
 #include "core/text/tokenizer/added_tokens.h"
 #include "core/text/tokenizer/bpe.h"
 #include "core/text/tokenizer/decoder.h"
@@ -46,5 +47,16 @@ struct TokenizerFiles {
 };
 
 absl::StatusOr<TokenizerDescription> ReadDescription(const TokenizerFiles& files);
+
+// Two of its steps, in components.cc and settings.cc.
+
+// Failures go to the file's status. A component that Glyd does not have is kUnsupported, by name.
+Pipeline ReadPipeline(const JsonField& tokenizer);
+
+// Changes the description's pipeline as transformers' AutoTokenizer would for these settings, or
+// refuses one by name, as kUnsupported. `model_config` is config.json, and may be null. A
+// setting of the wrong type goes to the status of `config`.
+absl::Status ApplySettings(const JsonField& tokenizer, const JsonField& config,
+                           const JsonField* model_config, TokenizerDescription& description);
 
 }  // namespace glyd

@@ -7,7 +7,6 @@
 #include <string>
 
 #include "core/text/tokenizer/limits.h"
-#include "core/text/tokenizer/regex_dialect.h"
 #include "core/text/tokenizer/unicode.h"
 
 namespace glyd {

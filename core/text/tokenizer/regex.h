@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -12,6 +13,12 @@
 struct pcre2_real_code_8;
 
 namespace glyd {
+
+// The PCRE2 pattern that means the same as one of Oniguruma's, for PCRE2_UTF, PCRE2_UCP and
+// PCRE2_MULTILINE. It has a callout after each repetition and each `|`, where work is counted. A
+// construct that is not known to carry over is kUnsupported; one that is malformed may be left for
+// PCRE2 to report.
+absl::StatusOr<std::string> TranslateRegex(std::string_view pattern);
 
 class Regex {
  public:

@@ -1,11 +1,11 @@
-#include "core/text/tokenizer/regex_dialect.h"
-
+// tokenizer.json's patterns are written for Oniguruma, and Glyd runs them on PCRE2.
 #include <algorithm>
 #include <charconv>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "core/text/tokenizer/regex.h"
 #include "core/text/tokenizer/unicode.h"
 
 namespace glyd {

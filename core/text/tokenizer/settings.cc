@@ -1,12 +1,11 @@
-#include "core/text/tokenizer/settings.h"
-
+// The settings in tokenizer_config.json with which transformers overrides tokenizer.json.
 #include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/strings/numbers.h"
-#include "core/text/tokenizer/components.h"
+#include "core/text/tokenizer/description.h"
 
 namespace glyd {
 namespace {
