@@ -39,8 +39,7 @@ TokenIndex::TokenIndex(const Tokenizer& tokenizer, const ReplyForm& form, int si
       if (bytes.size() >= tokenizer.TokenBytes(closing[at]).size()) closing[at] = id;
     }
   }
-  std::sort(by_bytes.begin(), by_bytes.end(),
-            [](const Token& a, const Token& b) { return a.bytes < b.bytes; });
+  std::ranges::sort(by_bytes, {}, &Token::bytes);
 }
 
 }  // namespace glyd

@@ -50,17 +50,14 @@ std::vector<int32_t> Alphabet::SymbolsOf(const CodeSet& set) const {
       if (symbols[run] != 0) found.push_back(symbols[run]);
     }
   }
-  std::sort(found.begin(), found.end());
-  found.erase(std::unique(found.begin(), found.end()), found.end());
+  SortDistinct(found);
   return found;
 }
 
 Automaton::Automaton(Alphabet alphabet, const std::vector<State>& next,
                      const std::vector<bool>& accepts)
     : alphabet_(std::move(alphabet)) {
-  for (char32_t code = 0; code < ascii_.size(); ++code) {
-    ascii_[code] = alphabet_.symbols[alphabet_.RunOf(code)];
-  }
+  for (char32_t code = 0; code < ascii_.size(); ++code) ascii_[code] = alphabet_.SymbolOf(code);
   const size_t width = alphabet_.size;
   const std::vector<int32_t> distances = Distances(Sources(next, width), accepts);
   if (distances.empty() || distances[0] < 0) return;

@@ -19,6 +19,7 @@ struct Alphabet {
   size_t RunOf(char32_t code) const {
     return std::upper_bound(starts.begin(), starts.end(), code) - starts.begin() - 1;
   }
+  int32_t SymbolOf(char32_t code) const { return symbols[RunOf(code)]; }
   CodePoints Run(size_t run) const {
     return {starts[run], run + 1 < starts.size() ? starts[run + 1] - 1 : kLastCodePoint};
   }
@@ -49,8 +50,7 @@ class Automaton {
     return state == kDead ? kDead : next_[size_t{state} * alphabet_.size + symbol];
   }
   State Next(State state, char32_t code) const {
-    return After(state,
-                 code < ascii_.size() ? ascii_[code] : alphabet_.symbols[alphabet_.RunOf(code)]);
+    return After(state, code < ascii_.size() ? ascii_[code] : alphabet_.SymbolOf(code));
   }
   bool Accepts(State state) const { return state != kDead && shortest_[state] == 0; }
   bool Accepts(std::u32string_view text) const;

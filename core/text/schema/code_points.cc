@@ -68,8 +68,7 @@ CodeSet Complement(const CodeSet& set) {
 }
 
 bool Has(const CodeSet& set, char32_t code) {
-  const auto found = std::partition_point(set.begin(), set.end(),
-                                          [&](CodePoints range) { return range.last < code; });
+  const auto found = std::ranges::lower_bound(set, code, {}, &CodePoints::last);
   return found != set.end() && found->Has(code);
 }
 

@@ -1,6 +1,7 @@
-// Sets of Unicode code points.
+// Sets of Unicode code points, and of other things.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <optional>
 #include <string>
@@ -8,6 +9,18 @@
 #include <vector>
 
 namespace glyd::schema {
+
+// Sets are sorted vectors.
+template <class T>
+void SortDistinct(std::vector<T>& items) {
+  std::sort(items.begin(), items.end());
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
+template <class T>
+bool Contains(const std::vector<T>& sorted, const T& item) {
+  return std::binary_search(sorted.begin(), sorted.end(), item);
+}
 
 // Inclusive. The default is empty.
 struct CodePoints {

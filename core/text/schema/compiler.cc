@@ -37,9 +37,7 @@ void MoveInto(CompiledSchema& schema, Draft& draft) {
   for (WordId id = 0; id < std::ssize(draft.words); ++id) {
     dictionary.push_back({std::move(draft.words[id]), id});
   }
-  std::sort(
-      dictionary.begin(), dictionary.end(),
-      [](const CompiledSchema::Word& a, const CompiledSchema::Word& b) { return a.text < b.text; });
+  std::ranges::sort(dictionary, {}, &CompiledSchema::Word::text);
   schema.place_in_dictionary.resize(dictionary.size());
   for (int32_t i = 0; i < std::ssize(dictionary); ++i)
     schema.place_in_dictionary[dictionary[i].id] = i;

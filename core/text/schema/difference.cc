@@ -33,8 +33,7 @@ void SubtractCounts(const Shape& a, const Shape& b, std::vector<Shape>& pieces) 
 }
 
 void Put(Member member, Shape& object) {
-  const auto at = std::partition_point(object.members.begin(), object.members.end(),
-                                       [&](const Member& m) { return m.name < member.name; });
+  const auto at = std::ranges::lower_bound(object.members, member.name, {}, &Member::name);
   if (at != object.members.end() && at->name == member.name) {
     *at = std::move(member);
   } else {
@@ -86,8 +85,8 @@ Shapes Resolver::Exclude(ShapeId shape, const Definition::Choice& choice,
 
 void Resolver::NoteLoss() {
   if (!draft_.loss.ok()) return;
-  draft_.loss = draft_.Refuse(errors::kUnsupported, current_->place,
-                              absl::StrCat("this use of \"", keyword_, "\" is not supported"));
+  draft_.loss = draft_.At(current_->place,
+                          errors::Unsupported("this use of \"", keyword_, "\" is not supported"));
 }
 
 void Resolver::Subtract(ShapeId a, ShapeId b, Shapes& left) {

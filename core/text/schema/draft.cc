@@ -50,12 +50,13 @@ PlaceId Draft::AddPlace(std::optional<PlaceId> parent, std::string step) {
   return static_cast<PlaceId>(places_.size() - 1);
 }
 
-absl::Status Draft::Refuse(errors::Code code, PlaceId place, const std::string& reason) const {
-  std::string message = ": " + reason;
+absl::Status Draft::At(PlaceId place, const absl::Status& status) const {
+  if (status.ok()) return status;
+  std::string path;
   for (std::optional<PlaceId> at = place; at; at = places_[*at].parent) {
-    message.insert(0, places_[*at].step);
+    path.insert(0, places_[*at].step);
   }
-  return {code, message};
+  return WithContext(status, path);
 }
 
 bool Draft::Spend(size_t steps) {
@@ -64,12 +65,10 @@ bool Draft::Spend(size_t steps) {
 }
 
 absl::Status Draft::CheckEffort(PlaceId place) const {
-  if (const absl::Status status = languages_.Check(); !status.ok()) {
-    return Refuse(status.code(), place, std::string(status.message()));
-  }
+  GLYD_RETURN_IF_ERROR(At(place, languages_.Check()));
   if (steps_ <= kMaxSteps) return absl::OkStatus();
-  return Refuse(errors::kPastLimit, place,
-                absl::StrCat("combining its parts takes more steps than the limit of ", kMaxSteps));
+  return At(place, errors::PastLimit("combining its parts takes more steps than the limit of ",
+                                     kMaxSteps));
 }
 
 double Draft::Effort() const {

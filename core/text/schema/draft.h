@@ -63,7 +63,8 @@ class Draft {
 
   // A place is spelled as its parent and then `step`.
   PlaceId AddPlace(std::optional<PlaceId> parent, std::string step);
-  absl::Status Refuse(errors::Code code, PlaceId place, const std::string& reason) const;
+  // The same failure, its message starting with the place.
+  absl::Status At(PlaceId place, const absl::Status& status) const;
 
   // Once the steps run out, results are cut short and mean nothing, and CheckEffort fails.
   bool Spend(size_t steps);

@@ -102,9 +102,10 @@ class Finisher {
       }
     }
     if (!are_listed) {
-      return draft_.Refuse(errors::kUnsupported, place_,
+      return draft_.At(place_,
+                       errors::Unsupported(
                            "the keyword \"uniqueItems\" is supported only where the items' values "
-                           "are listed, as by \"enum\"");
+                           "are listed, as by \"enum\""));
     }
     array.most = std::min(array.most, std::ssize(items.shapes));
     array.rest = draft_.AddRule({.place = place_, .shapes = {}});
@@ -118,9 +119,10 @@ class Finisher {
   absl::Status FinishObject(Shape& object) {
     const bool has_needs = FollowNeeds(object);
     if (has_needs && object.least > 1 && object.most != kNoBound) {
-      return draft_.Refuse(errors::kUnsupported, place_,
-                           "\"dependentRequired\" is supported with both \"minProperties\" and "
-                           "\"maxProperties\" only where all three are in one schema");
+      return draft_.At(
+          place_,
+          errors::Unsupported("\"dependentRequired\" is supported with both \"minProperties\" and "
+                              "\"maxProperties\" only where all three are in one schema"));
     }
     // Counting what can still come then takes a pass over all the needs for each member.
     for (size_t i = 0; has_needs && object.least > 1 && i < object.members.size(); ++i) {
@@ -129,11 +131,10 @@ class Finisher {
     const auto is_wanted = [](const Member& member) {
       return member.value != kNothing && (member.is_asked_for || member.is_required);
     };
-    const auto is_asked_for = [](const OtherKeys& keys) { return keys.is_asked_for; };
     // To need more keys than it lists is to ask for others.
     const bool needs_others =
         object.least > std::count_if(object.members.begin(), object.members.end(), is_wanted) &&
-        std::none_of(object.others.begin(), object.others.end(), is_asked_for);
+        std::ranges::none_of(object.others, &OtherKeys::is_asked_for);
     if (object.lists_keys && !needs_others) {
       for (Member& member : object.members) {
         if (!is_wanted(member)) member.value = kNothing;

@@ -86,6 +86,15 @@ void AllowOtherKeys(const Shape& object, const Language& names, Frame& key) {
 
 }  // namespace
 
+Frame& ValueReader::NewFrame(const Frame& parent, Kind kind) {
+  Frame& frame = *frames_.emplace_back(std::make_shared<Frame>());
+  frame.schema = parent.schema;
+  frame.parent = parent.shared_from_this();
+  frame.kind = kind;
+  frame.depth = parent.depth + (kind >= Kind::kArray ? 1 : 0);
+  return frame;
+}
+
 Frame* ValueReader::Open(const Frame& container, Kind kind) {
   std::vector<RuleId> rules;
   for (size_t i = 0; i < container.shapes.size(); ++i) rules.push_back(CurrentRule(container, i));
@@ -100,11 +109,7 @@ Frame* ValueReader::Open(const Frame& container, Kind kind) {
   }
   if (shapes.empty()) return nullptr;
   SortDistinct(shapes);
-  Frame& frame = *frames_.emplace_back(std::make_shared<Frame>());
-  frame.schema = container.schema;
-  frame.parent = container.shared_from_this();
-  frame.kind = kind;
-  frame.depth = container.depth + (kind >= Kind::kArray ? 1 : 0);
+  Frame& frame = NewFrame(container, kind);
   frame.shapes = std::move(shapes);
   return &frame;
 }
@@ -134,11 +139,7 @@ const Frame* ValueReader::OpenString(const Frame& container) {
 }
 
 const Frame* ValueReader::OpenKey(const Frame& object) {
-  Frame& key = *frames_.emplace_back(std::make_shared<Frame>());
-  key.schema = object.schema;
-  key.parent = object.shared_from_this();
-  key.kind = Kind::kString;
-  key.depth = object.depth;
+  Frame& key = NewFrame(object, Kind::kString);
   key.written = KeysOf(object);
   key.texts.is_key = true;
   key.texts.end_mark = EndMark(object, /*is_key=*/true);
@@ -177,11 +178,7 @@ const Frame* ValueReader::EndKey(const Frame& key, const Text& text) {
     values.push_back(value);
   }
   if (shapes.empty()) return nullptr;
-  Frame& object = *frames_.emplace_back(std::make_shared<Frame>());
-  object.schema = key.schema;
-  object.parent = key.parent->parent;
-  object.kind = Kind::kObject;
-  object.depth = key.depth;
+  Frame& object = NewFrame(*key.parent->parent, Kind::kObject);
   object.shapes = std::move(shapes);
   object.slot = id;
   object.written = key.written;

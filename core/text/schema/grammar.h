@@ -26,18 +26,6 @@ inline constexpr RuleId kNothing = 1;
 inline constexpr int64_t kNoBound = std::numeric_limits<int64_t>::max();
 inline constexpr int kUnsatisfiable = std::numeric_limits<int>::max();
 
-// Sets are sorted vectors.
-template <class T>
-void SortDistinct(std::vector<T>& items) {
-  std::sort(items.begin(), items.end());
-  items.erase(std::unique(items.begin(), items.end()), items.end());
-}
-
-template <class T>
-bool Contains(const std::vector<T>& sorted, const T& item) {
-  return std::binary_search(sorted.begin(), sorted.end(), item);
-}
-
 enum class Kind : uint8_t { kNull, kTrue, kFalse, kNumber, kString, kArray, kObject };
 inline constexpr int kKinds = 7;
 
@@ -74,8 +62,7 @@ struct Shape {
   }
 
   const Member* Find(int64_t name) const {
-    const auto found = std::partition_point(members.begin(), members.end(),
-                                            [&](const Member& m) { return m.name < name; });
+    const auto found = std::ranges::lower_bound(members, name, {}, &Member::name);
     return found != members.end() && found->name == name ? &*found : nullptr;
   }
 

@@ -64,9 +64,9 @@ absl::Status MeasureHeights(Draft& draft) {
     });
     if (!settled && height > 0) return absl::OkStatus();
     if (height > kMaxDepth) {
-      return draft.Refuse(
-          errors::kPastLimit, draft.definitions[*settled].place,
-          absl::StrCat("its values nest deeper than the limit of ", kMaxDepth, " levels"));
+      return draft.At(
+          draft.definitions[*settled].place,
+          errors::PastLimit("its values nest deeper than the limit of ", kMaxDepth, " levels"));
     }
   }
 }
@@ -82,13 +82,13 @@ absl::Status RequireSatisfiable(const Draft& draft, RuleId rule) {
       if (!cause && !IsContradictory(draft.shapes[id])) cause = Obstacle(draft, draft.shapes[id]);
     }
     if (!cause || *cause == kNothing) {
-      return draft.Refuse(errors::kBadArgument, draft.definitions[rule].place,
-                          "nothing satisfies it");
+      return draft.At(draft.definitions[rule].place, errors::BadArgument("nothing satisfies it"));
     }
     rule = *cause;
   }
-  return draft.Refuse(errors::kBadArgument, draft.definitions[rule].place,
-                      "nothing satisfies it, since each value must contain another without end");
+  return draft.At(draft.definitions[rule].place,
+                  errors::BadArgument(
+                      "nothing satisfies it, since each value must contain another without end"));
 }
 
 }  // namespace glyd::schema

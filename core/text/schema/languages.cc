@@ -16,8 +16,7 @@ Alphabet OneSymbol() {
 }
 
 void SortStarts(std::vector<char32_t>& starts) {
-  std::sort(starts.begin(), starts.end());
-  starts.erase(std::unique(starts.begin(), starts.end()), starts.end());
+  SortDistinct(starts);
   if (starts.back() > kLastCodePoint) starts.pop_back();
 }
 
@@ -106,8 +105,7 @@ Language Languages::OfWords(const std::vector<std::u32string_view>& words) {
     is_word.resize(children.size() + 1);
     is_word[node] = true;
   }
-  std::sort(codes.begin(), codes.end());
-  codes.erase(std::unique(codes.begin(), codes.end()), codes.end());
+  SortDistinct(codes);
   std::vector<CodeSet> sets;
   for (const char32_t code : codes) sets.push_back({{code, code}});
   const Alphabet alphabet = AlphabetOf(sets);
@@ -115,7 +113,7 @@ Language Languages::OfWords(const std::vector<std::u32string_view>& words) {
     std::vector<const int32_t*> row(alphabet.size);
     for (auto child = children.lower_bound({node, 0});
          child != children.end() && child->first.first == node; ++child) {
-      row[alphabet.symbols[alphabet.RunOf(child->first.second)]] = &child->second;
+      row[alphabet.SymbolOf(child->first.second)] = &child->second;
     }
     std::for_each(row.begin() + 1, row.end(), add);
     return bool{is_word[node]};
@@ -161,8 +159,7 @@ Language Languages::Product(const Language& a, const Language& b, bool is_in_b) 
   std::vector<std::pair<int32_t, int32_t>> pairs = {{0, 0}};
   std::map<std::pair<int32_t, int32_t>, int32_t> symbols = {{pairs[0], 0}};
   for (const char32_t code : alphabet.starts) {
-    const std::pair pair(one.alphabet().symbols[one.alphabet().RunOf(code)],
-                         other.alphabet().symbols[other.alphabet().RunOf(code)]);
+    const std::pair pair(one.alphabet().SymbolOf(code), other.alphabet().SymbolOf(code));
     const auto [entry, is_new] = symbols.try_emplace(pair, pairs.size());
     if (is_new) pairs.push_back(pair);
     alphabet.symbols.push_back(entry->second);

@@ -17,13 +17,13 @@ absl::Status Resolver::Resolve(RuleId rule, int depth) {
   if (progress_[rule] == Progress::kDone) return absl::OkStatus();
   const Definition& definition = draft_.definitions[rule];
   if (progress_[rule] == Progress::kStarted) {
-    return draft_.Refuse(errors::kBadArgument, definition.place,
-                         "it refers to itself with no array or object in between");
+    return draft_.At(definition.place,
+                     errors::BadArgument("it refers to itself with no array or object in between"));
   }
   if (depth > kMaxIndirections) {
-    return draft_.Refuse(
-        errors::kPastLimit, definition.place,
-        absl::StrCat("references and choices nest deeper than the limit of ", kMaxIndirections));
+    return draft_.At(definition.place,
+                     errors::PastLimit("references and choices nest deeper than the limit of ",
+                                       kMaxIndirections));
   }
   progress_[rule] = Progress::kStarted;
   const Definition* const outer = std::exchange(current_, &definition);
@@ -102,8 +102,7 @@ absl::Status Resolver::RestrictKeys(RuleId key_rule, Shapes& shapes) {
 absl::Status Resolver::Tidy(Shapes& shapes) {
   GLYD_RETURN_IF_ERROR(draft_.CheckEffort(current_->place));
   const auto refuse = [&](const char* what, size_t limit) {
-    return draft_.Refuse(errors::kPastLimit, current_->place,
-                         absl::StrCat(what, " than the limit of ", limit));
+    return draft_.At(current_->place, errors::PastLimit(what, " than the limit of ", limit));
   };
   if (has_too_fine_multiples_)
     return refuse("its values of \"multipleOf\" combine to more digits", kMaxDivisorDigits);

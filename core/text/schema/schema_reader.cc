@@ -36,7 +36,8 @@ absl::StatusOr<RuleId> SchemaReader::ReadAll(const std::string& title) {
   // A queue, because a chain of references may be far longer than a stack is deep.
   for (size_t next = 0; next < queue_.size(); ++next) {
     current_ = queue_[next];
-    GLYD_RETURN_IF_ERROR(Placed(Read(*current_.schema, draft_.definitions[current_.rule])));
+    const absl::Status read = Read(*current_.schema, draft_.definitions[current_.rule]);
+    GLYD_RETURN_IF_ERROR(draft_.At(current_.place, read));
     GLYD_RETURN_IF_ERROR(draft_.CheckEffort(current_.place));
   }
   return rule;
@@ -79,11 +80,6 @@ RuleId SchemaReader::RuleOf(Shapes shapes) {
 
 std::string SchemaReader::PathTo(const char* keyword, const std::string& key) {
   return absl::StrCat(keyword, "/", absl::StrReplaceAll(key, {{"~", "~0"}, {"/", "~1"}}));
-}
-
-absl::Status SchemaReader::Placed(const absl::Status& status) const {
-  return status.ok() ? status
-                     : draft_.Refuse(status.code(), current_.place, std::string(status.message()));
 }
 
 absl::Status SchemaReader::Read(const Json& schema, Definition& definition) {

@@ -35,9 +35,6 @@ class SchemaReader {
   RuleId RuleOf(Shapes shapes);
   static std::string PathTo(const char* keyword, const std::string& key);
 
-  // The same failure, with the current place.
-  absl::Status Placed(const absl::Status& status) const;
-
   absl::Status Read(const Json& schema, Definition& definition);
   absl::Status ReadConjuncts(const Json& schema, Definition& definition);
   absl::StatusOr<RuleId> Follow(const Json& schema);

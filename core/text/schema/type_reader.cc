@@ -251,8 +251,7 @@ absl::StatusOr<ShapeId> SchemaReader::Constant(const Json& value) {
           {.name = draft_.AddWord(item.key()), .value = RuleOf({inner}), .is_required = true});
     }
   }
-  std::sort(shape.members.begin(), shape.members.end(),
-            [](const Member& a, const Member& b) { return a.name < b.name; });
+  std::ranges::sort(shape.members, {}, &Member::name);
   return draft_.AddShape(std::move(shape));
 }
 

@@ -128,6 +128,7 @@ class ValueReader {
   const Frame* CloseEmptyArray(const Frame& array);
   const Frame* EndValue(const Frame& container, const Shapes& matched);
 
+  Frame& NewFrame(const Frame& parent, Kind kind);
   Frame& Copy(const Frame& old, Shapes shapes);
 
   struct Made {
