@@ -165,19 +165,18 @@ absl::StatusOr<Value> PlainMessage(const Value& message, const TemplateHabits& h
   }
 
   Dict fields;
-  if (reasoning) fields.Set(Value::String("thinking"), own(*reasoning));
+  if (reasoning) fields.Set("thinking", own(*reasoning));
   for (const auto& [key, value] : message.dict()) {
     const std::string_view name = key.view();
     const Value& field = name == "content" ? content : name == "tool_calls" ? calls : value;
     const bool is_of_tools = name == "tool_calls" || name == "tools";
     if (field.given()) fields.Set(own(key), is_of_tools ? field : own(field));
   }
-  if (!fields.Find("content")) fields.Set(Value::String("content"), own(content));
-  if (reasoning) fields.Set(Value::String("reasoning_content"), own(*reasoning));
+  if (!fields.Find("content")) fields.Set("content", own(content));
+  if (reasoning) fields.Set("reasoning_content", own(*reasoning));
   // Templates build markers from the role, as in '<|' + role + '|>'.
-  if (std::all_of(role.begin(), role.end(), absl::ascii_islower)) {
-    fields.Set(Value::String("role"), Value::String(role));
-  }
+  if (std::all_of(role.begin(), role.end(), absl::ascii_islower))
+    fields.Set("role", Value::String(role));
   return WithFittingId(Value::Of(std::move(fields)), "tool_call_id", habits);
 }
 
@@ -197,12 +196,10 @@ Messages WithOneCallATurn(const Messages& messages) {
     }
     std::vector<Messages> turns;
     std::map<std::string_view, size_t> turn_of_id;
-    const Value silent = Value::Of([&] {
-      Dict fields;
-      fields.Set(Value::String("role"), *Member(message.fields, "role"));
-      fields.Set(Value::String("content"), Value::String(""));
-      return fields;
-    }());
+    Dict bare;
+    bare.Set("role", *Member(message.fields, "role"));
+    bare.Set("content", Value::String(""));
+    const Value silent = Value::Of(std::move(bare));
     for (const Value& call : calls) {
       turn_of_id.emplace(TextIn(call, "id"), turns.size());
       const Value& rest = turns.empty() ? message.fields : silent;
@@ -233,20 +230,17 @@ Author AuthorOfVariable(std::string_view name, const SpecialTokens& special_toke
 
 Value VariablesOf(const Value& request, const SpecialTokens& special_tokens) {
   Dict variables;
-  const auto set = [&](std::string_view name, const Value& value) {
-    variables.Set(Value::String(name), value);
-  };
-  for (const auto& [name, text] : special_tokens) set(name, Value::String(text));
-  set("tools", Value::None());
-  set("documents", Value::None());
+  for (const auto& [name, text] : special_tokens) variables.Set(name, Value::String(text));
+  variables.Set("tools", Value::None());
+  variables.Set("documents", Value::None());
   for (const auto& [name, value] : request.dict()) {
     if (name.view() == "messages") continue;
     const Author author = AuthorOfVariable(name.view(), special_tokens);
-    set(name.view(), author == Author::kOutsider ? value : WithAuthor(value, author));
+    variables.Set(name.view(), author == Author::kOutsider ? value : WithAuthor(value, author));
   }
   if (!Member(request, "add_generation_prompt")) {
     const Value* continues = Member(request, "continue_final_message");
-    set("add_generation_prompt", Value::Bool(!continues || !continues->truthy()));
+    variables.Set("add_generation_prompt", Value::Bool(!continues || !continues->truthy()));
   }
   return Value::Of(std::move(variables));
 }
@@ -306,7 +300,7 @@ Dict Conversation::Variables() const {
     list.push_back(std::move(fields));
   }
   Dict all = variables.dict();
-  all.Set(Value::String("messages"), Value::List(std::move(list)));
+  all.Set("messages", Value::List(std::move(list)));
   return all;
 }
 

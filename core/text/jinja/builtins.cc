@@ -146,7 +146,7 @@ Value Namespace::Attribute(const Value&, std::string_view name) {
 
 Globals::Globals(const std::tm& now) {
   const auto define = [&](std::string_view name, std::function<Value(Args)> call) {
-    functions_.Set(Value::String(name), Value::Function(std::move(call)));
+    functions_.Set(name, Value::Function(std::move(call)));
   };
   for (const Builtin& function : kFunctions) {
     define(function.name, [&function](Args args) { return function({}, args); });

@@ -193,9 +193,9 @@ class Interpreter {
     if ((!varargs.empty() && !macro.takes_varargs) || (kwargs.size() > 0 && !macro.takes_kwargs)) {
       Reject("a macro got an argument that it does not take");
     }
-    if (macro.takes_kwargs) variables.Set(Value::String("kwargs"), Value::Of(std::move(kwargs)));
+    if (macro.takes_kwargs) variables.Set("kwargs", Value::Of(std::move(kwargs)));
     if (macro.takes_varargs)
-      variables.Set(Value::String("varargs"), Value::List(std::move(varargs), Kind::kTuple));
+      variables.Set("varargs", Value::List(std::move(varargs), Kind::kTuple));
     for (size_t i = by_position; i < macro.parameters.size(); ++i) {
       const Expression& parameter = *macro.parameters[i];
       if (!parameter.operands.empty() && !arguments.keywords.Find(parameter.value)) {

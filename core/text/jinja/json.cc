@@ -75,10 +75,7 @@ absl::StatusOr<Value> ReadJson(std::string_view text) {
 }
 
 Value ToJson(const Value& value) {
-  JsonStyle style;
-  style.item_separator = Text(", ");
-  style.key_separator = Text(": ");
-  return ToJson(value, style);
+  return ToJson(value, {.item_separator = Text(", "), .key_separator = Text(": ")});
 }
 
 std::string WriteJson(const Value& value) { return std::string(ToJson(value).view()); }
@@ -105,7 +102,7 @@ Value With(const Value& dict, std::string_view key, const Value& value) {
   for (const auto& [name, member] : dict.dict()) {
     if (!removes || name.view() != key) changed.Set(name, member);
   }
-  if (!removes) changed.Set(Value::String(key), value);
+  if (!removes) changed.Set(key, value);
   return Value::Of(std::move(changed));
 }
 

@@ -1,6 +1,7 @@
 // The methods of Python's strings, lists and dicts.
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
 #include "core/text/jinja/builtins.h"
 #include "core/text/jinja/formatting.h"
 #include "core/text/jinja/operators.h"
@@ -209,10 +210,6 @@ constexpr std::string_view kListChanges[] = {"append", "clear",  "extend",  "ins
                                              "pop",    "remove", "reverse", "sort"};
 constexpr std::string_view kDictChanges[] = {"clear", "pop", "popitem", "setdefault", "update"};
 
-bool IsAmong(std::span<const std::string_view> names, const Value& name) {
-  return std::find(names.begin(), names.end(), name.view()) != names.end();
-}
-
 }  // namespace
 
 Value FindMethod(const Value& self, const Value& name) {
@@ -223,11 +220,12 @@ Value FindMethod(const Value& self, const Value& name) {
   if (const Builtin* method = FindBuiltin(methods, name.view())) {
     return Value::Function([self, method](Args args) { return (*method)(self, args); }, self);
   }
-  if ((self.is(Kind::kList) && IsAmong(kListChanges, name)) ||
-      (self.is(Kind::kDict) && IsAmong(kDictChanges, name))) {
+  if ((self.is(Kind::kList) && absl::c_linear_search(kListChanges, name.view())) ||
+      (self.is(Kind::kDict) && absl::c_linear_search(kDictChanges, name.view()))) {
     return Value::Undefined("a template may not change a list or dict with", name);
   }
-  if (!self.is(Kind::kString) || !IsAmong(kOtherStringMethods, name)) return {};
+  if (!self.is(Kind::kString) || !absl::c_linear_search(kOtherStringMethods, name.view()))
+    return {};
   return Value::Function([name](Args) -> Value {
     Fail(errors::kUnsupported, {"the method '", name.view(), "' is not supported"});
   });

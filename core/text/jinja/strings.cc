@@ -31,19 +31,10 @@ Span FindSeparator(std::string_view text, Span rest, const Value& separator, boo
 bool IsCased(char32_t c) { return IsLower(c) || IsUpper(c); }
 
 bool WantsUpper(Case wanted, bool first, char32_t previous) {
-  switch (wanted) {
-    case Case::kLower:
-      return false;
-    case Case::kUpper:
-      return true;
-    case Case::kCapitalized:
-      return first;
-    case Case::kTitle:
-      return first || !IsCased(previous);
-    case Case::kJinjaTitle:
-      return first || IsSpace(previous) || std::u32string_view(U"-({[<").find(previous) != kNowhere;
-  }
-  return false;
+  if (wanted == Case::kLower || wanted == Case::kUpper) return wanted == Case::kUpper;
+  if (first || wanted == Case::kCapitalized) return first;
+  if (wanted == Case::kTitle) return !IsCased(previous);
+  return IsSpace(previous) || std::u32string_view(U"-({[<").find(previous) != kNowhere;
 }
 
 }  // namespace

@@ -204,8 +204,6 @@ Value Value::AsMarkup(bool markup) const {
   return result;
 }
 
-const Text* Value::digits() const { return is(Kind::kFloat) && data_ ? &data<Text>() : nullptr; }
-
 size_t Dict::Hash::operator()(std::string_view key) const {
   return absl::Hash<std::string_view>()(key);
 }
@@ -242,10 +240,6 @@ void Dict::Set(const Value& key, Value value) {
     if (entries_[i].first.is(Kind::kString)) index_.emplace(entries_[i].first.view(), i);
   }
 }
-
-Value Object::Call(const Arguments&) { Reject("a ", type_name(), " cannot be called"); }
-
-Value Object::Attribute(const Value&, std::string_view) { return {}; }
 
 bool Equal(const Value& a, const Value& b) {
   Budget::Descend();

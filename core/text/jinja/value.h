@@ -98,7 +98,7 @@ class Value {
   Value AsMarkup(bool markup = true) const;
 
   // The digits of a LargeInt, or null.
-  const Text* digits() const;
+  const Text* digits() const { return is(Kind::kFloat) && data_ ? &data<Text>() : nullptr; }
 
  private:
   struct Sequence;
@@ -129,6 +129,7 @@ class Dict {
   const Value* Find(const Value& key) const;
   const Value* Find(std::string_view key) const;
   void Set(const Value& key, Value value);
+  void Set(std::string_view key, Value value) { Set(Value::String(key), std::move(value)); }
 
   size_t size() const { return entries_.size(); }
   Vector<Entry>::const_iterator begin() const { return entries_.begin(); }
@@ -160,9 +161,9 @@ class Object {
 
   virtual std::string_view type_name() const = 0;
   virtual bool callable() const { return false; }
-  virtual Value Call(const Arguments& arguments);
+  virtual Value Call(const Arguments&) { Reject("a ", type_name(), " cannot be called"); }
   // Absent where there is none. `self` is the value that holds this object.
-  virtual Value Attribute(const Value& self, std::string_view name);
+  virtual Value Attribute(const Value& /*self*/, std::string_view /*name*/) { return {}; }
 };
 
 bool Equal(const Value& a, const Value& b);

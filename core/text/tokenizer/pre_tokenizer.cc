@@ -12,16 +12,9 @@ using Kind = PreTokenizerStep::Kind;
 
 // Whether two neighbouring stretches, each a match or not, belong to one word.
 bool Joins(Behavior behavior, bool left_matches, bool right_matches) {
-  switch (behavior) {
-    case Behavior::kMergedWithPrevious:
-      return !left_matches && right_matches;
-    case Behavior::kMergedWithNext:
-      return left_matches && !right_matches;
-    case Behavior::kContiguous:
-      return left_matches == right_matches;
-    default:
-      return false;
-  }
+  if (behavior == Behavior::kMergedWithPrevious) return !left_matches && right_matches;
+  if (behavior == Behavior::kMergedWithNext) return left_matches && !right_matches;
+  return behavior == Behavior::kContiguous && left_matches == right_matches;
 }
 
 // Takes each word through all the steps before it looks for the next, so no list is ever built.
