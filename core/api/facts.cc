@@ -4,54 +4,41 @@
 namespace glyd {
 namespace {
 
-template <class T>
-absl::StatusOr<const T*> Find(const glyd_facts* facts, const char* key, const void* value) {
-  GLYD_REQUIRE(facts);
-  GLYD_REQUIRE(key);
-  GLYD_REQUIRE(value);
-  for (const auto& [name, fact] : facts->entries) {
-    if (name != key) continue;
-    if (const T* found = std::get_if<T>(&fact)) return found;
-    constexpr const char* kTypeNames[] = {"int", "float", "text"};
-    return errors::BadArgument("the fact \"", key, "\" is of type ", kTypeNames[fact.index()]);
-  }
-  return errors::NotFound("there is no fact \"", key, "\" here");
-}
+auto ForCaller(auto number) { return number; }
+const char* ForCaller(const std::string& text) { return text.c_str(); }
 
-template <class T>
-glyd_error* ReadNumber(const glyd_facts* facts, const char* key, T* value) {
-  return Answer([&]() -> absl::Status {
-    GLYD_ASSIGN_OR_RETURN(const T* found, Find<T>(facts, key, value));
-    *value = *found;
-    return absl::OkStatus();
+template <class Stored>
+glyd_error* ReadFact(const glyd_facts* facts, const char* key, auto* value) {
+  return Answer([&] {
+    GLYD_REQUIRE(facts);
+    GLYD_REQUIRE(key);
+    GLYD_REQUIRE(value);
+    for (const auto& [name, fact] : facts->entries) {
+      if (name != key) continue;
+      if (const Stored* found = std::get_if<Stored>(&fact)) {
+        *value = ForCaller(*found);
+        return absl::OkStatus();
+      }
+      constexpr const char* kTypeNames[] = {"int", "float", "text"};
+      return errors::BadArgument("the fact \"", key, "\" is of type ", kTypeNames[fact.index()]);
+    }
+    return errors::NotFound("there is no fact \"", key, "\" here");
   });
 }
 
 }  // namespace
 }  // namespace glyd
 
-void glyd_facts::AddInt(std::string_view key, int64_t value) { entries.emplace_back(key, value); }
-
-void glyd_facts::AddFloat(std::string_view key, double value) { entries.emplace_back(key, value); }
-
-void glyd_facts::AddText(std::string_view key, std::string_view value) {
-  entries.emplace_back(key, std::string(value));
-}
-
 glyd_error* glyd_facts_int(const glyd_facts* facts, const char* key, int64_t* value) {
-  return glyd::ReadNumber(facts, key, value);
+  return glyd::ReadFact<int64_t>(facts, key, value);
 }
 
 glyd_error* glyd_facts_float(const glyd_facts* facts, const char* key, double* value) {
-  return glyd::ReadNumber(facts, key, value);
+  return glyd::ReadFact<double>(facts, key, value);
 }
 
 glyd_error* glyd_facts_text(const glyd_facts* facts, const char* key, const char** value) {
-  return glyd::Answer([&]() -> absl::Status {
-    GLYD_ASSIGN_OR_RETURN(const std::string* found, glyd::Find<std::string>(facts, key, value));
-    *value = found->c_str();
-    return absl::OkStatus();
-  });
+  return glyd::ReadFact<std::string>(facts, key, value);
 }
 
 const char* glyd_facts_key(const glyd_facts* facts, size_t index, int32_t* type) {

@@ -49,9 +49,11 @@ struct glyd_facts {
   // In the order of the GLYD_TYPE_ constants.
   using Value = std::variant<int64_t, double, std::string>;
 
-  void AddInt(std::string_view key, int64_t value);
-  void AddFloat(std::string_view key, double value);
-  void AddText(std::string_view key, std::string_view value);
+  void AddInt(std::string_view key, int64_t value) { entries.emplace_back(key, value); }
+  void AddFloat(std::string_view key, double value) { entries.emplace_back(key, value); }
+  void AddText(std::string_view key, std::string_view text) {
+    entries.emplace_back(key, std::string(text));
+  }
 
   std::vector<std::pair<std::string, Value>> entries;
 };

@@ -8,21 +8,6 @@ namespace {
 constexpr size_t kMaxUnpacked = (256 << 20) / sizeof(Bf16);
 constexpr size_t kMaxSums = (128 << 20) / sizeof(float);
 
-struct Scratch {
-  size_t unpacked = 0;
-  size_t sums = 0;
-};
-
-Scratch ScratchFor(absl::Span<const MatrixShape> shapes, int max_tokens, bool packed) {
-  Scratch scratch;
-  for (const MatrixShape& shape : shapes) {
-    const size_t rows = shape.padded_rows();
-    if (packed) scratch.unpacked = std::max(scratch.unpacked, rows * shape.padded_columns());
-    scratch.sums = std::max(scratch.sums, rows * max_tokens);
-  }
-  return {std::min(scratch.unpacked, kMaxUnpacked), std::min(scratch.sums, kMaxSums)};
-}
-
 }  // namespace
 
 int ExactProduct::BandRows(MatrixShape shape, int tokens) {
@@ -33,10 +18,16 @@ int ExactProduct::BandRows(MatrixShape shape, int tokens) {
 absl::StatusOr<std::unique_ptr<ExactProduct>> ExactProduct::Create(
     Device& device, absl::Span<const MatrixShape> shapes, int max_tokens, bool packed) {
   auto product = std::make_unique<ExactProduct>();
-  const Scratch scratch = ScratchFor(shapes, max_tokens, packed);
+  size_t unpacked = 0;
+  size_t sums = 0;
+  for (const MatrixShape& shape : shapes) {
+    const size_t rows = shape.padded_rows();
+    if (packed) unpacked = std::max(unpacked, rows * shape.padded_columns());
+    sums = std::max(sums, rows * max_tokens);
+  }
   GLYD_ASSIGN_OR_RETURN(product->bands_, BandProduct::Create(device, kWorkspaceBytes));
-  GLYD_RETURN_IF_ERROR(device.Allocate(product->unpacked_, scratch.unpacked));
-  GLYD_RETURN_IF_ERROR(device.AllocateZeros(product->sums_, scratch.sums));
+  GLYD_RETURN_IF_ERROR(device.Allocate(product->unpacked_, std::min(unpacked, kMaxUnpacked)));
+  GLYD_RETURN_IF_ERROR(device.AllocateZeros(product->sums_, std::min(sums, kMaxSums)));
   return product;
 }
 

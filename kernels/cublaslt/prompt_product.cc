@@ -51,7 +51,7 @@ absl::Status PromptProduct::MultiplyBand(Queue& queue, const MatrixView& matrix,
     return bands_->Multiply(queue, band);
   }
   const Buffer& buffer = buffers_[turn_ ^= 1];
-  Queue beside = Queue::OnStream(device_, unpacking_.get());
+  Queue beside(device_, unpacking_.get());
   GLYD_CUDA(cuStreamWaitEvent(unpacking_.get(), buffer.spent.get(), 0));
   GLYD_RETURN_IF_ERROR(
       Unpack(beside, matrix, first_row / kTileRows, band.shape.strips(), buffer.weights.get()));

@@ -24,18 +24,10 @@ struct Reply {
 };
 
 const char* FinishName(int32_t finish) {
-  switch (finish) {
-    case GLYD_FINISH_END:
-      return "end";
-    case GLYD_FINISH_STOP:
-      return "stop";
-    case GLYD_FINISH_MAX_TOKENS:
-      return "max_tokens";
-    case GLYD_FINISH_CONTEXT:
-      return "context";
-    default:
-      return "cancelled";
-  }
+  if (finish == GLYD_FINISH_END) return "end";
+  if (finish == GLYD_FINISH_STOP) return "stop";
+  if (finish == GLYD_FINISH_MAX_TOKENS) return "max_tokens";
+  return finish == GLYD_FINISH_CONTEXT ? "context" : "cancelled";
 }
 
 JsonObject Message(const char* role, const std::string& content) {

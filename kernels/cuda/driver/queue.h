@@ -23,14 +23,10 @@ absl::Status LaunchOnStream(CUfunction function, const LaunchShape& shape, void*
 // same chain writes.
 class Queue {
  public:
-  explicit Queue(Device& device) : device_(device), stream_(device.stream()) {}
+  explicit Queue(Device& device) : Queue(device, device.stream()) {}
 
   // For work beside the device's stream, which the caller orders with events.
-  static Queue OnStream(Device& device, CUstream stream) {
-    Queue queue(device);
-    queue.stream_ = stream;
-    return queue;
-  }
+  Queue(Device& device, CUstream stream) : device_(device), stream_(stream) {}
 
   const Capabilities& capabilities() const { return device_.capabilities(); }
   int launches() const { return launches_; }
