@@ -96,8 +96,7 @@ absl::StatusOr<int64_t> PartWriter::Write(const Origin& origin, Part& part, cons
 void PartWriter::TallyEntropy(int64_t values) {
   std::vector<int64_t>& patterns = lanes_[0].patterns;
   for (Lane& lane : absl::MakeSpan(lanes_).subspan(1)) {
-    std::transform(lane.patterns.begin(), lane.patterns.end(), patterns.begin(), patterns.begin(),
-                   std::plus());
+    std::ranges::transform(lane.patterns, patterns, patterns.begin(), std::plus());
     lane.patterns.clear();
   }
   for (const int64_t count : patterns) {

@@ -27,13 +27,13 @@ using jinja::With;
 using jinja::WithAuthor;
 
 bool IsOneOf(std::string_view text, std::initializer_list<std::string_view> choices) {
-  return std::find(choices.begin(), choices.end(), text) != choices.end();
+  return std::ranges::find(choices, text) != choices.end();
 }
 
 absl::Status CheckListOfObjects(const Value& object, const char* key) {
   const Value* list = Member(object, key);
   const auto is_object = [](const Value& item) { return item.is(Kind::kDict); };
-  if (!list || (list->is(Kind::kList) && std::all_of(list->begin(), list->end(), is_object))) {
+  if (!list || (list->is(Kind::kList) && std::ranges::all_of(*list, is_object))) {
     return absl::OkStatus();
   }
   return errors::BadArgument("\"", key, "\" must be a list of objects");
@@ -73,7 +73,7 @@ bool IsListOfParts(const Value& list) {
            IsOneOf(type, {"image", "image_url", "input_image", "audio", "audio_url", "input_audio",
                           "video", "video_url", "input_file"});
   };
-  return std::any_of(list.begin(), list.end(), is_part);
+  return std::ranges::any_of(list, is_part);
 }
 
 absl::StatusOr<Value> ContentOf(const Value& message, bool may_be_data,
@@ -108,7 +108,7 @@ absl::StatusOr<Value> ArgumentsOf(const Value& function, const TemplateHabits& h
   Value arguments = given ? *given : Value::Of(Dict());
   if (arguments.is(Kind::kString)) {
     const std::string_view text = arguments.view();
-    const bool is_blank = std::all_of(text.begin(), text.end(), IsWhiteSpace);
+    const bool is_blank = std::ranges::all_of(text, IsWhiteSpace);
     if (habits.needs_text_arguments && !is_blank) return arguments;
     absl::StatusOr<Value> parsed = jinja::ReadJson(is_blank ? "{}" : text);
     if (parsed.ok() && !parsed->is(Kind::kDict)) {
@@ -175,8 +175,7 @@ absl::StatusOr<Value> PlainMessage(const Value& message, const TemplateHabits& h
   if (!fields.Find("content")) fields.Set("content", own(content));
   if (reasoning) fields.Set("reasoning_content", own(*reasoning));
   // Templates build markers from the role, as in '<|' + role + '|>'.
-  if (std::all_of(role.begin(), role.end(), absl::ascii_islower))
-    fields.Set("role", Value::String(role));
+  if (std::ranges::all_of(role, absl::ascii_islower)) fields.Set("role", Value::String(role));
   return WithFittingId(Value::Of(std::move(fields)), "tool_call_id", habits);
 }
 

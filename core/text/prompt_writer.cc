@@ -50,7 +50,7 @@ bool HasSomethingToShow(const Message& message) {
   if (!content.is(Kind::kString)) {
     return jinja::WriteJson(Traced(content, 0)).find(kTracerStart) != std::string::npos;
   }
-  return !std::all_of(content.view().begin(), content.view().end(), IsWhiteSpace);
+  return !std::ranges::all_of(content.view(), IsWhiteSpace);
 }
 
 struct Omissions {
@@ -206,8 +206,7 @@ absl::Status MarkCut(Conversation& conversation, const Value& continues, Written
     return errors::BadArgument("\"add_generation_prompt\" cannot be true as well");
   }
   const std::string_view field = continues.is(Kind::kString) ? continues.view() : "content";
-  prompt.prefill_is_thinking =
-      std::count(std::begin(kReasoningFields), std::end(kReasoningFields), field) > 0;
+  prompt.prefill_is_thinking = std::ranges::count(kReasoningFields, field) > 0;
   Value& fields = conversation.messages.back().fields;
   const Value* start = Member(fields, prompt.prefill_is_thinking ? kReasoningFields[0] : field);
   const std::optional<Value> cut = start ? WithCut(*start, prompt.prefill) : std::nullopt;
@@ -230,8 +229,8 @@ absl::Status Cut(MarkedText& prompt) {
     while (end > 0 && IsWhiteSpace(prompt.text[end - 1])) --end;
   }
   prompt.text.resize(end);
-  const auto last = std::find_if(prompt.runs.begin(), prompt.runs.end(),
-                                 [&](const MarkedText::Run& run) { return run.end >= end; });
+  const auto last =
+      std::ranges::find_if(prompt.runs, [&](const MarkedText::Run& run) { return run.end >= end; });
   last->end = end;
   prompt.runs.erase(end == 0 ? last : last + 1, prompt.runs.end());
   return absl::OkStatus();

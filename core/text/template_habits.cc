@@ -53,8 +53,7 @@ std::string Between(std::string_view text, std::string_view start, std::string_v
 }
 
 std::string_view AfterCommonStart(std::string_view text, std::string_view other) {
-  return text.substr(std::mismatch(text.begin(), text.end(), other.begin(), other.end()).first -
-                     text.begin());
+  return text.substr(std::ranges::mismatch(text, other).in1 - text.begin());
 }
 
 // Whether `text` starts with the sample call, written in that form.
@@ -125,7 +124,7 @@ class Prober {
         {"type": "text", "text": "Qxquestion"}, {"type": "text", "text": "Qxfurther"}]})"),
                                     kQuestion, kNextQuestion);
     habits_.needs_parts = needs_parts;
-    if (std::all_of(gap.begin(), gap.end(), IsWhiteSpace)) habits_.between_parts = gap;
+    if (std::ranges::all_of(gap, IsWhiteSpace)) habits_.between_parts = gap;
 
     habits_.shows_thinking_parts = true;
     const std::string parts = Show(question_ + R"(, {"role": "assistant", "content": [
@@ -188,8 +187,8 @@ class Prober {
   void TakeFormFromInstructions(std::string offer) {
     std::erase_if(offer, IsWhiteSpace);
     const absl::Span<const CallForm> forms = KnownCallForms();
-    const auto named = std::find_if(forms.begin(), forms.end(),
-                                    [&](const auto& form) { return Has(offer, form.instruction); });
+    const auto named =
+        std::ranges::find_if(forms, [&](const auto& form) { return Has(offer, form.instruction); });
     if (named != forms.end()) habits_.form.call = *named;
   }
 

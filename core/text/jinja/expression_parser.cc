@@ -150,9 +150,8 @@ Node ExpressionParser::ParseComparison() {
 
 Node ExpressionParser::ParseArithmetic(int min_precedence) {
   for (Node node = ParseFiltered();;) {
-    const Infix* infix =
-        std::find_if(std::begin(kInfixes), std::end(kInfixes),
-                     [&](const Infix& candidate) { return Sees(candidate.symbol); });
+    const Infix* infix = std::ranges::find_if(
+        kInfixes, [&](const Infix& candidate) { return Sees(candidate.symbol); });
     if (infix == std::end(kInfixes) || infix->precedence < min_precedence) return node;
     Take();
     node = MakeBinary(infix->function, node, ParseArithmetic(infix->precedence + 1));

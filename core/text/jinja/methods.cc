@@ -166,13 +166,11 @@ constexpr Builtin kStringMethods[] = {
 Value Copy(Self self, Args) { return self; }
 
 Value CountItems(Self self, Args args) {
-  return Value::Int(
-      std::count_if(self.begin(), self.end(), [&](Self item) { return Equal(item, args[0]); }));
+  return Value::Int(std::ranges::count_if(self, [&](Self item) { return Equal(item, args[0]); }));
 }
 
 Value IndexOfItem(Self self, Args args) {
-  const auto found =
-      std::find_if(self.begin(), self.end(), [&](Self item) { return Equal(item, args[0]); });
+  const auto found = std::ranges::find_if(self, [&](Self item) { return Equal(item, args[0]); });
   if (found == self.end()) Reject("the item is not in the list");
   return Value::Int(found - self.begin());
 }

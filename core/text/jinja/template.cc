@@ -32,10 +32,9 @@ absl::StatusOr<MarkedText> Template::Render(const Dict& variables, const std::tm
 }
 
 bool Template::HasVariable(std::string_view name) const {
-  return std::any_of(
-      syntax_->expressions.begin(), syntax_->expressions.end(), [&](const Expression& expression) {
-        return expression.type == Expression::kVariable && expression.value.view() == name;
-      });
+  return std::ranges::any_of(syntax_->expressions, [&](const Expression& expression) {
+    return expression.type == Expression::kVariable && expression.value.view() == name;
+  });
 }
 
 }  // namespace glyd::jinja

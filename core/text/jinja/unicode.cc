@@ -39,8 +39,7 @@ size_t Advance(std::string_view text, size_t offset, size_t count) {
 }
 
 size_t CountCodePoints(std::string_view text) {
-  return std::count_if(text.begin(), text.end(),
-                       [](char byte) { return !IsContinuationByte(byte); });
+  return std::ranges::count_if(text, [](char byte) { return !IsContinuationByte(byte); });
 }
 
 std::string Encode(char32_t c) {

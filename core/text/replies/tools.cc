@@ -18,12 +18,11 @@ bool AllowsAnObject(const Value& schema) {
   const Value* type = Member(schema, "type");
   if (type == nullptr) return true;
   const Value names = type->is(Kind::kList) ? *type : Value::List({*type});
-  return std::any_of(names.begin(), names.end(), [](const Value& name) {
+  return std::ranges::any_of(names, [](const Value& name) {
     // Some tool sets have names of their own for it, such as "dict".
     constexpr std::string_view kOthers[] = {"string",  "integer", "number",
                                             "boolean", "null",    "array"};
-    return name.is(Kind::kString) &&
-           std::count(std::begin(kOthers), std::end(kOthers), name.view()) == 0;
+    return name.is(Kind::kString) && std::ranges::count(kOthers, name.view()) == 0;
   });
 }
 
@@ -52,7 +51,7 @@ Value WithSortedProperties(const Value& value, bool is_properties) {
   for (const jinja::Dict::Entry& entry : value.dict()) {
     entries.emplace_back(absl::AsciiStrToLower(std::string(entry.first.view())), &entry);
   }
-  if (is_properties) std::sort(entries.begin(), entries.end());
+  if (is_properties) std::ranges::sort(entries);
   jinja::Dict dict;
   for (const auto& [name, entry] : entries) {
     dict.Set(entry->first,

@@ -54,7 +54,7 @@ class Finisher {
   }
 
   absl::Status FinishArray(Shape& array) {
-    const auto end = std::find(array.prefix.begin(), array.prefix.end(), kNothing);
+    const auto end = std::ranges::find(array.prefix, kNothing);
     if (end != array.prefix.end() || array.rest == kNothing)
       array.most = std::min<int64_t>(array.most, end - array.prefix.begin());
     if (std::ssize(array.prefix) >= array.most) {
@@ -132,9 +132,8 @@ class Finisher {
       return member.value != kNothing && (member.is_asked_for || member.is_required);
     };
     // To need more keys than it lists is to ask for others.
-    const bool needs_others =
-        object.least > std::count_if(object.members.begin(), object.members.end(), is_wanted) &&
-        std::ranges::none_of(object.others, &OtherKeys::is_asked_for);
+    const bool needs_others = object.least > std::ranges::count_if(object.members, is_wanted) &&
+                              std::ranges::none_of(object.others, &OtherKeys::is_asked_for);
     if (object.lists_keys && !needs_others) {
       for (Member& member : object.members) {
         if (!is_wanted(member)) member.value = kNothing;

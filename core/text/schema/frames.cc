@@ -20,7 +20,7 @@ Shapes Select(const Frame& frame, Test test) {
 
 bool Overlap(const Shapes& a, const Shapes& b) {
   if (a.size() > b.size()) return Overlap(b, a);
-  return std::any_of(a.begin(), a.end(), [&](ShapeId id) { return Contains(b, id); });
+  return std::ranges::any_of(a, [&](ShapeId id) { return Contains(b, id); });
 }
 
 bool Fits(const Frame& container, RuleId rule) {
@@ -42,7 +42,7 @@ std::shared_ptr<WrittenKeys> CopyOfWritten(const Frame& container) {
 }
 
 void Insert(int64_t key, std::vector<int64_t>& sorted) {
-  sorted.insert(std::lower_bound(sorted.begin(), sorted.end(), key), key);
+  sorted.insert(std::ranges::lower_bound(sorted, key), key);
 }
 
 // With the current one.
@@ -80,8 +80,7 @@ void AllowOtherKeys(const Shape& object, const Language& names, Frame& key) {
   const auto is_same = [&](const Track& other) {
     return other.automaton == track.automaton && other.taken == track.taken;
   };
-  if (std::none_of(texts.tracks.begin(), texts.tracks.end(), is_same))
-    texts.tracks.push_back(std::move(track));
+  if (std::ranges::none_of(texts.tracks, is_same)) texts.tracks.push_back(std::move(track));
 }
 
 }  // namespace
@@ -244,7 +243,7 @@ const Frame* ValueReader::CloseEmptyArray(const Frame& array) {
 const Frame* ValueReader::EndValue(const Frame& container, const Shapes& matched) {
   if (matched.empty()) return nullptr;
   const auto is_once = [&](ShapeId id) { return container.shape(id).is_once; };
-  const bool crosses_off = std::any_of(matched.begin(), matched.end(), is_once);
+  const bool crosses_off = std::ranges::any_of(matched, is_once);
   if (container.shapes.size() == 1 && !crosses_off) return &container;
   Shapes shapes;
   std::vector<RuleId> values;

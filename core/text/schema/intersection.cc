@@ -39,8 +39,7 @@ RuleId Resolver::Both(RuleId a, RuleId b) {
     const std::vector<RuleId> known = product.all;
     for (const RuleId factor : factors_.contains(rule) ? draft_.definitions[rule].all : alone) {
       draft_.Spend(known.size() / 16);
-      if (std::find(known.begin(), known.end(), factor) == known.end())
-        product.all.push_back(factor);
+      if (std::ranges::find(known, factor) == known.end()) product.all.push_back(factor);
     }
   }
   entry->second = AddRule(std::move(product));
@@ -117,7 +116,7 @@ bool Resolver::IntersectObjects(const Shape& a, const Shape& b, Shape& both) {
     }
     both.members.push_back(std::move(member));
   }
-  std::sort(listed.begin(), listed.end());
+  std::ranges::sort(listed);
   for (int32_t rank = 0; rank < std::ssize(listed); ++rank)
     both.members[listed[rank].second].rank = rank;
 
@@ -139,8 +138,8 @@ std::vector<WordId> Resolver::CommonWords(const Shape& a, const Shape& b) {
   if (!a.words || (b.words && b.words->size() < a.words->size())) return CommonWords(b, a);
   std::vector<WordId> common;
   draft_.Spend(a.words->size());
-  std::copy_if(a.words->begin(), a.words->end(), std::back_inserter(common),
-               [&](WordId word) { return draft_.Holds(b, word); });
+  std::ranges::copy_if(*a.words, std::back_inserter(common),
+                       [&](WordId word) { return draft_.Holds(b, word); });
   return common;
 }
 

@@ -135,8 +135,7 @@ class Determinizer {
         if (sides_[symbol] == side) rows_[symbol] = is_matched ? Key{kOther, kMatch} : Key{side};
       }
       if (is_matched) continue;
-      std::sort(waiting_.begin(), waiting_.end(),
-                [&](Id a, Id b) { return graph_[a].next < graph_[b].next; });
+      std::ranges::sort(waiting_, [&](Id a, Id b) { return graph_[a].next < graph_[b].next; });
       for (const Id id : waiting_) {
         const Vertex& vertex = graph_[id];
         if (!languages_.Spend(4 + 2 * std::ssize(symbols_[vertex.set]))) return;

@@ -24,7 +24,7 @@ class Outlook {
       if (!state.is_written) continue;
       for (const WordId need : member.needs) StateOf(*object.Find(need)).is_needed = true;
     }
-    std::sort(open_ranks_.begin(), open_ranks_.end());
+    std::ranges::sort(open_ranks_);
     for (const Member& member : object.members) {
       State& state = StateOf(member);
       state.is_needed &= !state.is_written;
@@ -61,7 +61,7 @@ class Outlook {
   }
 
   bool CanMeetNeeds(const Member& member, const Member& next) {
-    return std::all_of(member.needs.begin(), member.needs.end(), [&](WordId need) {
+    return std::ranges::all_of(member.needs, [&](WordId need) {
       const Member& needed = *object_.Find(need);
       return &needed == &next || StateOf(needed).is_written || MayFollow(needed, next);
     });
@@ -78,8 +78,7 @@ class Outlook {
     if (fewest >= object_.least) return true;
     int64_t most = count_ + 1 + spare_;
     if (!has_needs_) {
-      const auto first =
-          std::lower_bound(open_ranks_.begin(), open_ranks_.end(), RankAfter(next.rank));
+      const auto first = std::ranges::lower_bound(open_ranks_, RankAfter(next.rank));
       const bool counts_itself = &next != &other_ && !next.is_listed();
       return most + (open_ranks_.end() - first) - (counts_itself ? 1 : 0) >= object_.least;
     }
@@ -125,16 +124,14 @@ bool MayClose(const Shape& object, const WrittenKeys& written) {
   const auto has = [&](WordId name) { return Contains<int64_t>(written.all, name); };
   const auto is_content = [&](const Member& member) {
     if (member.needs.empty()) return !member.is_required || has(member.name);
-    return has(member.name) ? std::all_of(member.needs.begin(), member.needs.end(), has)
-                            : !member.is_required;
+    return has(member.name) ? std::ranges::all_of(member.needs, has) : !member.is_required;
   };
-  return std::ssize(written.all) >= object.least &&
-         std::all_of(object.members.begin(), object.members.end(), is_content);
+  return std::ssize(written.all) >= object.least && std::ranges::all_of(object.members, is_content);
 }
 
 bool HasScarceKeys(const Shape& object) {
-  return std::any_of(object.others.begin(), object.others.end(),
-                     [](const OtherKeys& keys) { return keys.names && keys.names->is_scarce(); });
+  return std::ranges::any_of(
+      object.others, [](const OtherKeys& keys) { return keys.names && keys.names->is_scarce(); });
 }
 
 }  // namespace glyd::schema

@@ -58,8 +58,7 @@ std::string ToNormalForm(std::string_view text, Kind form) {
 // Appends `after`, which is `before` rewritten. What the two share at either end keeps its flags.
 void AppendRewritten(TracedView before, std::string_view after, TracedText& out) {
   const std::string_view text = before.text;
-  const size_t head =
-      std::mismatch(text.begin(), text.end(), after.begin(), after.end()).first - text.begin();
+  const size_t head = std::ranges::mismatch(text, after).in1 - text.begin();
   const size_t tail =
       std::mismatch(text.rbegin(), text.rend() - head, after.rbegin(), after.rend() - head).first -
       text.rbegin();
