@@ -14,6 +14,24 @@
 
 namespace glyd {
 
+// An open file or folder, which is closed with its owner.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  bool is_open() const { return number_ >= 0; }
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
 // What tells one version of a file from the next, short of reading it.
 struct FileStamp {
   // Absent where there is no such file. Links are followed.
@@ -37,13 +55,6 @@ class InputFile final : public Shard {
  public:
   static absl::StatusOr<InputFile> Open(const std::filesystem::path& path);
 
-  InputFile(InputFile&& other) noexcept
-      : path_(std::move(other.path_)),
-        descriptor_(std::exchange(other.descriptor_, -1)),
-        stamp_(other.stamp_) {}
-  InputFile& operator=(InputFile&&) = delete;
-  ~InputFile() override;
-
   const std::filesystem::path& path() const override { return path_; }
   int64_t size() const override { return stamp_.size; }
 
@@ -52,11 +63,10 @@ class InputFile final : public Shard {
   absl::Status Read(int64_t offset, int64_t bytes, void* out) const override;
 
  private:
-  InputFile(std::filesystem::path path, int descriptor)
-      : path_(std::move(path)), descriptor_(descriptor) {}
+  explicit InputFile(std::filesystem::path path) : path_(std::move(path)) {}
 
   std::filesystem::path path_;
-  int descriptor_;
+  Descriptor descriptor_;
   FileStamp stamp_;
 };
 
@@ -73,8 +83,6 @@ class AtomicFile {
 
   explicit AtomicFile(std::filesystem::path path, Readers readers = Readers::kOwner)
       : path_(std::move(path)), readers_(readers) {}
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
   // Refuses to replace anything but a regular file.
@@ -93,7 +101,7 @@ class AtomicFile {
   Readers readers_;
   std::filesystem::path target_;  // `path_`, with its links followed
   std::string hidden_;            // empty while the file has no such name
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 // A folder's entries, in order; none if it cannot be read. libstdc++'s directory_iterator would

@@ -50,10 +50,9 @@ bool HasName(int descriptor, const std::string& name) {
 
 // Returns whether there was such a file.
 bool RemoveIfAbandoned(const std::string& name) {
-  const int descriptor = open(name.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && HasName(descriptor, name)) unlink(name.c_str());
-  close(descriptor);
+  const Descriptor file(open(name.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (!file.is_open()) return false;
+  if (flock(file.get(), LOCK_EX | LOCK_NB) == 0 && HasName(file.get(), name)) unlink(name.c_str());
   return true;
 }
 
@@ -79,9 +78,7 @@ int CreateNamed(const std::string& name, mode_t mode) {
 }  // namespace
 
 AtomicFile::~AtomicFile() {
-  if (descriptor_ < 0) return;
-  if (!hidden_.empty()) unlink(hidden_.c_str());
-  close(descriptor_);
+  if (descriptor_.is_open() && !hidden_.empty()) unlink(hidden_.c_str());
 }
 
 // The target's own name may leave no room for more.
@@ -116,24 +113,26 @@ absl::Status AtomicFile::Open() {
   const bool as_before = readers_ == Readers::kAsBefore;
   if (as_before && replaces && access(path_.c_str(), W_OK) != 0) return FileError(path_, errno);
   const mode_t mode = as_before && !replaces ? 0666 : 0600;
-  descriptor_ = CreateNameless(FolderOf(target_), mode);
-  if (descriptor_ < 0) {
+  descriptor_ = Descriptor(CreateNameless(FolderOf(target_), mode));
+  if (!descriptor_.is_open()) {
     GLYD_RETURN_IF_ERROR(TakeHiddenName([&](const std::string& name) {
-      descriptor_ = CreateNamed(name, mode);
-      return descriptor_ >= 0;
+      descriptor_ = Descriptor(CreateNamed(name, mode));
+      return descriptor_.is_open();
     }));
   }
   if (as_before && replaces) {
-    const bool same_group = fchown(descriptor_, old.st_uid, old.st_gid) == 0 ||
-                            fchown(descriptor_, geteuid(), old.st_gid) == 0;
-    fchmod(descriptor_, Access::Of(path_).ModeFor(same_group ? old.st_gid : Access::kNoGroup));
+    const bool same_group = fchown(descriptor_.get(), old.st_uid, old.st_gid) == 0 ||
+                            fchown(descriptor_.get(), geteuid(), old.st_gid) == 0;
+    fchmod(descriptor_.get(),
+           Access::Of(path_).ModeFor(same_group ? old.st_gid : Access::kNoGroup));
   }
   return absl::OkStatus();
 }
 
 absl::Status AtomicFile::Write(const void* bytes, size_t size) {
   for (size_t done = 0; done < size;) {
-    const ssize_t put = write(descriptor_, static_cast<const char*>(bytes) + done, size - done);
+    const ssize_t put =
+        write(descriptor_.get(), static_cast<const char*>(bytes) + done, size - done);
     if (put < 0 && errno == EINTR) continue;
     if (put < 0) return FileError(path_, errno);
     done += put;
@@ -144,22 +143,22 @@ absl::Status AtomicFile::Write(const void* bytes, size_t size) {
 absl::Status AtomicFile::Commit() {
   // Nothing may be allocated once the file is in place.
   const fs::path folder = FolderOf(target_);
-  const std::string nameless = DescriptorPath(descriptor_);
+  const std::string nameless = DescriptorPath(descriptor_.get());
   const auto link_as = [&](const std::string& name) {
     return linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
   };
-  if (fsync(descriptor_) != 0) return FileError(path_, errno);
+  if (fsync(descriptor_.get()) != 0) return FileError(path_, errno);
   // A link replaces nothing, so a file that replaces another has a hidden name for a moment.
   if (hidden_.empty() && !link_as(target_.native())) GLYD_RETURN_IF_ERROR(TakeHiddenName(link_as));
   if (!hidden_.empty()) {
     // Some network file systems keep locks to one machine, so another's writer may have the name.
-    if (!HasName(descriptor_, hidden_)) {
+    if (!HasName(descriptor_.get(), hidden_)) {
       hidden_.clear();
       return errors::Busy(path_.string(), ": another call is writing it");
     }
     if (rename(hidden_.c_str(), target_.c_str()) != 0) return FileError(path_, errno);
   }
-  close(std::exchange(descriptor_, -1));
+  descriptor_ = Descriptor();
   FlushFolder(folder.c_str());
   return absl::OkStatus();
 }

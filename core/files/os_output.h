@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "core/files/os.h"
 #include "kernels/base/status.h"
 
 namespace glyd {
@@ -41,11 +42,6 @@ class OutputFile {
   // Makes the folders above it too, and refuses a file that exists.
   static absl::StatusOr<OutputFile> Create(const std::filesystem::path& path);
 
-  OutputFile(OutputFile&& other) noexcept
-      : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
-  OutputFile& operator=(OutputFile&&) = delete;
-  ~OutputFile();
-
   absl::Status Write(int64_t offset, int64_t bytes, const void* data) const;
 
   // Returns once what was written is on the disk.
@@ -55,7 +51,7 @@ class OutputFile {
   explicit OutputFile(std::filesystem::path path) : path_(std::move(path)) {}
 
   std::filesystem::path path_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 // A folder that appears at `path` only once it is whole. Until then it lies in PATH.glyd-partial,
@@ -64,8 +60,6 @@ class AtomicFolder {
  public:
   // `path` is absolute, and is not a link.
   explicit AtomicFolder(std::filesystem::path path);
-  AtomicFolder(const AtomicFolder&) = delete;
-  AtomicFolder& operator=(const AtomicFolder&) = delete;
   ~AtomicFolder();
 
   const std::filesystem::path& workplace() const { return workplace_; }
@@ -87,7 +81,7 @@ class AtomicFolder {
   const std::filesystem::path workplace_;
   const std::filesystem::path draft_;
   const std::filesystem::path replaced_;
-  int lock_ = -1;
+  Descriptor lock_;
 };
 
 // ListFolder cannot tell a folder that it may not read from an empty one.

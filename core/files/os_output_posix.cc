@@ -10,7 +10,6 @@
 #include <cstdio>
 #include <system_error>
 
-#include "absl/cleanup/cleanup.h"
 #include "core/files/os_output.h"
 #include "core/files/os_posix.h"
 
@@ -107,29 +106,25 @@ void Access::Restrict(const fs::path& path) const {
 absl::StatusOr<OutputFile> OutputFile::Create(const fs::path& path) {
   GLYD_RETURN_IF_ERROR(MakeFolders(path.parent_path()));
   OutputFile file(path);
-  file.descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (file.descriptor_ < 0) return Refused(path, errno);
+  file.descriptor_ = Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file.descriptor_.is_open()) return Refused(path, errno);
   return file;
-}
-
-OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 absl::Status OutputFile::Write(int64_t offset, int64_t bytes, const void* data) const {
   for (int64_t done = 0; done < bytes;) {
-    const ssize_t put = pwrite(descriptor_, static_cast<const char*>(data) + done,
+    const ssize_t put = pwrite(descriptor_.get(), static_cast<const char*>(data) + done,
                                static_cast<size_t>(bytes - done), offset + done);
     if (put < 0 && errno == EINTR) continue;
     if (put < 0) return Refused(path_, errno);
     done += put;
   }
-  ReleaseWritten(descriptor_, offset, offset + bytes);
+  ReleaseWritten(descriptor_.get(), offset, offset + bytes);
   return absl::OkStatus();
 }
 
 absl::Status OutputFile::Flush() const {
-  return fsync(descriptor_) == 0 ? absl::OkStatus() : Refused(path_, errno);
+  return fsync(descriptor_.get()) == 0 ? absl::OkStatus() : Refused(path_, errno);
 }
 
 AtomicFolder::AtomicFolder(fs::path path)
@@ -139,11 +134,10 @@ AtomicFolder::AtomicFolder(fs::path path)
       replaced_(workplace_ / "old") {}
 
 AtomicFolder::~AtomicFolder() {
-  if (lock_ < 0) return;
+  if (!lock_.is_open()) return;
   RemoveTree(draft_);
   RemoveTree(replaced_);
   rmdir(workplace_.c_str());
-  close(lock_);
 }
 
 absl::Status AtomicFolder::Open() {
@@ -159,18 +153,16 @@ absl::Status AtomicFolder::Open() {
 
 absl::Status AtomicFolder::Lock() {
   if (mkdir(workplace_.c_str(), 0700) != 0 && errno != EEXIST) return Refused(workplace_, errno);
-  const int descriptor = open(workplace_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  if (descriptor < 0) return Refused(workplace_, errno);
-  absl::Cleanup close_descriptor = [descriptor] { close(descriptor); };
+  Descriptor folder(open(workplace_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder.is_open()) return Refused(workplace_, errno);
   // A file system without locks gives another error. A writer that has just finished may have
   // removed the folder that was opened.
   struct stat facts {};
-  if ((flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-      (fstat(descriptor, &facts) == 0 && facts.st_nlink == 0)) {
+  if ((flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+      (fstat(folder.get(), &facts) == 0 && facts.st_nlink == 0)) {
     return errors::Busy(path_.string(), ": another call is writing it");
   }
-  std::move(close_descriptor).Cancel();
-  lock_ = descriptor;
+  lock_ = std::move(folder);
   return absl::OkStatus();
 }
 

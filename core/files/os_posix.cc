@@ -33,10 +33,12 @@ absl::Status FileError(const std::filesystem::path& path, int error) {
 }
 
 void FlushFolder(const char* folder) {
-  const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  fsync(descriptor);
-  close(descriptor);
+  const Descriptor descriptor(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (descriptor.is_open()) fsync(descriptor.get());
+}
+
+Descriptor::~Descriptor() {
+  if (is_open()) close(number_);
 }
 
 std::optional<FileStamp> FileStamp::Of(const std::filesystem::path& path) {
@@ -56,6 +58,7 @@ absl::Status ChangedWhileRead(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
+  InputFile file(path);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   const int error = errno;
@@ -65,7 +68,7 @@ absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
     return errors::Damaged(path.string(), ": a link to a file that is gone; download it again");
   }
   if (descriptor < 0) return FileError(path, error);
-  InputFile file(path, descriptor);
+  file.descriptor_ = Descriptor(descriptor);
   if (fstat(descriptor, &facts) != 0) return FileError(path, errno);
   if (!S_ISREG(facts.st_mode)) {
     return errors::Damaged(path.string(), ": not a regular file");
@@ -74,14 +77,10 @@ absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   return file;
 }
 
-InputFile::~InputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
-
 absl::Status InputFile::Read(int64_t offset, int64_t bytes, void* out) const {
   int64_t done = 0;
   while (done < bytes) {
-    const ssize_t got = pread(descriptor_, static_cast<char*>(out) + done,
+    const ssize_t got = pread(descriptor_.get(), static_cast<char*>(out) + done,
                               static_cast<size_t>(bytes - done), offset + done);
     if (got < 0 && errno == EINTR) continue;
     if (got < 0) return FileError(path_, errno);
@@ -90,7 +89,7 @@ absl::Status InputFile::Read(int64_t offset, int64_t bytes, void* out) const {
   }
   // After the read, because a write sets the time before it changes any byte.
   struct stat facts {};
-  if (fstat(descriptor_, &facts) != 0) return FileError(path_, errno);
+  if (fstat(descriptor_.get(), &facts) != 0) return FileError(path_, errno);
   if (facts.st_size != stamp_.size || StampOf(facts).modified != stamp_.modified) {
     return ChangedWhileRead(path_);
   }
