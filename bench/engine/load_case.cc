@@ -90,7 +90,7 @@ void AddLoad(Bench& bench) {
 void LoadOnly(const std::string& folder, const cli::Settings& settings) {
   const Stopwatch stopwatch;
   const cli::Model model =
-      cli::LoadWithProgress(settings, std::bind_front(glyd_model_load, folder.c_str()));
+      cli::MakeWithProgress<cli::Model>("Loading", settings, glyd_model_load, folder.c_str());
   const double milliseconds = stopwatch.milliseconds();
   const auto facts = cli::Make<cli::Facts>(glyd_model_facts, model.get());
   rusage usage = {};

@@ -71,12 +71,13 @@ Subject::Subject(const Plan& plan)
 }
 
 cli::Model Subject::Load(const cli::Settings& settings) const {
-  return cli::LoadWithProgress(settings, [this](const glyd_options* options, glyd_model** model) {
+  const auto load = [this](const glyd_options* options, glyd_model** model) {
     const std::filesystem::path folder = config_file.parent_path();
     if (!synthetic) return glyd_model_load(folder.c_str(), options, model);
     return LoadModelFromSource(spec, *synthetic, options, model,
                                plan.cases.contains("schema") ? folder.c_str() : nullptr);
-  });
+  };
+  return cli::MakeWithProgress<cli::Model>("Loading", settings, load);
 }
 
 cli::Facts Subject::Estimate(const cli::Settings& settings) const {

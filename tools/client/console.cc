@@ -105,14 +105,8 @@ void ProgressBar::Advance(int64_t done, int64_t total) {
                std::string(percent * kWidth / 100, '#').c_str(), percent, ShowSize(total).c_str());
 }
 
-Model LoadWithProgress(const Settings& settings, const Loader& load) {
-  const Options options = MakeOptions(settings);
-  ProgressBar bar("Loading", options.get());
-  return Make<Model>(load, options.get());
-}
-
 Model LoadModel(const std::string& name, const Settings& settings) {
-  Model model = LoadWithProgress(settings, std::bind_front(glyd_model_load, name.c_str()));
+  Model model = MakeWithProgress<Model>("Loading", settings, glyd_model_load, name.c_str());
   const std::string advice = TextFact(Make<Facts>(glyd_model_facts, model.get()), "advice");
   if (!advice.empty()) Note("glyd: running on the CPU: " + advice);
   return model;

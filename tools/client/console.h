@@ -46,11 +46,16 @@ class ProgressBar {
   int percent_ = -1;
 };
 
-// Calls `load` with the settings as options, under a progress bar.
-using Loader = std::function<glyd_error*(const glyd_options*, glyd_model**)>;
-Model LoadWithProgress(const Settings& settings, const Loader& load);
+// As Make, for a function that takes options last. They are the settings, with a progress bar.
+template <class Handle>
+Handle MakeWithProgress(const char* activity, const Settings& settings, auto function,
+                        auto... arguments) {
+  const Options options = MakeOptions(settings);
+  ProgressBar bar(activity, options.get());
+  return Make<Handle>(function, arguments..., options.get());
+}
 
-// The same for a model by name. It says so when the model falls back to the CPU.
+// Loads a model by name in that way. It says so when the model falls back to the CPU.
 Model LoadModel(const std::string& name, const Settings& settings);
 
 }  // namespace glyd::cli

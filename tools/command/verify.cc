@@ -4,18 +4,10 @@
 #include "tools/command/commands.h"
 
 namespace glyd::cli {
-namespace {
-
-Facts VerifyWithProgress(const Call& call) {
-  const Options options = MakeOptions(call.load);
-  ProgressBar bar("Verifying", options.get());
-  return Make<Facts>(glyd_model_verify, call.model.c_str(), options.get());
-}
-
-}  // namespace
 
 void Verify(const Call& call) {
-  const Facts facts = VerifyWithProgress(call);
+  const Facts facts =
+      MakeWithProgress<Facts>("Verifying", call.load, glyd_model_verify, call.model.c_str());
   const bool ok = IntFact(facts, "ok") != 0;
   const std::string report = TextFact(facts, "report");
   if (call.json) {
