@@ -91,8 +91,8 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
     if (source.name != "default" && source.name != "tool_use") continue;
     absl::StatusOr<jinja::Template> parsed = jinja::Template::Parse(source.text);
     if (!parsed.ok()) return WithContext(parsed.status(), source.origin);
-    (source.name == "default" ? loaded->standard_ : loaded->tool_use_) =
-        Parsed{*std::move(parsed), source.text, source.origin, Lazy<TemplateHabits>()};
+    std::optional<Parsed>& place = source.name == "default" ? loaded->standard_ : loaded->tool_use_;
+    place.emplace(Parsed{*std::move(parsed), source.text, source.origin, Lazy<TemplateHabits>()});
   }
   if (!loaded->standard_ && !loaded->tool_use_) {
     return errors::NotFound(

@@ -262,7 +262,7 @@ int64_t Truncate(const Value& number) {
 
 Value Pairs(const Dict& dict, Kind kind) {
   Items pairs;
-  for (const auto& [key, value] : dict) pairs.push_back(Value::Pair(key, value));
+  for (const auto& [key, value] : dict) pairs.push_back(Value::List({key, value}, Kind::kTuple));
   return Value::List(std::move(pairs), kind);
 }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/hash/hash.h"
-
 namespace glyd::jinja {
 namespace {
 
@@ -84,12 +82,8 @@ Value Value::List(Items items, Kind kind) {
   return Value(kind, MakeShared<Sequence>(Sequence{std::move(items)}), depth);
 }
 
-Value Value::Pair(const Value& first, const Value& second) {
-  return List({first, second}, Kind::kTuple);
-}
-
 Value Value::Group(const Value& grouper, const Value& list) {
-  Value result = Pair(grouper, list);
+  Value result = List({grouper, list}, Kind::kTuple);
   result.integer_ = 1;
   return result;
 }
@@ -202,10 +196,6 @@ Value Value::AsMarkup(bool markup) const {
   Value result = *this;
   result.markup_ = markup;
   return result;
-}
-
-size_t Dict::Hash::operator()(std::string_view key) const {
-  return absl::Hash<std::string_view>()(key);
 }
 
 const Value* Dict::Find(std::string_view key) const {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "core/text/jinja/budget.h"
 #include "core/text/jinja/text.h"
 
@@ -51,7 +52,6 @@ class Value {
   static Value String(Text text);
   static Value String(std::string_view bytes) { return String(Text(bytes)); }
   static Value List(Items items, Kind kind = Kind::kList);
-  static Value Pair(const Value& first, const Value& second);
   // What `groupby` gives: a pair whose halves are also named `grouper` and `list`.
   static Value Group(const Value& grouper, const Value& list);
   static Value Of(Dict dict);
@@ -136,13 +136,9 @@ class Dict {
   Vector<Entry>::const_iterator end() const { return entries_.end(); }
 
  private:
-  struct Hash {
-    size_t operator()(std::string_view key) const;
-  };
-
   Vector<Entry> entries_;
   // Where the string keys are, once there are too many to search.
-  std::unordered_map<std::string_view, size_t, Hash, std::equal_to<>,
+  std::unordered_map<std::string_view, size_t, absl::Hash<std::string_view>, std::equal_to<>,
                      Metered<std::pair<const std::string_view, size_t>>>
       index_;
 };

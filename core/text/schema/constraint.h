@@ -75,7 +75,6 @@ class Vocabulary {
  public:
   // `tokens[t]` is copied. An empty one is never allowed, so leave control tokens empty.
   explicit Vocabulary(absl::Span<const std::string_view> tokens);
-  ~Vocabulary();
 
   // The least size of a mask.
   size_t mask_words() const;
@@ -84,7 +83,7 @@ class Vocabulary {
 
  private:
   friend class Matcher;
-  std::unique_ptr<const Index> index_;
+  std::shared_ptr<const Index> index_;
 };
 
 // The place that a text has reached in a grammar. Whatever it has accepted can be completed. A copy

@@ -16,7 +16,7 @@ class Resolver {
   explicit Resolver(Draft& draft) : draft_(draft) {}
 
   // Gives the rule its shapes. Those of the values inside it wait until they are asked for.
-  absl::Status Resolve(RuleId rule) { return Resolve(rule, 0); }
+  absl::Status Resolve(RuleId rule, int depth = 0);
 
   // A rule for what matches both.
   RuleId Both(RuleId a, RuleId b);
@@ -35,7 +35,6 @@ class Resolver {
 
   static constexpr int kStepsToAdd = 128;  // a rule or a shape, so that the steps bound memory too
 
-  absl::Status Resolve(RuleId rule, int depth);
   absl::StatusOr<Shapes> Evaluate(const Definition& definition, int depth);
   absl::Status Narrow(Shapes& shapes, RuleId rule, int depth);
   absl::Status Choose(const Definition::Choice& choice, Shapes& shapes, int depth);

@@ -187,8 +187,6 @@ Vocabulary::Vocabulary(absl::Span<const std::string_view> tokens) {
   index_ = std::move(index);
 }
 
-Vocabulary::~Vocabulary() = default;
-
 size_t Vocabulary::mask_words() const { return index_->mask_words; }
 
 }  // namespace glyd::schema

@@ -35,7 +35,7 @@ struct TokenizerDescription {
 
 struct JsonText {
   std::string name;  // for errors
-  std::string_view text;
+  std::string text;
 };
 
 struct TokenizerFiles {

@@ -14,11 +14,6 @@
 namespace glyd {
 namespace {
 
-absl::StatusOr<std::string> ReadOptionalObject(const std::filesystem::path& path) {
-  absl::StatusOr<std::string> text = ReadTextFile(path, kMaxTokenizerFileBytes);
-  return errors::IsNotFound(text.status()) ? "{}" : std::move(text);
-}
-
 absl::StatusOr<std::string> ReadTokenizerFile(const std::filesystem::path& path) {
   absl::StatusOr<std::string> text = ReadTextFile(path, kMaxTokenizerFileBytes);
   if (!errors::IsNotFound(text.status())) return text;
@@ -125,30 +120,28 @@ absl::Status Tokenizer::Parts::Encode(TracedView input, bool parse_special,
 absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Load(const std::filesystem::path& folder) {
   FolderWatch watch(folder);
   TokenizerFiles files{{"tokenizer.json"}};
-  JsonText* const optional[] = {&files.config, &files.special_tokens, &files.added_tokens};
-  for (const JsonText* file : optional) watch.Add(file->name);
-  watch.Add(files.tokenizer.name);
-  watch.Add(files.model_config.name);
-
-  GLYD_ASSIGN_OR_RETURN(const std::string tokenizer,
-                        ReadTokenizerFile(folder / files.tokenizer.name));
-  files.tokenizer = {(folder / files.tokenizer.name).string(), tokenizer};
-  std::string texts[std::size(optional)];
-  for (size_t i = 0; i < std::size(optional); ++i) {
-    const std::filesystem::path path = folder / optional[i]->name;
-    GLYD_ASSIGN_OR_RETURN(texts[i], ReadOptionalObject(path));
-    *optional[i] = {path.string(), texts[i]};
+  for (JsonText* file : {&files.config, &files.special_tokens, &files.added_tokens,
+                         &files.tokenizer, &files.model_config}) {
+    watch.Add(file->name);
+    file->name = (folder / file->name).string();
   }
-  const absl::StatusOr<std::string> model_config =
-      ReadTextFile(folder / files.model_config.name, kMaxTokenizerFileBytes);
-  if (model_config.ok()) files.model_config.text = *model_config;
+
+  GLYD_ASSIGN_OR_RETURN(files.tokenizer.text, ReadTokenizerFile(files.tokenizer.name));
+  for (JsonText* file : {&files.config, &files.special_tokens, &files.added_tokens}) {
+    absl::StatusOr<std::string> text = ReadTextFile(file->name, kMaxTokenizerFileBytes);
+    if (errors::IsNotFound(text.status())) continue;
+    GLYD_ASSIGN_OR_RETURN(file->text, std::move(text));
+  }
+  files.model_config.text =
+      ReadTextFile(files.model_config.name, kMaxTokenizerFileBytes).value_or("");
   GLYD_RETURN_IF_ERROR(watch.Check());
   return Parts::Build(files);
 }
 
 absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Parse(std::string_view tokenizer_json,
                                                             std::string_view config_json) {
-  return Parts::Build({{"tokenizer.json", tokenizer_json}, {"tokenizer_config.json", config_json}});
+  return Parts::Build({{"tokenizer.json", std::string(tokenizer_json)},
+                       {"tokenizer_config.json", std::string(config_json)}});
 }
 
 Tokenizer::Tokenizer(std::unique_ptr<const Parts> parts) : parts_(std::move(parts)) {}

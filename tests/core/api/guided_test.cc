@@ -326,15 +326,15 @@ class MaskerOnText {
   MaskerOnText(const std::string& tokenizer, const std::string& chat_template) {
     folder_.Write("tokenizer.json", tokenizer);
     folder_.Write("chat_template.jinja", chat_template);
-    text_ = ModelText::Load(folder_.path());
+    text_.emplace(ModelText::Load(folder_.path()));
   }
 
   // The start of `reply` that masks allow, tokenised as usual.
   std::string Allowed(const std::string& reply, const CallOptions& options) {
-    const Tokenizer& tokenizer = *text_.tokenizer().value();
-    const ChatRequest chat = text_.ReadChat(Asking(kTools), {}).value();
-    const auto masker = TokenMasker::For(text_, tokenizer.size(),
-                                         text_.GrammarFor(&chat, options).value(), "", options, {})
+    const Tokenizer& tokenizer = *text_->tokenizer().value();
+    const ChatRequest chat = text_->ReadChat(Asking(kTools), {}).value();
+    const auto masker = TokenMasker::For(*text_, tokenizer.size(),
+                                         text_->GrammarFor(&chat, options).value(), "", options, {})
                             .value();
     std::string allowed;
     std::vector<uint32_t> mask;
@@ -351,7 +351,7 @@ class MaskerOnText {
 
  private:
   const ScratchFolder folder_;
-  ModelText text_;
+  std::optional<ModelText> text_;
 };
 
 TEST(TokenMasker, ATokenMayRunAcrossTheEdgesOfACallIfAllOfItFits) {
