@@ -47,9 +47,7 @@ glyd_error* Set(glyd_options* options, const char* key, Setter set) {
     const Option* option = FindOption(key);
     if (option == nullptr) return errors::BadArgument(name + " is unknown");
     const Kind* kind = std::get_if<Kind>(&option->kind);
-    if (kind == nullptr) {
-      return errors::BadArgument(name, " is of type ", option->type());
-    }
+    if (kind == nullptr) return errors::BadArgument(name, " is of type ", option->type());
     GLYD_RETURN_IF_ERROR(WithContext(set(*kind), name));
     (option->sort == Option::kLoad ? options->load_key : options->call_key) = option->key;
     options->call.given.set(PlaceOf(*option));

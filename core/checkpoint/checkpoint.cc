@@ -159,9 +159,7 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
 absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
   const std::string& name = tensor.name;
   const auto found = weights_.find(name);
-  if (found == weights_.end()) {
-    return errors::BadArgument("the model has no " + name);
-  }
+  if (found == weights_.end()) return errors::BadArgument("the model has no " + name);
   const TensorLocation& weight = found->second;
   if (first < 0 || first > weight.info.size() - std::ssize(out)) {
     return errors::BadArgument(name, " has ", weight.info.size(), " values, not ", out.size(),

@@ -70,9 +70,7 @@ absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   if (descriptor < 0) return FileError(path, error);
   file.descriptor_ = Descriptor(descriptor);
   if (fstat(descriptor, &facts) != 0) return FileError(path, errno);
-  if (!S_ISREG(facts.st_mode)) {
-    return errors::Damaged(path.string(), ": not a regular file");
-  }
+  if (!S_ISREG(facts.st_mode)) return errors::Damaged(path.string(), ": not a regular file");
   file.stamp_ = StampOf(facts);
   return file;
 }

@@ -111,9 +111,7 @@ absl::StatusOr<Value> ArgumentsOf(const Value& function, const TemplateHabits& h
     const bool is_blank = std::ranges::all_of(text, IsWhiteSpace);
     if (habits.needs_text_arguments && !is_blank) return arguments;
     absl::StatusOr<Value> parsed = jinja::ReadJson(is_blank ? "{}" : text);
-    if (parsed.ok() && !parsed->is(Kind::kDict)) {
-      parsed = errors::BadArgument("not a JSON object");
-    }
+    if (parsed.ok() && !parsed->is(Kind::kDict)) parsed = errors::BadArgument("not a JSON object");
     // A client may send back what a model wrote badly.
     if (!parsed.ok() && habits.takes_text_arguments) return arguments;
     if (!parsed.ok()) return WithContext(parsed.status(), "a call's \"arguments\"");
@@ -273,9 +271,7 @@ absl::StatusOr<Conversation> Conversation::Of(const Value& request, const Templa
   Messages messages;
   for (const Value& given : ListIn(request, "messages")) {
     const std::string name = absl::StrCat("messages[", messages.size(), "]");
-    if (TextIn(given, "role").empty()) {
-      return errors::BadArgument(name, " needs a \"role\" string");
-    }
+    if (TextIn(given, "role").empty()) return errors::BadArgument(name, " needs a \"role\" string");
     const absl::StatusOr<Value> plain = PlainMessage(given, habits);
     if (!plain.ok()) return WithContext(plain.status(), name);
     messages.push_back({*plain, messages.size()});

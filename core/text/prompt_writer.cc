@@ -210,9 +210,7 @@ absl::Status MarkCut(Conversation& conversation, const Value& continues, Written
   Value& fields = conversation.messages.back().fields;
   const Value* start = Member(fields, prompt.prefill_is_thinking ? kReasoningFields[0] : field);
   const std::optional<Value> cut = start ? WithCut(*start, prompt.prefill) : std::nullopt;
-  if (!cut) {
-    return errors::BadArgument("the last message has no text in ", QuoteJson(field));
-  }
+  if (!cut) return errors::BadArgument("the last message has no text in ", QuoteJson(field));
   if (!prompt.prefill_is_thinking) fields = With(fields, field, *cut);
   for (const std::string_view name : kReasoningFields) {
     if (prompt.prefill_is_thinking && Member(fields, name)) fields = With(fields, name, *cut);

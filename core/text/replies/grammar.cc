@@ -15,9 +15,7 @@ using Compiled = absl::StatusOr<std::shared_ptr<const schema::Grammar>>;
 // `orders` are one schema, with its properties in each order that they may be written in.
 Compiled CompileArguments(const std::vector<std::string>& orders, const std::string& name,
                           schema::Notation notation, double* effort = nullptr) {
-  if (orders[0].empty()) {
-    return errors::BadArgument(name, " are not the JSON Schema of an object");
-  }
+  if (orders[0].empty()) return errors::BadArgument(name, " are not the JSON Schema of an object");
   std::vector<std::vector<schema::Part>> alternatives;
   for (const std::string& parameters : orders) {
     alternatives.push_back({schema::Part::Schema(parameters, name, notation)});

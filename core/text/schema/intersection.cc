@@ -160,9 +160,7 @@ bool Resolver::AreDisjoint(RuleId a, RuleId b, int depth) {
 
 bool Resolver::AreDisjoint(const Shape& a, const Shape& b, int depth) {
   if (a.kind != b.kind) return true;
-  if (a.kind == Kind::kNumber) {
-    return IsModest(a.numbers) && a.numbers.Within(b.numbers).IsEmpty();
-  }
+  if (a.kind == Kind::kNumber) return IsModest(a.numbers) && a.numbers.Within(b.numbers).IsEmpty();
   if (a.words || b.words) return CommonWords(a, b).empty();
   if (std::max(a.least, b.least) > std::min(a.most, b.most)) return true;
   if (a.kind == Kind::kString) return IsEmpty(draft_.languages().Both(a.language, b.language));
