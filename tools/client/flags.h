@@ -5,16 +5,17 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <sstream>
 #include <string>
 #include <type_traits>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "tools/client/console.h"
 #include "tools/client/handles.h"
-#include "tools/client/sizes.h"
 
 namespace glyd::cli {
 
@@ -62,8 +63,21 @@ inline CLI::Option* AddSwitch(CLI::App& app, Settings& settings, const char* fla
       flag, [&settings, key, value] { settings[key] = value; }, help);
 }
 
+// From a count of bytes, or a number with a unit: 12GB, 10.7GiB, 512 mib.
 inline std::string SizeToBytes(const std::string& size) {
-  if (const std::optional<int64_t> bytes = ParseSize(size)) return std::to_string(*bytes);
+  constexpr std::pair<const char*, double> kUnits[] = {
+      {"B", 1},        {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},    {"TB", 1e12},
+      {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}};
+  if (int64_t bytes = 0; absl::SimpleAtoi(size, &bytes)) return std::to_string(bytes);
+  const size_t digits = std::min(size.find_first_not_of("0123456789. "), size.size());
+  double number = 0;
+  const bool has_number = absl::SimpleAtod(size.substr(0, digits), &number);
+  for (const auto& [unit, factor] : kUnits) {
+    if (!has_number || !absl::EqualsIgnoreCase(size.substr(digits), unit)) continue;
+    // Less than a byte must not become 0, which may mean no limit.
+    const double bytes = number * factor;
+    if (number == 0 || (bytes >= 1 && bytes < 0x1p63)) return std::to_string(std::llround(bytes));
+  }
   throw CLI::ValidationError("\"" + size + "\" is not a size such as 10.7GiB, 12GB or 4096");
 }
 
