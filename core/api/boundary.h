@@ -4,10 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
-#include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "absl/types/span.h"
 #include "core/api/handles.h"
 #include "core/base/guard.h"
 

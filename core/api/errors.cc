@@ -3,9 +3,8 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
-#include "core/text/tokenizer/unicode.h"
+#include "core/base/utf8.h"
 #include "kernels/base/os_process.h"
 
 namespace glyd {
@@ -72,8 +71,7 @@ absl::StatusOr<bool> OfferBuffer(size_t size, const void* out, size_t capacity, 
   *count = size;
   if (out == nullptr || size <= capacity) return out != nullptr;
   return WithFigure(
-      {errors::kBufferTooSmall,
-       absl::StrCat("the result has ", size, " items, and the buffer holds ", capacity)},
+      errors::BufferTooSmall("the result has ", size, " items, and the buffer holds ", capacity),
       "needed", static_cast<int64_t>(size));
 }
 

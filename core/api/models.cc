@@ -1,7 +1,6 @@
 // Loading, estimating and describing models.
 #include "core/api/boundary.h"
 #include "core/api/model_from_source.h"
-#include "core/api/option_table.h"
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
 

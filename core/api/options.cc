@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
 #include "core/api/option_table.h"
-#include "core/text/tokenizer/unicode.h"
+#include "core/base/utf8.h"
 
 namespace glyd {
 namespace {

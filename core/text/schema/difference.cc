@@ -2,7 +2,6 @@
 // for each way to fail the other shape, and pieces may overlap.
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/schema/limits.h"
 #include "core/text/schema/resolver.h"
 

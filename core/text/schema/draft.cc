@@ -3,7 +3,6 @@
 #include <numeric>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/schema/limits.h"
 
 namespace glyd::schema {

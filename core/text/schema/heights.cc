@@ -3,7 +3,6 @@
 #include <numeric>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/schema/draft.h"
 #include "core/text/schema/limits.h"
 #include "core/text/schema/prospects.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "core/text/schema/limits.h"
 
 namespace glyd::schema {
