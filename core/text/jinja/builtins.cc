@@ -139,11 +139,6 @@ Value ApplyTest(std::string_view name, const Value& self, const Arguments& argum
   return (*test)(self, arguments);
 }
 
-Value Namespace::Attribute(const Value&, std::string_view name) {
-  const Value* found = attributes_.Find(name);
-  return found ? *found : Value();
-}
-
 Globals::Globals(const std::tm& now) {
   const auto define = [&](std::string_view name, std::function<Value(Args)> call) {
     functions_.Set(name, Value::Function(std::move(call)));

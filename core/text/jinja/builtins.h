@@ -41,7 +41,7 @@ class Namespace final : public Object {
   explicit Namespace(Dict attributes) : attributes_(std::move(attributes)) {}
 
   std::string_view type_name() const override { return "namespace"; }
-  Value Attribute(const Value& self, std::string_view name) override;
+  Value Attribute(const Value&, std::string_view name) override { return attributes_.Get(name); }
   void Set(const Value& name, Value value) { attributes_.Set(name, std::move(value)); }
   void Clear() { attributes_ = {}; }
 

@@ -181,10 +181,7 @@ constexpr Builtin kListMethods[] = {
     {"index", "value", IndexOfItem},
 };
 
-Value Get(Self self, Args args) {
-  const Value* found = self.dict().Find(args[0]);
-  return found ? *found : args[1].Or(Value::None());
-}
+Value Get(Self self, Args args) { return self.dict().Get(args[0]).Or(args[1]).Or(Value::None()); }
 
 template <Value Dict::Entry::*part>
 Value View(Self self, Args) {

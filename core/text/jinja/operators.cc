@@ -83,10 +83,7 @@ Value Substring(const Value& string, size_t start, size_t stop) {
 
 // Absent where there is none.
 Value Item(const Value& a, const Value& key) {
-  if (a.is(Kind::kDict)) {
-    const Value* found = a.dict().Find(key);
-    return found ? *found : Value();
-  }
+  if (a.is(Kind::kDict)) return a.dict().Get(key);
   if (!key.is_integer() || !(a.is_indexed() || a.is(Kind::kString))) return {};
   const auto length = static_cast<int64_t>(a.length());
   const int64_t index = key.integer() + (key.integer() < 0 ? length : 0);

@@ -57,10 +57,9 @@ Value Map(Self self, Args args) {
   if (!self.truthy()) return Value::List({}, Kind::kGenerator);
   if (args.positional.empty()) {
     const Value* attribute = args.keywords.Find("attribute");
-    const Value* otherwise = args.keywords.Find("default");
     if (!attribute) Reject("map() needs a filter or an attribute");
-    return Value::List(Pluck(self, *attribute, otherwise ? *otherwise : Value()).items(),
-                       Kind::kGenerator);
+    const Value values = Pluck(self, *attribute, args.keywords.Get("default"));
+    return Value::List(values.items(), Kind::kGenerator);
   }
   const Arguments rest = After(1, args);
   return Transform(

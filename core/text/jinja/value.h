@@ -128,6 +128,11 @@ class Dict {
 
   const Value* Find(const Value& key) const;
   const Value* Find(std::string_view key) const;
+  // Absent where there is none.
+  Value Get(const auto& key) const {
+    const Value* found = Find(key);
+    return found ? *found : Value();
+  }
   void Set(const Value& key, Value value);
   void Set(std::string_view key, Value value) { Set(Value::String(key), std::move(value)); }
 

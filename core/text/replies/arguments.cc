@@ -33,8 +33,6 @@ std::string_view FromPython(std::string_view text) {
 
 }  // namespace
 
-std::string ArgumentsReader::TakeJson() { return std::exchange(json_, {}); }
-
 void ArgumentsReader::Take(char byte) {
   switch (notation_) {
     case Notation::kJson:

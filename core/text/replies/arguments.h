@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/text/replies/argument_types.h"
 #include "core/text/replies/tools.h"
@@ -27,7 +28,7 @@ class ArgumentsReader {
   bool done() const { return place_ == Place::kEnd; }
 
   // The JSON that has been settled since the last call.
-  std::string TakeJson();
+  std::string TakeJson() { return std::exchange(json_, {}); }
 
  private:
   enum class Place { kOutside, kFirstKey, kKey, kOpening, kString, kEscape, kClosing, kEnd };

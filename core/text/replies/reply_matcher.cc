@@ -43,8 +43,6 @@ bool ReplyMatcher::is_near_marker() const {
   return splitter_.at_start() || !splitter_.held().empty() || splitter_.may_open_bare_call();
 }
 
-const schema::Matcher* ReplyMatcher::value() const { return in_value_ ? &*value_ : nullptr; }
-
 bool ReplyMatcher::answer_is_held() const {
   return grammar_->rules.answer_is_held() || (has_called_ && grammar_->one_call);
 }

@@ -27,7 +27,7 @@ class ReplyMatcher final : private Splitter::Listener {
   bool is_near_marker() const;
   // Set inside a document or a call's arguments, where it alone says what may come, up to the end
   // of the arguments.
-  const schema::Matcher* value() const;
+  const schema::Matcher* value() const { return in_value_ ? &*value_ : nullptr; }
 
   const Splitter& splitter() const { return splitter_; }
 
