@@ -7,30 +7,26 @@
 namespace glyd {
 namespace {
 
-using Conversion = decltype(packed::Pack);
-
-absl::StatusOr<packed::PackFacts> Convert(Conversion convert, const char* name, const char* folder,
-                                          const LoadOptions& options) {
-  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-  GLYD_ASSIGN_OR_RETURN(const std::filesystem::path source, LocateModel(name));
-  const ExecutorOptions& executor = options.executor;
-  packed::PackOptions chosen{.overwrite = options.overwrite, .threads = executor.threads};
-  chosen.progress = [&](int64_t done, int64_t total) {
-    if (executor.progress) GLYD_RETURN_IF_ERROR(executor.progress(done, total));
+packed::PackOptions PackOptionsOf(const LoadOptions& options) {
+  const auto progress = [&options](int64_t done, int64_t total) {
+    if (options.executor.progress) GLYD_RETURN_IF_ERROR(options.executor.progress(done, total));
     return CheckCancellation(options.cancellation);
   };
-  return convert(source, WithoutFinalSlash(folder), chosen);
+  return {options.overwrite, options.executor.threads, progress};
 }
 
-glyd_error* AnswerConversion(Conversion convert, const char* name, const char* folder,
+glyd_error* AnswerConversion(decltype(packed::Pack) convert, const char* name, const char* folder,
                              const glyd_options* options, glyd_facts** facts) {
   return AnswerWith(facts, [&](glyd_facts& made) -> absl::Status {
     GLYD_REQUIRE(name);
     GLYD_REQUIRE(folder);
     GLYD_ASSIGN_OR_RETURN(const LoadOptions* chosen, LoadOptionsOf(options));
+    GLYD_RETURN_IF_ERROR(CheckCancellation(chosen->cancellation));
+    GLYD_ASSIGN_OR_RETURN(const std::filesystem::path source, LocateModel(name));
     // Nothing may fail once the folder is in place, and these keys are too short to allocate.
     made.entries.reserve(5);
-    GLYD_ASSIGN_OR_RETURN(const packed::PackFacts result, Convert(convert, name, folder, *chosen));
+    GLYD_ASSIGN_OR_RETURN(const packed::PackFacts result,
+                          convert(source, WithoutFinalSlash(folder), PackOptionsOf(*chosen)));
     made.AddInt("parameters", result.parameters);
     made.AddInt("source_bytes", result.source_bytes);
     made.AddInt("packed_bytes", result.packed_bytes);

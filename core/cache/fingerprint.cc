@@ -9,8 +9,6 @@
 #include <array>
 #include <bit>
 
-#include "kernels/layouts/layout.h"
-
 namespace glyd {
 namespace {
 

@@ -35,24 +35,8 @@ JsonObject JsonObject::FromText(std::string_view object) {
   return made;
 }
 
-JsonObject& JsonObject::Text(std::string_view key, std::string_view value) {
-  return Add(key, QuoteJson(value, spelling_));
-}
-
-JsonObject& JsonObject::Int(std::string_view key, int64_t value) {
-  return Add(key, std::to_string(value));
-}
-
 JsonObject& JsonObject::Float(std::string_view key, double value) {
   return Add(key, nlohmann::ordered_json(value).dump());
-}
-
-JsonObject& JsonObject::Bool(std::string_view key, bool value) {
-  return Add(key, value ? "true" : "false");
-}
-
-JsonObject& JsonObject::Object(std::string_view key, const JsonObject& value) {
-  return Add(key, value.str());
 }
 
 JsonObject& JsonObject::Objects(std::string_view key, const std::vector<JsonObject>& values) {

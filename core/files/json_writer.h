@@ -30,15 +30,19 @@ class JsonObject {
   // `object` is one line of JSON, with nothing around its braces.
   static JsonObject FromText(std::string_view object);
 
-  JsonObject& Text(std::string_view key, std::string_view value);
-  JsonObject& Int(std::string_view key, int64_t value);
+  JsonObject& Text(std::string_view key, std::string_view value) {
+    return Add(key, QuoteJson(value, spelling_));
+  }
+  JsonObject& Int(std::string_view key, int64_t value) { return Add(key, std::to_string(value)); }
   JsonObject& Float(std::string_view key, double value);  // null unless it is finite
-  JsonObject& Bool(std::string_view key, bool value);
+  JsonObject& Bool(std::string_view key, bool value) { return Add(key, value ? "true" : "false"); }
   template <class Integer>
   JsonObject& Ints(std::string_view key, const std::vector<Integer>& values) {
     return Add(key, "[" + absl::StrJoin(values, ",") + "]");
   }
-  JsonObject& Object(std::string_view key, const JsonObject& value);
+  JsonObject& Object(std::string_view key, const JsonObject& value) {
+    return Add(key, value.str());
+  }
   JsonObject& Objects(std::string_view key, const std::vector<JsonObject>& values);
   JsonObject& Add(std::string_view key, std::string_view json);
 

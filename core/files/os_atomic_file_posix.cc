@@ -38,9 +38,6 @@ fs::path FolderOf(const fs::path& file) {
   return file.has_parent_path() ? file.parent_path() : ".";
 }
 
-// The only way to give a name to a file that has none, without privileges.
-std::string DescriptorPath(int descriptor) { return absl::StrCat("/proc/self/fd/", descriptor); }
-
 bool HasName(int descriptor, const std::string& name) {
   struct stat opened {};
   struct stat named {};
@@ -143,7 +140,8 @@ absl::Status AtomicFile::Write(const void* bytes, size_t size) {
 absl::Status AtomicFile::Commit() {
   // Nothing may be allocated once the file is in place.
   const fs::path folder = FolderOf(target_);
-  const std::string nameless = DescriptorPath(descriptor_.get());
+  // The only way to give a name to a file that has none, without privileges.
+  const std::string nameless = absl::StrCat("/proc/self/fd/", descriptor_.get());
   const auto link_as = [&](const std::string& name) {
     return linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
   };

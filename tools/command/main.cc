@@ -20,9 +20,12 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, Call& ca
   return *added.callback([&call, command] { command(call); });
 }
 
-void AddModel(CLI::App& command, Call& call) {
-  command.add_option("MODEL", call.model, "A folder, or owner/name in the Hugging Face cache")
+CLI::App& AddModelCommand(CLI::App& app, const char* name, const char* help, Call& call,
+                          void (*command)(const Call&)) {
+  CLI::App& added = AddCommand(app, name, help, call, command);
+  added.add_option("MODEL", call.model, "A folder, or owner/name in the Hugging Face cache")
       ->required();
+  return added;
 }
 
 // CLI11 would take an empty word for an absent one.
@@ -37,8 +40,7 @@ CLI::Option* AddFile(CLI::App& command, Call& call, const char* help) {
 }
 
 void AddRun(CLI::App& app, Call& call) {
-  CLI::App& run = AddCommand(app, "run", "Give one reply, or hold a conversation", call, Run);
-  AddModel(run, call);
+  CLI::App& run = AddModelCommand(app, "run", "Give one reply, or hold a conversation", call, Run);
   CLI::Option* prompt = AddText(run, "PROMPT", call.prompt, "Without it, a conversation starts");
   AddFile(run, call, "Read the prompt from a file; - is standard input")->excludes(prompt);
   CLI::Option* raw = run.add_flag("--raw", call.raw, "Continue the text, with no chat template");
@@ -55,8 +57,7 @@ void AddRun(CLI::App& app, Call& call) {
 }
 
 void AddTokenize(CLI::App& app, Call& call) {
-  CLI::App& tokenize = AddCommand(app, "tokenize", "Print a file's token ids", call, Tokenize);
-  AddModel(tokenize, call);
+  CLI::App& tokenize = AddModelCommand(app, "tokenize", "Print a file's token ids", call, Tokenize);
   AddFile(tokenize, call, "UTF-8 text; - is standard input")->required();
   CLI::Option* chat = tokenize.add_flag(
       "--chat", call.chat, "The file is a JSON object of template variables, such as messages");
@@ -67,8 +68,7 @@ void AddTokenize(CLI::App& app, Call& call) {
 }
 
 void AddLogits(CLI::App& app, Call& call) {
-  CLI::App& logits = AddCommand(app, "logits", "Write every position's logits", call, Logits);
-  AddModel(logits, call);
+  CLI::App& logits = AddModelCommand(app, "logits", "Write every position's logits", call, Logits);
   logits.add_option("--tokens", call.tokens, "Token ids")->type_name("1,2,3")->required();
   logits.add_option("--output", call.output, "Receives float32 [tokens][vocabulary]")
       ->type_name("FILE.npy")
@@ -81,9 +81,8 @@ void AddLogits(CLI::App& app, Call& call) {
 }
 
 void AddPerplexity(CLI::App& app, Call& call) {
-  CLI::App& perplexity =
-      AddCommand(app, "perplexity", "Score how well the model predicts a text", call, Perplexity);
-  AddModel(perplexity, call);
+  CLI::App& perplexity = AddModelCommand(
+      app, "perplexity", "Score how well the model predicts a text", call, Perplexity);
   AddFile(perplexity, call, "UTF-8 text; - is standard input")->required();
   perplexity.add_option("--window", call.window, "Score the text in windows of this many tokens")
       ->check(CLI::Range(2, kMost).description(""))
@@ -91,18 +90,9 @@ void AddPerplexity(CLI::App& app, Call& call) {
   AddLoadFlags(perplexity, call.load);
 }
 
-// For a command that takes a model and the load flags alone.
-void AddModelCommand(CLI::App& app, const char* name, const char* help, Call& call,
-                     void (*command)(const Call&)) {
-  CLI::App& added = AddCommand(app, name, help, call, command);
-  AddModel(added, call);
-  AddLoadFlags(added, call.load);
-}
-
 void AddConversion(CLI::App& app, const char* name, const char* help, Call& call,
                    void (*command)(const Call&)) {
-  CLI::App& added = AddCommand(app, name, help, call, command);
-  AddModel(added, call);
+  CLI::App& added = AddModelCommand(app, name, help, call, command);
   added.add_option("DIR", call.output, "The folder to write")->required();
   AddPackFlags(added, call.load);
 }
@@ -127,10 +117,14 @@ int Main(int argc, char** argv) {
   AddTokenize(app, call);
   AddLogits(app, call);
   AddPerplexity(app, call);
-  AddModelCommand(app, "inspect", "Say whether a model will fit, from its config", call, Inspect);
+  CLI::App& inspect = AddModelCommand(
+      app, "inspect", "Say whether a model will fit, from its config", call, Inspect);
+  AddLoadFlags(inspect, call.load);
   AddConversion(app, "pack", "Write a model's files a third smaller, losslessly", call, Pack);
   AddConversion(app, "unpack", "Restore a packed model's original files", call, Unpack);
-  AddModelCommand(app, "verify", "Check that all layouts give the same logits", call, Verify);
+  CLI::App& verify =
+      AddModelCommand(app, "verify", "Check that all layouts give the same logits", call, Verify);
+  AddLoadFlags(verify, call.load);
   app.add_subcommand("bench", "Measure a model's speed beside its baselines");
   AddCommand(app, "doctor", "Show the driver, the devices and what they can do", call, Doctor);
   if (const std::optional<int> status = Parse(app, argc, argv)) return *status;

@@ -86,10 +86,8 @@ class Option:
             raise ValueError("a float needs a range")
         if (self.type == "choice") != (len(self.choices) > 1):
             raise ValueError("the type choice goes with two or more choices")
-        if self.choices and self.default not in [
-            None,
-            *(c.value for c in self.choices),
-        ]:
+        values = [choice.value for choice in self.choices]
+        if values and self.default not in [None, *values]:
             raise ValueError("the default is not one of the choices")
         may_be_empty = self.type in ("text", "path", "list")
         if self.default is None and not self.unset and not may_be_empty:

@@ -40,8 +40,6 @@ class RegexSearcher {
   using Visitor = absl::FunctionRef<absl::Status(size_t start, size_t end)>;
 
   explicit RegexSearcher(size_t text_bytes);
-  RegexSearcher(const RegexSearcher&) = delete;
-  RegexSearcher& operator=(const RegexSearcher&) = delete;
   ~RegexSearcher();
 
   // Visits the matches in `text`, which is UTF-8, from left to right. `visit` may search too.

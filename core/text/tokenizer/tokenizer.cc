@@ -48,7 +48,7 @@ absl::Status FlagAuthors(const std::vector<MarkedText::Run>& runs, std::string& 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Parts::Build(const TokenizerFiles& files) {
-  auto parts = std::make_unique<Parts>();
+  auto parts = std::make_shared<Parts>();
   GLYD_ASSIGN_OR_RETURN(static_cast<TokenizerDescription&>(*parts), ReadDescription(files));
   GLYD_RETURN_IF_ERROR(WithContext(parts->IndexTokens(), files.tokenizer.name));
   return std::unique_ptr<Tokenizer>(new Tokenizer(std::move(parts)));
@@ -143,10 +143,6 @@ absl::StatusOr<std::unique_ptr<Tokenizer>> Tokenizer::Parse(std::string_view tok
   return Parts::Build({{"tokenizer.json", std::string(tokenizer_json)},
                        {"tokenizer_config.json", std::string(config_json)}});
 }
-
-Tokenizer::Tokenizer(std::unique_ptr<const Parts> parts) : parts_(std::move(parts)) {}
-
-Tokenizer::~Tokenizer() = default;
 
 absl::StatusOr<std::vector<int32_t>> Tokenizer::Encode(std::string_view text,
                                                        EncodeOptions options) const {

@@ -31,10 +31,6 @@ class Tokenizer {
   static absl::StatusOr<std::unique_ptr<Tokenizer>> Parse(std::string_view tokenizer_json,
                                                           std::string_view config_json = "{}");
 
-  Tokenizer(const Tokenizer&) = delete;
-  Tokenizer& operator=(const Tokenizer&) = delete;
-  ~Tokenizer();
-
   // kBadArgument where `text` is not UTF-8.
   absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text,
                                               EncodeOptions options = {}) const;
@@ -67,9 +63,9 @@ class Tokenizer {
   friend class StreamDecoder;
   struct Parts;
 
-  explicit Tokenizer(std::unique_ptr<const Parts> parts);
+  explicit Tokenizer(std::shared_ptr<const Parts> parts) : parts_(std::move(parts)) {}
 
-  std::unique_ptr<const Parts> parts_;
+  std::shared_ptr<const Parts> parts_;
 };
 
 }  // namespace glyd
