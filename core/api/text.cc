@@ -63,8 +63,8 @@ GLYD_API glyd_error* glyd_chat_tokenize(glyd_model* model, const char* request,
                                         size_t* count) {
   return UseText(model, options, [&](const ModelText& parts, const TextOptions& chosen) {
     GLYD_REQUIRE(request);
-    GLYD_ASSIGN_OR_RETURN(const auto tokens, parts.EncodeChat(request, chosen));
-    return CopyOut(tokens, out, capacity, count);
+    GLYD_ASSIGN_OR_RETURN(const ChatRequest chat, parts.ReadChat(request, chosen));
+    return CopyOut(chat.prompt, out, capacity, count);
   });
 }
 

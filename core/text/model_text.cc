@@ -35,19 +35,15 @@ absl::StatusOr<RenderedChat> ModelText::RenderChat(std::string_view request) con
   return WithContext(template_.status(), "the model has no usable chat template");
 }
 
-absl::StatusOr<std::vector<int32_t>> ModelText::EncodeChat(std::string_view request,
-                                                           const TextOptions& options) const {
-  GLYD_RETURN_IF_ERROR(tokenizer().status());
-  GLYD_ASSIGN_OR_RETURN(const RenderedChat rendered, RenderChat(request));
-  return EncodeRendered(rendered.prompt.text, options);
-}
-
 absl::StatusOr<ChatRequest> ModelText::ReadChat(std::string_view request,
                                                 const TextOptions& options) const {
-  GLYD_RETURN_IF_ERROR(tokenizer().status());
+  GLYD_ASSIGN_OR_RETURN(const Tokenizer* encoder, tokenizer());
   GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, RenderChat(request));
   WrittenPrompt& prompt = rendered.prompt;
-  GLYD_ASSIGN_OR_RETURN(std::vector<int32_t> tokens, EncodeRendered(prompt.text, options));
+  GLYD_ASSIGN_OR_RETURN(std::vector<int32_t> tokens,
+                        options.trust_messages
+                            ? encoder->Encode(prompt.text.text)
+                            : encoder->EncodeChat(prompt.text, (*template_)->source()));
   const ReplyForm& form = style().form;
   const bool in_thinking = prompt.prefill_is_thinking && form.thinks();
   const Thinking thinking = in_thinking              ? Thinking::kOpen
@@ -82,12 +78,6 @@ absl::StatusOr<ReplyGrammar> ModelText::GrammarFor(const ChatRequest* chat,
     rules.tools.clear();
   }
   return CompileReply(std::move(rules), wishes);
-}
-
-absl::StatusOr<std::vector<int32_t>> ModelText::EncodeRendered(const MarkedText& chat,
-                                                               const TextOptions& options) const {
-  if (options.trust_messages) return (*tokenizer_)->Encode(chat.text);
-  return (*tokenizer_)->EncodeChat(chat, (*template_)->source());
 }
 
 const TokenIndex& ModelText::token_index(int vocabulary) const {

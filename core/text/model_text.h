@@ -50,8 +50,6 @@ class ModelText {
   absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text,
                                               const TextOptions& options) const;
   absl::StatusOr<RenderedChat> RenderChat(std::string_view request) const;
-  absl::StatusOr<std::vector<int32_t>> EncodeChat(std::string_view request,
-                                                  const TextOptions& options) const;
   absl::StatusOr<ChatRequest> ReadChat(std::string_view request, const TextOptions& options) const;
 
   // Found by the first call.
@@ -70,9 +68,6 @@ class ModelText {
     std::mutex mutex;
     std::shared_ptr<const TokenIndex> index;
   };
-
-  absl::StatusOr<std::vector<int32_t>> EncodeRendered(const MarkedText& chat,
-                                                      const TextOptions& options) const;
 
   absl::StatusOr<std::unique_ptr<Tokenizer>> tokenizer_ =
       errors::NotFound("it was not loaded from a folder");
