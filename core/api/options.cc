@@ -1,6 +1,6 @@
 // Options and cancellations.
+#include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "core/api/boundary.h"
@@ -28,11 +28,10 @@ absl::Status CheckRange(T value, T least, T most) {
 }
 
 // Null for an unknown key.
-const Option* FindOption(const char* key) {
-  for (const Option& option : AllOptions()) {
-    if (std::strcmp(option.key, key) == 0) return &option;
-  }
-  return nullptr;
+const Option* FindOption(std::string_view key) {
+  const absl::Span<const Option> all = AllOptions();
+  const auto* found = std::ranges::find(all, key, &Option::key);
+  return found == all.end() ? nullptr : found;
 }
 
 size_t PlaceOf(const Option& option) { return &option - AllOptions().data(); }

@@ -76,10 +76,7 @@ bool StaysInFolder(const std::string& name) {
   if (name.empty() || name.size() > kLongestName) return false;
   if (std::any_of(name.begin(), name.end(), absl::ascii_iscntrl)) return false;
   const fs::path path = name;
-  for (const fs::path& part : path) {
-    if (part == "..") return false;
-  }
-  return !path.has_root_path();
+  return !path.has_root_path() && std::count(path.begin(), path.end(), "..") == 0;
 }
 
 std::set<std::string> EntryNames(const fs::path& folder) {

@@ -80,8 +80,7 @@ EarlierResult EarlierPacking(const fs::path& source, const fs::path& folder, con
                              const std::string& name) -> absl::StatusOr<bool> {
     if (name == kManifestName) return true;
     if (name.ends_with(".safetensors")) return IsContainer(folder / name);
-    const auto copy = std::find_if(copies.begin(), copies.end(),
-                                   [&](const CopiedFile& each) { return each.name == name; });
+    const auto copy = std::ranges::find(copies, name, &CopiedFile::name);
     if (copy != copies.end()) {
       GLYD_ASSIGN_OR_RETURN(const bool as_packed, MatchesCopy(folder, *copy, job));
       if (as_packed) return true;

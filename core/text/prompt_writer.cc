@@ -227,8 +227,7 @@ absl::Status Cut(MarkedText& prompt) {
     while (end > 0 && IsWhiteSpace(prompt.text[end - 1])) --end;
   }
   prompt.text.resize(end);
-  const auto last =
-      std::ranges::find_if(prompt.runs, [&](const MarkedText::Run& run) { return run.end >= end; });
+  const auto last = std::ranges::lower_bound(prompt.runs, end, {}, &MarkedText::Run::end);
   last->end = end;
   prompt.runs.erase(end == 0 ? last : last + 1, prompt.runs.end());
   return absl::OkStatus();

@@ -57,10 +57,8 @@ void KeepLeast(std::optional<T>& least, std::optional<T> other) {
 }
 
 bool Lists(Text list, Text name) {
-  for (const Text item : absl::StrSplit(list, ',')) {
-    if (item == name) return true;
-  }
-  return false;
+  const std::vector<Text> items = absl::StrSplit(list, ',');
+  return std::ranges::count(items, name) > 0;
 }
 
 // This process's group in the hierarchy of version 1 that has `controller`, or of version 2 for "".

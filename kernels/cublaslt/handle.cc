@@ -28,8 +28,7 @@ absl::Status CublasLtHandle::Borrow(const CublasLtLibrary& library) {
   GLYD_ASSIGN_OR_RETURN(const uint64_t context, CurrentContextId());
   Spares& spares = TheSpares();
   const std::lock_guard lock(spares.mutex);
-  const auto spare = std::find_if(spares.entries.begin(), spares.entries.end(),
-                                  [&](const Entry& entry) { return entry.context == context; });
+  const auto spare = std::ranges::find(spares.entries, context, &Entry::context);
   if (spare != spares.entries.end()) {
     held_.splice(held_.end(), spares.entries, spare);
     return absl::OkStatus();

@@ -1,6 +1,8 @@
 // How builtins are called, and the global functions.
 #include "core/text/jinja/builtins.h"
 
+#include <algorithm>
+
 #include "core/text/jinja/formatting.h"
 #include "core/text/jinja/operators.h"
 #include "core/text/jinja/printing.h"
@@ -121,10 +123,8 @@ Value Builtin::operator()(const Value& self, const Arguments& arguments) const {
 }
 
 const Builtin* FindBuiltin(std::span<const Builtin> table, std::string_view name) {
-  for (const Builtin& builtin : table) {
-    if (builtin.name == name) return &builtin;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(table, name, &Builtin::name);
+  return found == table.end() ? nullptr : &*found;
 }
 
 Value ApplyFilter(std::string_view name, const Value& self, const Arguments& arguments) {

@@ -210,10 +210,8 @@ bool Contains(const Value& container, const Value& item) {
     return Find(container.view(), item.view()) != kNowhere;
   }
   if (container.is(Kind::kDict)) return container.dict().Find(item) != nullptr;
-  for (const Value& element : container.Elements()) {
-    if (Equal(element, item)) return true;
-  }
-  return false;
+  const Value elements = container.Elements();
+  return std::ranges::any_of(elements, [&](const Value& element) { return Equal(element, item); });
 }
 
 Value GetAttribute(const Value& a, const Value& name) {

@@ -1,4 +1,6 @@
 // Turns a template's text into its syntax.
+#include <algorithm>
+
 #include "core/text/jinja/expression_parser.h"
 
 namespace glyd::jinja {
@@ -24,9 +26,7 @@ class StatementParser : private ExpressionParser {
         Expect("}}");
       } else {
         Expect("{%");
-        for (std::string_view end : ends) {
-          if (Sees(end)) return body;
-        }
+        if (std::ranges::any_of(ends, [&](std::string_view end) { return Sees(end); })) return body;
         ParseTag(statement);
         Expect("%}");
       }
@@ -158,10 +158,8 @@ class StatementParser : private ExpressionParser {
     statement.body = ParseInner({end}, false);
     Budget::Spend((position() - start) / 4);
     const auto takes = [&](std::string_view name) {
-      for (Node parameter : statement.parameters) {
-        if (parameter->value.view() == name) return false;
-      }
-      return NamedSince(start, name);
+      const auto has_name = [&](Node parameter) { return parameter->value.view() == name; };
+      return std::ranges::none_of(statement.parameters, has_name) && NamedSince(start, name);
     };
     statement.takes_varargs = takes("varargs");
     statement.takes_kwargs = takes("kwargs");

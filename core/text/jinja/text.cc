@@ -42,8 +42,7 @@ Text Text::Slice(size_t begin, size_t end) const {
 MarkedText Text::Marked() const { return {std::string(view()), {runs_.begin(), runs_.end()}}; }
 
 Vector<MarkedText::Run>::const_iterator Text::RunAt(size_t offset) const {
-  return std::partition_point(runs_.begin(), runs_.end(),
-                              [&](const MarkedText::Run& run) { return run.end <= offset; });
+  return std::ranges::upper_bound(runs_, offset, {}, &MarkedText::Run::end);
 }
 
 size_t Find(std::string_view text, std::string_view part, size_t from) {

@@ -31,15 +31,14 @@ std::optional<bool> StatedBool(const JsonField& field) {
 }
 
 bool HasStep(const Pipeline& pipeline, Kind kind) {
-  return std::any_of(pipeline.pre_tokenizer.begin(), pipeline.pre_tokenizer.end(),
-                     [&](const PreTokenizerStep& step) { return step.kind == kind; });
+  return std::ranges::count(pipeline.pre_tokenizer, kind, &PreTokenizerStep::kind) > 0;
 }
 
 // Whether a space is put before the text, and again after each added token.
 bool PrefixesEveryPart(const Pipeline& pipeline) {
   return HasStep(pipeline, Kind::kPrefix) ||
-         std::any_of(pipeline.normalizer.begin(), pipeline.normalizer.end(),
-                     [](const auto& step) { return step.kind == NormalizerStep::Kind::kPrepend; });
+         std::ranges::count(pipeline.normalizer, NormalizerStep::Kind::kPrepend,
+                            &NormalizerStep::kind) > 0;
 }
 
 // The class that AutoTokenizer picks. Empty for one that takes tokenizer.json as it is.
@@ -130,8 +129,7 @@ bool MayHaveWrongMistralPattern(const JsonField* model_config, int32_t vocabular
       !version.starts_with("5.0.0.dev")) {
     return false;
   }
-  return std::count(std::begin(kFamilies), std::end(kFamilies),
-                    TextIn(model_config, "model_type")) != 0;
+  return std::ranges::count(kFamilies, TextIn(model_config, "model_type")) != 0;
 }
 
 absl::Status FixMistralPattern(const JsonField& tokenizer, Pipeline& pipeline) {
