@@ -69,9 +69,8 @@ CudaObstacle Try(int device, cuda::Context context) {
   const CUresult error = cuda::FindCodeCapability(capability);
   if (error == CUDA_SUCCESS || error == CUDA_ERROR_OUT_OF_MEMORY) return {};
   if (errors::IsDeviceLost(cuda::ToStatus(error, ""))) {
-    return {CudaProblem::kNoDevice,
-            absl::StrCat("cuda:", device, " has failed in this process (", cuda::ErrorText(error),
-                         "); restart the program")};
+    return {CudaProblem::kNoDevice, absl::StrCat("cuda:", device, " has failed in this process (",
+                                                 cuda::ErrorText(error), "); restart the program")};
   }
   const bool old_driver = error == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   return {
