@@ -1,7 +1,7 @@
 """What a suite may run: every case and every peer. A new one is a row here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import commands
 from .glyd_bench import GLYD_BENCH
@@ -72,12 +72,24 @@ TITLES = {
 
 PYTORCH = peer("torch_kernels", "torch")
 TRANSFORMERS = peer("transformers_engine", "torch", "transformers", "accelerate")
+# Each of its contenders has a process, so that one GGUF file at a time is on the disk.
+LLAMA_CPP = replace(
+    peer(
+        "llama_cpp_engine",
+        "llama-cpp-python",
+        "gguf",
+        installer="bench/peers/install_llama_cpp PYTHON",
+    ),
+    by_contender=True,
+)
 MAIN_CASES = ["weights", "step", "batch", "context", "prompt", "load"]
 
 # The contenders that are other projects' engines: each one's worker, and the cases that it takes.
 PEERS = {
     "transformers eager": (TRANSFORMERS, MAIN_CASES),
     "transformers graph": (TRANSFORMERS, MAIN_CASES),
+    "llama.cpp bf16": (LLAMA_CPP, MAIN_CASES),
+    "llama.cpp Q8_0": (LLAMA_CPP, MAIN_CASES),
 }
 PEER_WORKERS = [PYTORCH, *(worker for worker, _ in PEERS.values())]
 PEER_PACKAGES = distinct(name for worker in PEER_WORKERS for name in worker.packages)

@@ -40,6 +40,7 @@ def tasks_for(
     contender: str,
     profile: EngineProfile,
     flags: dict[str, list[str]],
+    threads: int,
 ) -> list[Task]:
     require_among(name, ENGINE_CASES, "the case")
     case = ENGINE_CASES[name]
@@ -59,6 +60,7 @@ def tasks_for(
         "contender": contender,
         "seconds": profile.seconds,
         "flags": flags.get(contender),
+        "threads": threads,
         "folder": model,
         "reference": REFERENCE_LOGITS,
         "profile": asdict(profile),
@@ -83,7 +85,9 @@ def plan(
     for run in profile.runs:
         for model, case, contender in product(run.models, run.cases, run.contenders):
             setting.model(model)
-            for task in tasks_for(model, case, contender, profile, flags):
+            for task in tasks_for(
+                model, case, contender, profile, flags, setting.threads
+            ):
                 tasks[task.cell.key] = task
     for name in distinct(
         t.cell.model for t in tasks.values() if t.reads == "checkpoint"

@@ -47,6 +47,7 @@ class Runner:
             python=self.python,
             peers=self.peers,
             models=self.models,
+            threads=self.cpu["processors"],
         )
         names = sorted(profile.model_names())
         self.models_in_use.update(names)

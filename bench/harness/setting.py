@@ -75,6 +75,7 @@ class Setting:
     python: str
     peers: dict[str, str]  # the versions of those that `python` has
     models: dict[str, Model]
+    threads: int  # that Glyd uses by default
 
     def model(self, name: str) -> Model:
         require_among(name, self.models, "the model")

@@ -93,12 +93,13 @@ def one_by_one(measure: Callable[[Task, Setting], Answer], rounds: int = 1) -> W
     return Worker(lambda tasks, setting: [measure(t, setting) for t in tasks], rounds)
 
 
-def peer(module: str, *packages: str) -> Worker:
-    """A module of bench/peers, run by the peers' Python."""
+def peer(module: str, *packages: str, installer: str = "") -> Worker:
+    """A module of bench/peers, run by the peers' Python. `installer` is a command."""
 
     def ask_module(tasks: list[Task], setting: Setting) -> list[Answer]:
         if missing := [name for name in packages if name not in setting.peers]:
             reason = f"the peers' Python lacks {' and '.join(missing)}"
+            reason += f"; run {installer}" if installer else ""
             return [miss("peer_missing", reason)] * len(tasks)
         program = [setting.python, "-m", f"bench.peers.{module}"]
         return ask([*program, setting.build / "glyd-generate"], tasks, setting)

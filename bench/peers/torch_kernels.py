@@ -7,16 +7,14 @@ from typing import Any
 import torch
 from torch.nn.functional import linear, scaled_dot_product_attention
 
-from .peer import (
+from .peer import Answer, Job, sample
+from .torch_peer import (
     ON_GPU,
-    Answer,
-    Job,
     as_graph,
     generate,
     milliseconds,
     require_close,
-    sample,
-    serve,
+    serve_on_device,
 )
 
 MOST_ERROR = 0.01
@@ -100,4 +98,6 @@ def attention(job: Job) -> Answer:
 
 
 if __name__ == "__main__":
-    serve(lambda job: {"product": product, "attention": attention}[job["kind"]](job))
+    serve_on_device(
+        lambda job: {"product": product, "attention": attention}[job["kind"]](job)
+    )

@@ -2,23 +2,19 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, StaticCache
 
-from .peer import (
+from .peer import Answer, Job, reference_file, require_room, sample
+from .torch_peer import (
     DEVICE,
-    Answer,
-    Job,
-    Miss,
     as_graph,
     generate,
     milliseconds,
     require_close,
-    sample,
-    serve,
+    serve_on_device,
 )
 
 MOST_LOGITS_ERROR = 0.25
@@ -36,18 +32,8 @@ def load(folder: str) -> Any:
     return model.eval()
 
 
-def require_room(model: Any, tokens: int) -> None:
-    if tokens > (most := model.config.max_position_embeddings):
-        raise Miss(
-            "unsupported", f"it takes {tokens} tokens, and the context is {most}"
-        )
-
-
 def check(job: Job, tokens: int, logits: Any) -> float:
-    """Against what Glyd's first contender gave after that many tokens of the same text."""
-    path = Path(job["reference"]) / f"{tokens}.f32"
-    if not path.exists():
-        raise Miss("unsupported", "no contender of Glyd's left logits to check it by")
+    path = reference_file(job, tokens)
     expected = torch.from_file(str(path), size=len(logits), dtype=torch.float32)
     return require_close(logits.cpu(), expected, MOST_LOGITS_ERROR)
 
@@ -85,7 +71,7 @@ def graph_step(
 
 def steps(job: Job, model: Any, graph: bool) -> Answer:
     context = job["context"]
-    require_room(model, context + ROOM)
+    require_room(context + ROOM, model.config.max_position_embeddings)
     tokens = text(model, job["sequences"], context)
     # Of the last two tokens, one warms the step up, and the other checks it.
     cache = model(tokens[:, :-2], logits_to_keep=1).past_key_values
@@ -115,7 +101,7 @@ def steps(job: Job, model: Any, graph: bool) -> Answer:
 
 
 def prompt(job: Job, model: Any, graph: bool) -> Answer:
-    require_room(model, job["tokens"] + 1)
+    require_room(job["tokens"] + 1, model.config.max_position_embeddings)
     tokens = text(model, 1, job["tokens"])
     mask = ready_mask(model, None)
     last = [None]
@@ -156,4 +142,4 @@ def measure(job: Job) -> Answer:
 
 
 if __name__ == "__main__":
-    serve(measure)
+    serve_on_device(measure)

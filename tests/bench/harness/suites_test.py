@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import shlex
 import shutil
 import struct
 import subprocess
@@ -14,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("GLYD_BUILD", ROOT / "build"))
 HAS_PEERS = all(map(importlib.util.find_spec, ("torch", "transformers", "accelerate")))
+HAS_LLAMA_CPP = all(map(importlib.util.find_spec, ("llama_cpp", "gguf")))
 
 SUITE = """kind = "engine"
 method = "As in `engine`."
@@ -106,6 +108,12 @@ class TheProjectsSuites(Scratch):
         )
         peer = statuses(cells, case="step", contender="transformers eager")
         self.assertEqual(peer, {"ok" if HAS_PEERS else "peer_missing"})
+        for contender in ("llama.cpp bf16", "llama.cpp Q8_0"):
+            self.assertEqual(
+                statuses(cells, contender=contender),
+                {"ok", "unsupported"} if HAS_LLAMA_CPP else {"peer_missing"},
+            )
+        self.assertEqual("install_llama_cpp PYTHON" in self.report, not HAS_LLAMA_CPP)
         built = (BUILD / "speed" / "c").exists()
         self.assertEqual(
             statuses(cells, contender="C"), {"ok" if built else "peer_missing"}
@@ -130,6 +138,54 @@ class TheProjectsSuites(Scratch):
         (peer,) = [cell for cell in cells if cell.get("peer")]
         self.assertGreater(peer["figures"]["error"], 0)
         self.assertLess(peer["figures"]["error"], 0.05)
+
+
+@unittest.skipUnless(HAS_LLAMA_CPP, "this Python lacks llama-cpp-python or gguf")
+class LlamaCpp(Scratch):
+    def peer_cells(self, model, *words, **more):
+        suite = SUITE.replace('"a|b *c*"]', '"llama.cpp bf16", "llama.cpp Q8_0"]')
+        suite = suite.replace('"weights", "step"', '"step", "batch", "prompt"')
+        suite = suite.replace("seconds", "sequences = [3]\nprompts = [520]\nseconds")
+        folder = ROOT / "tests/data/models" / model
+        cells = self.run_text(suite, "--model", f"tiny={folder}", *words, **more)
+        return [cell for cell in cells if cell.get("peer")]
+
+    def test_it_differs_from_glyd_by_rounding_alone(self):
+        qwen2 = shutil.copytree(ROOT / "tests/data/models/qwen2", self.folder / "it's")
+        config = json.loads((qwen2 / "config.json").read_text())
+        config |= {"use_sliding_window": False, "layer_types": None}
+        (qwen2 / "config.json").write_text(json.dumps(config))
+        for model in ("llama", "llama_biases", "mistral_ten_to_one", qwen2, "qwen3"):
+            with self.subTest(model):
+                cells = self.peer_cells(model)
+                self.assertEqual([cell["status"] for cell in cells], ["ok"] * 6)
+                for cell in cells:
+                    self.assertGreater(cell["figures"]["error"], 0)
+                    most = 0.05 if cell["contender"].endswith("bf16") else 0.15
+                    self.assertLess(cell["figures"]["error"], most)
+
+    def test_a_wrong_conversion_is_not_timed(self):
+        python = self.folder / "python"
+        python.write_text(
+            f"#!/usr/bin/env bash\n[[ $1 == -m ]] && set -- -c "
+            "'import runpy, bench.peers.gguf_file as g; "
+            "g.interleave_halves = lambda rows, _: rows; "
+            'runpy.run_module("bench.peers.llama_cpp_engine", run_name="__main__")\' '
+            f'"${{@:3}}"\nexec {shlex.quote(sys.executable)} "$@"\n'
+        )
+        python.chmod(0o755)
+        cells = self.peer_cells("llama", "--python", python, status=1)
+        self.assertEqual(statuses(cells), {"wrong_result"})
+
+    def test_what_the_converter_does_not_know_is_named(self):
+        for model, words in {
+            "granite": "the family granite",
+            "qwen3_yarn": "the RoPE type yarn",
+            "mistral": "sliding-window attention",
+        }.items():
+            with self.subTest(model):
+                self.assertEqual(statuses(self.peer_cells(model)), {"unsupported"})
+                self.assertIn(words, self.report)
 
 
 class AUsersSuite(Scratch):
