@@ -39,7 +39,8 @@ GLYD_API glyd_error* glyd_model_verify(const char* name, const glyd_options* opt
     GLYD_ASSIGN_OR_RETURN(const std::filesystem::path folder, LocateModel(name));
     GLYD_ASSIGN_OR_RETURN(const auto checkpoint,
                           Checkpoint::Open(folder, {.round_to_bf16 = chosen->round_to_bf16}));
-    return AddVerdict(name, checkpoint->spec(), *checkpoint, *chosen, made);
+    GLYD_RETURN_IF_ERROR(AddVerdict(name, checkpoint->spec(), *checkpoint, *chosen, made));
+    return checkpoint->CheckUnchanged();
   });
 }
 

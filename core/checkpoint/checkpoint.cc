@@ -165,8 +165,7 @@ absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Spa
     return errors::BadArgument(name, " has ", weight.info.size(), " values, not ", out.size(),
                                " from ", first);
   }
-  GLYD_RETURN_IF_ERROR(ReadAsBf16(*weight.file, weight.stored, first, out, options_.round_to_bf16));
-  return first + std::ssize(out) == weight.info.size() ? CheckUnchanged() : absl::OkStatus();
+  return ReadAsBf16(*weight.file, weight.stored, first, out, options_.round_to_bf16);
 }
 
 }  // namespace glyd

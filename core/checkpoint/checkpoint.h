@@ -45,7 +45,7 @@ class Checkpoint : public WeightSource {
   std::string_view family() const { return config_.family; }
 
   // Fails if a file that loading reads has changed since Open began: the weights, the configs, the
-  // tokenizer or a template. Read checks this whenever it reaches the end of a tensor.
+  // tokenizer or a template. Ask after the last Read, which notices only a write to its own file.
   absl::Status CheckUnchanged() const { return watch_.Check(); }
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override;

@@ -71,6 +71,7 @@ absl::StatusOr<std::shared_ptr<Model>> Model::Load(std::string_view name,
     info.defaults.end_tokens.push_back(*end);
   }
   GLYD_RETURN_IF_ERROR(model->LoadWeights(*checkpoint, options, start));
+  GLYD_RETURN_IF_ERROR(checkpoint->CheckUnchanged());
   return model;
 }
 

@@ -44,14 +44,14 @@ const std::map<std::string, std::function<void(const ScratchFolder&, const fs::p
                  auto& file) { fs::rename(folder.Write("new", WithLastByteChanged(file)), file); }},
 };
 
-TEST(Mixture, AnyFileThatChangesDuringALoadEndsIt) {
+TEST(Mixture, AnyFileThatChangesAfterOpeningIsNoticed) {
   for (const auto& [program, change] : kChanges) {
     for (const std::string name : {kFirstShard, kLastShard, "config.json", "tokenizer.json"}) {
       const ShardedFolder folder;
       ASSERT_OK_AND_ASSIGN(const auto checkpoint, Checkpoint::Open(folder.path()));
-      ASSERT_OK(ReadWhole(*checkpoint, kEmbeddingName));
+      ASSERT_OK(checkpoint->CheckUnchanged());
       change(folder, folder.path() / name);
-      EXPECT_THAT(ReadWhole(*checkpoint, kFinalNormName),
+      EXPECT_THAT(checkpoint->CheckUnchanged(),
                   Fails(errors::kDamaged, name + ": it changed while it was being read"))
           << program;
     }
@@ -76,6 +76,7 @@ TEST(Mixture, ABackupOrALogIsNoChange) {
   fs::permissions(folder.path() / kLastShard, fs::perms::owner_read);
   folder.Write("trainer_state.json", "{}");
   EXPECT_OK(ReadWhole(*checkpoint, kFinalNormName));
+  EXPECT_OK(checkpoint->CheckUnchanged());
 }
 
 TEST(Mixture, AnyFileThatChangesDuringAPackEndsIt) {
