@@ -151,6 +151,9 @@ typedef struct glyd_error glyd_error;     /* why a call failed */
  *                            own text. Any other value names a smaller model with the same
  *                            tokenizer, which predicts them. Replies stay the same, token for
  *                            token.
+ *   "measure_speed"   int    Whether an estimate also gives the decode speed to expect. It then
+ *                            runs a few of the model's layers on the device with made-up weights,
+ *                            which takes about a second. Default: 0 (no).
  * The call also uses the cancellation, the progress callback and the log callback in `options`. */
 GLYD_API glyd_error* GLYD_CALL glyd_model_load(const char* name, const glyd_options* options,
                                                glyd_model** model);
@@ -182,9 +185,28 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
  *   "host_bytes"       int    the most host memory that a model on a GPU takes, for its weights and
  *                             while it loads; 0 on the CPU
  *   "available_bytes"  int    the smaller of "memory_budget" and the device's free memory minus a
- *                             reserve; absent if neither is known */
+ *                             reserve; absent if neither is known
+ * With the option "measure_speed", if the model fits and the device is there:
+ *   "tokens_per_second"  float  the decode speed to expect, for one sequence with a short context
+ *                               and without "draft" */
 GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_options* options,
                                                    glyd_facts** facts);
+
+/* Writes the owner/name of each model in the Hugging Face cache, with a newline between them. The
+ * list includes models that Glyd does not support, and those that are only partly downloaded. */
+GLYD_API glyd_error* GLYD_CALL glyd_cached_models(char* out, size_t capacity, size_t* count);
+
+/* Describes the files of the model `name`, which need not be supported or complete. It reads no
+ * weights. The caller frees the facts.
+ *
+ * File facts:
+ *   "folder"       text  where the files are
+ *   "files"        text  the paths in that folder that a load looks for, with a newline between
+ *                        them. No model has them all. Shards are listed once their index is there.
+ *   "file_bytes"   int   the size of those that are there
+ *   "has_weights"  int   1 if the folder has the files of one whole set of weights, or else 0
+ *   "advice"       text  if it has not, what is wrong; otherwise empty */
+GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** facts);
 
 /* Why a model runs on the CPU. All but the first two say why no usable GPU was found when the
  * option "device" is auto. */

@@ -132,6 +132,13 @@ func WithDraft(value string) LoadOption {
 	return setText("draft", value)
 }
 
+// WithMeasureSpeed sets the option "measure_speed". Whether an estimate also gives the decode speed
+// to expect. It then runs a few of the model's layers on the device with made-up weights, which
+// takes about a second. Default: false.
+func WithMeasureSpeed(value bool) LoadOption {
+	return setBool("measure_speed", value)
+}
+
 // WithOverwrite sets the option "overwrite". Whether packing or unpacking may replace an earlier
 // result. Packing then replaces a packed model that has not been edited, and unpacking replaces the
 // same model's files. Otherwise, a folder that is not empty is refused. Default: false.

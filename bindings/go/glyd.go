@@ -12,6 +12,11 @@ package glyd
 // #include <glyd.h>
 import "C"
 
+import (
+	"context"
+	"strings"
+)
+
 // A Token is an index into a model's vocabulary.
 type Token = int32
 
@@ -45,4 +50,21 @@ func Devices() ([]Facts, error) {
 		}
 	}
 	return devices, nil
+}
+
+// CachedModels lists the owner/name of each model in the Hugging Face cache, supported or not.
+func CachedModels() ([]string, error) {
+	names, err := collectText(0, func(out *C.char, room C.size_t, count *C.size_t) *C.glyd_error {
+		return C.glyd_cached_models(out, room, count)
+	})
+	return strings.Fields(names), err
+}
+
+// ModelFiles describes a model's files: where they are, their size, and whether the weights are all
+// there.
+func ModelFiles(name string) (Facts, error) {
+	ctx := context.Background()
+	return factsOf(ctx, name, nil, func(name *C.char, _ *settings, out **C.glyd_facts) *C.glyd_error {
+		return C.glyd_model_files(name, out)
+	})
 }

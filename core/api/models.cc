@@ -3,6 +3,7 @@
 #include "core/api/model_from_source.h"
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
+#include "core/verify/decode_speed.h"
 
 namespace glyd {
 namespace {
@@ -93,6 +94,12 @@ absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& 
   facts.AddInt("total_bytes", memory.total_bytes());
   facts.AddInt("host_bytes", memory.host_bytes);
   if (plan.available_bytes) facts.AddInt("available_bytes", *plan.available_bytes);
+  // A GPU that is only planned for has no capability.
+  const bool is_here = !plan.device.gpu || plan.device.capability > 0;
+  if (options.measure_speed && is_here && plan.shortfall.ok()) {
+    GLYD_ASSIGN_OR_RETURN(const double speed, MeasureDecodeSpeed(spec, plan, options));
+    facts.AddFloat("tokens_per_second", speed);
+  }
   return absl::OkStatus();
 }
 

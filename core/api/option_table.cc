@@ -72,6 +72,10 @@ constexpr Option kOptions[] = {
        to.load.draft = value;
        return absl::OkStatus();
      }}},
+    {"measure_speed", Option::kLoad,
+     IntOption{0, 1, [](glyd_options& to, auto value) {
+       to.load.measure_speed = value;
+     }}},
     {"overwrite", Option::kLoad,
      IntOption{0, 1, [](glyd_options& to, auto value) {
        to.load.overwrite = value;

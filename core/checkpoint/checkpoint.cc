@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/checkpoint/inventory.h"
 #include "core/checkpoint/packed_folder.h"
 #include "core/checkpoint/shards.h"
 #include "core/files/json_field.h"
@@ -13,18 +14,6 @@ namespace glyd {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Beside the shards, the files that make up a loaded model.
-constexpr const char* kDescriptionFiles[] = {"config.json",
-                                             "generation_config.json",
-                                             "tokenizer.json",
-                                             "tokenizer_config.json",
-                                             "special_tokens_map.json",
-                                             "added_tokens.json",
-                                             "chat_template.jinja",
-                                             "additional_chat_templates/tool_use.jinja",
-                                             kIndexFile,
-                                             packed::kManifestName};
 
 LocatedTensors ExpectedTensors(const ModelSpec& spec) {
   LocatedTensors weights;

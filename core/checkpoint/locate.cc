@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/checkpoint/shards.h"
@@ -78,6 +80,18 @@ std::vector<std::string> ListSnapshots(const fs::path& repository) {
   return snapshots;
 }
 
+// For a name that is not found: the cached ones that differ from it only in owner or in case.
+std::string Suggestion(const std::string& name) {
+  const auto without_owner = [](const std::string& full) {
+    return full.substr(full.find('/') + 1);
+  };
+  std::vector<std::string> alike = ListCachedModels();
+  std::erase_if(alike, [&](const std::string& cached) {
+    return cached == name || !absl::EqualsIgnoreCase(without_owner(cached), without_owner(name));
+  });
+  return alike.empty() ? "" : absl::StrCat("; did you mean ", absl::StrJoin(alike, " or "), "?");
+}
+
 absl::StatusOr<fs::path> FindInCache(const std::string& name) {
   constexpr int64_t kMaxReferenceBytes = 256;
   const fs::path cache = WithoutFinalSlash(CacheFolder());
@@ -98,13 +112,26 @@ absl::StatusOr<fs::path> FindInCache(const std::string& name) {
         absl::StrJoin(pinned, ", "));
   }
   return errors::NotFound(name, ": not a folder, and not in the cache at ", cache.string(),
-                          "; run `hf download ", name, "`");
+                          "; run `glyd pull ", name, "` or `hf download ", name, "`",
+                          Suggestion(name));
 }
 
 }  // namespace
 
 fs::path WithoutFinalSlash(const fs::path& folder) {
   return folder.has_filename() ? folder : folder.parent_path();
+}
+
+std::vector<std::string> ListCachedModels() {
+  constexpr std::string_view kPrefix = "models--";
+  std::vector<std::string> names;
+  for (const fs::path& repository : ListFolder(WithoutFinalSlash(CacheFolder()))) {
+    const std::string entry = repository.filename().string();
+    if (!entry.starts_with(kPrefix)) continue;
+    std::string name = absl::StrReplaceAll(entry.substr(kPrefix.size()), {{"--", "/"}});
+    if (IsHubName(name) && !ListSnapshots(repository).empty()) names.push_back(std::move(name));
+  }
+  return names;
 }
 
 absl::StatusOr<fs::path> LocateModel(std::string_view name) {
@@ -123,7 +150,8 @@ absl::StatusOr<fs::path> LocateModel(std::string_view name) {
   if (error == std::errc::permission_denied) {
     return errors::FileRefused(path.string(), ": ", error.message());
   }
-  return errors::NotFound(path.string(), ": no such folder, and not of the form owner/name");
+  return errors::NotFound(path.string(), ": no such folder, and not of the form owner/name",
+                          Suggestion(path.string()));
 }
 
 }  // namespace glyd

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "kernels/base/status.h"
 
@@ -12,6 +14,9 @@ namespace glyd {
 // huggingface_hub finds it. There it means the branch main, or else the only revision downloaded.
 // Nothing is downloaded: kNotFound says how to.
 absl::StatusOr<std::filesystem::path> LocateModel(std::string_view name);
+
+// Each owner/name in that cache of which something has been downloaded, in order.
+std::vector<std::string> ListCachedModels();
 
 // For a folder that a user names. libstdc++ 12 corrupts a path that ends in a slash if appending to
 // it runs out of memory.

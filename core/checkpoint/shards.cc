@@ -18,26 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<std::set<std::string>> ReadShardNames(const fs::path& index_file) {
-  GLYD_ASSIGN_OR_RETURN(const JsonField index, JsonField::Read(index_file));
-  const JsonField weight_map = index["weight_map"].Required();
-  std::set<std::string> names;
-  weight_map.ForEachMember([&](const std::string&, const JsonField& shard) {
-    const std::string name = shard.String();
-    if (!StaysInFolder(name)) {
-      return shard.Fail(errors::kDamaged,
-                        "names \"" + Printable(name) + "\", which is not a file inside the folder");
-    }
-    names.insert(fs::path(name).lexically_normal().string());
-    if (names.size() > kMaxShards) {
-      weight_map.Fail(errors::kPastLimit,
-                      absl::StrCat("names more shards than the limit of ", kMaxShards));
-    }
-  });
-  GLYD_RETURN_IF_ERROR(index.status());
-  return names;
-}
-
 bool IsAdapter(const std::string& name) {
   return name == "adapter_config.json" || name == "adapter_model.safetensors" ||
          name == "adapter_model.bin" || name == "adapters.safetensors";
@@ -77,6 +57,26 @@ bool StaysInFolder(const std::string& name) {
   if (std::any_of(name.begin(), name.end(), absl::ascii_iscntrl)) return false;
   const fs::path path = name;
   return !path.has_root_path() && std::count(path.begin(), path.end(), "..") == 0;
+}
+
+absl::StatusOr<std::set<std::string>> ReadShardNames(const fs::path& index_file) {
+  GLYD_ASSIGN_OR_RETURN(const JsonField index, JsonField::Read(index_file));
+  const JsonField weight_map = index["weight_map"].Required();
+  std::set<std::string> names;
+  weight_map.ForEachMember([&](const std::string&, const JsonField& shard) {
+    const std::string name = shard.String();
+    if (!StaysInFolder(name)) {
+      return shard.Fail(errors::kDamaged,
+                        "names \"" + Printable(name) + "\", which is not a file inside the folder");
+    }
+    names.insert(fs::path(name).lexically_normal().string());
+    if (names.size() > kMaxShards) {
+      weight_map.Fail(errors::kPastLimit,
+                      absl::StrCat("names more shards than the limit of ", kMaxShards));
+    }
+  });
+  GLYD_RETURN_IF_ERROR(index.status());
+  return names;
 }
 
 std::set<std::string> EntryNames(const fs::path& folder) {

@@ -16,6 +16,9 @@ inline constexpr char kIndexFile[] = "model.safetensors.index.json";
 // Only the name is judged, not where it leads: the Hub's cache links every file out of its folder.
 bool StaysInFolder(const std::string& name);
 
+// The files that an index names.
+absl::StatusOr<std::set<std::string>> ReadShardNames(const std::filesystem::path& index_file);
+
 // The names of what lies directly in the folder.
 std::set<std::string> EntryNames(const std::filesystem::path& folder);
 

@@ -24,6 +24,7 @@ struct LoadOptions {
   int chunk = 0;
   bool round_to_bf16 = false;
   std::string draft;
+  bool measure_speed = false;
   // END generated
 
   // BEGIN generated packing options, from core/api/options.toml

@@ -107,6 +107,11 @@ public sealed partial record LoadOptions
     /// token for token.</summary>
     public string? Draft { get; init; }
 
+    /// <summary>Whether an estimate also gives the decode speed to expect. It then runs a few of
+    /// the model's layers on the device with made-up weights, which takes about a second. Default:
+    /// false.</summary>
+    public bool? MeasureSpeed { get; init; }
+
     /// <summary>Whether packing or unpacking may replace an earlier result. Packing then replaces a
     /// packed model that has not been edited, and unpacking replaces the same model's files.
     /// Otherwise, a folder that is not empty is refused. Default: false.</summary>
@@ -127,6 +132,7 @@ public sealed partial record LoadOptions
         options.SetInt("memory_budget", MemoryBudget);
         options.SetBool("round_to_bf16", RoundToBf16);
         options.SetText("draft", Draft);
+        options.SetBool("measure_speed", MeasureSpeed);
         options.SetBool("overwrite", Overwrite);
     }
 }

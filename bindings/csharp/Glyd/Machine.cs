@@ -21,4 +21,13 @@ public static class Machine
             .Select(index => Facts.Take(Native.glyd_device_facts((nuint)index, out nint facts), facts))
             .ToArray();
     }
+
+    /// <summary>Lists the owner/name of each model in the Hugging Face cache, supported or not.</summary>
+    public static IReadOnlyList<string> GetCachedModels() =>
+        Calls.CollectText(0, (Span<byte> text, nuint room, out nuint count) =>
+            Native.glyd_cached_models(text, room, out count)).Split('\n', StringSplitOptions.RemoveEmptyEntries);
+
+    /// <summary>Describes a model's files: where they are, their size, and whether the weights are all there.</summary>
+    public static Facts GetModelFiles(string name) =>
+        Facts.Take(Native.glyd_model_files(name, out nint facts), facts);
 }

@@ -58,6 +58,8 @@ TEST_P(ArgumentTest, NullInAnyPointerIsAnError) {
   EXPECT_NULLS_REFUSED(glyd_model_load, kChatModel, nullptr, &new_model);
   EXPECT_NULLS_REFUSED(glyd_model_load_tokenizer, kChatModel, nullptr, &new_model);
   EXPECT_NULLS_REFUSED(glyd_model_estimate, kChatModel, nullptr, &new_facts);
+  EXPECT_NULLS_REFUSED(glyd_cached_models, bytes, 9, &n);
+  EXPECT_NULLS_REFUSED(glyd_model_files, kChatModel, &new_facts);
   EXPECT_NULLS_REFUSED(glyd_model_facts, model, &new_facts);
   EXPECT_NULLS_REFUSED(glyd_model_draw, model, bytes, 9, &n);
   EXPECT_NULLS_REFUSED(glyd_sequence_new, model, &new_sequence);

@@ -112,6 +112,42 @@ TEST_P(ModelTest, TheEstimateNeedsOnlyTheConfigAndIsCloseFromAbove) {
   }
 }
 
+TEST_P(ModelTest, TheEstimateHasASpeedOnlyOnRequestAndIfTheModelFits) {
+  const ScratchFolder scratch;
+  scratch.Write("config.json", ReadWholeFile(std::string(kChatModel) + "/config.json"));
+  const Settings measure = {{"measure_speed", 1}};
+  EXPECT_THAT(Estimate(measure, scratch.path()).Float("tokens_per_second"),
+              testing::AllOf(testing::Gt(0), testing::Lt(1e9)));
+  for (const Settings& settings : {Settings{}, measure + Settings{{"memory_budget", 1}}}) {
+    EXPECT_FALSE(Estimate(settings, scratch.path()).values.contains("tokens_per_second"));
+  }
+}
+
+TEST(ModelFiles, AreThoseThatALoadLooksFor) {
+  const ScratchFolder scratch;
+  const auto describe = [](const std::filesystem::path& folder) {
+    Owned<glyd_facts> facts;
+    Must(glyd_model_files(folder.c_str(), facts.out()));
+    return FactsOf(facts);
+  };
+  const std::string index = R"({"weight_map": {"a": "one.safetensors", "b": "two.safetensors"}})";
+  scratch.Write("model.safetensors.index.json", index);
+  scratch.Write("one.safetensors", "123");
+  scratch.Write("README.md", "not read");
+  const Facts partial = describe(scratch.path());
+  EXPECT_EQ(partial.Text("folder"), scratch.path());
+  EXPECT_THAT(partial.Text("files"), testing::HasSubstr("\ntwo.safetensors"));
+  EXPECT_EQ(partial.Int("file_bytes"), index.size() + 3);
+  EXPECT_EQ(partial.Int("has_weights"), 0);
+  EXPECT_THAT(partial.Text("advice"), testing::HasSubstr("two.safetensors: this shard is missing"));
+  scratch.Write("two.safetensors", "");
+  EXPECT_EQ(describe(scratch.path()).Int("has_weights"), 1);
+
+  const Facts packed = describe("tests/data/packed/format1");
+  EXPECT_THAT(packed.Text("files"), testing::HasSubstr("packed-00001.safetensors"));
+  EXPECT_EQ(packed.Int("has_weights"), 1);
+}
+
 // Gaussian weights that cost nothing to make: one pool of them, read round and round.
 class PooledWeights : public WeightSource {
  public:

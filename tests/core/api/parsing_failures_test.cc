@@ -102,6 +102,18 @@ TEST_P(ParsingFailureTest, RefusingAFolder) {
                               GLYD_ERROR_UNSUPPORTED);
 }
 
+TEST_P(ParsingFailureTest, DescribingFiles) {
+  FailEachAllocation(GLYD_OK, [] {
+    size_t count = 0;
+    return CodeOf(glyd_cached_models(nullptr, 0, &count));
+  });
+  const std::filesystem::path& shards = ReferenceModelNamed("qwen3_yarn").folder;
+  FailEachAllocation(GLYD_OK, [&] {
+    Owned<glyd_facts> facts;
+    return CodeOf(glyd_model_files(shards.c_str(), facts.out()));
+  });
+}
+
 TEST_P(ParsingFailureTest, Chatting) {
   const auto options = Options(Drawing(2));
   const Tokens expected = [&] {

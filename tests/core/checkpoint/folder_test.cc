@@ -118,6 +118,22 @@ TEST_F(Locate, EachVariableOverridesThoseBefore) {
   }
 }
 
+TEST_F(Locate, ListsTheCacheAndSuggestsANameFromIt) {
+  EXPECT_THAT(ListCachedModels(), testing::IsEmpty());
+  const std::string cache = ".cache/huggingface/hub";
+  Download(cache);
+  for (const char* file : {"models--a--Name-1.5b/snapshots/1/f", "datasets--a--b/snapshots/1/f",
+                           "models--a--failed/refs/main", "models--a--\n/snapshots/1/f"}) {
+    home_.Write(cache + "/" + file, "");
+  }
+  EXPECT_THAT(ListCachedModels(), testing::ElementsAre("a/Name-1.5b", "owner/name-1.5B"));
+  for (const char* name : {"name-1.5B", "other/NAME-1.5B"}) {
+    EXPECT_THAT(LocateModel(name),
+                Fails(errors::kNotFound, "did you mean a/Name-1.5b or owner/name-1.5B?"));
+  }
+  EXPECT_THAT(LocateModel("name"), testing::Not(Fails(errors::kNotFound, "did you mean")));
+}
+
 TEST_F(Locate, TakesAPinnedDownloadUnlessThereAreSeveral) {
   const std::string snapshots = ".cache/huggingface/hub/models--owner--name/snapshots/";
   const auto first = home_.Write(snapshots + "0123/config.json", "{}").parent_path();

@@ -20,6 +20,12 @@ internal static unsafe partial class Native
     public static partial nint glyd_model_estimate(string name, OptionsHandle options, out nint facts);
 
     [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]
+    public static partial nint glyd_cached_models(Span<byte> items, nuint capacity, out nuint count);
+
+    [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]
+    public static partial nint glyd_model_files(string name, out nint facts);
+
+    [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]
     public static partial nint glyd_model_facts(ModelHandle model, out nint facts);
 
     [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]

@@ -81,6 +81,8 @@ extern "C" {
     pub fn glyd_model_load(name: *const c_char, options: *const glyd_options, model: *mut *mut glyd_model) -> *mut glyd_error;
     pub fn glyd_model_load_tokenizer(name: *const c_char, options: *const glyd_options, model: *mut *mut glyd_model) -> *mut glyd_error;
     pub fn glyd_model_estimate(name: *const c_char, options: *const glyd_options, facts: *mut *mut glyd_facts) -> *mut glyd_error;
+    pub fn glyd_cached_models(out: *mut c_char, capacity: usize, count: *mut usize) -> *mut glyd_error;
+    pub fn glyd_model_files(name: *const c_char, facts: *mut *mut glyd_facts) -> *mut glyd_error;
     pub fn glyd_model_facts(model: *mut glyd_model, facts: *mut *mut glyd_facts) -> *mut glyd_error;
     pub fn glyd_model_draw(model: *mut glyd_model, out: *mut c_char, capacity: usize, count: *mut usize) -> *mut glyd_error;
     pub fn glyd_model_unload(model: *mut glyd_model);

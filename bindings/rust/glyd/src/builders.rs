@@ -161,6 +161,12 @@ impl crate::LoadOptions {
         self.with(Setting::Text("draft", value.as_ref().into()))
     }
 
+    /// Whether an estimate also gives the decode speed to expect. It then runs a few of the model's
+    /// layers on the device with made-up weights, which takes about a second. Default: false.
+    pub fn measure_speed(self, value: bool) -> Self {
+        self.with(Setting::Int("measure_speed", value.into()))
+    }
+
     /// Whether packing or unpacking may replace an earlier result. Packing then replaces a packed
     /// model that has not been edited, and unpacking replaces the same model's files. Otherwise, a
     /// folder that is not empty is refused. Default: false.

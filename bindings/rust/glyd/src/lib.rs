@@ -36,7 +36,7 @@ pub use conversation::Conversation;
 pub use error::{Error, Result};
 pub use facts::{Fact, Facts};
 pub use load_options::{Device, LoadOptions};
-pub use machine::{devices, system_facts, version};
+pub use machine::{cached_models, devices, model_files, system_facts, version};
 pub use model::Model;
 pub use options::{Options, ToolChoice};
 pub use packing::{pack, unpack, verify};

@@ -1,8 +1,10 @@
+use std::path::Path;
+
 use glyd_sys as sys;
 
 use crate::error::check;
-use crate::ffi::copy_text;
-use crate::{Facts, Result};
+use crate::ffi::{collect_text, copy_text};
+use crate::{Facts, LoadOptions, Result};
 
 /// The library's version, such as "0.1.0".
 pub fn version() -> String {
@@ -25,4 +27,20 @@ pub fn devices() -> Result<Vec<Facts>> {
         check(sys::glyd_device_count(&mut count))?;
         (0..count).map(|index| Facts::receive(|out| sys::glyd_device_facts(index, out))).collect()
     }
+}
+
+/// Lists the `owner/name` of each model in the Hugging Face cache, supported or not.
+pub fn cached_models() -> Result<Vec<String>> {
+    // SAFETY: it ends in a buffer.
+    let names =
+        unsafe { collect_text(0, |out, room, count| sys::glyd_cached_models(out, room, count)) }?;
+    Ok(names.lines().map(String::from).collect())
+}
+
+/// Describes a model's files: where they are, their size, and whether the weights are all there.
+pub fn model_files(name: impl AsRef<Path>) -> Result<Facts> {
+    // SAFETY: it stores new facts.
+    LoadOptions::new().lend(name.as_ref(), |name, _| unsafe {
+        Facts::receive(|out| sys::glyd_model_files(name, out))
+    })
 }
