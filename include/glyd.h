@@ -144,6 +144,10 @@ typedef struct glyd_error glyd_error;     /* why a call failed */
  *   "memory_budget"   int    The most bytes that the model may allocate on its device, including
  *                            the KV cache and any draft model. 0 allows all the free memory. The KV
  *                            cache is allocated as it is needed. Default: 0.
+ *   "kept_tokens"     int    The most tokens whose KV cache is kept after their sequences are
+ *                            freed, for later calls with the same "cache_scope". It is within the
+ *                            memory budget, and is the first to go when memory is short. Range: 0
+ *                            to 16,777,216. Default: 16384.
  *   "round_to_bf16"   int    Whether to accept float32 and float16 weights that must be rounded to
  *                            become bf16. Default: 0 (no).
  *   "draft"           text   Turns on speculative decoding, in which each decode step also checks a
@@ -250,11 +254,13 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** f
  *   "allocations"         int    device allocations so far
  *   "page_bytes"          int    the size of a KV cache page
  *   "device_pages"        int    pages in use on the device
+ *   "kept_pages"          int    those of them that no sequence owns; see the option "kept_tokens"
  *   "host_pages"          int    pages that have been moved from a GPU to host memory
  *   "page_evictions"      int    how often a page has had to leave the device
  *   "dropped_pages"       int    how often a page was discarded, to be recomputed if it is needed
  *   "running_streams"     int    streams in the batch, which share each decode step
- *   "waiting_streams"     int    streams that wait for a place in the batch, or for cache memory
+ *   "waiting_streams"     int    streams that wait for a place in the batch, for cache memory,
+ *                                or for a prefix that another stream is computing
  *   "guessed_tokens"      int    draft tokens proposed so far; see the option "draft"
  *   "accepted_tokens"     int    draft tokens that turned out to be right
  *   "patches"             int    32-bit corrections that are stored apart from the packed weights,
@@ -393,6 +399,11 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  *   "reuse"                int    Whether to reuse the KV cache of the prompt's unchanged prefix,
  *                                 instead of computing the whole prompt again. A reused prefix may
  *                                 differ from a recomputed one by rounding. Default: 1 (yes).
+ *   "cache_scope"          text   Calls that give the same text here reuse each other's KV cache
+ *                                 wherever their prompts begin alike, even if their sequences
+ *                                 differ or have been freed. They can tell from that what the
+ *                                 others' prompts begin with, so give each user, or each group that
+ *                                 trusts its members, its own scope. Empty shares nothing.
  *   "schema"               text   A JSON Schema for constrained decoding. The answer matches it,
  *                                 unless a limit on its length cuts it short.
  *   "tool_choice"          text   Whether the model calls one of the tools that it is offered.
@@ -405,6 +416,9 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  *   "raw_text"             int    Whether a chat's reply is given exactly as the model wrote it.
  *                                 Thinking and tool calls are then part of the answer, with markers
  *                                 such as "<think>" left in. Default: 0 (no).
+ *   "drop_turns"           int    Whether a chat that is too long for the context loses its oldest
+ *                                 turns, instead of failing. The system messages at its start and
+ *                                 its last turn are always kept. Default: 0 (no).
  * The call also uses the text options, and the logit biases, the cancellation and the wake-up
  * callback in `options`. */
 GLYD_API glyd_error* GLYD_CALL glyd_chat(glyd_sequence* sequence, const char* request,
@@ -427,9 +441,9 @@ GLYD_API glyd_error* GLYD_CALL glyd_generate(glyd_sequence* sequence, const glyd
  * until the stream is freed. *piece is NULL if the time ran out or the reply is over;
  * glyd_stream_finish tells which.
  *
- * The model does not wait for a slow reader: unread pieces queue up. If the reply fails, this
- * function first returns the pieces that were made before the failure, and then returns the error
- * on every call. */
+ * The model does not wait for a slow reader: unread pieces queue up. But if the batch or the memory
+ * is full, streams that are being read go first. If the reply fails, this function first returns
+ * the pieces that were made before the failure, and then returns the error on every call. */
 GLYD_API glyd_error* GLYD_CALL glyd_stream_next(glyd_stream* stream, int64_t timeout_ms,
                                                 const glyd_piece** piece);
 
@@ -451,6 +465,7 @@ GLYD_API int32_t GLYD_CALL glyd_stream_finish(const glyd_stream* stream);
  * Stream facts:
  *   "prompt_tokens"        int    the length of the prompt
  *   "reused_tokens"        int    prompt tokens that were already in the KV cache
+ *   "dropped_turns"        int    how many of a chat's oldest turns "drop_turns" left out
  *   "reply_tokens"         int    the length of the reply
  *   "seed"                 int    pass it as the option "seed" to get the same reply again
  *   "first_token_seconds"  float  the time to generate the first token; 0 until then
@@ -525,14 +540,15 @@ GLYD_API glyd_error* GLYD_CALL glyd_sequence_tokens(glyd_sequence* sequence, int
                                                     size_t capacity, size_t* count);
 
 /* Prefills the sequence: it computes the KV cache of every token, and blocks until that is done.
- * Use it to prepare a prefix that you will fork or save. It uses "reuse" and the cancellation in
- * `options`. */
+ * Use it to prepare a prefix that you will fork or save. It uses "reuse", "cache_scope" and the
+ * cancellation in `options`. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_compute(glyd_sequence* sequence,
                                                      const glyd_options* options);
 
 /* Creates a copy of the sequence, which the caller frees. The copy continues exactly as the
  * original would, and the two share the KV cache of their common tokens. If memory runs short and
- * some of that cache is discarded, it is recomputed, as with "reuse" 0. */
+ * some of that cache is discarded, it is recomputed, as with "reuse" 0. Several threads may fork
+ * the same sequence at once, while no other call or stream is using it. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_fork(glyd_sequence* sequence, glyd_sequence** fork);
 
 /* Writes the tokens and their KV cache to the file `path`. An existing file is replaced only once
@@ -624,7 +640,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_token_bytes(glyd_model* model, int32_t token
                                                 size_t capacity, size_t* count);
 
 /* Applies the chat template to `request`, and writes the prompt that glyd_chat would use. The
- * template's variable "add_generation_prompt" is true unless `request` sets it. */
+ * template's variable "add_generation_prompt" is true unless `request` sets it. No turns are
+ * dropped, whatever "drop_turns" is. */
 GLYD_API glyd_error* GLYD_CALL glyd_chat_render(glyd_model* model, const char* request,
                                                 const glyd_options* options, char* out,
                                                 size_t capacity, size_t* count);

@@ -118,6 +118,13 @@ func WithMemoryBudget(value int64) LoadOption {
 	return setInt("memory_budget", value)
 }
 
+// WithKeptTokens sets the option "kept_tokens". The most tokens whose KV cache is kept after their
+// sequences are freed, for later calls with the same "cache_scope". It is within the memory budget,
+// and is the first to go when memory is short. Range: 0 to 16,777,216. Default: 16384.
+func WithKeptTokens(value int) LoadOption {
+	return setInt("kept_tokens", value)
+}
+
 // WithRoundToBF16 sets the option "round_to_bf16". Whether to accept float32 and float16 weights
 // that must be rounded to become bf16. Default: false.
 func WithRoundToBF16(value bool) LoadOption {
@@ -229,6 +236,14 @@ func WithReuse(value bool) Option {
 	return setBool("reuse", value)
 }
 
+// WithCacheScope sets the option "cache_scope". Calls that give the same text here reuse each
+// other's KV cache wherever their prompts begin alike, even if their sequences differ or have been
+// freed. They can tell from that what the others' prompts begin with, so give each user, or each
+// group that trusts its members, its own scope. Empty shares nothing.
+func WithCacheScope(value string) Option {
+	return setText("cache_scope", value)
+}
+
 // WithSchema sets the option "schema". A JSON Schema for constrained decoding. The answer matches
 // it, unless a limit on its length cuts it short.
 func WithSchema(value string) Option {
@@ -254,6 +269,13 @@ func WithMaxThinkingTokens(value int) Option {
 // left in. Default: false.
 func WithRawText(value bool) Option {
 	return setBool("raw_text", value)
+}
+
+// WithDropTurns sets the option "drop_turns". Whether a chat that is too long for the context loses
+// its oldest turns, instead of failing. The system messages at its start and its last turn are
+// always kept. Default: false.
+func WithDropTurns(value bool) Option {
+	return setBool("drop_turns", value)
 }
 
 // WithSaveCache sets the option "save_cache". Whether a saved sequence includes its KV cache. If

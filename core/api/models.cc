@@ -48,6 +48,7 @@ void AddEngine(const SchedulerFacts& engine, glyd_facts& facts) {
   facts.AddInt("allocations", executor.allocations);
   facts.AddInt("page_bytes", executor.page_bytes);
   facts.AddInt("device_pages", engine.pages.on_device);
+  facts.AddInt("kept_pages", engine.pages.kept);
   facts.AddInt("host_pages", engine.pages.on_host);
   facts.AddInt("page_evictions", engine.pages.evictions);
   facts.AddInt("dropped_pages", engine.pages.drops);

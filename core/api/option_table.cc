@@ -63,6 +63,10 @@ constexpr Option kOptions[] = {
      IntOption{0, INT64_MAX, [](glyd_options& to, auto value) {
        to.load.executor.memory_budget = value;
      }}},
+    {"kept_tokens", Option::kLoad,
+     IntOption{0, 16777216, [](glyd_options& to, auto value) {
+       to.load.kept_tokens = value;
+     }}},
     {"round_to_bf16", Option::kLoad,
      IntOption{0, 1, [](glyd_options& to, auto value) {
        to.load.round_to_bf16 = value;
@@ -132,6 +136,11 @@ constexpr Option kOptions[] = {
      IntOption{0, 1, [](glyd_options& to, auto value) {
        to.call.reuse = value;
      }}},
+    {"cache_scope", Option::kCall,
+     TextOption{[](glyd_options& to, std::string_view value) -> absl::Status {
+       to.call.cache_scope = value;
+       return absl::OkStatus();
+     }}},
     {"schema", Option::kCall,
      TextOption{[](glyd_options& to, std::string_view value) -> absl::Status {
        to.call.schema = value;
@@ -149,6 +158,10 @@ constexpr Option kOptions[] = {
     {"raw_text", Option::kCall,
      IntOption{0, 1, [](glyd_options& to, auto value) {
        to.call.raw_text = value;
+     }}},
+    {"drop_turns", Option::kCall,
+     IntOption{0, 1, [](glyd_options& to, auto value) {
+       to.call.drop_turns = value;
      }}},
     {"save_cache", Option::kCall,
      IntOption{0, 1, [](glyd_options& to, auto value) {

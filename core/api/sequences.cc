@@ -75,11 +75,10 @@ GLYD_API glyd_error* glyd_sequence_compute(glyd_sequence* sequence, const glyd_o
 }
 
 GLYD_API glyd_error* glyd_sequence_fork(glyd_sequence* sequence, glyd_sequence** fork) {
-  return AnswerWith(fork, [&](glyd_sequence& made) {
-    return WithLease(sequence, nullptr, [&](Sequence& held, const CallOptions&) -> absl::Status {
-      GLYD_ASSIGN_OR_RETURN(made.sequence, held.Fork());
-      return absl::OkStatus();
-    });
+  return AnswerWith(fork, [&](glyd_sequence& made) -> absl::Status {
+    GLYD_REQUIRE(sequence);
+    GLYD_ASSIGN_OR_RETURN(made.sequence, sequence->sequence->Fork());
+    return absl::OkStatus();
   });
 }
 

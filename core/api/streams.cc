@@ -44,6 +44,11 @@ absl::StatusOr<std::optional<Clock::time_point>> Deadline(int64_t timeout_ms) {
   return errors::BadArgument("a timeout of ", timeout_ms, " ms is negative");
 }
 
+// Clients often send a "max_tokens" far above what they expect, which must not cost the whole chat.
+int64_t RoomForReply(const CallOptions& options, int context) {
+  return std::min<int64_t>(options.max_tokens.value_or(context / 4), context / 2);
+}
+
 }  // namespace
 
 extern "C" {
@@ -52,9 +57,14 @@ GLYD_API glyd_error* glyd_chat(glyd_sequence* sequence, const char* request,
                                const glyd_options* options, glyd_stream** stream) {
   const auto start = [&](Reply& reply, Sequence::Lease lease, const CallOptions& chosen) {
     GLYD_REQUIRE(request);
-    GLYD_ASSIGN_OR_RETURN(const auto chat, lease->model().text().ReadChat(request, chosen.text));
-    GLYD_RETURN_IF_ERROR(lease->model().CheckEncoded(chat.prompt));
+    const Model& model = lease->model();
+    GLYD_ASSIGN_OR_RETURN(ChatRequest chat, model.text().ReadChat(request, chosen.text));
     GLYD_ASSIGN_OR_RETURN(const CallOptions merged, WithSettings(chosen, chat.settings));
+    const size_t most_tokens = model.context() - RoomForReply(merged, model.context());
+    if (merged.drop_turns && chat.prompt.size() > most_tokens) {
+      GLYD_ASSIGN_OR_RETURN(chat, model.text().ShortenChat(request, chosen.text, most_tokens));
+    }
+    GLYD_RETURN_IF_ERROR(model.CheckEncoded(chat.prompt));
     return reply.Start(std::move(lease), {.tokens = chat.prompt, .chat = &chat}, merged);
   };
   return StartReply(sequence, options, stream, start);
@@ -104,6 +114,7 @@ GLYD_API glyd_error* glyd_stream_facts(glyd_stream* stream, glyd_facts** facts) 
       const ReplyFacts& reply = stream->reply.facts();
       made.AddInt("prompt_tokens", reply.prompt_tokens);
       made.AddInt("reused_tokens", reply.reused_tokens);
+      made.AddInt("dropped_turns", reply.dropped_turns);
       made.AddInt("reply_tokens", reply.reply_tokens);
       made.AddInt("seed", reply.seed);
       made.AddFloat("first_token_seconds", reply.first_token_seconds);

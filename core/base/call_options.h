@@ -42,10 +42,12 @@ struct CallOptions {
   std::optional<int64_t> seed;
   int alternatives = 0;
   bool reuse = true;
+  std::string cache_scope;
   std::string schema;
   std::string tool_choice = "auto";
   std::optional<int64_t> max_thinking_tokens;
   bool raw_text = false;
+  bool drop_turns = false;
   // END generated
 
   // BEGIN generated save options, from core/api/options.toml

@@ -16,6 +16,16 @@ size_t FirstDropped(const Cache& cache) {
 
 int PositionsIn(size_t pages) { return static_cast<int>(pages) * kPagePositions; }
 
+// Among its first `count`, none of which is dropped. They come before any that are not offered.
+size_t OfferedPages(const Cache& cache, size_t count) {
+  while (count > 0 && cache.pages[count - 1]->prefix == nullptr) --count;
+  return count;
+}
+
+const Prefix* PrefixBefore(const Cache& cache, size_t page) {
+  return page > 0 ? cache.pages[page - 1]->prefix : nullptr;
+}
+
 }  // namespace
 
 int Cache::ResumePoint(int limit) const {
@@ -32,7 +42,9 @@ absl::Status PagePool::Prepare(Cache& cache, int& computed, int end) {
 
   // Pinning comes first, so that making room for one page does not evict the next. A page that is
   // to be copied stays unpinned: the original need not fit on the device beside its copy.
-  const auto must_copy = [&](size_t i) { return i >= first_written && pages[i]->owners > 1; };
+  const auto must_copy = [&](size_t i) {
+    return i >= first_written && (pages[i]->owners > 1 || pages[i]->prefix != nullptr);
+  };
   const size_t already_pinned = cache.pinned;
   for (; cache.pinned < pages.size() && !must_copy(cache.pinned); ++cache.pinned) {
     AddPins(pages[cache.pinned], 1);
@@ -76,9 +88,47 @@ void PagePool::Shorten(Cache& cache, size_t pages) {
 }
 
 void PagePool::Share(const Cache& from, Cache& to) {
+  to.scope = from.scope;
   to.pages = from.pages;
   to.positions = from.positions;
   for (const PageRef page : to.pages) ++page->owners;
+}
+
+void PagePool::Offer(Cache& cache, absl::Span<const int32_t> tokens) {
+  if (cache.scope.empty()) return;
+  const size_t whole = std::min(tokens.size() / kPagePositions, cache.pinned);
+  for (size_t i = OfferedPages(cache, whole); i < whole; ++i) {
+    const PageRef page = cache.pages[i];
+    index_.Add(cache.scope, PrefixBefore(cache, i), tokens.subspan(PositionsIn(i)), page);
+    // A page is kept only while it has no twin.
+    if (const PageRef twin = page->prefix->pages.front(); twin->owners == 0) Erase(twin);
+  }
+}
+
+int PagePool::Borrow(Cache& cache, const std::string& scope, absl::Span<const int32_t> tokens) {
+  const int own = cache.ResumePoint(cache.positions);
+  const bool in_scope = cache.scope == scope;
+  const size_t first = in_scope ? OfferedPages(cache, own / kPagePositions) : 0;
+  std::vector<PageRef> found;
+  const Prefix* prefix = PrefixBefore(cache, first);
+  for (size_t i = first; i < tokens.size() / kPagePositions; ++i) {
+    prefix = index_.Find(scope, prefix, tokens.subspan(PositionsIn(i)));
+    if (prefix == nullptr) break;
+    found.push_back(prefix->pages.front());
+  }
+  // Being in the scope is worth computing part of a page again.
+  const int reached = PositionsIn(first + found.size());
+  if (in_scope ? reached <= own : reached + kPagePositions <= own) return own;
+
+  cache.pages.reserve(first + found.size());
+  cache.scope = scope;
+  for (auto page = found.rbegin(); page != found.rend(); ++page) {
+    ++(*page)->owners;
+    AddPins(*page, 0);
+  }
+  Shorten(cache, first);
+  cache.pages.insert(cache.pages.end(), found.begin(), found.end());
+  return cache.positions = reached;
 }
 
 absl::StatusOr<bool> PagePool::Adopt(absl::Span<const std::byte> bytes, int positions, Cache& to) {
@@ -130,14 +180,26 @@ absl::Status PagePool::ExplainShortage(const Cache& cache, int tokens,
       needed, available);
 }
 
+PageCounts PagePool::counts() const {
+  PageCounts counts = counts_;
+  counts.pinned = std::ssize(pinned_);
+  counts.kept = std::ssize(kept_);
+  return counts;
+}
+
 absl::StatusOr<PageId> PagePool::Allocate() {
-  if (std::ssize(idle_) > options_.max_idle) return Evict();
+  if (std::ssize(idle_) + std::ssize(kept_) > options_.max_idle) return Evict();
   absl::StatusOr<PageId> id = executor_.AllocatePage();
   if (id.ok()) ++counts_.on_device;
   return errors::IsOutOfMemory(id.status()) && has_idle_page() ? Evict() : id;
 }
 
 absl::StatusOr<PageId> PagePool::Evict() {
+  if (!kept_.empty()) {
+    const PageId id = *std::exchange(kept_.front().id, std::nullopt);
+    Erase(kept_.begin());
+    return id;
+  }
   const auto page = idle_.begin();
   GLYD_ASSIGN_OR_RETURN(auto place, ParkingPlace(page->holds > 0));
   const bool parks = place.size() > 0;
@@ -190,7 +252,7 @@ absl::Status PagePool::Fetch(Page& page) {
   return absl::OkStatus();
 }
 
-// The first page that is not pinned: a new one, or a copy of one that another cache shares.
+// The first page that is not pinned: a new one, or a copy of one that others may read.
 absl::Status PagePool::PinFreshPage(Cache& cache, int& computed) {
   const Page* original = cache.pinned < cache.pages.size() ? &*cache.pages[cache.pinned] : nullptr;
   const std::optional<PageId> former = original ? original->id : std::nullopt;
@@ -220,16 +282,25 @@ absl::Status PagePool::PinFreshPage(Cache& cache, int& computed) {
 // Also moves the page to the end of the shelf where it now belongs.
 void PagePool::AddPins(PageRef page, int pins) {
   page->pins += pins;
-  std::list<Page>& shelf = page->pins > 0    ? pinned_
-                           : page->id        ? idle_
-                           : page->dropped() ? dropped_
-                           : page->holds > 0 ? held_
-                                             : parked_;
+  if (page->dropped()) index_.Remove(page);
+  std::list<Page>& shelf = page->pins > 0      ? pinned_
+                           : page->owners == 0 ? kept_
+                           : page->id          ? idle_
+                           : page->dropped()   ? dropped_
+                           : page->holds > 0   ? held_
+                                               : parked_;
   shelf.splice(shelf.end(), *std::exchange(page->shelf, &shelf), page);
 }
 
 void PagePool::Disown(PageRef page) {
   if (--page->owners > 0) return;
+  if (!page->id || page->prefix == nullptr || page->prefix->pages.size() > 1) return Erase(page);
+  AddPins(page, 0);
+  if (std::ssize(kept_) > options_.max_kept) Erase(kept_.begin());
+}
+
+void PagePool::Erase(PageRef page) {
+  index_.Remove(page);
   if (page->id) {
     Free(*page->id);
   } else if (!page->dropped()) {

@@ -5,6 +5,13 @@
 #include "core/base/guard.h"
 
 namespace glyd {
+namespace {
+
+// Unread tokens. The two are apart, so that a slow reader's run is not paused for every token.
+constexpr size_t kFarBehind = 64;
+constexpr size_t kCaughtUp = 16;
+
+}  // namespace
 
 absl::Status NotFinite(size_t position) {
   return errors::Damaged(
@@ -18,6 +25,7 @@ Job::Job(Request request)
 absl::StatusOr<std::optional<Draw>> Job::Next(std::optional<Clock::time_point> deadline) {
   if (inherited()) return LeftInParent();
   std::unique_lock lock(mutex_);
+  if (draws_.size() <= kCaughtUp) attended_ = true;
   const auto has_news = [&] { return watch_.triggered() || !draws_.empty() || !failure_.ok(); };
   if (!deadline) {
     changed_.wait(lock, has_news);
@@ -41,6 +49,7 @@ void Job::Push(const Sampled& sampled, bool ends) {
   {
     const std::lock_guard lock(mutex_);
     draws_.push_back({sampled, ends, Clock::now()});
+    if (draws_.size() >= kFarBehind) attended_ = false;
   }
   Announce();
 }

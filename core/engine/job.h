@@ -11,6 +11,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -35,6 +36,7 @@ struct Request {
   int cached = 0;            // fewer than `tokens`
   int max_tokens = 1;        // at least 1
   bool wants_tokens = true;  // false where only the cache or the logits are of use
+  std::string scope;         // whose pages it borrows, and adds to; empty for none
 
   Sampling sampling;
   std::vector<TokenBias> bias;
@@ -81,6 +83,9 @@ class Job {
 
   // For the engine's thread.
   bool stopped() const { return abandoned_ || watch_.triggered(); }
+  // Whether somebody has asked for its tokens, and keeps up with them.
+  bool attended() const { return attended_; }
+  void AddReused(int tokens) { reused_ += tokens; }
   void LimitReused(int tokens) { reused_ = std::min(reused(), tokens); }
   void Push(const Sampled& sampled, bool ends);
   void Fail(absl::Status status) noexcept;
@@ -94,6 +99,7 @@ class Job {
   const Request request_;
   std::atomic<int> reused_ = request_.cached;
   std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> attended_ = request_.wake != nullptr;
 
   std::mutex caller_mutex_;  // held while the caller's memory or callback is in use
 

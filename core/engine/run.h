@@ -29,7 +29,13 @@ struct Run {
   bool wants_logits() const { return !request().prompt_logits.empty(); }
   bool in_prompt() const { return unread() > (wants_logits() ? 0 : 1); }
   bool wants_step() const { return !in_prompt() && undrawn > in_flight; }
+  bool has_drawn() const { return undrawn < request().max_tokens; }
   int rows() const { return 1 + static_cast<int>(drafts.size()); }
+
+  // The tokens whose positions have been queued for good: the rest are drafts, or not yet known.
+  absl::Span<const int32_t> settled() const {
+    return absl::MakeConstSpan(tokens).first(std::min(computed, length()));
+  }
 
   // Logits are wanted only past what was cached, so a chunk that makes up for dropped pages ends
   // there.
@@ -55,6 +61,8 @@ struct Run {
   int undrawn = request().max_tokens;              // draws yet to be collected
   int in_flight = 0;                               // pending steps that draw for it
   uint64_t turn = 0;                               // the lowest has the next prompt chunk
+  uint64_t arrival = 0;
+  bool attended = job->attended();  // as of this round
   std::optional<Slot> slot;
   std::unique_ptr<Drafter> drafter;  // may be null
   std::vector<int32_t> drafts;       // the draft tokens of its last step

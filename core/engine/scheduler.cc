@@ -4,8 +4,18 @@
 #include <functional>
 
 #include "core/base/guard.h"
+#include "core/engine/seating.h"
 
 namespace glyd {
+namespace {
+
+void MoveByRank(std::list<Run>& from, std::list<Run>::iterator run, std::list<Run>& to) noexcept {
+  const auto higher =
+      std::find_if(to.rbegin(), to.rend(), [&](const Run& other) { return Outranks(other, *run); });
+  to.splice(higher.base(), from, run);
+}
+
+}  // namespace
 
 Scheduler::Scheduler(std::unique_ptr<Executor> executor, SchedulerOptions options,
                      const std::atomic<bool>& closing)
@@ -19,11 +29,13 @@ Scheduler::Scheduler(std::unique_ptr<Executor> executor, SchedulerOptions option
 void Scheduler::Add(std::shared_ptr<Job> job) {
   const Request& request = job->request();
   const int computed = Rewind(*request.cache, request.cached);
+  if (request.cache->scope != request.scope) request.cache->scope.clear();
   std::list<Run> added;
-  Run& run = added.emplace_back(Run{.job = std::move(job), .computed = computed});
+  Run& run =
+      added.emplace_back(Run{.job = std::move(job), .computed = computed, .arrival = ++turns_});
   if (options_.new_drafter && request.max_tokens > 1) run.drafter = options_.new_drafter(request);
   runs_[&run.cache()] = added.begin();
-  waiting_.splice(waiting_.end(), added);
+  MoveByRank(added, added.begin(), waiting_);
 }
 
 absl::Status Scheduler::Step() noexcept {
@@ -37,30 +49,64 @@ absl::Status Scheduler::Step() noexcept {
   return Guarded([&] { return Recover(status); });
 }
 
+// Ends the runs that have been stopped, and ranks the others anew.
+void Scheduler::Review(std::list<Run>& queue) noexcept {
+  for (auto next = queue.begin(); next != queue.end();) {
+    Run& run = *next++;
+    run.attended = run.job->attended();
+    if (run.job->stopped()) End(run, absl::OkStatus());
+  }
+  if (!std::is_sorted(queue.begin(), queue.end(), Outranks)) queue.sort(Outranks);
+}
+
 // A run gets pages for its whole prompt, so that one which cannot fit is not begun.
 absl::Status Scheduler::Admit() {
-  for (auto next = running_.begin(); next != running_.end();) {
-    if (Run& run = *next++; run.job->stopped()) End(run, absl::OkStatus());
-  }
+  Review(running_);
+  Review(waiting_);
+  if (waiting_.empty()) room_.reset();
   // Until a run has its pages, it may still lose some of what it has computed.
   for (Run& run : running_) {
     serving_ = &run;
     if (!run.slot->has_sampling) GLYD_RETURN_IF_ERROR(slots_.Equip(run, run.length()));
   }
-  while (!waiting_.empty()) {
-    Run& run = waiting_.front();
-    if (run.job->stopped()) {
-      End(run, absl::OkStatus());
-      continue;
-    }
-    if (crowded_ || slots_.all_taken()) break;
-    running_.splice(running_.end(), waiting_, waiting_.begin());
-    slots_.Assign(run);
-    run.turn = ++turns_;
-    serving_ = &run;
-    GLYD_RETURN_IF_ERROR(slots_.Equip(run, run.length()));
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    const auto run = next++;
+    if (slots_.all_taken() && !Outranks(*run, running_.back())) break;
+    Borrow(*run);
+    if (NextPageIsComing(*run, running_)) continue;
+    if (room_ && !Fits(*run, running_, pages_.counts().pinned, *room_)) continue;
+    if (slots_.all_taken()) GLYD_RETURN_IF_ERROR(pipeline_.Drain());
+    if (slots_.all_taken()) PreemptLowest();
+    MoveByRank(waiting_, run, running_);
+    slots_.Assign(*run);
+    run->turn = ++turns_;
+    serving_ = &*run;
+    GLYD_RETURN_IF_ERROR(slots_.Equip(*run, run->length()));
   }
   return absl::OkStatus();
+}
+
+// This and Offer only save work, so they are skipped where the host has no memory for them.
+void Scheduler::Borrow(Run& run) noexcept {
+  if (run.request().scope.empty() || run.has_drawn()) return;
+  Guarded([&] {
+    const int own = run.cache().ResumePoint(run.computed);
+    // The last token is computed in any case, for its logits.
+    const auto tokens = absl::MakeConstSpan(run.tokens).first(run.length() - 1);
+    run.computed = pages_.Borrow(run.cache(), run.request().scope, tokens);
+    run.job->LimitReused(own);
+    run.job->AddReused(run.computed - own);
+    return absl::OkStatus();
+  }).IgnoreError();
+}
+
+// The executor keeps the order of its work, so whoever borrows a page reads it only once it is
+// full.
+void Scheduler::Offer(Run& run) noexcept {
+  Guarded([&] {
+    pages_.Offer(run.cache(), run.settled());
+    return absl::OkStatus();
+  }).IgnoreError();
 }
 
 // Prompts take turns, up to a chunk's worth of tokens in all. Each is cut at whole chunks from
@@ -71,11 +117,13 @@ absl::Status Scheduler::QueuePrompts() {
       return std::pair(!a.in_prompt(), a.turn) < std::pair(!b.in_prompt(), b.turn);
     });
     if (next == running_.end() || !next->in_prompt()) break;
-    const int length = std::min(next->longest_chunk(), options_.chunk);
+    const int limit = next->cache().scope.empty() ? options_.chunk : options_.shared_chunk;
+    const int length = std::min(next->longest_chunk(), limit);
     if (length > budget) break;
     GLYD_RETURN_IF_ERROR(pipeline_.Drain());  // tokens that are ready do not wait for the chunk
     serving_ = &*next;
     GLYD_RETURN_IF_ERROR(pipeline_.QueueChunk(*next, length, closing_));
+    Offer(*next);
     next->turn = ++turns_;
     budget -= length;
   }
@@ -96,7 +144,9 @@ absl::Status Scheduler::QueueDecode() {
     pipeline_.AddToStep(run);
   }
   serving_ = nullptr;
-  return pipeline_.FinishStep(serving_);
+  GLYD_RETURN_IF_ERROR(pipeline_.FinishStep(serving_));
+  for (Run& run : running_) Offer(run);
+  return absl::OkStatus();
 }
 
 // Makes one change that lets the next Step get further.
@@ -108,7 +158,8 @@ absl::Status Scheduler::Recover(const absl::Status& failure) {
     if (freed.ok() || errors::IsDeviceLost(freed)) return freed;
   }
   if (shortage && running_.size() > 1) {
-    PreemptNewest();
+    room_ = pages_.counts().pinned;
+    PreemptLowest();
   } else if (shortage && !running_.empty()) {
     Run& run = running_.front();
     End(run, Guarded([&] { return pages_.ExplainShortage(run.cache(), run.length(), failure); }));
@@ -120,16 +171,19 @@ absl::Status Scheduler::Recover(const absl::Status& failure) {
   return absl::OkStatus();
 }
 
-void Scheduler::PreemptNewest() noexcept {
-  waiting_.splice(waiting_.begin(), running_, std::prev(running_.end()));
-  slots_.Release(waiting_.front());
-  pages_.Hold(waiting_.front().cache());
-  crowded_ = true;
+// For an empty pipeline.
+void Scheduler::PreemptLowest() noexcept {
+  const auto run = std::prev(running_.end());
+  MoveByRank(running_, run, waiting_);
+  slots_.Release(*run);
+  pages_.Hold(run->cache());
 }
 
 void Scheduler::End(Run& run, const absl::Status& status) noexcept {
   std::list<Run>& queue = run.slot ? running_ : waiting_;
-  if (run.slot || &run == &waiting_.front()) crowded_ = false;
+  // Other programs free memory too, so now and then the limit is found again.
+  if (run.slot && &run == &running_.front()) room_.reset();
+  if (run.slot && status.ok()) Offer(run);
   if (serving_ == &run) serving_ = nullptr;
   pipeline_.Forget(run);
   slots_.Release(run);

@@ -3,6 +3,7 @@
 
 #include <list>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 
 #include "core/engine/pipeline.h"
@@ -12,6 +13,7 @@ namespace glyd {
 struct SchedulerOptions {
   int vocabulary = 0;
   int chunk = kMaxChunk;
+  int shared_chunk = kMaxChunk;  // the limit where the pages are to be offered to a scope
   PageOptions pages;
   DrafterFactory new_drafter;  // may be empty
 };
@@ -24,8 +26,8 @@ struct SchedulerFacts {
   int64_t waiting = 0;
 };
 
-// Jobs are admitted in the order of their arrival, and a shortage of memory preempts the newest, so
-// the oldest always advances. A job fails for lack of memory only if it does not fit alone.
+// Jobs that fit are admitted in the order of their rank, and a shortage preempts the lowest, so the
+// highest always advances. A job fails for lack of memory only if it does not fit alone.
 class Scheduler {
  public:
   // A prompt chunk is cut short once `closing` is set.
@@ -51,11 +53,14 @@ class Scheduler {
   PagePool& pages() { return pages_; }
 
  private:
+  void Review(std::list<Run>& queue) noexcept;
   absl::Status Admit();
+  void Borrow(Run& run) noexcept;
+  void Offer(Run& run) noexcept;
   absl::Status QueuePrompts();
   absl::Status QueueDecode();
   absl::Status Recover(const absl::Status& failure);
-  void PreemptNewest() noexcept;
+  void PreemptLowest() noexcept;
   void End(Run& run, const absl::Status& status) noexcept;
 
   const std::unique_ptr<Executor> executor_;
@@ -65,10 +70,10 @@ class Scheduler {
   Slots slots_;
   StepPipeline pipeline_;
 
-  std::list<Run> running_;  // both are oldest first, and all of these are older than those waiting
+  std::list<Run> running_;  // both are in the order of rank
   std::list<Run> waiting_;
   std::unordered_map<const Cache*, std::list<Run>::iterator> runs_;
-  bool crowded_ = false;  // nobody is admitted until somebody has left
+  std::optional<int64_t> room_;  // the pages that were pinned when memory last ran out
   uint64_t turns_ = 0;
   Run* serving_ = nullptr;  // the run to blame for a failure; null blames all that are running
 };

@@ -25,7 +25,7 @@ absl::Status Slots::Equip(Run& run, int end) {
   if (slot.mapped_pages < PagesFor(end)) {
     Cache& cache = run.cache();
     GLYD_RETURN_IF_ERROR(pages_.Prepare(cache, run.computed, end));
-    if (run.undrawn == request.max_tokens) run.job->LimitReused(run.computed);
+    if (!run.has_drawn()) run.job->LimitReused(run.computed);
     std::vector<PageId> ids;
     for (size_t i = slot.mapped_pages; i < cache.pinned; ++i) ids.push_back(*cache.pages[i]->id);
     GLYD_RETURN_IF_ERROR(executor_.SetPages(slot.index, static_cast<int>(slot.mapped_pages), ids));

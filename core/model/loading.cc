@@ -44,6 +44,7 @@ absl::StatusOr<std::shared_ptr<Model>> LoadDraftModel(const LoadOptions& options
                         .layout = executor.layout,
                         .host_embedding = executor.host_embedding,
                         .executor = executor,
+                        .kept_tokens = options.kept_tokens,
                         .round_to_bf16 = options.round_to_bf16,
                         .cancellation = options.cancellation};
   GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Model> draft, Model::Load(options.draft, own));
@@ -123,11 +124,13 @@ absl::Status Model::LoadWeights(const WeightSource& source, const LoadOptions& o
                           facts.device_name, "), with a context of ", context()));
   info_.load_seconds = std::chrono::duration<double>(Clock::now() - start).count();
   const auto page_bytes = static_cast<int64_t>(CacheLayout(spec).page_bytes());
-  SchedulerOptions scheduling{.vocabulary = spec.vocabulary,
-                              .chunk = plan.chunk,
-                              .pages = {page_bytes, *plan.executor.parking_bytes / page_bytes,
-                                        plan.idle_bytes / page_bytes},
-                              .new_drafter = std::move(new_drafter)};
+  SchedulerOptions scheduling{
+      .vocabulary = spec.vocabulary,
+      .chunk = plan.chunk,
+      .shared_chunk = plan.shared_chunk,
+      .pages = {page_bytes, *plan.executor.parking_bytes / page_bytes, plan.idle_bytes / page_bytes,
+                options.kept_tokens / kPagePositions},
+      .new_drafter = std::move(new_drafter)};
   GLYD_ASSIGN_OR_RETURN(engine_, Engine::Start(std::move(executor), std::move(scheduling), log_));
   return absl::OkStatus();
 }

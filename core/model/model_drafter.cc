@@ -14,6 +14,7 @@ class ModelDrafter : public Drafter {
   ModelDrafter(std::shared_ptr<Model> model, const Request& reply, int vocabulary)
       : sequence_(std::move(model)), vocabulary_(vocabulary) {
     const int own_vocabulary = sequence_.model().vocabulary();
+    options_.cache_scope = reply.scope;
     like_reply_.sampling = reply.sampling;
     like_reply_.sampling.alternatives = 0;
     if (reply.sampling.top_k >= own_vocabulary) like_reply_.sampling.top_k = 0;
@@ -46,7 +47,8 @@ class ModelDrafter : public Drafter {
     Request request = like_reply_;
     const bool far_behind = sequence_.size() - sequence_.contents().cached > kShortRead;
     request.max_tokens = far_behind ? 1 : count;
-    GLYD_ASSIGN_OR_RETURN(const auto job, sequence_.Start(std::move(request), {}, std::nullopt));
+    GLYD_ASSIGN_OR_RETURN(const auto job,
+                          sequence_.Start(std::move(request), options_, std::nullopt));
     if (far_behind) {
       catching_up_ = job;
       return absl::OkStatus();
@@ -63,6 +65,7 @@ class ModelDrafter : public Drafter {
   Sequence sequence_;
   const int vocabulary_;
   Request like_reply_;
+  CallOptions options_;
   std::shared_ptr<Job> catching_up_;
   bool failed_ = false;
 };

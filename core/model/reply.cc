@@ -24,6 +24,7 @@ absl::Status Reply::Start(Sequence::Lease sequence, const Prompt& prompt,
   const size_t length = prompt.tokens ? prompt.tokens->size() : sequence->size();
   GLYD_RETURN_IF_ERROR(model_->CheckLength(length));
   facts_.prompt_tokens = static_cast<int>(length);
+  facts_.dropped_turns = prompt.chat ? prompt.chat->dropped_turns : 0;
   const int room = model_->context() - facts_.prompt_tokens;
   if (!options.max_tokens || *options.max_tokens > room) at_limit_ = Finish::kContext;
 

@@ -32,6 +32,7 @@ struct Piece {
 struct ReplyFacts {
   int prompt_tokens = 0;
   int reused_tokens = 0;
+  int dropped_turns = 0;
   int reply_tokens = 0;
   int64_t seed = 0;
   double first_token_seconds = 0;

@@ -6,10 +6,20 @@
 #include "absl/cleanup/cleanup.h"
 
 namespace glyd {
+namespace {
+
+constexpr int kLeased = -1;
+
+absl::Status InUse() {
+  return errors::Busy("the sequence is in use, by another call or an unfinished stream");
+}
+
+}  // namespace
 
 absl::StatusOr<Sequence::Lease> Sequence::Borrow(const std::shared_ptr<Sequence>& sequence) {
-  if (!sequence->busy_.exchange(true)) return Lease(sequence.get(), {sequence});
-  return errors::Busy("the sequence is in use, by another call or an unfinished stream");
+  int users = 0;
+  if (!sequence->users_.compare_exchange_strong(users, kLeased)) return InUse();
+  return Lease(sequence.get(), {sequence});
 }
 
 absl::StatusOr<std::shared_ptr<Sequence>> Sequence::New(std::shared_ptr<Model> model) {
@@ -69,6 +79,11 @@ absl::Status Sequence::Rewind(size_t count) {
 }
 
 absl::StatusOr<std::shared_ptr<Sequence>> Sequence::Fork() {
+  int users = users_;
+  do {
+    if (users == kLeased) return InUse();
+  } while (!users_.compare_exchange_weak(users, users + 1));
+  const absl::Cleanup leave = [this] { --users_; };
   GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Sequence> fork, New(model_));
   fork->contents_ = contents_;
   GLYD_RETURN_IF_ERROR(model_->engine().Call([&](Scheduler& scheduler) {
@@ -89,11 +104,15 @@ absl::StatusOr<std::shared_ptr<Job>> Sequence::Start(
   request.cache = cache_;
   request.tokens = next.tokens;
   request.cached = next.cached;
+  if (options.reuse && model_->info().plan.shared_chunk > 0) request.scope = options.cache_scope;
   request.sampling.reply_start = next.reply_start;
   request.cancellation = options.cancellation;
   const std::shared_ptr<Job> job(new Job(std::move(request)), DeleteUnlessInherited());
   GLYD_RETURN_IF_ERROR(model_->engine().Submit(job));
   contents_ = std::move(next);
+  // If the job is stopped, the next one goes on after its last whole chunk.
+  const int chunk = model_->info().plan.chunk;
+  contents_.cached += (size() - 1 - contents_.cached) / chunk * chunk;
   // A cancellation that came before the job had nobody to tell.
   if (job->stopped()) job->Announce();
   return job;

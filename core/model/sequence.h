@@ -12,26 +12,27 @@
 
 namespace glyd {
 
-// One user at a time calls its functions: the holder of its lease, where it is shared. A failed
-// call leaves the tokens as they were.
+// One user at a time calls its functions, other than Fork: the holder of its lease, where it is
+// shared. A failed call leaves the tokens as they were.
 class Sequence {
  public:
   struct Contents {
     std::vector<int32_t> tokens;
-    // The cache is valid for this many tokens. It counts only work that the caller has seen end, so
-    // the bits that follow do not depend on how far the engine had run ahead. It is an upper bound:
-    // the engine goes on from Cache::ResumePoint(cached).
+    // The cache is valid for this many tokens. It counts a prompt's last chunk and a reply's tokens
+    // only once the caller has seen them end, so the bits that follow do not depend on how far the
+    // engine had run ahead. It is an upper bound: the engine goes on from
+    // Cache::ResumePoint(cached).
     int cached = 0;
     int reply_start = 0;  // the tokens from here on were generated
   };
 
   struct EndLease {
     std::shared_ptr<Sequence> sequence;
-    void operator()(Sequence* leased) const { leased->busy_ = false; }
+    void operator()(Sequence* leased) const { leased->users_ = 0; }
   };
   using Lease = std::unique_ptr<Sequence, EndLease>;
 
-  // kBusy while there is another lease.
+  // kBusy while there is another lease, or a Fork.
   static absl::StatusOr<Lease> Borrow(const std::shared_ptr<Sequence>& sequence);
 
   static absl::StatusOr<std::shared_ptr<Sequence>> New(std::shared_ptr<Model> model);
@@ -45,6 +46,7 @@ class Sequence {
   absl::Status Set(absl::Span<const int32_t> tokens);
   absl::Status Append(absl::Span<const int32_t> tokens);
   absl::Status Rewind(size_t count);
+  // Any number of threads may call it at once. kBusy while there is a lease.
   absl::StatusOr<std::shared_ptr<Sequence>> Fork();
 
   // These wait for the engine. Logits fills whichever of its spans is not empty, as in a Request.
@@ -77,7 +79,7 @@ class Sequence {
   const std::shared_ptr<Model> model_;
   const std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();  // for the engine's thread
   Contents contents_;
-  std::atomic<bool> busy_ = false;
+  std::atomic<int> users_ = 0;          // the calls of Fork, or kLeased
   std::list<Engine::Task> free_cache_;  // made in advance, so that freeing needs no memory
 };
 

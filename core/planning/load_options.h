@@ -22,6 +22,7 @@ struct LoadOptions {
 
   // BEGIN generated load options, from core/api/options.toml
   int chunk = 0;
+  int kept_tokens = 16384;
   bool round_to_bf16 = false;
   std::string draft;
   bool measure_speed = false;

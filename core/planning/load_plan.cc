@@ -19,6 +19,16 @@ constexpr int kCpuChunk = 256;
 // What a GPU that is not there is taken for: the kernels that every supported one runs.
 constexpr int kPortableCapability = 80;
 
+// The most tokens of a prompt for which Glyd's own kernels do every product.
+int LongestOwnChunk(const Hardware& hardware, const ExecutorOptions& options) {
+  constexpr int kHopper = 90;
+  constexpr int kLongestPortableChunk = 256;
+  if (!hardware.capability) return kMaxChunk;
+  if (options.asks_for_cublaslt()) return 0;
+  const bool held_back = options.max_capability > 0 && options.max_capability < kHopper;
+  return hardware.capability == kHopper && !held_back ? kMaxChunk : kLongestPortableChunk;
+}
+
 struct Arrangement {
   Layout layout;
   bool host_embedding;
@@ -280,6 +290,7 @@ absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& opti
   Fitter(spec, std::move(draft), options, hardware).Complete(plan);
   plan.executor.device = device.gpu.value_or(0);
   if (plan.chunk == 0) plan.chunk = device.gpu ? kMaxChunk : kCpuChunk;
+  plan.shared_chunk = std::min(plan.chunk, LongestOwnChunk(hardware, plan.executor));
   return plan;
 }
 

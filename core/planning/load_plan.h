@@ -24,6 +24,7 @@ struct LoadPlan {
   ExecutorOptions executor;
   std::optional<ExecutorOptions> draft;  // a draft model's; the two share the limits between them
   int chunk = 0;
+  int shared_chunk = 0;            // the longest that cuBLASLt has no part in; 0 if it has in all
   int64_t idle_bytes = INT64_MAX;  // of the device, for the caches of idle sequences
   MemoryEstimate memory;           // with a draft model's
   std::optional<int64_t> available_bytes;

@@ -11,6 +11,7 @@ namespace glyd {
 namespace {
 
 constexpr int64_t kMaxConfigBytes = 64 << 20;
+constexpr char kContext[] = "chat request";
 
 struct NamedSource {
   std::string name;
@@ -112,19 +113,22 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
 }
 
 absl::StatusOr<RenderedChat> ChatTemplate::Render(std::string_view request, absl::Time now) const {
-  constexpr char kContext[] = "chat request";
   const absl::StatusOr<jinja::Value> keys = ReadChatRequest(request);
   if (!keys.ok()) return WithContext(keys.status(), kContext);
-  const jinja::Value* tools = jinja::Member(*keys, "tools");
+  return Render(*keys, now);
+}
+
+absl::StatusOr<RenderedChat> ChatTemplate::Render(const jinja::Value& keys, absl::Time now) const {
+  const jinja::Value* tools = jinja::Member(keys, "tools");
   if (!tools && !standard_) {
     return errors::BadArgument("this model's only chat template needs \"tools\"");
   }
   const Parsed& chosen = For(tools != nullptr);
   const TemplateHabits& its_habits = habits(tools != nullptr);
 
-  absl::StatusOr<RequestSettings> settings = ReadSettings(*keys, chosen.jinja);
+  absl::StatusOr<RequestSettings> settings = ReadSettings(keys, chosen.jinja);
   if (!settings.ok()) return WithContext(settings.status(), kContext);
-  auto conversation = Conversation::Of(*keys, its_habits, special_tokens_);
+  auto conversation = Conversation::Of(keys, its_habits, special_tokens_);
   if (!conversation.ok()) return WithContext(conversation.status(), kContext);
 
   const std::tm local_time = absl::ToTM(now, absl::LocalTimeZone());

@@ -44,6 +44,8 @@ class ChatTemplate {
   // passes a limit is kPastLimit. `now` is the time that the template's strftime_now()
   // shows, in the local zone.
   absl::StatusOr<RenderedChat> Render(std::string_view request, absl::Time now = absl::Now()) const;
+  // The same for what ReadChatRequest gave.
+  absl::StatusOr<RenderedChat> Render(const jinja::Value& keys, absl::Time now = absl::Now()) const;
 
   // Those of the template for a request with tools, or without. The first call finds them.
   const TemplateHabits& habits(bool with_tools) const;

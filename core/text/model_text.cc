@@ -1,6 +1,10 @@
 #include "core/text/model_text.h"
 
+#include <numeric>
+
+#include "core/text/conversation.h"
 #include "core/text/token_index.h"
+#include "core/text/turns.h"
 
 namespace glyd {
 
@@ -37,8 +41,35 @@ absl::StatusOr<RenderedChat> ModelText::RenderChat(std::string_view request) con
 
 absl::StatusOr<ChatRequest> ModelText::ReadChat(std::string_view request,
                                                 const TextOptions& options) const {
-  GLYD_ASSIGN_OR_RETURN(const Tokenizer* encoder, tokenizer());
+  GLYD_RETURN_IF_ERROR(tokenizer().status());
   GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, RenderChat(request));
+  return EncodeChat(std::move(rendered), options);
+}
+
+absl::StatusOr<ChatRequest> ModelText::ShortenChat(std::string_view request,
+                                                   const TextOptions& options,
+                                                   size_t most_tokens) const {
+  GLYD_ASSIGN_OR_RETURN(const jinja::Value keys, ReadChatRequest(request));
+  const Turns turns(keys);
+  const auto without = [&](int dropped) -> absl::StatusOr<ChatRequest> {
+    GLYD_ASSIGN_OR_RETURN(RenderedChat rendered, (*template_)->Render(turns.Without(dropped)));
+    GLYD_ASSIGN_OR_RETURN(ChatRequest chat, EncodeChat(std::move(rendered), options));
+    chat.dropped_turns = dropped;
+    return chat;
+  };
+  int too_few = 0;
+  int enough = turns.count() - 1;
+  while (enough - too_few > 1) {
+    const int middle = std::midpoint(too_few, enough);
+    GLYD_ASSIGN_OR_RETURN(const ChatRequest chat, without(middle));
+    (chat.prompt.size() <= most_tokens ? enough : too_few) = middle;
+  }
+  return without(turns.SteadyCut(enough));
+}
+
+absl::StatusOr<ChatRequest> ModelText::EncodeChat(RenderedChat rendered,
+                                                  const TextOptions& options) const {
+  GLYD_ASSIGN_OR_RETURN(const Tokenizer* encoder, tokenizer());
   WrittenPrompt& prompt = rendered.prompt;
   GLYD_ASSIGN_OR_RETURN(std::vector<int32_t> tokens,
                         options.trust_messages

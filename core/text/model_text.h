@@ -26,6 +26,7 @@ struct ChatRequest {
   std::string prefill;                      // the start of a message that goes on
   std::vector<Tool> tools;
   RequestSettings settings;
+  int dropped_turns = 0;
 };
 
 // How a model writes its turn of a chat.
@@ -51,6 +52,10 @@ class ModelText {
                                               const TextOptions& options) const;
   absl::StatusOr<RenderedChat> RenderChat(std::string_view request) const;
   absl::StatusOr<ChatRequest> ReadChat(std::string_view request, const TextOptions& options) const;
+  // For a request that ReadChat has found to be over `most_tokens`. It drops old turns until the
+  // prompt is not, or until only the last is left.
+  absl::StatusOr<ChatRequest> ShortenChat(std::string_view request, const TextOptions& options,
+                                          size_t most_tokens) const;
 
   // Found by the first call.
   const ReplyStyle& style() const;
@@ -63,6 +68,8 @@ class ModelText {
   const TokenIndex& token_index(int vocabulary) const;
 
  private:
+  absl::StatusOr<ChatRequest> EncodeChat(RenderedChat rendered, const TextOptions& options) const;
+
   // Too costly for each of many streams to make, and only a model that can run asks for it.
   struct LazyIndex {
     std::mutex mutex;

@@ -97,6 +97,11 @@ public sealed partial record LoadOptions
     /// needed. Default: 0.</summary>
     public long? MemoryBudget { get; init; }
 
+    /// <summary>The most tokens whose KV cache is kept after their sequences are freed, for later
+    /// calls with the same "cache_scope". It is within the memory budget, and is the first to go
+    /// when memory is short. Range: 0 to 16,777,216. Default: 16384.</summary>
+    public int? KeptTokens { get; init; }
+
     /// <summary>Whether to accept float32 and float16 weights that must be rounded to become bf16.
     /// Default: false.</summary>
     public bool? RoundToBf16 { get; init; }
@@ -130,6 +135,7 @@ public sealed partial record LoadOptions
         options.SetInt("context", ContextLength);
         options.SetInt("chunk", Chunk);
         options.SetInt("memory_budget", MemoryBudget);
+        options.SetInt("kept_tokens", KeptTokens);
         options.SetBool("round_to_bf16", RoundToBf16);
         options.SetText("draft", Draft);
         options.SetBool("measure_speed", MeasureSpeed);
@@ -192,6 +198,12 @@ public sealed partial record CallOptions
     /// rounding. Default: true.</summary>
     public bool? Reuse { get; init; }
 
+    /// <summary>Calls that give the same text here reuse each other's KV cache wherever their
+    /// prompts begin alike, even if their sequences differ or have been freed. They can tell from
+    /// that what the others' prompts begin with, so give each user, or each group that trusts its
+    /// members, its own scope. Empty shares nothing.</summary>
+    public string? CacheScope { get; init; }
+
     /// <summary>A JSON Schema for constrained decoding. The answer matches it, unless a limit on
     /// its length cuts it short.</summary>
     public string? Schema { get; init; }
@@ -210,6 +222,11 @@ public sealed partial record CallOptions
     /// calls are then part of the answer, with markers such as "&lt;think&gt;" left in. Default:
     /// false.</summary>
     public bool? RawText { get; init; }
+
+    /// <summary>Whether a chat that is too long for the context loses its oldest turns, instead of
+    /// failing. The system messages at its start and its last turn are always kept. Default:
+    /// false.</summary>
+    public bool? DropTurns { get; init; }
 
     /// <summary>Whether a saved sequence includes its KV cache. If not, the file holds only the
     /// tokens, and the cache is recomputed after the sequence is restored. Default: true.</summary>
@@ -250,10 +267,12 @@ public sealed partial record CallOptions
         options.SetInt("seed", Seed);
         options.SetInt("alternatives", Alternatives);
         options.SetBool("reuse", Reuse);
+        options.SetText("cache_scope", CacheScope);
         options.SetText("schema", Schema);
         options.SetText("tool_choice", ToolChoice);
         options.SetInt("max_thinking_tokens", MaxThinkingTokens);
         options.SetBool("raw_text", RawText);
+        options.SetBool("drop_turns", DropTurns);
         options.SetBool("save_cache", SaveCache);
         options.SetBool("add_special", AddSpecial);
         options.SetBool("parse_special", ParseSpecial);

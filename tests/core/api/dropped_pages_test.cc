@@ -121,6 +121,8 @@ TEST_P(DroppedPagesTest, ScoresSurviveLosingTheirCacheHalfway) {
   auto scored = std::async(std::launch::async, scores, +model_);
   spy_.WaitUntilHeld();
   const auto rival = Start(NewSequence(model_, RandomTokens(310, 2)), Options(Drawing(1)));
+  const glyd_piece* piece = nullptr;
+  Must(glyd_stream_next(rival, 0, &piece));  // a stream that is not read would give way
   spy_.Release();
   EXPECT_EQ(scored.get(), scores(roomy_));
   EXPECT_GT(FactsOf(model_).Int("dropped_pages"), 0);

@@ -130,6 +130,41 @@ TEST_P(FailureTest, EachHostAllocationOfARequestMayFail) {
   EXPECT_NEAR(LiveAllocations(), allocations, 3);
 }
 
+TEST_P(FailureTest, EachHostAllocationOfSharingAndOfDroppingTurnsMayFail) {
+  const std::string request = R"({"messages": [{"role": "user", "content": ")" +
+                              std::string(100, 'a') +
+                              R"("}, {"role": "assistant"}, {"role": "user", "content": ")" +
+                              std::string(120, 'b') + R"("}]})";
+  const auto chat = [&](glyd_model* model, const glyd_options* options) {
+    Owned<glyd_sequence> sequence;
+    Owned<glyd_stream> stream;
+    const glyd_piece* piece = nullptr;
+    const bool replied = tour_.Ok(glyd_sequence_new(model, sequence.out())) &&
+                         tour_.Ok(glyd_chat(sequence, request.c_str(), options, stream.out())) &&
+                         tour_.Ok(glyd_stream_next(stream, GLYD_FOREVER, &piece));
+    return replied ? glyd_piece_token(piece) : -1;
+  };
+  const Settings settings = Drawing(1) + Settings{{"drop_turns", 1}, {"temperature", 0.0}};
+  const int32_t expected = chat(Load({{"context", 192}}), Options(settings));
+  ASSERT_GE(expected, 0);
+  const int64_t allocations = LiveAllocations();
+  for (const bool lasting : {false, true}) {
+    const auto model = Load({{"context", 192}, {"kept_tokens", 128}});
+    chat(model, Options(settings));
+    for (int n = 0, failed = true; failed; n += Sized(1, 29)) {
+      const auto options = Options(settings + Settings{{"cache_scope", std::to_string(n)}});
+      FailAllocation(n, lasting);
+      int32_t token = chat(model, options);
+      if (token == expected) token = chat(model, options);
+      failed = StopFailingAllocations();
+      ASSERT_TRUE(token == expected || (failed && tour_.code() == GLYD_ERROR_MEMORY)) << n;
+      const Facts facts = FactsOf(model);
+      ASSERT_EQ(facts.Int("device_pages"), facts.Int("kept_pages"));
+    }
+  }
+  EXPECT_NEAR(LiveAllocations(), allocations, 3);
+}
+
 TEST_P(FailureTest, EachDeviceCallMayRunOutOfMemory) {
   for (int round = 0; round < 4; ++round) {
     const bool lasting = round % 2 == 1;
@@ -188,9 +223,11 @@ TEST_P(FailureTest, ALostDeviceEndsEveryStreamAndEveryLaterCall) {
     const auto idle = NewSequence(model, {1, 2});
     spy_.Hold("SetSampling");
     std::vector<Owned<glyd_stream>> streams;
-    for (int i = 0; i < 70; ++i) {
-      streams.push_back(Start(NewSequence(model, {1, 2, 3}), Options(Drawing(100))));
-    }
+    // With a callback they count as being read, so the blocking call waits behind them.
+    const auto options = Options(Drawing(100));
+    const glyd_wake_callback ignore = [](void*) {};
+    Must(glyd_options_on_wake(options, ignore, nullptr));
+    for (int i = 0; i < 70; ++i) streams.push_back(Start(NewSequence(model, {1, 2, 3}), options));
     auto blocked = std::async(std::launch::async,
                               [&] { return Take(glyd_sequence_compute(idle, nullptr)).code; });
     spy_.SetFault([&, spared = 10](const std::string& call) mutable {

@@ -195,7 +195,7 @@ TEST_P(HostTest, APromptOverTheContextAndAFullDeviceAreDistinctErrors) {
   EXPECT_EQ(outgrown, Generate(NewSequence(Load(), Join({kBegin}, Tokens(99, 'a'))), Drawing(29)));
 }
 
-TEST_P(HostTest, ACancelledPromptReturnsAtOnceAndLeavesNoTrace) {
+TEST_P(HostTest, ACancelledPromptReturnsAtOnceAndChangesNoLaterReply) {
   const ScratchFolder scratch;
   const auto folder = CopyChatModel(scratch);
   std::string config = ReadWholeFile(folder / "config.json");

@@ -148,6 +148,13 @@ impl crate::LoadOptions {
         self.with(Setting::Int("memory_budget", count(value)))
     }
 
+    /// The most tokens whose KV cache is kept after their sequences are freed, for later calls with
+    /// the same `cache_scope`. It is within the memory budget, and is the first to go when memory
+    /// is short. Range: 0 to 16,777,216. Default: 16384.
+    pub fn kept_tokens(self, value: usize) -> Self {
+        self.with(Setting::Int("kept_tokens", count(value)))
+    }
+
     /// Whether to accept float32 and float16 weights that must be rounded to become bf16. Default:
     /// false.
     pub fn round_to_bf16(self, value: bool) -> Self {
@@ -255,6 +262,14 @@ impl crate::Options {
         self.with(Setting::Int("reuse", value.into()))
     }
 
+    /// Calls that give the same text here reuse each other's KV cache wherever their prompts begin
+    /// alike, even if their sequences differ or have been freed. They can tell from that what the
+    /// others' prompts begin with, so give each user, or each group that trusts its members, its
+    /// own scope. Empty shares nothing.
+    pub fn cache_scope(self, value: &str) -> Self {
+        self.with(Setting::Text("cache_scope", value.into()))
+    }
+
     /// A JSON Schema for constrained decoding. The answer matches it, unless a limit on its length
     /// cuts it short.
     pub fn schema(self, value: &str) -> Self {
@@ -278,6 +293,12 @@ impl crate::Options {
     /// then part of the answer, with markers such as `<think>` left in. Default: false.
     pub fn raw_text(self, value: bool) -> Self {
         self.with(Setting::Int("raw_text", value.into()))
+    }
+
+    /// Whether a chat that is too long for the context loses its oldest turns, instead of failing.
+    /// The system messages at its start and its last turn are always kept. Default: false.
+    pub fn drop_turns(self, value: bool) -> Self {
+        self.with(Setting::Int("drop_turns", value.into()))
     }
 
     /// Whether a saved sequence includes its KV cache. If not, the file holds only the tokens, and
