@@ -570,6 +570,24 @@ GLYD_API glyd_error* GLYD_CALL glyd_sequence_restore(glyd_model* model, const ch
                                                      const glyd_options* options,
                                                      glyd_sequence** sequence);
 
+/* Like glyd_sequence_save, but the file also holds `request`, so that one file has a conversation's
+ * messages and their KV cache. `request` is a JSON object with a list of "messages", as for
+ * glyd_chat. It need not be the one that the sequence last answered. */
+GLYD_API glyd_error* GLYD_CALL glyd_chat_save(glyd_sequence* sequence, const char* request,
+                                              const char* path, const glyd_options* options);
+
+/* Creates a sequence and facts, which the caller frees, from a file that glyd_chat_save wrote. Any
+ * model can restore it. If the file is from another model, has more tokens than the context holds,
+ * or has a damaged KV cache, the sequence is empty and the log says why. The next glyd_chat then
+ * computes the whole prompt. Any other damage is GLYD_ERROR_DAMAGED, and a file without a request
+ * is GLYD_ERROR_ARGUMENT. It uses the cancellation in `options`.
+ *
+ * Chat facts:
+ *   "request"  text  the request that was saved */
+GLYD_API glyd_error* GLYD_CALL glyd_chat_restore(glyd_model* model, const char* path,
+                                                 const glyd_options* options,
+                                                 glyd_sequence** sequence, glyd_facts** facts);
+
 /* ---- Driving the loop yourself --------------------------------------------------------------- */
 
 /* These functions block until their result is ready, and use the cancellation in `options`. After

@@ -101,6 +101,33 @@ GLYD_API glyd_error* glyd_sequence_restore(glyd_model* model, const char* path,
   });
 }
 
+GLYD_API glyd_error* glyd_chat_save(glyd_sequence* sequence, const char* request, const char* path,
+                                    const glyd_options* options) {
+  return Use(sequence, options, [&](Sequence& held, const CallOptions& chosen) {
+    GLYD_REQUIRE(request);
+    GLYD_REQUIRE(path);
+    return SaveChat(held, request, path, chosen);
+  });
+}
+
+GLYD_API glyd_error* glyd_chat_restore(glyd_model* model, const char* path,
+                                       const glyd_options* options, glyd_sequence** sequence,
+                                       glyd_facts** facts) {
+  if (facts != nullptr) *facts = nullptr;
+  return AnswerWith(sequence, [&](glyd_sequence& made) -> absl::Status {
+    GLYD_REQUIRE(model);
+    GLYD_REQUIRE(path);
+    GLYD_REQUIRE(facts);
+    GLYD_ASSIGN_OR_RETURN(const CallOptions* chosen, CallOptionsOf(options));
+    GLYD_ASSIGN_OR_RETURN(SavedChat saved, RestoreChat(model->model, path, *chosen));
+    auto found = std::make_unique<glyd_facts>();
+    found->AddText("request", saved.request);
+    made.sequence = std::move(saved.sequence);
+    *facts = found.release();
+    return absl::OkStatus();
+  });
+}
+
 GLYD_API glyd_error* glyd_sequence_logits(glyd_sequence* sequence, const glyd_options* options,
                                           float* out, size_t capacity, size_t* count) {
   return Use(sequence, options, [&](Sequence& held, const CallOptions& chosen) -> absl::Status {

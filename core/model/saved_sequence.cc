@@ -7,8 +7,11 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <nlohmann/json.hpp>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "core/files/json_file.h"
 #include "core/files/os.h"
 #include "graphs/cache_layout.h"
 
@@ -18,12 +21,13 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::array<char, 8> kMagic = {'G', 'L', 'Y', 'D', 'S', 'E', 'Q', '\0'};
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kSequenceVersion = 2;
+constexpr uint32_t kChatVersion = 3;
 constexpr uint32_t kBf16Cache = 1;
 
 struct Header {
   std::array<char, 8> magic = kMagic;
-  uint32_t version = kVersion;
+  uint32_t version = kSequenceVersion;
   uint32_t cache_encoding = kBf16Cache;
   uint64_t fingerprint = 0;
   uint32_t tokens = 0;
@@ -32,13 +36,15 @@ struct Header {
   uint32_t position_bytes = 0;
   uint64_t vocabulary = 0;  // 0 without a tokenizer
   uint64_t arithmetic = 0;
+  uint64_t request_bytes = 0;
 };
-static_assert(sizeof(Header) == 56);
+static_assert(sizeof(Header) == 64);
 
 constexpr size_t kFirstVersionHeaderBytes = offsetof(Header, vocabulary);
 
 size_t HeaderBytes(const Header& header) {
-  return header.version == 1 ? kFirstVersionHeaderBytes : sizeof header;
+  if (header.version == 1) return kFirstVersionHeaderBytes;
+  return header.version == kSequenceVersion ? offsetof(Header, request_bytes) : sizeof header;
 }
 
 // What a file of this model says about it.
@@ -105,8 +111,9 @@ class Reader {
     return Named(errors::Damaged("the checksum of its ", name, " is wrong"));
   }
 
+  const std::filesystem::path& path() const { return file_.path(); }
   absl::Status Named(const absl::Status& status) const {
-    return WithContext(status, file_.path().string());
+    return WithContext(status, path().string());
   }
 
  private:
@@ -154,25 +161,37 @@ absl::StatusOr<bool> WriteCache(Sequence& sequence, const Header& header,
 }
 
 // As WriteCache.
-absl::StatusOr<bool> WriteFile(Sequence& sequence, const std::filesystem::path& path,
-                               const CallOptions& options) {
+absl::StatusOr<bool> WriteFile(Sequence& sequence, std::string_view request,
+                               const std::filesystem::path& path, const CallOptions& options) {
   if (options.save_cache) GLYD_RETURN_IF_ERROR(sequence.CountCached());
   const Sequence::Contents& contents = sequence.contents();
   Header header = HeaderFor(sequence.model());
   header.tokens = contents.tokens.size();
   header.cached = options.save_cache ? contents.cached : 0;
   header.reply_start = contents.reply_start;
+  header.request_bytes = request.size();
+  if (!request.empty()) header.version = kChatVersion;
 
   AtomicFile file(path);
   GLYD_RETURN_IF_ERROR(file.Open());
   Writer writer(file);
-  GLYD_RETURN_IF_ERROR(writer.Write(&header, sizeof header));
+  GLYD_RETURN_IF_ERROR(writer.Write(&header, HeaderBytes(header)));
   GLYD_RETURN_IF_ERROR(writer.Write(contents.tokens.data(), header.tokens * sizeof(int32_t)));
+  GLYD_RETURN_IF_ERROR(writer.Write(request.data(), request.size()));
   GLYD_RETURN_IF_ERROR(writer.EndSection());
   GLYD_ASSIGN_OR_RETURN(const bool whole, WriteCache(sequence, header, options, writer));
   GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
   if (whole) GLYD_RETURN_IF_ERROR(file.Commit());
   return whole;
+}
+
+absl::Status Save(Sequence& sequence, std::string_view request, const std::filesystem::path& path,
+                  const CallOptions& options) {
+  // Each try has less of the cache to write than the last.
+  for (bool saved = false; !saved;) {
+    GLYD_ASSIGN_OR_RETURN(saved, WriteFile(sequence, request, path, options));
+  }
+  return absl::OkStatus();
 }
 
 // Hands the sequence as many pages as there is room for, if they are `usable`, and checks them all.
@@ -191,19 +210,24 @@ absl::Status ReadCache(Sequence& sequence, const Header& header, bool usable,
   return reader.EndSection("cache");
 }
 
-// All that can be checked before the checksum, so that no size is trusted unchecked.
-absl::Status CheckHeader(const Header& header, int64_t file_bytes) {
+absl::Status CheckFormat(const Header& header) {
   if (header.magic != kMagic) return errors::Damaged("not a saved sequence");
-  if (header.version < 1 || header.version > kVersion) {
+  if (header.version < 1 || header.version > kChatVersion) {
     return errors::Unsupported("its format is version ", header.version,
-                               ", and this Glyd reads versions 1 to ", kVersion);
+                               ", and this Glyd reads versions 1 to ", kChatVersion);
   }
+  return absl::OkStatus();
+}
+
+// All that can be checked before the checksum, so that no size is trusted unchecked.
+absl::Status CheckSizes(const Header& header, int64_t file_bytes) {
   if (header.tokens > kMaxContext || header.cached > header.tokens ||
-      header.reply_start > header.tokens) {
+      header.reply_start > header.tokens || header.request_bytes > INT64_MAX) {
     return errors::Damaged("the counts in its header are impossible");
   }
   const uint64_t expected = HeaderBytes(header) + header.tokens * sizeof(int32_t) +
-                            uint64_t{header.cached} * header.position_bytes + 2 * sizeof(uint64_t);
+                            header.request_bytes + uint64_t{header.cached} * header.position_bytes +
+                            2 * sizeof(uint64_t);
   if (expected == static_cast<uint64_t>(file_bytes)) return absl::OkStatus();
   return errors::Damaged("it has ", file_bytes, " bytes, and its header describes ", expected);
 }
@@ -222,36 +246,38 @@ absl::Status CheckAgainstModel(const Header& header, const Header& own,
   return known.ok() ? known : errors::Damaged(known.message());
 }
 
-}  // namespace
-
-absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
-                          const CallOptions& options) {
-  // Each try has less of the cache to write than the last.
-  for (bool saved = false; !saved;) {
-    GLYD_ASSIGN_OR_RETURN(saved, WriteFile(sequence, path, options));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(std::shared_ptr<Model> model,
-                                                          const std::filesystem::path& path,
-                                                          const CallOptions& options) {
-  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-  GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Sequence> sequence, Sequence::New(model));
-  GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
-  Reader reader(file);
+// A file's first section.
+struct Front {
   Header header;
+  std::vector<int32_t> tokens;
+  std::string request;
+};
+
+absl::StatusOr<Front> ReadFront(const InputFile& file, Reader& reader) {
+  Front front;
+  Header& header = front.header;
   GLYD_RETURN_IF_ERROR(reader.Read(&header, kFirstVersionHeaderBytes));
-  GLYD_RETURN_IF_ERROR(reader.Named(CheckHeader(header, file.size())));
+  GLYD_RETURN_IF_ERROR(reader.Named(CheckFormat(header)));
   GLYD_RETURN_IF_ERROR(reader.Read(reinterpret_cast<char*>(&header) + kFirstVersionHeaderBytes,
                                    HeaderBytes(header) - kFirstVersionHeaderBytes));
+  GLYD_RETURN_IF_ERROR(reader.Named(CheckSizes(header, file.size())));
 
-  std::vector<int32_t> tokens(header.tokens);
-  GLYD_RETURN_IF_ERROR(reader.Read(tokens.data(), header.tokens * sizeof(int32_t)));
-  GLYD_RETURN_IF_ERROR(reader.EndSection("tokens"));
+  front.tokens.resize(header.tokens);
+  front.request.resize(header.request_bytes);
+  GLYD_RETURN_IF_ERROR(reader.Read(front.tokens.data(), header.tokens * sizeof(int32_t)));
+  GLYD_RETURN_IF_ERROR(reader.Read(front.request.data(), front.request.size()));
+  GLYD_RETURN_IF_ERROR(reader.EndSection(front.request.empty() ? "tokens" : "tokens and messages"));
+  return front;
+}
+
+absl::StatusOr<std::shared_ptr<Sequence>> ReadSequence(const std::shared_ptr<Model>& model,
+                                                       const Front& front,
+                                                       const CallOptions& options, Reader& reader) {
+  const Header& header = front.header;
   const Header own = HeaderFor(*model);
-  GLYD_RETURN_IF_ERROR(reader.Named(CheckAgainstModel(header, own, tokens, *model)));
-  sequence->Restore(std::move(tokens), static_cast<int>(header.reply_start));
+  GLYD_RETURN_IF_ERROR(reader.Named(CheckAgainstModel(header, own, front.tokens, *model)));
+  GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Sequence> sequence, Sequence::New(model));
+  sequence->Restore(front.tokens, static_cast<int>(header.reply_start));
 
   const bool known =
       header.cache_encoding == own.cache_encoding && header.position_bytes == own.position_bytes;
@@ -259,11 +285,73 @@ absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(std::shared_ptr<Model>
   const bool usable = known && header.version > 1 && header.arithmetic == own.arithmetic;
   if (known) GLYD_RETURN_IF_ERROR(ReadCache(*sequence, header, usable, options, reader));
   if (!usable && header.cached > 0) {
-    model->log().Write(LogLevel::kInfo, path.string() +
+    model->log().Write(LogLevel::kInfo, reader.path().string() +
                                             ": its cache may not be what this model would compute, "
                                             "and will be computed again");
   }
   return sequence;
+}
+
+// So that no save replaces a conversation with something that could not be read again.
+absl::Status CheckRequest(std::string_view request) {
+  const absl::StatusOr<JsonDocument> json = ParseJson(request);
+  if (json.status().code() == errors::kDamaged) {
+    return errors::BadArgument("the request: ", json.status().message());
+  }
+  GLYD_RETURN_IF_ERROR(json.status());
+  const auto messages = (*json)->find("messages");
+  if (messages != (*json)->end() && messages->is_array()) return absl::OkStatus();
+  return errors::BadArgument("the request has no list of messages");
+}
+
+}  // namespace
+
+absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
+                          const CallOptions& options) {
+  return Save(sequence, "", path, options);
+}
+
+absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(const std::shared_ptr<Model>& model,
+                                                          const std::filesystem::path& path,
+                                                          const CallOptions& options) {
+  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
+  GLYD_RETURN_IF_ERROR(model->CheckUsable());
+  GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  Reader reader(file);
+  GLYD_ASSIGN_OR_RETURN(const Front front, ReadFront(file, reader));
+  return ReadSequence(model, front, options, reader);
+}
+
+absl::Status SaveChat(Sequence& sequence, std::string_view request,
+                      const std::filesystem::path& path, const CallOptions& options) {
+  // Other JSON parsers refuse a byte-order mark.
+  if (request.starts_with("\xEF\xBB\xBF")) request.remove_prefix(3);
+  GLYD_RETURN_IF_ERROR(CheckRequest(request));
+  return Save(sequence, request, path, options);
+}
+
+absl::StatusOr<SavedChat> RestoreChat(const std::shared_ptr<Model>& model,
+                                      const std::filesystem::path& path,
+                                      const CallOptions& options) {
+  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
+  GLYD_RETURN_IF_ERROR(model->CheckUsable());
+  GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  Reader reader(file);
+  GLYD_ASSIGN_OR_RETURN(Front front, ReadFront(file, reader));
+  if (front.request.empty()) {
+    return reader.Named(errors::BadArgument("it is a saved sequence, and has no messages"));
+  }
+
+  // The next turn makes the tokens and the cache again from the messages.
+  auto restored = ReadSequence(model, front, options, reader);
+  const errors::Code code = restored.status().code();
+  if (code == errors::kBadArgument || code == errors::kPastContext || code == errors::kDamaged) {
+    model->log().Write(LogLevel::kWarning, absl::StrCat(restored.status().message(),
+                                                        "; only its messages are restored"));
+    restored = Sequence::New(model);
+  }
+  GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Sequence> sequence, std::move(restored));
+  return SavedChat{std::move(front.request), std::move(sequence)};
 }
 
 }  // namespace glyd

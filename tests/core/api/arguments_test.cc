@@ -76,6 +76,8 @@ TEST_P(ArgumentTest, NullInAnyPointerIsAnError) {
   EXPECT_NULLS_REFUSED(glyd_sequence_fork, sequence, &new_sequence);
   EXPECT_NULLS_REFUSED(glyd_sequence_save, sequence, "no/file", nullptr);
   EXPECT_NULLS_REFUSED(glyd_sequence_restore, model, "no/file", nullptr, &new_sequence);
+  EXPECT_NULLS_REFUSED(glyd_chat_save, sequence, kHello, "no/file", nullptr);
+  EXPECT_NULLS_REFUSED(glyd_chat_restore, model, "no/file", nullptr, &new_sequence, &new_facts);
   EXPECT_NULLS_REFUSED(glyd_sequence_logits, sequence, nullptr, floats, 9, &n);
   EXPECT_NULLS_REFUSED(glyd_sequence_sample, sequence, mask, 9, nullptr, ids);
   EXPECT_NULLS_REFUSED(glyd_logits, model, ids, 9, 9, nullptr, floats, 9, &n);

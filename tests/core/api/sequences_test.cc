@@ -26,9 +26,24 @@ class SequenceTest : public ApiTest {
     return glyd_sequence_restore(model, path_.c_str(), nullptr, restored_.out());
   }
 
+  std::string SaveChat(glyd_sequence* sequence, const std::string& request) {
+    Must(glyd_chat_save(sequence, request.c_str(), path_.c_str(), nullptr));
+    return ReadWholeFile(path_);
+  }
+  glyd_error* RestoreChat(glyd_model* model, const std::string& bytes) {
+    scratch_.Write(path_.filename(), bytes);
+    return glyd_chat_restore(model, path_.c_str(), nullptr, restored_.out(), facts_.out());
+  }
+  std::string RestoredRequest() {
+    const char* request = nullptr;
+    Must(glyd_facts_text(facts_, "request", &request));
+    return request;
+  }
+
   const ScratchFolder scratch_;
   const std::filesystem::path path_ = scratch_.path() / "会話 é.glydseq";
   Owned<glyd_sequence> restored_;
+  Owned<glyd_facts> facts_;
 };
 GLYD_ON_DEVICES(SequenceTest, kTestCpu, kTestCuda);
 
@@ -286,6 +301,67 @@ TEST_P(SequenceTest, AFileWithOtherTokenIdsIsRefused) {
   // Without a tokenizer, ids are only numbers.
   std::filesystem::remove(folder / "tokenizer.json");
   Must(Restore(Load({}, folder), file));
+}
+
+const std::string kSavedRequest =
+    R"({"messages": [{"role": "user", "content": "会話"}], "n": 1.0})";
+
+TEST_P(SequenceTest, ASavedChatGivesItsRequestAndGoesOnWithTheSameBits) {
+  const auto model = Load();
+  const auto sequence = NewSequence(model, RandomTokens(70, 1));
+  Generate(sequence, Drawing(10));
+  const std::string file = SaveChat(sequence, kSavedRequest);
+  EXPECT_EQ(file[8], 3);
+  EXPECT_EQ(file.substr(64 + 4 * 80, kSavedRequest.size()), kSavedRequest);
+  EXPECT_EQ(SaveChat(sequence, "\xEF\xBB\xBF" + kSavedRequest), file);
+
+  Must(Restore(model, file));
+  EXPECT_EQ(TokensOf(restored_), TokensOf(sequence));
+  Must(RestoreChat(model, file));
+  EXPECT_EQ(RestoredRequest(), kSavedRequest);
+  const Heard heard = Generate(restored_, Drawing(10));
+  EXPECT_EQ(heard.facts.Int("reused_tokens"), 79);
+  EXPECT_EQ(heard, Generate(sequence, Drawing(10)));
+}
+
+TEST_P(SequenceTest, ASavedChatKeepsItsMessagesWhereItsCacheIsOfNoUse) {
+  const auto model = Load();
+  const auto sequence = NewSequence(model, {5, 6, 7});
+  Must(glyd_sequence_compute(sequence, nullptr));
+  const std::string file = SaveChat(sequence, kSavedRequest);
+  std::string damaged_cache = file;
+  damaged_cache[file.size() - 20] ^= 1;
+  const auto expect_messages_alone = [&](glyd_model* into, const std::string& bytes) {
+    Must(RestoreChat(into, bytes));
+    EXPECT_EQ(RestoredRequest(), kSavedRequest);
+    EXPECT_EQ(TokensOf(restored_), Tokens());
+  };
+  expect_messages_alone(Load({}, "tests/data/models/llama"), file);
+  expect_messages_alone(Load({{"context", 2}}), file);
+  expect_messages_alone(model, damaged_cache);
+}
+
+TEST_P(SequenceTest, OnlyAWholeChatIsSavedOrRestored) {
+  const auto model = Load();
+  const auto sequence = NewSequence(model, {5, 6, 7});
+  EXPECT_TRUE(FailsWith(RestoreChat(model, Save(sequence)), GLYD_ERROR_ARGUMENT, "no messages"));
+
+  const std::string file = SaveChat(sequence, kSavedRequest);
+  for (const char* request :
+       {"", "{", "[]", "{}", R"({"messages": 1})", "{\"messages\": [\"\xff\"]}"}) {
+    EXPECT_TRUE(FailsWith(glyd_chat_save(sequence, request, path_.c_str(), nullptr),
+                          GLYD_ERROR_ARGUMENT, "the request"))
+        << request;
+  }
+  EXPECT_EQ(ReadWholeFile(path_), file);
+
+  // The last eight bytes are the checksum of the cache.
+  for (size_t i = 12; i < file.size() - 8; ++i) {
+    std::string flipped = file;
+    flipped[i] ^= '\x80';
+    EXPECT_TRUE(FailsWith(RestoreChat(model, flipped), GLYD_ERROR_DAMAGED, path_)) << i;
+    EXPECT_TRUE(FailsWith(RestoreChat(model, file.substr(0, i)), GLYD_ERROR_DAMAGED, path_)) << i;
+  }
 }
 
 TEST_P(SequenceTest, ASaveThatFailsLeavesTheOldFileAndNoOther) {

@@ -119,6 +119,12 @@ internal static unsafe partial class Native
     public static partial nint glyd_sequence_restore(ModelHandle model, string path, OptionsHandle options, out SequenceHandle sequence);
 
     [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]
+    public static partial nint glyd_chat_save(SequenceHandle sequence, string request, string path, OptionsHandle options);
+
+    [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]
+    public static partial nint glyd_chat_restore(ModelHandle model, string path, OptionsHandle options, out SequenceHandle sequence, out nint facts);
+
+    [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]
     public static partial nint glyd_sequence_logits(SequenceHandle sequence, OptionsHandle options, Span<float> items, nuint capacity, out nuint count);
 
     [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]

@@ -114,6 +114,8 @@ extern "C" {
     pub fn glyd_sequence_fork(sequence: *mut glyd_sequence, fork: *mut *mut glyd_sequence) -> *mut glyd_error;
     pub fn glyd_sequence_save(sequence: *mut glyd_sequence, path: *const c_char, options: *const glyd_options) -> *mut glyd_error;
     pub fn glyd_sequence_restore(model: *mut glyd_model, path: *const c_char, options: *const glyd_options, sequence: *mut *mut glyd_sequence) -> *mut glyd_error;
+    pub fn glyd_chat_save(sequence: *mut glyd_sequence, request: *const c_char, path: *const c_char, options: *const glyd_options) -> *mut glyd_error;
+    pub fn glyd_chat_restore(model: *mut glyd_model, path: *const c_char, options: *const glyd_options, sequence: *mut *mut glyd_sequence, facts: *mut *mut glyd_facts) -> *mut glyd_error;
     pub fn glyd_sequence_logits(sequence: *mut glyd_sequence, options: *const glyd_options, out: *mut f32, capacity: usize, count: *mut usize) -> *mut glyd_error;
     pub fn glyd_sequence_sample(sequence: *mut glyd_sequence, mask: *const u32, mask_words: usize, options: *const glyd_options, token: *mut i32) -> *mut glyd_error;
     pub fn glyd_logits(model: *mut glyd_model, tokens: *const i32, token_count: usize, prompt_count: usize, options: *const glyd_options, out: *mut f32, capacity: usize, count: *mut usize) -> *mut glyd_error;
