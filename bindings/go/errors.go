@@ -31,8 +31,13 @@ func (e *Error) Error() string { return "glyd: " + e.Message }
 // Is reports whether target is the error's [Code].
 func (e *Error) Is(target error) bool { return target == e.Code }
 
-// Unwrap returns the error of the context.Context, if the code is [ErrCancelled].
+// Unwrap returns the error of the context.Context, if the code is [ErrCancelled]. Otherwise it
+// returns that of encoding/json, if there is one.
 func (e *Error) Unwrap() error { return e.cause }
+
+func wrap(code Code, what string, cause error) error {
+	return &Error{Code: code, Message: what + ": " + cause.Error(), cause: cause}
+}
 
 // check copies and frees what a function of the library has returned.
 func check(failure *C.glyd_error) error {

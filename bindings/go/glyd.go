@@ -1,9 +1,12 @@
 // Package glyd runs language models from losslessly packed weights.
 //
-// Load a [Model], keep a [Sequence] for each conversation, and range over the pieces of each
-// [Stream]. Every method may be called from any goroutine. Close may be called again, in any order
-// and while other calls run; later calls fail with [ErrClosed]. The garbage collector closes what
-// you forget to, but it may run late, since it cannot see device memory.
+// Load a [Model], and keep a [Chat] for each conversation. For tokens, plain text and requests in
+// JSON, keep a [Sequence] instead, and range over the pieces of each [Stream].
+//
+// Every method may be called from any goroutine, but a Chat serves one at a time. Close may be
+// called again, in any order and while other calls run; later calls fail with [ErrClosed]. The
+// garbage collector closes what you forget to, but it may run late, since it cannot see device
+// memory.
 //
 // glyd.h lists the keys of [Facts], and explains the words used here.
 package glyd

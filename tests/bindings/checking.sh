@@ -50,6 +50,18 @@ sample() {
   awk -v fence="\`\`\`$2" 'inside && /^```/ { exit } inside; $0 == fence { inside = 1 }' "$root/docs/$1"
 }
 
+# samples PAGE FENCE: prints all of the page's blocks of that kind.
+samples() {
+  awk -v fence="\`\`\`$2" '/^```/ { inside = $0 == fence; next } inside' "$root/docs/$1"
+}
+
+# whole_program PAGE LANGUAGE LINE: prints the page's program, with its samples before that line.
+whole_program() {
+  sample "$1" "$2" | awk -v end="$3" '$0 == end { exit } 1'
+  samples "$1" "$2 continued"
+  sample "$1" "$2" | awk -v end="$3" '$0 == end { reached = 1 } reached'
+}
+
 # Enters an empty folder outside the checkout, in which the manual's model has its usual name.
 enter_project() {
   local model_folder=${GLYD_TEST_MODEL-}
@@ -66,4 +78,18 @@ answers() {
   reply=$(elsewhere env -u LD_LIBRARY_PATH "$@")
   echo "$reply"
   grep -q Paris <<< "$reply"
+}
+
+# samples_run COMMAND...: runs a whole_program in a folder that enter_project made.
+samples_run() {
+  local printed expected stand_in=Qwen/Qwen3-0.6B
+  mkdir -p "$stand_in"
+  ln -s "$PWD/$model"/* "$stand_in"
+  cp "$conformance/tools_template.jinja" "$stand_in/chat_template.jinja"
+  printed=$(answers "$@")
+  echo "$printed"
+  for expected in Paris Rome Madrid Tokyo '^[1-9][0-9]+ tokens came from the file' '^She lives in .' \
+    '^The model called weather for .'; do
+    grep -qE "$expected" <<< "$printed" || { echo "The samples did not print $expected" >&2 && return 1; }
+  done
 }

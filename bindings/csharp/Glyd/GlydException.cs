@@ -9,6 +9,9 @@ public sealed class GlydException : Exception
     internal GlydException(ErrorCode code, string message, Facts? facts = null)
         : base(message) => (Code, Facts) = (code, facts ?? new Facts([]));
 
+    internal GlydException(ErrorCode code, string what, Exception cause)
+        : base($"{what}: {cause.Message}", cause) => (Code, Facts) = (code, new Facts([]));
+
     /// <summary>The kind of failure. Test this, since the message's wording may change.</summary>
     public ErrorCode Code { get; }
 

@@ -26,6 +26,35 @@ public sealed partial class Model : IDisposable
         Calls.CollectText(0, (Span<byte> text, nuint room, out nuint count) =>
             Native.glyd_model_draw(_handle, text, room, out count));
 
+    /// <summary>Creates a chat that starts with these messages, such as a system message, or with none.</summary>
+    public Chat CreateChat(params Message[] messages)
+    {
+        var chat = new Chat(CreateSequence());
+        chat.Messages.AddRange(messages);
+        return chat;
+    }
+
+    /// <summary>
+    /// Opens a file that <see cref="Chat.Save"/> wrote, in any language. If the file's KV cache is of no use to this
+    /// model, the next reply computes it again.
+    /// </summary>
+    public Chat RestoreChat(string path, CallOptions? options = null, CancellationToken cancellationToken = default)
+    {
+        using var call = Call.With(options, cancellationToken);
+        call.Check(Native.glyd_chat_restore(_handle, path, call.Options, out SequenceHandle sequence, out nint facts));
+        var chat = new Chat(new(this, sequence));
+        try
+        {
+            RequestReader.Read(Facts.Take(0, facts).GetString("request")!, chat);
+            return chat;
+        }
+        catch
+        {
+            chat.Dispose();
+            throw;
+        }
+    }
+
     /// <summary>Creates an empty sequence. Keep one for each conversation.</summary>
     public Sequence CreateSequence()
     {

@@ -109,4 +109,10 @@ public sealed class Sequence : IDisposable
         call.Check(Native.glyd_sequence_sample(_handle, mask, (nuint)mask.Length, call.Options, out int token));
         return token;
     }
+
+    internal void SaveChat(string request, string path, CallOptions? options, CancellationToken token)
+    {
+        using var call = Call.With(options, token);
+        call.Check(Native.glyd_chat_save(_handle, request, path, call.Options));
+    }
 }

@@ -13,7 +13,8 @@ if (args.Length == 0)
 // Test frameworks are not part of the SDK. A test is a public method, and fails by throwing.
 Support.Tiny = args[0];
 const BindingFlags Tests = BindingFlags.Public | BindingFlags.Static;
-foreach (MethodInfo test in typeof(CallTests).GetMethods(Tests).Concat(typeof(LifetimeTests).GetMethods(Tests)))
+Type[] suites = [typeof(CallTests), typeof(ChatTests), typeof(LifetimeTests), typeof(SchemaTests)];
+foreach (MethodInfo test in suites.SelectMany(suite => suite.GetMethods(Tests)))
 {
     await (test.Invoke(null, null) as Task ?? Task.CompletedTask);
     Console.WriteLine($"passed {test.Name}");

@@ -1,6 +1,9 @@
 use std::collections::BTreeMap;
 
-/// Builds the JSON request of [`Sequence::chat`](crate::Sequence::chat). Text is escaped.
+use crate::json::Quoted;
+
+/// Builds the JSON request of [`Sequence::chat`](crate::Sequence::chat). Text is escaped. For
+/// typed messages that you can read, edit and save, use a [`Chat`](crate::Chat).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Conversation {
     messages: Vec<String>,
@@ -30,7 +33,7 @@ impl Conversation {
 
     /// Adds a message of any role, such as a `tool`'s result.
     pub fn message(&mut self, role: &str, text: &str) -> &mut Self {
-        self.message_json(&format!(r#"{{"role":{},"content":{}}}"#, quote(role), quote(text)))
+        self.message_json(&format!(r#"{{"role":{},"content":{}}}"#, Quoted(role), Quoted(text)))
     }
 
     /// Adds a message that is JSON already, such as [`Stream::message`](crate::Stream::message).
@@ -49,20 +52,8 @@ impl Conversation {
     pub fn to_json(&self) -> String {
         let mut request = format!(r#"{{"messages":[{}]"#, self.messages.join(","));
         for (name, json) in &self.variables {
-            request += &format!(",{}:{json}", quote(name));
+            request += &format!(",{}:{json}", Quoted(name));
         }
         request + "}"
     }
-}
-
-fn quote(text: &str) -> String {
-    let mut json = String::from('"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' => json.extend(['\\', character]),
-            '\0'..='\x1f' => json += &format!("\\u{:04x}", u32::from(character)),
-            _ => json.push(character),
-        }
-    }
-    json + "\""
 }

@@ -27,8 +27,12 @@ impl Error {
         &self.facts
     }
 
+    pub(crate) fn new(code: ErrorCode, message: String) -> Self {
+        Self { code, message, facts: Facts::default() }
+    }
+
     pub(crate) fn argument(message: String) -> Self {
-        Self { code: ErrorCode::Argument, message, facts: Facts::default() }
+        Self::new(ErrorCode::Argument, message)
     }
 }
 

@@ -7,6 +7,7 @@ use glyd_sys as sys;
 use crate::ffi::{c_text, collect, collect_text, Handle};
 use crate::load_options::LogFn;
 use crate::settings::Callback;
+use crate::waking::Relay;
 use crate::{Facts, LoadOptions, Options, Result, Sequence, Token};
 
 /// Weights on a device, a tokenizer and a chat template. Clones share them, on any threads.
@@ -20,6 +21,7 @@ struct Shared {
     handle: Handle<sys::glyd_model>,
     // After the handle, so that it is dropped once the library no longer calls it.
     _log: Option<Callback<LogFn>>,
+    relay: Relay,
 }
 
 type Loader = unsafe extern "C" fn(
@@ -45,7 +47,7 @@ impl Model {
         let handle = options.lend(name, |name, options| unsafe {
             Handle::new(sys::glyd_model_free, |out| load(name, options, out))
         })?;
-        Ok(Self(Arc::new(Shared { handle, _log: options.log.clone() })))
+        Ok(Self(Arc::new(Shared { handle, _log: options.log.clone(), relay: Relay::default() })))
     }
 
     /// Estimates the memory that [`Model::load`] would take with the same options. It reads only
@@ -188,7 +190,11 @@ impl Model {
         }
     }
 
-    fn raw(&self) -> *mut sys::glyd_model {
+    pub(crate) fn relay(&self) -> &Relay {
+        &self.0.relay
+    }
+
+    pub(crate) fn raw(&self) -> *mut sys::glyd_model {
         self.0.handle.raw()
     }
 }

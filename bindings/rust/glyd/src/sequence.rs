@@ -1,10 +1,11 @@
 use std::path::Path;
+use std::ptr;
 
 use glyd_sys as sys;
 
 use crate::error::check;
 use crate::ffi::{c_text, collect, Handle};
-use crate::{Model, Options, Result, Stream, Token};
+use crate::{Facts, Model, Options, Result, Stream, Token};
 
 /// The tokens of one conversation, together with their KV cache.
 ///
@@ -134,6 +135,36 @@ impl Sequence {
             check(sys::glyd_sequence_sample(self.raw(), first, words, options.raw(), &mut token))?
         };
         Ok(token)
+    }
+
+    pub(crate) fn save_chat(&self, request: &str, path: &Path, options: &Options) -> Result<()> {
+        let (request, path) = (c_text("the request", request)?, c_text("the path", path)?);
+        let options = options.to_raw()?;
+        // SAFETY: the arguments outlive the call.
+        unsafe {
+            check(sys::glyd_chat_save(self.raw(), request.as_ptr(), path.as_ptr(), options.raw()))
+        }
+    }
+
+    /// Also gives the saved request.
+    pub(crate) fn restore_chat(
+        model: &Model,
+        path: &Path,
+        options: &Options,
+    ) -> Result<(Self, String)> {
+        let (path, options) = (c_text("the path", path)?, options.to_raw()?);
+        let mut found = ptr::null_mut();
+        // SAFETY: on success it stores a new sequence and new facts.
+        unsafe {
+            let sequence = Self::receive(model, |out| {
+                sys::glyd_chat_restore(model.raw(), path.as_ptr(), options.raw(), out, &mut found)
+            })?;
+            let facts = Facts::receive(|out| {
+                *out = found;
+                ptr::null_mut()
+            })?;
+            Ok((sequence, facts.text("request").unwrap_or_default().into()))
+        }
     }
 
     fn raw(&self) -> *mut sys::glyd_sequence {

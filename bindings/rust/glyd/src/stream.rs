@@ -1,5 +1,7 @@
+use std::future::poll_fn;
 use std::iter::FusedIterator;
-use std::task::Poll;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{ptr, slice};
 
@@ -9,7 +11,8 @@ use crate::error::check;
 use crate::ffi::{collect_text, copy_text, Handle};
 use crate::options::WakeFn;
 use crate::settings::{count, Callback};
-use crate::{Facts, Finish, Model, Options, PieceKind, Result, Token};
+use crate::waking::Waiter;
+use crate::{Error, ErrorCode, Facts, Finish, Model, Options, PieceKind, Result, Token};
 
 /// A token that the model could have chosen instead of a piece's.
 #[derive(Clone, Debug, PartialEq)]
@@ -96,7 +99,8 @@ impl Piece {
     }
 }
 
-/// A reply that is being generated, as an iterator over its pieces. Dropping it stops the work.
+/// A reply that is being generated, as an iterator over its pieces. Async code calls
+/// [`Stream::next_async`] instead of `next`. Dropping it stops the work.
 ///
 /// A reply that fails yields the pieces that were made before the failure, and then its error,
 /// once.
@@ -106,7 +110,8 @@ pub struct Stream {
     handle: Handle<sys::glyd_stream>,
     // After the handle, so that they are dropped once the library no longer calls back.
     _wake: Option<Callback<WakeFn>>,
-    _model: Model,
+    waiter: Waiter,
+    model: Model,
     failed: bool,
 }
 
@@ -118,10 +123,43 @@ impl Stream {
         options: &Options,
         call: impl FnOnce(*const sys::glyd_options, &mut *mut sys::glyd_stream) -> *mut sys::glyd_error,
     ) -> Result<Self> {
+        let waiter = Waiter::default();
+        let (task, callback) = (waiter.clone(), options.wake.clone());
+        let options = options.clone().on_wake(move || {
+            task.wake();
+            if let Some(callback) = &callback {
+                callback.closure()();
+            }
+        });
         let raw = options.to_raw()?;
         // SAFETY: the caller's promise.
         let handle = unsafe { Handle::new(sys::glyd_stream_free, |out| call(raw.raw(), out))? };
-        Ok(Self { handle, _wake: options.wake.clone(), _model: model.clone(), failed: false })
+        Ok(Self { handle, _wake: options.wake, waiter, model: model.clone(), failed: false })
+    }
+
+    /// As [`Iterator::next`], under any executor. Dropping the future loses no piece.
+    pub async fn next_async(&mut self) -> Option<Result<Piece>> {
+        poll_fn(|context| Pin::new(&mut *self).poll_next(context)).await
+    }
+
+    /// The method of the `futures` crate's `Stream` trait, for `futures::stream::poll_fn`.
+    pub fn poll_next(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Piece>>> {
+        // Before the read, so that a piece which comes just after it still wakes the task.
+        let waiting = self.waiter.set(context.waker(), self.model.relay());
+        let poll = self.next_within(Duration::ZERO);
+        match waiting {
+            Err(cause) if poll.is_pending() => {
+                self.failed = true;
+                let message = format!("no thread could be started to wake the task: {cause}");
+                return Poll::Ready(Some(Err(Error::new(ErrorCode::Memory, message))));
+            }
+            _ if poll.is_ready() => self.waiter.clear(),
+            _ => {}
+        }
+        poll
     }
 
     /// As [`Iterator::next`], but `Pending` if nothing comes within `timeout`, which may be zero.
