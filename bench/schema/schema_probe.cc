@@ -1,11 +1,12 @@
 // Tries schemas for corpus.py, a line of JSON for each:
 //
 //   in    {"schema": "...", "texts": ["..."], "walks": 3}
-//   out   {"compile_ms": 0.1, "allowed": [true], "mask_ms": [0.02], "walks": ["..."]}, or {"error":
-//   "..."}
+//   out   {"compile_ms": 0.1, "allowed": [true], "mask_ms": [0.02], "mask_share": 0.01,
+//          "walks": ["..."]}, or {"error": "..."}
 //
-// With a tokenizer, it times the mask before each token of each text. A walk is a document made by
-// drawing bytes at random from those that are allowed.
+// With a tokenizer, it times the mask before each token of each text, and gives the largest share
+// of the limit on steps that one took. A walk is a document made by drawing bytes at random from
+// those that are allowed.
 #include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -17,6 +18,7 @@
 #include "bench/schema/measuring.h"
 #include "core/files/json_file.h"
 #include "core/text/schema/constraint.h"
+#include "core/text/schema/limits.h"
 
 namespace glyd::schema {
 namespace {
@@ -36,7 +38,8 @@ class Prober {
     const auto grammar = CompileSchema(request.at("schema").get<std::string>());
     if (!grammar.ok()) return Json{{"error", std::string(grammar.status().message())}};
     Json result = {{"compile_ms", MillisecondsSince(start)}};
-    const Matcher matcher(*grammar);
+    const Matcher matcher(*grammar, &meter_);
+    most_steps_ = 0;
     std::vector<bool> allowed;
     std::vector<double> times;
     for (const Json& text : request.at("texts")) {
@@ -50,6 +53,7 @@ class Prober {
     }
     result["allowed"] = allowed;
     result["mask_ms"] = times;
+    result["mask_share"] = static_cast<double>(most_steps_) / kMaxMaskSteps;
     result["walks"] = walks;
     return result;
   }
@@ -60,9 +64,11 @@ class Prober {
     if (tokenizer_ == nullptr) return matcher.Advance(text) && matcher.IsComplete();
     GLYD_ASSIGN_OR_RETURN(const std::vector<int32_t> ids, tokenizer_->Encode(text));
     for (const int32_t id : ids) {
+      const int64_t steps_left = meter_.left();
       const std::clock_t start = std::clock();
       matcher.FillMask(vocabulary_, absl::MakeSpan(mask_));
       times.push_back(MillisecondsSince(start));
+      most_steps_ = std::max(most_steps_, steps_left - meter_.left());
       if ((mask_[id / 32] >> id % 32 & 1) == 0) return false;
       if (!matcher.Advance(tokens_[id])) return errors::DeviceLost("a mask is wrong in " + text);
     }
@@ -98,6 +104,8 @@ class Prober {
   const std::vector<std::string_view> tokens_;
   const Vocabulary vocabulary_;
   std::vector<uint32_t> mask_;
+  Meter meter_;
+  int64_t most_steps_ = 0;
   std::mt19937 random_;
 };
 

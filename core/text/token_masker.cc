@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/text/schema/limits.h"
 #include "kernels/base/bf16.h"
 
 namespace glyd {
@@ -101,7 +102,7 @@ absl::StatusOr<std::shared_ptr<TokenMasker>> TokenMasker::For(
 }
 
 TokenMasker::TokenMasker(const TokenIndex& index, const Spelling& spelling, ReplyGrammar grammar)
-    : index_(index), spelling_(spelling), grammar_(std::move(grammar)), place_(grammar_) {}
+    : index_(index), spelling_(spelling), grammar_(std::move(grammar)), place_(grammar_, &meter_) {}
 
 // In free text a marker's own token may always come: only what follows it is constrained.
 bool TokenMasker::allows_any_token() const {
@@ -128,9 +129,16 @@ absl::Status TokenMasker::FillMask(TokenMask& mask) {
     const size_t begun = spelling_.form.thinking.close.text.starts_with(held) ? held.size() : 0;
     if (index_.closing[begun] >= 0) SetAllowed(mask, index_.closing[begun], true);
   } else {
+    meter_ = schema::Meter(schema::kMaxMaskSteps);
     place_.value() ? MaskValue(mask) : MaskText(mask);
     const bool may_end = place_.MayEnd();
     for (const int32_t token : end_tokens_) SetAllowed(mask, token, may_end);
+    if (std::exchange(meter_, schema::Meter()).left() < 0) {
+      return errors::PastLimit(
+          "the schema is too costly to follow here: finding the tokens that may come next takes "
+          "over ",
+          schema::kMaxMaskSteps, " steps. Give this value fewer patterns or alternatives");
+    }
   }
   if (!Intersect(mask, permitted_)) {
     return errors::BadArgument(

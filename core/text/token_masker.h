@@ -42,7 +42,8 @@ class TokenMasker {
   // How many of the next draws need no mask, whatever they turn out to be.
   int free_draws() const;
 
-  // The mask of the next draw, which is empty if it allows all. It fails if it would allow none.
+  // The mask of the next draw, which is empty if it allows all. It fails if it would allow none, or
+  // takes too much work.
   absl::Status FillMask(TokenMask& mask);
 
   // Takes a token that the mask allowed, and says whether nothing can follow it.
@@ -60,6 +61,7 @@ class TokenMasker {
   const TokenIndex& index_;
   const Spelling spelling_;
   const ReplyGrammar grammar_;
+  schema::Meter meter_;  // it has a limit only while a mask is being made
   ReplyMatcher place_;
   TokenMask permitted_;              // by the biases
   std::vector<int32_t> end_tokens_;  // the permitted ones

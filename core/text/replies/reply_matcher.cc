@@ -12,8 +12,8 @@ constexpr int kBlanksAfterCall = 2;
 
 }  // namespace
 
-ReplyMatcher::ReplyMatcher(const ReplyGrammar& grammar)
-    : grammar_(&grammar), splitter_(grammar.rules), kind_(splitter_.kind()) {}
+ReplyMatcher::ReplyMatcher(const ReplyGrammar& grammar, schema::Meter* meter)
+    : grammar_(&grammar), meter_(meter), splitter_(grammar.rules), kind_(splitter_.kind()) {}
 
 bool ReplyMatcher::Advance(const Stretch& stretch, bool last) {
   splitter_.Push(stretch, last, *this);
@@ -98,7 +98,7 @@ void ReplyMatcher::OnArguments(char byte) {
 }
 
 void ReplyMatcher::TakeInto(const std::shared_ptr<const schema::Grammar>& grammar, char byte) {
-  if (!value_) value_.emplace(grammar);
+  if (!value_) value_.emplace(grammar, meter_);
   refused_ |= !value_->Advance({&byte, 1});
   in_value_ |= !IsWhiteSpace(byte);
 }

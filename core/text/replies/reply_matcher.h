@@ -11,8 +11,8 @@ namespace glyd {
 // Whatever it has accepted can be completed. Cheap to copy.
 class ReplyMatcher final : private Splitter::Listener {
  public:
-  // `grammar` outlives the matcher.
-  explicit ReplyMatcher(const ReplyGrammar& grammar);
+  // Both outlive the matcher and its copies, which charge the work of schemas to `meter`.
+  explicit ReplyMatcher(const ReplyGrammar& grammar, schema::Meter* meter = nullptr);
 
   // False unless all of the text may come next. The matcher is then of no further use.
   [[nodiscard]] bool Advance(const Stretch& stretch, bool last = false);
@@ -43,6 +43,7 @@ class ReplyMatcher final : private Splitter::Listener {
   void TakeInto(const std::shared_ptr<const schema::Grammar>& grammar, char byte);
 
   const ReplyGrammar* grammar_;
+  schema::Meter* meter_;
   Splitter splitter_;
   PieceKind kind_;
   std::optional<schema::Matcher> value_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "core/text/schema/meter.h"
 #include "kernels/base/status.h"
 
 namespace glyd::schema {
@@ -90,7 +91,8 @@ class Vocabulary {
 // is cheap and independent; one Matcher serves one thread at a time.
 class Matcher {
  public:
-  explicit Matcher(std::shared_ptr<const Grammar> grammar);
+  // It and its copies charge their work to `meter`, if there is one.
+  explicit Matcher(std::shared_ptr<const Grammar> grammar, Meter* meter = nullptr);
 
   // False, and nothing changes, unless all of `bytes` may come next.
   [[nodiscard]] bool Advance(std::string_view bytes);
@@ -109,6 +111,7 @@ class Matcher {
 
  private:
   std::shared_ptr<const Grammar> grammar_;
+  Meter* meter_;
   std::shared_ptr<const State> state_;
 };
 

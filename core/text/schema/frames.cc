@@ -9,6 +9,11 @@
 namespace glyd::schema {
 namespace {
 
+// For a Meter.
+constexpr int kFrameSteps = 64;
+constexpr int kShapeSteps = 4;    // testing a shape, a member or a word
+constexpr int kNumberSteps = 64;  // testing a number against a shape
+
 template <class Test>
 Shapes Select(const Frame& frame, Test test) {
   Shapes selected;
@@ -37,7 +42,10 @@ bool IsWritten(const Frame& container, int64_t key) {
   return container.written && Contains(container.written->all, key);
 }
 
-std::shared_ptr<WrittenKeys> CopyOfWritten(const Frame& container) {
+std::shared_ptr<WrittenKeys> CopyOfWritten(const Frame& container, Meter& meter) {
+  if (const auto& written = container.written) {
+    meter.Spend(written->all.size() + kFrameSteps * written->texts.size());
+  }
   return std::make_shared<WrittenKeys>(container.written ? *container.written : WrittenKeys());
 }
 
@@ -46,8 +54,8 @@ void Insert(int64_t key, std::vector<int64_t>& sorted) {
 }
 
 // With the current one.
-std::shared_ptr<const WrittenKeys> KeysOf(const Frame& object) {
-  const std::shared_ptr<WrittenKeys> keys = CopyOfWritten(object);
+std::shared_ptr<const WrittenKeys> KeysOf(const Frame& object, Meter& meter) {
+  const std::shared_ptr<WrittenKeys> keys = CopyOfWritten(object, meter);
   if (object.has_key) Insert(keys->last.emplace(object.slot), keys->all);
   if (object.key_text) keys->texts.emplace_back(object.slot, *object.key_text);
   return keys;
@@ -61,7 +69,7 @@ const char* EndMark(const Frame& container, bool is_key) {
   return nullptr;
 }
 
-void AllowOtherKeys(const Shape& object, const Language& names, Frame& key) {
+void AllowOtherKeys(const Shape& object, const Language& names, Frame& key, Meter& meter) {
   Texts& texts = key.texts;
   if (!names) {
     texts.free_length = kNoBound;
@@ -70,6 +78,7 @@ void AllowOtherKeys(const Shape& object, const Language& names, Frame& key) {
   Track track = {names.get()};
   if (names->is_scarce()) {
     const CompiledSchema& schema = *key.schema;
+    meter.Spend(kFrameSteps * (key.written->texts.size() + object.members.size()));
     for (const auto& [id, text] : key.written->texts) track.taken.push_back(text);
     for (const Member& member : object.members) {
       track.taken.push_back(schema.dictionary[schema.place_in_dictionary[member.name]].text);
@@ -80,12 +89,14 @@ void AllowOtherKeys(const Shape& object, const Language& names, Frame& key) {
   const auto is_same = [&](const Track& other) {
     return other.automaton == track.automaton && other.taken == track.taken;
   };
+  meter.Spend(texts.tracks.size());
   if (std::ranges::none_of(texts.tracks, is_same)) texts.tracks.push_back(std::move(track));
 }
 
 }  // namespace
 
 Frame& ValueReader::NewFrame(const Frame& parent, Kind kind) {
+  meter_.Spend(kFrameSteps);
   Frame& frame = *frames_.emplace_back(std::make_shared<Frame>());
   frame.schema = parent.schema;
   frame.parent = parent.shared_from_this();
@@ -99,7 +110,9 @@ Frame* ValueReader::Open(const Frame& container, Kind kind) {
   for (size_t i = 0; i < container.shapes.size(); ++i) rules.push_back(CurrentRule(container, i));
   SortDistinct(rules);
   Shapes shapes;
+  meter_.Spend(kShapeSteps * container.shapes.size());
   for (const RuleId rule : rules) {
+    meter_.Spend(kShapeSteps * container.schema->rules[rule].shapes.size());
     for (const ShapeId id : container.schema->rules[rule].shapes) {
       const Shape& shape = container.shape(id);
       if (shape.kind != kind || shape.height > kMaxDepth - container.depth) continue;
@@ -114,6 +127,7 @@ Frame* ValueReader::Open(const Frame& container, Kind kind) {
 }
 
 Frame& ValueReader::Copy(const Frame& old, Shapes shapes) {
+  meter_.Spend(kFrameSteps + kShapeSteps * old.shapes.size());
   Frame& frame = *frames_.emplace_back(std::make_shared<Frame>(old));
   frame.shapes = std::move(shapes);
   return frame;
@@ -127,6 +141,7 @@ const Frame* ValueReader::OpenString(const Frame& container) {
   for (const ShapeId id : string->shapes) {
     const Shape& shape = string->shape(id);
     if (shape.words) {
+      meter_.Spend(shape.words->size());
       for (const WordId word : *shape.words) texts.AllowWord(*string->schema, word);
     } else if (shape.language) {
       texts.tracks.push_back({shape.language.get(), &shape});
@@ -139,16 +154,21 @@ const Frame* ValueReader::OpenString(const Frame& container) {
 
 const Frame* ValueReader::OpenKey(const Frame& object) {
   Frame& key = NewFrame(object, Kind::kString);
-  key.written = KeysOf(object);
+  key.written = KeysOf(object, meter_);
   key.texts.is_key = true;
   key.texts.end_mark = EndMark(object, /*is_key=*/true);
   for (const ShapeId id : object.shapes) {
     const Shape& shape = object.shape(id);
+    if (!meter_.Spend(kFrameSteps + kShapeSteps * TestsToForesee(shape, *key.written)))
+      return nullptr;
     Prospects prospects =
         Foresee(shape, *key.written, [&](RuleId rule) { return Fits(object, rule); });
     if (!prospects.may_grow()) continue;
     for (const WordId name : prospects.members) key.texts.AllowWord(*key.schema, name);
-    for (const OtherKeys* others : prospects.others) AllowOtherKeys(shape, others->names, key);
+    for (const OtherKeys* others : prospects.others) {
+      AllowOtherKeys(shape, others->names, key, meter_);
+      if (meter_.left() < 0) return nullptr;
+    }
     key.texts.is_recorded |= HasScarceKeys(shape);
     key.shapes.push_back(id);
     key.prospects.push_back(std::move(prospects));
@@ -163,6 +183,7 @@ const Frame* ValueReader::EndKey(const Frame& key, const Text& text) {
   Shapes shapes;
   std::vector<RuleId> values;
   for (size_t i = 0; i < key.shapes.size(); ++i) {
+    meter_.Spend(kShapeSteps + key.prospects[i].others.size() * (1 + key.texts.tracks.size() / 4));
     RuleId value = kNothing;
     if (const Member* member = key.shape(key.shapes[i]).Find(id)) {
       if (Contains(key.prospects[i].members, member->name)) value = member->value;
@@ -198,6 +219,7 @@ const Frame* ValueReader::NextItem(const Frame& array) {
 
 const Frame* ValueReader::EndString(const Frame& string, const Text& text) {
   const std::optional<WordId> word = text.Word(*string.schema);
+  meter_.Spend(string.shapes.size() * (kShapeSteps + string.texts.tracks.size() / 4));
   const auto holds = [&](const Shape& shape) {
     if (shape.words) return word && Contains(*shape.words, *word);
     return text.length() >= shape.least && text.length() <= shape.most &&
@@ -209,6 +231,7 @@ const Frame* ValueReader::EndString(const Frame& string, const Text& text) {
 const Frame* ValueReader::ExtendNumber(const Frame& number, uint8_t byte) {
   NumberText text = number.number;
   if (!text.Append(static_cast<char>(byte))) return nullptr;
+  meter_.Spend(kNumberSteps * number.shapes.size());
   Shapes shapes = Select(
       number, [&](const Shape& shape) { return text.CanReach(shape.numbers, shape.multiples); });
   if (shapes.empty()) return nullptr;
@@ -218,6 +241,7 @@ const Frame* ValueReader::ExtendNumber(const Frame& number, uint8_t byte) {
 }
 
 const Frame* ValueReader::EndNumber(const Frame& number) {
+  meter_.Spend(kNumberSteps * number.shapes.size());
   const auto holds = [&](const Shape& shape) {
     return number.number.Matches(shape.numbers, shape.multiples);
   };
@@ -225,12 +249,15 @@ const Frame* ValueReader::EndNumber(const Frame& number) {
 }
 
 const Frame* ValueReader::Close(const Frame& frame) {
+  for (const ShapeId id : frame.shapes) {
+    meter_.Spend(kShapeSteps * (1 + frame.shape(id).members.size()));
+  }
   if (frame.kind == Kind::kArray) {
     return EndValue(*frame.parent, Select(frame, [&](const Shape& shape) {
       return shape.least <= frame.slot + 1;
     }));
   }
-  const std::shared_ptr<const WrittenKeys> keys = KeysOf(frame);
+  const std::shared_ptr<const WrittenKeys> keys = KeysOf(frame, meter_);
   return EndValue(*frame.parent,
                   Select(frame, [&](const Shape& shape) { return MayClose(shape, *keys); }));
 }
@@ -249,7 +276,9 @@ const Frame* ValueReader::EndValue(const Frame& container, const Shapes& matched
   std::vector<RuleId> values;
   for (size_t i = 0; i < container.shapes.size(); ++i) {
     const RuleId rule = CurrentRule(container, i);
-    if (!Overlap(container.schema->rules[rule].shapes, matched)) continue;
+    const Shapes& wanted = container.schema->rules[rule].shapes;
+    meter_.Spend(kShapeSteps * std::min(wanted.size(), matched.size()));
+    if (!Overlap(wanted, matched)) continue;
     shapes.push_back(container.shapes[i]);
     values.push_back(rule);
   }
@@ -257,7 +286,7 @@ const Frame* ValueReader::EndValue(const Frame& container, const Shapes& matched
   Frame& frame = Copy(container, std::move(shapes));
   frame.values = std::move(values);
   if (!crosses_off) return &frame;
-  const std::shared_ptr<WrittenKeys> written = CopyOfWritten(container);
+  const std::shared_ptr<WrittenKeys> written = CopyOfWritten(container, meter_);
   for (const ShapeId id : matched) {
     if (is_once(id)) Insert(id, written->all);
   }

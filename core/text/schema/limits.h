@@ -17,6 +17,9 @@ inline constexpr int kMaxStates = 20'000;                  // of one automaton
 inline constexpr int64_t kMaxAutomatonSteps = 40'000'000;  // of building them all
 inline constexpr int kMaxDivisorDigits = 18;  // of multipleOf, before the point and after it
 
+// Of one mask, as a Meter counts them. Past this, the reply fails.
+inline constexpr int64_t kMaxMaskSteps = 32'000'000;
+
 // Of a text. What would go past one of these is masked.
 inline constexpr int kMaxDepth = 64;  // arrays and objects; the default limit of .NET's parser
 inline constexpr int kMaxWholeDigits = 38;

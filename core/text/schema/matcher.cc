@@ -20,6 +20,8 @@ struct Position {
 
 class Walker {
  public:
+  explicit Walker(Meter* meter) : meter_(meter ? *meter : unlimited_) {}
+
   Position StartOf(const Step* step) {
     return {.step = step, .cursor = step->schema ? reader_.Start(*step->schema) : Cursor()};
   }
@@ -74,6 +76,7 @@ class Walker {
   }
 
   void Mark(const Position& start, const Vocabulary::Index& index, absl::Span<uint32_t> mask) {
+    if (!meter_.Spend(mask.size())) return;
     const auto mark = [&](const std::vector<uint32_t>& allowed, const TokenTrie& others) {
       for (size_t i = 0; i < allowed.size(); ++i) mask[i] |= allowed[i];
       tail_ = nullptr;
@@ -116,8 +119,10 @@ class Walker {
     return reader_.Read(trial, byte);
   }
 
-  ValueReader reader_;
-  Lookahead lookahead_;
+  Meter unlimited_;
+  Meter& meter_;
+  ValueReader reader_{meter_};
+  Lookahead lookahead_{meter_};
   const CodeSet* tail_ = nullptr;  // of the slice that is being marked
 };
 
@@ -134,8 +139,9 @@ struct Matcher::State {
   std::vector<std::shared_ptr<const Frame>> frames;
 };
 
-Matcher::Matcher(std::shared_ptr<const Grammar> grammar) : grammar_(std::move(grammar)) {
-  Walker walker;
+Matcher::Matcher(std::shared_ptr<const Grammar> grammar, Meter* meter)
+    : grammar_(std::move(grammar)), meter_(meter) {
+  Walker walker(meter_);
   std::vector<Position> positions;
   for (const std::vector<Step>& steps : grammar_->alternatives)
     positions.push_back(walker.StartOf(steps.data()));
@@ -143,7 +149,7 @@ Matcher::Matcher(std::shared_ptr<const Grammar> grammar) : grammar_(std::move(gr
 }
 
 bool Matcher::Advance(std::string_view bytes) {
-  Walker walker;
+  Walker walker(meter_);
   std::vector<Position> positions = state_->positions;
   for (const char byte : bytes) {
     positions = walker.After(std::move(positions), byte);
@@ -154,14 +160,14 @@ bool Matcher::Advance(std::string_view bytes) {
 }
 
 bool Matcher::IsComplete() const {
-  Walker walker;
+  Walker walker(meter_);
   return std::any_of(state_->positions.begin(), state_->positions.end(),
                      [&](const Position& at) { return walker.MayEnd(at); });
 }
 
 bool Matcher::CanContinue() const {
   if (!IsComplete()) return true;
-  Walker walker;
+  Walker walker(meter_);
   for (int byte = 0; byte < 256; ++byte) {
     if (!walker.After(state_->positions, static_cast<uint8_t>(byte)).empty()) return true;
   }
@@ -170,7 +176,7 @@ bool Matcher::CanContinue() const {
 
 bool Matcher::FillMask(const Vocabulary& vocabulary, absl::Span<uint32_t> mask) const {
   std::fill(mask.begin(), mask.end(), 0);
-  Walker walker;
+  Walker walker(meter_);
   for (const Position& at : state_->positions) walker.Mark(at, *vocabulary.index_, mask);
   return std::any_of(mask.begin(), mask.end(), [](uint32_t word) { return word != 0; });
 }

@@ -120,6 +120,14 @@ Prospects Foresee(const Shape& object, const WrittenKeys& written,
   return Outlook(object, written, fits).Foresee(others, spare);
 }
 
+uint64_t TestsToForesee(const Shape& object, const WrittenKeys& written) {
+  uint64_t needs = 0;
+  for (const Member& member : object.members) needs += member.needs.size();
+  const bool counts_followers = needs > 0 && std::ssize(written.all) + 1 < object.least;
+  return (object.members.size() + needs) * (counts_followers ? object.members.size() : 1) +
+         object.others.size() * (1 + written.texts.size());
+}
+
 bool MayClose(const Shape& object, const WrittenKeys& written) {
   const auto has = [&](WordId name) { return Contains<int64_t>(written.all, name); };
   const auto is_content = [&](const Member& member) {

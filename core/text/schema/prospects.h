@@ -30,6 +30,9 @@ struct Prospects {
 Prospects Foresee(const Shape& object, const WrittenKeys& written,
                   absl::FunctionRef<bool(RuleId)> fits);
 
+// About the most members and keys that Foresee looks at.
+uint64_t TestsToForesee(const Shape& object, const WrittenKeys& written);
+
 bool MayClose(const Shape& object, const WrittenKeys& written);
 
 // Whether the keys that it has may leave no way to finish another.

@@ -7,6 +7,8 @@
 namespace glyd::schema {
 namespace {
 
+constexpr int kSearchSteps = 16;  // for a Meter: one search of a map or of a sorted list
+
 bool AnyBitIn(const std::vector<uint64_t>& bits, int32_t first, int32_t end) {
   if (bits.empty()) return false;
   for (int32_t at = first; at < end; at += 64 - at % 64) {
@@ -36,7 +38,9 @@ Text::Text(const CompiledSchema& schema, const Texts& texts) {
   for (const Track& track : texts.tracks) states_.push_back(track.automaton->start());
 }
 
-Text::Event Text::Read(const CompiledSchema& schema, const Texts& texts, uint8_t byte) {
+Text::Event Text::Read(const CompiledSchema& schema, const Texts& texts, uint8_t byte,
+                       Meter& meter) {
+  meter.Spend(states_.size() + recorded_.size() / 16);  // a mask has just copied both
   const CharacterReader::Event event =
       texts.is_raw() ? characters_.ReadRaw(byte) : characters_.Read(byte);
   if (event == CharacterReader::Event::kInvalid) return Event::kRefused;
@@ -46,7 +50,7 @@ Text::Event Text::Read(const CompiledSchema& schema, const Texts& texts, uint8_t
   if (event == CharacterReader::Event::kPartial) {
     if (is_alive) return Event::kTaken;
     for (const CodePoints possible : characters_.PossibleIfPlain()) {
-      if (!possible.empty() && MayGoOn(schema, texts, possible)) return Event::kTaken;
+      if (!possible.empty() && MayGoOn(schema, texts, possible, meter)) return Event::kTaken;
     }
     return Event::kRefused;
   }
@@ -57,7 +61,7 @@ Text::Event Text::Read(const CompiledSchema& schema, const Texts& texts, uint8_t
   }
   for (size_t i = 0; i < states_.size(); ++i) {
     states_[i] = texts.tracks[i].automaton->Next(states_[i], code);
-    is_alive = is_alive || HasRoom(texts.tracks[i], states_[i], {code, code});
+    is_alive = is_alive || HasRoom(texts.tracks[i], states_[i], {code, code}, meter);
   }
   ++length_;
   hash_ = Mix(hash_, code);
@@ -65,17 +69,20 @@ Text::Event Text::Read(const CompiledSchema& schema, const Texts& texts, uint8_t
   return is_alive ? Event::kTaken : Event::kRefused;
 }
 
-bool Text::MayGoOn(const CompiledSchema& schema, const Texts& texts, CodePoints next) const {
+bool Text::MayGoOn(const CompiledSchema& schema, const Texts& texts, CodePoints next,
+                   Meter& meter) const {
   const auto [first, end] = WordsWith(schema, next);
   if (AnyBitIn(texts.words, first, end)) return true;
   for (size_t i = 0; i < states_.size(); ++i) {
+    if (states_[i] == Automaton::kDead) continue;
     const Automaton& automaton = *texts.tracks[i].automaton;
     const Alphabet& alphabet = automaton.alphabet();
     for (size_t run = alphabet.RunOf(next.first);
          run < alphabet.starts.size() && alphabet.starts[run] <= next.last; ++run) {
+      if (!meter.Spend(2)) return false;
       const CodePoints some = {std::max(next.first, alphabet.Run(run).first),
                                std::min(next.last, alphabet.Run(run).last)};
-      if (HasRoom(texts.tracks[i], automaton.After(states_[i], alphabet.symbols[run]), some))
+      if (HasRoom(texts.tracks[i], automaton.After(states_[i], alphabet.symbols[run]), some, meter))
         return true;
     }
   }
@@ -98,11 +105,17 @@ std::pair<int32_t, int32_t> Text::WordsWith(const CompiledSchema& schema, CodePo
 }
 
 // Whether the text can be finished after one of `next`, each of which leads to `after`.
-bool Text::HasRoom(const Track& track, Automaton::State after, CodePoints next) const {
+bool Text::HasRoom(const Track& track, Automaton::State after, CodePoints next,
+                   Meter& meter) const {
   if (track.HasWayOn(after, length_ + 1)) return true;
   if (track.string || after == Automaton::kDead) return false;
+  meter.Spend(kSearchSteps + recorded_.size() / 4);
+  const std::u32string_view start(recorded_.data(), recorded_.size());
   const auto first_from = [&](char32_t character) {
-    return std::lower_bound(track.taken.begin(), track.taken.end(), recorded() + character);
+    return std::ranges::partition_point(track.taken, [&](std::u32string_view key) {
+      const int order = key.compare(0, start.size(), start);
+      return order != 0 ? order < 0 : key.size() == start.size() || key[start.size()] < character;
+    });
   };
   const int64_t keys = track.automaton->Count(after) * (next.last - next.first + 1);
   return keys > first_from(next.last + 1) - first_from(next.first);
@@ -135,9 +148,14 @@ bool Lookahead::AllowsAll(const Texts& texts, const Text& text, const CodeSet& s
   if (text.length() + count <= texts.free_length) return true;
   for (size_t i = 0; i < texts.tracks.size() && text.characters().is_plain(); ++i) {
     if (text.state(i) == Automaton::kDead) continue;
+    if (!meter_.Spend(kSearchSteps)) return false;
     const Track& track = texts.tracks[i];
     const auto [entry, is_new] = surveys_.try_emplace({&track, &set});
-    if (is_new) entry->second.symbols = track.automaton->alphabet().SymbolsOf(set);
+    if (is_new) {
+      const Alphabet& alphabet = track.automaton->alphabet();
+      meter_.Spend(4 * (kSearchSteps + alphabet.starts.size()));
+      entry->second.symbols = alphabet.SymbolsOf(set);
+    }
     if (AllowsAll(track, entry->second, text.state(i), text.length(), count)) return true;
   }
   return false;
@@ -152,9 +170,10 @@ bool Lookahead::AllowsAll(const Track& track, Survey& survey, Automaton::State s
     length = std::min(length, track.string->least);
   // Past this, trying each token is quicker.
   constexpr int kMostVisits = 20'000;
-  if (++survey.visits > kMostVisits) return false;
+  if (++survey.visits > kMostVisits || !meter_.Spend(kSearchSteps)) return false;
   Known& known = survey.places[length << 16 | state];
   if (count <= known.allowed || count >= known.refused) return count <= known.allowed;
+  meter_.Spend(2 * (kSearchSteps + survey.symbols.size()));
   const auto all_next = [&](auto test) {
     std::optional<Automaton::State> before;
     return std::all_of(survey.symbols.begin(), survey.symbols.end(), [&](int32_t symbol) {

@@ -47,7 +47,7 @@ class Text {
   Text() = default;
   Text(const CompiledSchema& schema, const Texts& texts);
 
-  Event Read(const CompiledSchema& schema, const Texts& texts, uint8_t byte);
+  Event Read(const CompiledSchema& schema, const Texts& texts, uint8_t byte, Meter& meter);
 
   // Whether it may still be one of the words, or on one of the tracks.
   bool FollowsWordOrTrack(const Texts& texts) const;
@@ -63,9 +63,10 @@ class Text {
   std::u32string recorded() const { return {recorded_.begin(), recorded_.end()}; }
 
  private:
-  bool MayGoOn(const CompiledSchema& schema, const Texts& texts, CodePoints next) const;
+  bool MayGoOn(const CompiledSchema& schema, const Texts& texts, CodePoints next,
+               Meter& meter) const;
   std::pair<int32_t, int32_t> WordsWith(const CompiledSchema& schema, CodePoints next) const;
-  bool HasRoom(const Track& track, Automaton::State after, CodePoints next) const;
+  bool HasRoom(const Track& track, Automaton::State after, CodePoints next, Meter& meter) const;
 
   CharacterReader characters_;
   int32_t first_word_ = 0;  // the part of the dictionary that starts with the text
@@ -79,6 +80,8 @@ class Text {
 // Finds where any characters of some set may come next, so that a mask need not try each token.
 class Lookahead {
  public:
+  explicit Lookahead(Meter& meter) : meter_(meter) {}
+
   // Whether every run of up to `count` characters from `set` may follow. It remembers `set` and
   // `texts` by their addresses.
   bool AllowsAll(const Texts& texts, const Text& text, const CodeSet& set, int count);
@@ -95,9 +98,10 @@ class Lookahead {
     std::unordered_map<int64_t, Known> places;  // by length and state
   };
 
-  static bool AllowsAll(const Track& track, Survey& survey, Automaton::State state, int64_t length,
-                        int count);
+  bool AllowsAll(const Track& track, Survey& survey, Automaton::State state, int64_t length,
+                 int count);
 
+  Meter& meter_;
   std::map<std::pair<const Track*, const CodeSet*>, Survey> surveys_;
 };
 

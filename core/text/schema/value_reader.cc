@@ -6,6 +6,8 @@
 namespace glyd::schema {
 namespace {
 
+constexpr int kByteSteps = 8;
+
 bool IsSpace(uint8_t byte) { return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r'; }
 
 bool IsGemma(const Frame& frame) { return frame.schema->notation == Notation::kGemma; }
@@ -26,6 +28,7 @@ Cursor ValueReader::Start(const CompiledSchema& schema) {
 }
 
 bool ValueReader::Read(Cursor& cursor, uint8_t byte) {
+  if (!meter_.Spend(kByteSteps)) return false;
   if (cursor.literal != nullptr) {
     if (byte != *cursor.literal) return false;
     if (*++cursor.literal == '\0') cursor.literal = nullptr;
@@ -34,7 +37,7 @@ bool ValueReader::Read(Cursor& cursor, uint8_t byte) {
   const Frame& frame = *cursor.frame;
   switch (cursor.expects) {
     case Expects::kRestOfText: {
-      const Text::Event event = cursor.text.Read(*frame.schema, frame.texts, byte);
+      const Text::Event event = cursor.text.Read(*frame.schema, frame.texts, byte, meter_);
       return event == Text::Event::kTaken || (event == Text::Event::kQuote && EndText(cursor));
     }
     case Expects::kRestOfNumber:

@@ -84,6 +84,8 @@ struct Cursor {
 // Owns the frames that it makes: a cursor that outlives it must take a share of its own.
 class ValueReader {
  public:
+  explicit ValueReader(Meter& meter) : meter_(meter) {}
+
   Cursor Start(const CompiledSchema& schema);
 
   // After false the cursor is of no more use.
@@ -136,6 +138,7 @@ class ValueReader {
     const Frame* next;
   };
 
+  Meter& meter_;
   std::vector<std::shared_ptr<Frame>> frames_;
   std::multimap<const Frame*, Made> made_;
 };

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "core/files/json_writer.h"
 #include "core/text/replies/message.h"
 #include "core/text/token_masker.h"
@@ -318,6 +319,22 @@ TEST_P(GuidedTest, AReplyIsWholeOrOutOfMemoryWhateverFails) {
     });
     ASSERT_TRUE(chat()) << n;
   }
+}
+
+TEST_P(GuidedTest, AMaskThatTakesTooMuchWorkFailsOnlyItsOwnReply) {
+  // To offer any one key, it must count those that could still follow.
+  std::string properties;
+  for (int i = 0; i < 3000; ++i) absl::StrAppend(&properties, i > 0 ? "," : "", "\"k", i, "\":{}");
+  const std::string costly = R"({"type": "object", "minProperties": 2500, "properties": {)" +
+                             properties + R"(}, "dependentRequired": {"k1": ["k2"]}})";
+  const auto model = Load();
+  const Settings modest = Seeded(1, {{"schema", kRecord}});
+  const Heard expected = Generate(NewSequence(model, {1}), modest);
+  const auto failing = Start(NewSequence(model, {1}), Options(Seeded(1, {{"schema", costly}})));
+  EXPECT_EQ(Generate(NewSequence(model, {1}), modest), expected);
+  const Outcome outcome = Listen(failing).error;
+  EXPECT_EQ(outcome.code, GLYD_ERROR_LIMIT);
+  EXPECT_THAT(outcome.message, HasSubstr("too costly"));
 }
 
 // With tokens that straddle markers.

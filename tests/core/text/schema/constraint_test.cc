@@ -156,6 +156,27 @@ TEST(Constraint, AMaskIsOverwrittenToItsEnd) {
   EXPECT_FALSE(matcher.FillMask(vocabulary, absl::MakeSpan(mask)));
 }
 
+TEST(Constraint, AMaskStopsSoonAfterItsMeterRunsOut) {
+  std::vector<std::string> words;
+  for (int i = 0; i < 20'000; ++i) words.push_back(std::to_string(i));
+  const Vocabulary vocabulary(std::vector<std::string_view>(words.begin(), words.end()));
+  const auto overdraft = [&](int patterns, int64_t steps) {
+    std::string schema = R"({"anyOf": [false)";
+    for (int i = 0; i < patterns; ++i) {
+      schema += R"(, {"type": "string", "pattern": "^[0-9]{0,5}x)" + std::to_string(i) + "$\"}";
+    }
+    Meter meter;
+    Matcher matcher(CompileSchema(schema + "]}").value(), &meter);
+    EXPECT_TRUE(matcher.Advance("\"1"));
+    std::vector<uint32_t> mask(vocabulary.mask_words());
+    meter = Meter(steps);
+    matcher.FillMask(vocabulary, absl::MakeSpan(mask));
+    return -meter.left();
+  };
+  EXPECT_LT(overdraft(2, 1'000'000), 0);
+  EXPECT_THAT(overdraft(900, 1'000'000), testing::AllOf(testing::Gt(0), testing::Lt(10'000)));
+}
+
 TEST(Constraint, AChoiceJoinsLiteralsAndSchemasWithTheirOwnRoots) {
   const std::string list = R"({"type": "array", "items": {"$ref": "#"}})";
   const std::vector<std::vector<Part>> calls = {

@@ -43,6 +43,15 @@ class CorpusTest(unittest.TestCase):
         self.assertGreaterEqual(len(accepted), 0.95 * len(cases))
         self.assertLessEqual(len(incomplete), 0.02 * len(accepted), incomplete)
 
+    def test_no_mask_comes_near_the_limit_on_work(self) -> None:
+        results = probe(
+            self.program,
+            [(case, valid_texts(case)) for case in cases_of("real-world")],
+            tokenizer=Path(DATA, "tokenizers", "qwen3"),
+        )
+        most = max(result.get("mask_share", 0) for result in results)
+        self.assertTrue(0 < most < 0.1, most)
+
     def test_no_invalid_instance_is_allowed(self) -> None:
         cases = cases_of("real-world") + cases_of("test-suite")
         results = probe(
