@@ -2,9 +2,10 @@
 # glyd_files is only plumbing (sizes, JSON, AtomicFile): models are reached through glyd.h alone.
 glyd_library(glyd_client FOLDERS client LINKS glyd_files PkgConfig::utf8proc)
 find_package(CLI11 REQUIRED)
+pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 
 glyd_sources(sources command)
 add_executable(glyd ${sources})
-target_link_libraries(glyd PRIVATE glyd_client glyd_shared CLI11::CLI11)
+target_link_libraries(glyd PRIVATE glyd_client glyd_shared CLI11::CLI11 PkgConfig::libedit)
 # Parsing flags takes no time, and optimising the parser takes half a minute.
 set_source_files_properties(command/main.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -4,12 +4,13 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 model=HuggingFaceTB/SmolLM2-135M-Instruct
+hf_package='huggingface_hub==2.*'
 
 # shellcheck disable=SC2034 # for the scripts that source this one
 {
   build_packages=(build-essential cmake ninja-build pkg-config libabsl-dev libmimalloc-dev
     libgtest-dev libgmock-dev libhwy-dev nlohmann-json3-dev libpcre2-dev libutf8proc-dev
-    libxxhash-dev libcli11-dev ccache python3-venv ca-certificates locales)
+    libxxhash-dev libcli11-dev libedit-dev ccache python3-venv ca-certificates locales)
   packaging_packages=(dpkg-dev file patchelf)
   test_packages=("${packaging_packages[@]}" git bubblewrap qemu-user libgtk-4-dev xvfb xauth xdotool
     dbus at-spi2-core python3-gi gir1.2-atspi-2.0 librsvg2-common fonts-dejavu-core)
@@ -71,7 +72,7 @@ fetch_model() {
     [[ -f $model_folder/$file ]] || model_folder=
   done
   [[ -z $model_folder ]] || return 0
-  python_tool hf 'huggingface_hub==2.*'
+  python_tool hf "$hf_package"
   # One file at a time needs no listing of the repository, which not every mirror serves.
   for file in "${files[@]}"; do
     model_folder=$("$build/venv/bin/hf" download --quiet "$model" "$file" < /dev/null)

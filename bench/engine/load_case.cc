@@ -10,10 +10,10 @@
 #include <fstream>
 
 #include "absl/strings/str_format.h"
-#include "bench/engine/scratch.h"
 #include "bench/support/stopwatch.h"
 #include "bench/synthetic/checkpoint_writer.h"
 #include "tools/client/console.h"
+#include "tools/client/scratch.h"
 
 namespace glyd::bench {
 namespace {
@@ -55,7 +55,7 @@ LoadCost LoadInFreshProcess(std::vector<std::string> arguments, const fs::path& 
 }
 
 void MeasureLoad(const Plan& plan, const Subject& subject, Record& record) {
-  const Scratch own_folder(plan.scratch);
+  const cli::Scratch own_folder(plan.scratch);
   const fs::path& scratch = own_folder.path();
   const fs::path folder = subject.synthetic ? scratch : subject.config_file.parent_path();
   const auto load = [&] { return LoadInFreshProcess(plan.arguments, folder, scratch / "figures"); };

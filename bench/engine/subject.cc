@@ -6,13 +6,13 @@
 #include <future>
 #include <vector>
 
-#include "bench/engine/scratch.h"
 #include "core/api/model_from_source.h"
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
 #include "core/planning/memory_estimate.h"
 #include "tools/client/console.h"
+#include "tools/client/scratch.h"
 
 namespace glyd::bench {
 namespace {
@@ -81,7 +81,7 @@ cli::Model Subject::Load(const cli::Settings& settings) const {
 }
 
 cli::Facts Subject::Estimate(const cli::Settings& settings) const {
-  std::optional<Scratch> scratch;
+  std::optional<cli::Scratch> scratch;
   if (synthetic) {
     std::filesystem::copy_file(config_file, scratch.emplace(plan.scratch).path() / "config.json");
   }

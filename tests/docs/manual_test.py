@@ -105,10 +105,8 @@ class SampleTest(CheckoutTest):
         if "--device cuda" in command and "no CUDA back end" in result.stderr:
             self.skipTest("this build has no CUDA")
         printed = result.stderr if result.returncode else result.stdout
-        instruction_set = re.compile(r"(?<=  cpu, ).*")
-        self.assertEqual(
-            instruction_set.sub("", printed), instruction_set.sub("", shown)
-        )
+        by_machine = re.compile(r"(?<=  cpu, ).*|Estimated decode speed.*\n")
+        self.assertEqual(by_machine.sub("", printed), by_machine.sub("", shown))
 
 
 if __name__ == "__main__":

@@ -56,7 +56,8 @@ void ExpectRefusal(const Outcome& outcome, int status, const std::string& words)
 }
 
 Terminal::Terminal(const std::string& arguments) {
-  const std::string line = "exec " + Program() + " " + arguments;
+  const std::string line =
+      "TERM=xterm EDITRC=/dev/null LC_ALL=C exec " + Program() + " " + arguments;
   child_ = forkpty(&master_, nullptr, nullptr, nullptr);
   if (child_ == 0) {
     execlp("bash", "bash", "-c", line.c_str(), nullptr);
@@ -72,6 +73,14 @@ Terminal::~Terminal() {
 
 void Terminal::Type(std::string_view keys) {
   EXPECT_EQ(write(master_, keys.data(), keys.size()), std::ssize(keys));
+}
+
+void Terminal::Signal(int number) const { EXPECT_EQ(kill(child_, number), 0); }
+
+bool Terminal::EchoesLines() const {
+  termios settings;
+  EXPECT_EQ(tcgetattr(master_, &settings), 0);
+  return (settings.c_lflag & ICANON) && (settings.c_lflag & ECHO);
 }
 
 bool Terminal::ReadMore() {

@@ -40,6 +40,11 @@ class Terminal {
 
   void Type(std::string_view keys);
 
+  void Signal(int number) const;
+
+  // Whether the terminal is in its usual mode, in which the system echoes and edits lines.
+  bool EchoesLines() const;
+
   // What is shown up to and including `text`. The test fails if that does not come.
   std::string ReadUntil(std::string_view text);
 

@@ -298,7 +298,6 @@ TEST(Command, AWrongCallExitsWith2AndNamesTheFault) {
       {kRun + "hi --seed 99999999999999999999", "--seed"},
       {kRun + "hi --stop ''", "--stop"},
       {kRun + "hi --raw --system s", "--system"},
-      {kRun + "hi --file f", "--file"},
       {logits + "1,,2", "not an id"},
       {logits + "259", "259"},
       {logits + "1,2 --prefill 3", "--prefill"},

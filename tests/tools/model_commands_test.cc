@@ -91,7 +91,7 @@ class InspectCommand : public testing::Test {
 };
 
 TEST_F(InspectCommand, GivesEachLayoutsBytes) {
-  const Json answer = GlydJson(on_cpu_);
+  const Json answer = GlydJson(on_cpu_ + " --memory-budget 1GiB");
   ASSERT_EQ(answer["parameters"], 8190735360);
   for (const auto& [layout, bits] :
        {std::pair("bf16", 16.0), {"12bit", 12.05}, {"smallest", 10.9}}) {
@@ -117,6 +117,13 @@ TEST_F(InspectCommand, ChoosesTheFastestLayoutThatFits) {
   EXPECT_EQ(tight["layouts"]["12bit"]["fits"], false);
   EXPECT_THAT(Glyd(short_of_12bit).out,
               HasSubstr("It fits, with layout smallest and a context of 1024"));
+}
+
+TEST_F(InspectCommand, EstimatesTheSpeedOfAModelThatFits) {
+  const std::string small = "inspect " + kModel + " --device cpu";
+  EXPECT_GT(GlydJson(small)["estimated_tokens_per_second"], 0);
+  EXPECT_THAT(Glyd(small).out, HasSubstr("Estimated decode speed: about "));
+  EXPECT_FALSE(GlydJson(small + " --memory-budget 1kB").contains("estimated_tokens_per_second"));
 }
 
 TEST_F(InspectCommand, SaysWhatIsShortAndStillSucceeds) {

@@ -14,6 +14,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "tools/client/console.h"
 #include "tools/client/handles.h"
 
@@ -81,6 +82,17 @@ inline std::string SizeToBytes(const std::string& size) {
   throw CLI::ValidationError("\"" + size + "\" is not a size such as 10.7GiB, 12GB or 4096");
 }
 
+// CLI11's own message lists the words backwards.
+inline std::string DescribeExtras(const CLI::App& app) {
+  std::vector<std::string> words = app.remaining(/*recurse=*/true);
+  std::erase(words, "--");
+  const std::string message = "not expected: " + absl::StrJoin(words, " ");
+  const auto is_flag = [](const std::string& word) { return word.starts_with('-'); };
+  if (app.get_subcommands().empty() || std::any_of(words.begin(), words.end(), is_flag))
+    return message;
+  return message + "\nPut quotes around a prompt or a name that has spaces: \"like this\".";
+}
+
 // The exit status, if the call was wrong or asked only for help.
 inline std::optional<int> Parse(CLI::App& app, int argc, char** argv) {
   try {
@@ -91,6 +103,9 @@ inline std::optional<int> Parse(CLI::App& app, int argc, char** argv) {
     app.exit(request, help);
     Print(help.str());
     return 0;
+  } catch (const CLI::ExtrasError&) {
+    Note("glyd: " + DescribeExtras(app) + "\nRun with --help for the commands and flags.");
+    return kExitWrongCall;
   } catch (const CLI::ParseError& error) {
     Note(std::string("glyd: ") + error.what() + "\nRun with --help for the commands and flags.");
     return kExitWrongCall;

@@ -34,6 +34,8 @@ struct Call {
 };
 
 void Run(const Call& call);
+void List(const Call& call);
+void Pull(const Call& call);
 void Tokenize(const Call& call);
 void Logits(const Call& call);
 void Perplexity(const Call& call);

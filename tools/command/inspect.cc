@@ -1,43 +1,32 @@
-// `glyd inspect`: whether a model will fit, from its config alone.
-
+// `glyd inspect`: whether a model will fit, and how fast it would be, from its config alone.
 #include "absl/strings/str_format.h"
 #include "core/base/show_size.h"
 #include "core/files/json_writer.h"
 #include "tools/client/console.h"
 #include "tools/command/commands.h"
+#include "tools/command/estimate.h"
 
 namespace glyd::cli {
 namespace {
 
 constexpr const char* kLayouts[] = {"bf16", "12bit", "smallest"};
 
-Facts Estimate(const std::string& model, const Settings& settings) {
-  return Make<Facts>(glyd_model_estimate, model.c_str(), MakeOptions(settings).get());
-}
-
-// A budget asks about a GPU of that size, even on a machine that has none.
-Settings ChooseDevice(const Call& call) {
-  const auto device = call.load.find("device");
-  const bool automatic = device == call.load.end() || device->second == Setting("auto");
-  if (!automatic || !call.load.contains("memory_budget")) return call.load;
-  Settings on_gpu = With(call.load, {{"device", "cuda"}});
-  try {
-    Estimate(call.model, on_gpu);
-    return on_gpu;
-  } catch (const Failure& failure) {
-    if (failure.code() != GLYD_ERROR_UNAVAILABLE) throw;
-    Note(std::string("glyd: these are the CPU's figures: ") + failure.what());
-    return call.load;
-  }
+template <class T>
+std::optional<T> FactIfKnown(auto read, const Facts& plan, const char* key) {
+  T value = 0;
+  glyd_error* const error = read(plan.get(), key, &value);
+  const bool known = error == nullptr;
+  glyd_error_free(error);
+  return known ? std::optional(value) : std::nullopt;
 }
 
 // There is no figure where the system does not tell its free memory.
 std::optional<int64_t> AvailableBytes(const Facts& plan) {
-  int64_t bytes = 0;
-  glyd_error* const error = glyd_facts_int(plan.get(), "available_bytes", &bytes);
-  const bool known = error == nullptr;
-  glyd_error_free(error);
-  return known ? std::optional(bytes) : std::nullopt;
+  return FactIfKnown<int64_t>(glyd_facts_int, plan, "available_bytes");
+}
+
+std::optional<double> Speed(const Facts& plan) {
+  return FactIfKnown<double>(glyd_facts_float, plan, "tokens_per_second");
 }
 
 JsonObject PlanToJson(const Facts& plan) {
@@ -63,6 +52,7 @@ void PrintJson(const std::string& model, const Settings& settings, const Facts& 
   JsonObject json = PlanToJson(plan);
   json.Text("device", TextFact(plan, "device")).Int("parameters", IntFact(plan, "parameters"));
   if (const auto available = AvailableBytes(plan)) json.Int("available_bytes", *available);
+  if (const auto speed = Speed(plan)) json.Float("estimated_tokens_per_second", *speed);
   Print(json.Object("weight_bytes", weight_bytes).Object("layouts", layouts).str() + "\n");
 }
 
@@ -92,8 +82,8 @@ std::string Verdict(const Facts& plan) {
 }  // namespace
 
 void Inspect(const Call& call) {
-  const Settings settings = ChooseDevice(call);
-  const Facts plan = Estimate(call.model, settings);
+  const Settings settings = ChooseDevice(call.model, call.load);
+  const Facts plan = Estimate(call.model, With(settings, {{"measure_speed", 1}}));
   if (call.json) return PrintJson(call.model, settings, plan);
   const std::optional<int64_t> available = AvailableBytes(plan);
   std::string text = absl::StrFormat(
@@ -104,7 +94,13 @@ void Inspect(const Call& call) {
   for (const char* layout : kLayouts) {
     text += Row(Estimate(call.model, With(settings, {{"layout", layout}})));
   }
-  Print(text + "\n" + Verdict(plan) + "\n");
+  text += "\n" + Verdict(plan) + "\n";
+  if (const auto speed = Speed(plan)) {
+    text +=
+        absl::StrFormat("Estimated decode speed: about %.*f tokens/s, from a short test here.\n",
+                        *speed < 10 ? 1 : 0, *speed);
+  }
+  Print(text);
 }
 
 }  // namespace glyd::cli

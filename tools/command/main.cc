@@ -1,12 +1,10 @@
 // The `glyd` command's flags. Those that set the library's options are in core/api/options.toml.
-#include <unistd.h>
-
-#include <filesystem>
 #include <limits>
 #include <string_view>
 
 #include "tools/client/option_flags.h"
 #include "tools/command/commands.h"
+#include "tools/command/process.h"
 
 namespace glyd::cli {
 namespace {
@@ -41,8 +39,9 @@ CLI::Option* AddFile(CLI::App& command, Call& call, const char* help) {
 
 void AddRun(CLI::App& app, Call& call) {
   CLI::App& run = AddModelCommand(app, "run", "Give one reply, or hold a conversation", call, Run);
-  CLI::Option* prompt = AddText(run, "PROMPT", call.prompt, "Without it, a conversation starts");
-  AddFile(run, call, "Read the prompt from a file; - is standard input")->excludes(prompt);
+  AddText(run, "PROMPT", call.prompt,
+          "It follows any piped text. Without it, a conversation starts");
+  AddFile(run, call, "The prompt, or the text that PROMPT follows; - is standard input");
   CLI::Option* raw = run.add_flag("--raw", call.raw, "Continue the text, with no chat template");
   AddText(run, "--system", call.system, "The system message")->excludes(raw);
   run.add_flag("--no-think", call.no_think, "Ask a reasoning model to answer at once")
@@ -54,6 +53,12 @@ void AddRun(CLI::App& app, Call& call) {
       ->excludes(raw);
   AddRunFlags(run, call.load, call.reply);
   AddLoadFlags(run, call.load);
+}
+
+void AddPull(CLI::App& app, Call& call) {
+  CLI::App& pull = AddCommand(app, "pull", "Download a model, if it would run here", call, Pull);
+  pull.add_option("MODEL", call.model, "Its owner/name on Hugging Face")->required();
+  AddLoadFlags(pull, call.load);
 }
 
 void AddTokenize(CLI::App& app, Call& call) {
@@ -97,28 +102,22 @@ void AddConversion(CLI::App& app, const char* name, const char* help, Call& call
   AddPackFlags(added, call.load);
 }
 
-// The benchmark reaches inside the library, so it is a program of its own, beside this one.
-[[noreturn]] void StartBenchmark(char** arguments) {
-  std::string program =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "glyd-bench";
-  arguments[0] = program.data();
-  execv(program.c_str(), arguments);
-  ThrowSystemError("cannot start " + program);
-}
-
 int Main(int argc, char** argv) {
-  if (argc > 1 && std::string_view(argv[1]) == "bench") StartBenchmark(argv + 1);
+  // The benchmark reaches inside the library, so it is a program of its own.
+  if (argc > 1 && std::string_view(argv[1]) == "bench") BecomeProgram("glyd-bench", argv + 1);
 
   CLI::App app("Runs language models from losslessly compressed weights.", "glyd");
   app.set_version_flag("--version", glyd_version());
   app.require_subcommand(0, 1);
   Call call;
   AddRun(app, call);
+  AddLoadFlags(AddCommand(app, "list", "List the downloaded models", call, List), call.load);
+  AddPull(app, call);
   AddTokenize(app, call);
   AddLogits(app, call);
   AddPerplexity(app, call);
   CLI::App& inspect = AddModelCommand(
-      app, "inspect", "Say whether a model will fit, from its config", call, Inspect);
+      app, "inspect", "Say whether a model will fit, and how fast it would be", call, Inspect);
   AddLoadFlags(inspect, call.load);
   AddConversion(app, "pack", "Write a model's files a third smaller, losslessly", call, Pack);
   AddConversion(app, "unpack", "Restore a packed model's original files", call, Unpack);

@@ -36,15 +36,24 @@ void RequireWritten(const absl::Status& status) {
   if (!status.ok()) throw Failure(GLYD_ERROR_FILE, "cannot write " + std::string(status.message()));
 }
 
-}  // namespace
-
-void WriteOutput(const std::string& path, std::initializer_list<std::string_view> pieces) {
-  if (IsStream(path)) return WriteStream(path, pieces);
-  AtomicFile file(path, AtomicFile::Readers::kAsBefore);
+void WriteFile(const std::string& path, std::initializer_list<std::string_view> pieces,
+               AtomicFile::Readers readers) {
+  AtomicFile file(path, readers);
   RequireWritten(file.Open());
   for (const std::string_view piece : pieces)
     RequireWritten(file.Write(piece.data(), piece.size()));
   RequireWritten(file.Commit());
+}
+
+}  // namespace
+
+void WriteOutput(const std::string& path, std::initializer_list<std::string_view> pieces) {
+  if (IsStream(path)) return WriteStream(path, pieces);
+  WriteFile(path, pieces, AtomicFile::Readers::kAsBefore);
+}
+
+void WritePrivateFile(const std::string& path, std::string_view text) {
+  WriteFile(path, {text}, AtomicFile::Readers::kOwner);
 }
 
 }  // namespace glyd::cli

@@ -1,9 +1,6 @@
-// The user's side of a conversation: typed lines, Ctrl-C, and asides.
+// The terminal and standard input: Ctrl-C, asides, and what is at the other end.
 #pragma once
 
-#include <csignal>
-#include <optional>
-#include <string>
 #include <string_view>
 
 namespace glyd::cli {
@@ -19,16 +16,18 @@ class CtrlC {
   bool pressed() const;
 
  private:
-  struct sigaction before_;
+  void (*before_)(int);
 };
 
 bool InputIsTerminal();
 
+// Whether standard input is a pipe or a file, and not a terminal, /dev/null or closed.
+bool InputIsPiped();
+
+// Whether reading `path` reads standard input.
+bool IsStandardInput(std::string_view path);
+
 // Writes to stderr, dimmed and with control characters spelt out if that is a terminal.
 void PrintAside(std::string_view text);
-
-// The next line of standard input, and those that a final backslash joins to it. It is empty where
-// Ctrl-C dropped it at a terminal, and absent at the end of the input.
-std::optional<std::string> ReadTurn();
 
 }  // namespace glyd::cli

@@ -1,23 +1,14 @@
 // A new, empty folder, removed with this object.
 #pragma once
 
-#include <cstdlib>
 #include <filesystem>
-#include <string>
 
-#include "tools/client/console.h"
-
-namespace glyd::bench {
+namespace glyd::cli {
 
 class Scratch {
  public:
   // In the temporary folder, if `parent` is empty.
-  explicit Scratch(const std::filesystem::path& parent) {
-    std::string folder =
-        (parent.empty() ? std::filesystem::temp_directory_path() : parent) / "glyd-bench-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) cli::ThrowSystemError("cannot make " + folder);
-    path_ = folder;
-  }
+  explicit Scratch(const std::filesystem::path& parent = {});
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {
@@ -31,4 +22,4 @@ class Scratch {
   std::filesystem::path path_;
 };
 
-}  // namespace glyd::bench
+}  // namespace glyd::cli

@@ -1,0 +1,200 @@
+// What people type, paste and pipe into `glyd run`, and the conversations that they save.
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "tests/support/testing.h"
+#include "tests/tools/command.h"
+
+namespace glyd {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr char kSavedChat[] = "tests/data/chats/format1.jsonl";
+
+std::vector<Json> JsonLines(const std::string& text) {
+  std::vector<Json> lines;
+  for (const absl::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
+    lines.push_back(Json::parse(line));
+  }
+  return lines;
+}
+
+// The chat model has a token for each byte. Its special tokens are left out.
+std::string PromptOf(const Json& reply) {
+  std::string text;
+  for (const int token : reply["prompt_tokens"]) {
+    if (token < 256) text += static_cast<char>(token);
+  }
+  return text;
+}
+
+class Turns : public testing::Test {
+ protected:
+  Turns() {
+    fs::copy(kChatModel, model_);
+    Json config = Json::parse(ReadWholeFile(model_ / "config.json"));
+    config["max_position_embeddings"] = 16384;
+    scratch_.Write(model_ / "config.json", config.dump());
+  }
+
+  // With it, a long message costs no time.
+  void ShowOnlyTheStartOfMessages() {
+    scratch_.Write(model_ / "chat_template.jinja",
+                   "{% for m in messages %}{{ m.role }}: {{ m.content[:60] }}{% endfor %}");
+  }
+
+  // The user's messages, once each of `lines` has been typed at the prompt.
+  std::vector<std::string> MessagesAfter(const std::vector<std::string>& lines) {
+    Terminal terminal(run_);
+    for (const std::string& line : lines) {
+      terminal.ReadUntilPrompt();
+      terminal.Type(line);
+    }
+    terminal.ReadUntilPrompt();
+    terminal.Type("/save " + chat_.string() + "\r\4");
+    EXPECT_EQ(terminal.ExitStatus(), 0);
+    std::vector<std::string> messages;
+    for (const Json& line : JsonLines(ReadWholeFile(chat_))) {
+      if (line.value("role", "") == "user") messages.push_back(line["content"]);
+    }
+    return messages;
+  }
+
+  const ScratchFolder scratch_;
+  const fs::path model_ = scratch_.path() / "model";
+  const fs::path chat_ = scratch_.path() / "my chat.jsonl";
+  const std::string run_ = "run " + Quoted(model_) + " --device cpu --max-tokens 0 ";
+};
+
+TEST_F(Turns, PipedTextAndAFileComeBeforeThePrompt) {
+  const auto prompt = [&](const std::string& words, const char* piped) {
+    return PromptOf(GlydJson(run_ + "--raw " + words, piped));
+  };
+  const std::string file = Quoted(scratch_.Write("notes", "file\n"));
+  EXPECT_EQ(prompt("Why?", "\xef\xbb\xbfone\r\ntwo\r\n"), "one\ntwo\n\nWhy?");
+  EXPECT_EQ(prompt("Why? < <(sleep 0.1; echo late)", ""), "late\n\nWhy?");
+  EXPECT_EQ(prompt("Why? --file " + file, "piped"), "piped\n\nfile\n\nWhy?");
+  EXPECT_EQ(prompt("--file " + file, "piped"), "piped\n\nfile");
+  for (const char* input : {"Why? --file -", "Why? --file /dev/stdin"}) {
+    EXPECT_EQ(prompt(input, "piped"), "piped\n\nWhy?");
+  }
+  for (const char* no_text : {"Why? < /dev/null", "Why? <&-", "Why?"}) {
+    EXPECT_EQ(prompt(no_text, ""), "Why?");
+  }
+  EXPECT_EQ(prompt("Why? --schema -", "{}"), "Why?");
+  ExpectRefusal(Glyd(run_ + "Why?", "caf\xe9"), 1, "standard input: the text is not UTF-8");
+}
+
+TEST_F(Turns, AnUnquotedPromptGetsAHint) {
+  ExpectRefusal(Glyd(run_ + "what is this list"), 2, "not expected: is this list\nPut quotes");
+  EXPECT_THAT(Glyd(run_ + "hi --fly").err, Not(HasSubstr("quotes")));
+}
+
+TEST_F(Turns, ALongLineIsWholeWhenTypedPastedOrRecalled) {
+  ShowOnlyTheStartOfMessages();
+  std::string line;
+  while (line.size() < 7000) line += std::to_string(line.size()) + "é ";
+  EXPECT_THAT(MessagesAfter({line + "\r", "\033[200~" + line + "\033[201~\r", "\033[A\r",
+                             line + "\033[A\033[B\r"}),
+              ElementsAre(line, line, line, line));
+}
+
+TEST_F(Turns, APasteIsOneMessageAndNoKeys) {
+  EXPECT_THAT(MessagesAfter({"Fix: \033[200~one\rtwo\r\n\tthree\n/exit\033[D\033[201~ please\r"}),
+              ElementsAre("Fix: one\ntwo\n\tthree\n/exit\033[D please"));
+}
+
+TEST_F(Turns, KeysEditTheLineAndRecallEarlierOnes) {
+  EXPECT_THAT(MessagesAfter({"模c\033[Db\033[H\033[3~a\r", "x y\027é\177\tz\r", "\033[A\033[A!\r",
+                             "two\\\rlines\r"}),
+              ElementsAre("abc", "x \tz", "abc!", "two\nlines"));
+}
+
+TEST_F(Turns, CommandsAndBrokenTextDoNotReachTheModel) {
+  EXPECT_THAT(MessagesAfter({"/help\r", "/hlep\r", "/load\r", "/load absent\r", "caf\xe9 au lait\r",
+                             "/usr/bin\r", "/clear the table\r"}),
+              ElementsAre("/usr/bin", "/clear the table"));
+  const Outcome help = Glyd(run_, "/help\n");
+  EXPECT_THAT(help.err, HasSubstr("/save FILE"));
+  EXPECT_EQ(help.out, "");
+}
+
+TEST_F(Turns, TheTerminalIsLeftAsItWasFound) {
+  for (const bool killed : {false, true}) {
+    Terminal terminal(run_);
+    EXPECT_THAT(terminal.ReadUntilPrompt(), HasSubstr("\033[?2004h"));
+    EXPECT_FALSE(terminal.EchoesLines());
+    killed ? terminal.Signal(SIGTERM) : terminal.Type("/bye\r");
+    EXPECT_THAT(terminal.ReadAll(), HasSubstr("\033[?2004l"));
+    EXPECT_TRUE(terminal.EchoesLines());
+    EXPECT_EQ(terminal.ExitStatus(), killed ? 128 + SIGTERM : 0);
+  }
+}
+
+TEST_F(Turns, AFullContextLosesItsOldestTurnsWithANotice) {
+  std::string lines;
+  for (int turn = 0; turn < 12; ++turn) lines += "message " + std::to_string(turn) + "\n";
+  const Outcome outcome = Glyd(run_ + "--context 128 --system Rules --json", lines);
+  const std::vector<Json> replies = JsonLines(outcome.out);
+  ASSERT_EQ(replies.size(), 12) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("the context is nearly full, so the oldest"));
+  EXPECT_EQ(replies[0]["dropped_turns"], 0);
+  EXPECT_GT(replies[11]["dropped_turns"], 0);
+  EXPECT_THAT(PromptOf(replies[11]), testing::AllOf(HasSubstr("Rules"), HasSubstr("message 11"),
+                                                    Not(HasSubstr("message 0"))));
+}
+
+TEST_F(Turns, ASavedChatIsPrivateAndGoesOnAsItWouldHave) {
+  const std::string call = run_ + "--max-tokens 5 --seed 1 --json";
+  const std::string save = "/save \"" + chat_.string() + "\"\n";
+  const Json second = JsonLines(Glyd(call, save + "one\n" + save + "two\n").out).at(1);
+  EXPECT_EQ(fs::status(chat_).permissions(), fs::perms(0600));
+  EXPECT_EQ(GlydJson(call, "/load " + chat_.string() + "\ntwo\n")["prompt_tokens"],
+            second["prompt_tokens"]);
+}
+
+TEST_F(Turns, AChatOfFormat1LoadsWhateverEditorSavedIt) {
+  scratch_.Write(
+      model_ / "chat_template.jinja",
+      "{% for m in messages %}{{ m.role }}={{ m.content }}{{ m.tool_call_id }};{% endfor %}");
+  const std::string saved = ReadWholeFile(kSavedChat);
+  const std::string load = "/load " + chat_.string() + "\n";
+  const std::string history = "user=Été \"1\"\n2;assistant=Hi;user=Time?;assistant=;tool=noon7;";
+  for (const std::string& text :
+       {saved, "\xef\xbb\xbf" + absl::StrReplaceAll(saved, {{"\n", " \r\n\r\n"}})}) {
+    scratch_.Write(chat_, text);
+    EXPECT_EQ(PromptOf(GlydJson(run_, load + "/save " + chat_.string() + "\nnoon\n")),
+              "system=Be brief.;" + history);
+    EXPECT_EQ(ReadWholeFile(chat_), saved);
+  }
+  EXPECT_EQ(PromptOf(GlydJson(run_ + "--system Shout", load + "noon\n")),
+            "system=Shout;" + history);
+}
+
+TEST_F(Turns, AFileThatIsNoSavedChatIsNeitherLoadedNorReplaced) {
+  const std::pair<const char*, const char*> faults[] = {
+      {"My notes", "not a saved chat"},
+      {R"({"glyd_chat":2})", "version 2"},
+      {"{\"glyd_chat\":1}\n\n{\"role\":\"us", "line 3"},
+      {"{\"glyd_chat\":1}\n{}", "line 2: not a message"}};
+  for (const auto& [text, words] : faults) {
+    scratch_.Write(chat_, text);
+    for (const char* command : {"/load ", "/save "}) {
+      ExpectRefusal(Glyd(run_, command + chat_.string()), 1, words);
+    }
+    EXPECT_EQ(ReadWholeFile(chat_), text);
+  }
+  scratch_.Write(chat_,
+                 "{\"glyd_chat\":1}\n{\"role\":\"user\",\"content\":[{\"type\":\"image\"}]}");
+  EXPECT_THAT(MessagesAfter({"kept\r", "/load " + chat_.string() + "\r"}), ElementsAre("kept"));
+}
+
+}  // namespace
+}  // namespace glyd
