@@ -4,7 +4,7 @@ project(glyd VERSION 0.1.0 LANGUAGES C CXX
 
 # As part of another project, Glyd is only the target glyd::glyd, and changes no setting there.
 option(GLYD_CUDA "Build the CUDA back end where nvcc is found" ON)
-option(GLYD_TOOLS "Build the command, the benchmark and the desktop app" ${PROJECT_IS_TOP_LEVEL})
+option(GLYD_TOOLS "Build the command, the server, the benchmark and the desktop app" ${PROJECT_IS_TOP_LEVEL})
 option(GLYD_TESTS "Build the tests, which need the tools" ${PROJECT_IS_TOP_LEVEL})
 option(GLYD_INSTALL "Add Glyd's files to what cmake --install writes" ${PROJECT_IS_TOP_LEVEL})
 option(GLYD_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
@@ -22,6 +22,7 @@ add_subdirectory(graphs)
 add_subdirectory(core)
 if(GLYD_TOOLS)
   add_subdirectory(tools)
+  add_subdirectory(tools/server)
   add_subdirectory(bench)
   add_subdirectory(tools/desktop)
   if(GLYD_TESTS)

@@ -17,9 +17,10 @@ function(add_license package)
   endforeach()
 endfunction()
 
-function(bundle library)
+function(bundle library folder)
   cmake_path(GET library FILENAME name)
-  file(COPY_FILE ${library} ${libdir}/${name})
+  file(MAKE_DIRECTORY ${folder})
+  file(COPY_FILE ${library} ${folder}/${name})
   execute_process(COMMAND dpkg-query --search */lib/*/${name}
     OUTPUT_VARIABLE owner COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCH "^[^:]+" package "${owner}")
@@ -40,14 +41,26 @@ endif()
 
 if(CPACK_GENERATOR STREQUAL "TGZ")
   # The C and C++ run-time libraries stay the system's: an older copy would break the host's others.
-  file(GLOB programs ${prefix}/bin/*)
+  set(system "^(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|glyd))\\.so")
   file(GET_RUNTIME_DEPENDENCIES RESOLVED_DEPENDENCIES_VAR libraries
-    EXECUTABLES ${programs} LIBRARIES ${libdir}/libglyd.so
-    PRE_EXCLUDE_REGEXES "^(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|glyd))\\.so")
+    LIBRARIES ${libdir}/libglyd.so PRE_EXCLUDE_REGEXES ${system})
+  file(GLOB programs ${prefix}/bin/*)
+  file(GET_RUNTIME_DEPENDENCIES RESOLVED_DEPENDENCIES_VAR others
+    EXECUTABLES ${programs} PRE_EXCLUDE_REGEXES ${system})
   foreach(library IN LISTS libraries)
-    bundle(${library})
+    bundle(${library} ${libdir})
+  endforeach()
+
+  # Applications search lib/, where the programs' OpenSSL or zlib would replace the system's.
+  foreach(library IN LISTS others)
+    cmake_path(GET library FILENAME name)
+    if(NOT EXISTS ${libdir}/${name})
+      bundle(${library} ${libdir}/glyd)
+    endif()
   endforeach()
 
   file(GLOB libraries ${libdir}/*.so.*)
   execute_process(COMMAND patchelf --set-rpath $ORIGIN ${libraries} COMMAND_ERROR_IS_FATAL ANY)
+  file(GLOB others ${libdir}/glyd/*)
+  execute_process(COMMAND patchelf --set-rpath $ORIGIN:$ORIGIN/.. ${others} COMMAND_ERROR_IS_FATAL ANY)
 endif()

@@ -17,7 +17,12 @@ if(GLYD_TOOLS)
   file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   # One search path serves both places. To change it later, CMake would pad it with empty entries,
   # which make the loader search the current folder.
-  set_target_properties(glyd glyd-bench PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-    INSTALL_RPATH "$ORIGIN;$ORIGIN/${lib_from_bin}")
-  install(TARGETS glyd glyd-bench)
+  # In the archive, lib/glyd/ has the libraries that only the programs need.
+  set(programs glyd glyd-bench)
+  if(TARGET glyd-serve)
+    list(APPEND programs glyd-serve)
+  endif()
+  set_target_properties(${programs} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+    INSTALL_RPATH "$ORIGIN;$ORIGIN/${lib_from_bin};$ORIGIN/${lib_from_bin}/glyd")
+  install(TARGETS ${programs})
 endif()

@@ -10,7 +10,7 @@ hf_package='huggingface_hub==2.*'
 {
   build_packages=(build-essential cmake ninja-build pkg-config libabsl-dev libmimalloc-dev
     libgtest-dev libgmock-dev libhwy-dev nlohmann-json3-dev libpcre2-dev libutf8proc-dev
-    libxxhash-dev libcli11-dev libedit-dev ccache python3-venv ca-certificates locales)
+    libxxhash-dev libcli11-dev libedit-dev libcpp-httplib-dev ccache python3-venv ca-certificates locales)
   packaging_packages=(dpkg-dev file patchelf)
   test_packages=("${packaging_packages[@]}" git bubblewrap qemu-user libgtk-4-dev xvfb xauth xdotool
     dbus at-spi2-core python3-gi gir1.2-atspi-2.0 librsvg2-common fonts-dejavu-core)

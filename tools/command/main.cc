@@ -105,12 +105,15 @@ void AddConversion(CLI::App& app, const char* name, const char* help, Call& call
 int Main(int argc, char** argv) {
   // The benchmark reaches inside the library, so it is a program of its own.
   if (argc > 1 && std::string_view(argv[1]) == "bench") BecomeProgram("glyd-bench", argv + 1);
+  // So is the server, whose libraries would slow the start of every other command.
+  if (argc > 1 && std::string_view(argv[1]) == "serve") BecomeProgram("glyd-serve", argv + 1);
 
   CLI::App app("Runs language models from losslessly compressed weights.", "glyd");
   app.set_version_flag("--version", glyd_version());
   app.require_subcommand(0, 1);
   Call call;
   AddRun(app, call);
+  app.add_subcommand("serve", "Serve a model over OpenAI's HTTP API");
   AddLoadFlags(AddCommand(app, "list", "List the downloaded models", call, List), call.load);
   AddPull(app, call);
   AddTokenize(app, call);
