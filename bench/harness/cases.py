@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from . import commands
+from . import commands, serving
 from .glyd_bench import GLYD_BENCH
 from .record import Sizes, distinct
 from .suite_file import EngineProfile
@@ -54,6 +54,12 @@ ENGINE_CASES = {
     "copying": by_command("Time per token while copying a passage", REPLIES),
     "guessing": by_command(
         "Time per token when every draft token is rejected", REPLIES
+    ),
+    "serve": Case(
+        "Decode step through the server",
+        lambda p: steps([serving.CLIENTS], [p.step_context]),
+        worker=one_by_one(serving.serving),
+        reads_checkpoint=True,
     ),
     "pack": by_command("Packing a checkpoint", one_by_one(commands.pack)),
     "verify": by_command("Bit for bit", one_by_one(commands.verify), unit=""),

@@ -130,6 +130,16 @@ class TheProjectsSuites(Scratch):
         for case in ("fit", "turn", "pack"):
             self.assertEqual(statuses(cells, case=case), {"ok"})
         self.assertEqual(statuses(cells, case="schema"), {"unsupported"})
+        self.assertEqual(statuses(cells, case="serve"), {"unsupported"})
+
+    @unittest.skipUnless((BUILD / "glyd-serve").exists(), "the server was not built")
+    def test_the_server_beside_the_c_api(self):
+        suite = SUITE.replace('["weights", "step"]', '["serve"]')
+        suite = suite.replace(', "a|b *c*"]', "]")
+        suite = suite.replace("seconds", "step_context = 4\nseconds")
+        (cell,) = self.run_text(suite, "--model", f"tiny={ROOT}/tests/data/chat_model")
+        self.assertEqual((cell["status"], cell["samples"]), ("ok", 5))
+        self.assertIn("of the C API's tokens a second", self.report)
 
     @unittest.skipUnless(HAS_PEERS, "this Python lacks the peers, so none of them ran")
     def test_transformers_differs_from_glyd_by_rounding_alone(self):
