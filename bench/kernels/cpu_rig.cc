@@ -44,17 +44,15 @@ class CpuRig : public Rig {
       matrices_.push_back(
           Require(cpu::Matrix::Load({shape, read, ignore}, *layout, *pool_, memory_)));
     }
-    const size_t stride = shape.padded_columns();
-    input_ = Require(HostBuffer<float>::Allocate(problem.tokens * stride));
-    for (size_t token = 0; token < size_t(problem.tokens); ++token) {
-      cpu::ArrangeInput(ToFloats(&problem.input[token * shape.columns], shape.columns),
-                        &input_[token * stride]);
+    input_ = Require(HostBuffer<float>::Allocate(size_t(problem.tokens) * shape.padded_columns()));
+    const cpu::ProductInput input(matrices_[0], problem.tokens, input_.data());
+    for (int token = 0; token < problem.tokens; ++token) {
+      input.Set(token, ToFloats(&problem.input[size_t(token) * shape.columns], shape.columns));
     }
     output_.assign(size_t(problem.tokens) * shape.rows, NAN);
-    const auto run = [this, rotation, tokens = problem.tokens] {
+    const auto run = [this, rotation, input] {
       for (int call = 0; call < rotation.calls; ++call) {
-        Require(cpu::Multiply(
-            {matrices_[call % rotation.copies], input_.data(), tokens, output_.data()}, *pool_));
+        Require(cpu::Multiply({matrices_[call % rotation.copies], input, output_.data()}, *pool_));
       }
     };
     return {run, Reader(shape.rows), matrices_[0].bytes()};

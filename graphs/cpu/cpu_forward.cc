@@ -37,7 +37,7 @@ CacheHead LocateInPage(const CacheLayout& cache, int layer, int kv_head) {
 }
 
 size_t Forward::ScratchFloats(const Step& step) {
-  size_t width = ArrangedWidth(step) + 2 * step.angles();
+  size_t width = step.hidden() + ArrangedWidth(step) + 2 * step.angles();
   for (BufferId id = 0; id < std::ssize(step.buffers); ++id) width += ScratchWidth(step, id);
   return width * kMaxBatch;
 }
@@ -50,6 +50,7 @@ Forward::Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool
   for (BufferId id = 0; id < std::ssize(step.buffers); ++id) {
     buffers_.push_back(take(ScratchWidth(step, id)));
   }
+  normed_ = take(step.hidden());
   arranged_ = take(ArrangedWidth(step));
   angles_ = take(2 * step.angles());
 }
@@ -85,9 +86,10 @@ void Forward::ComputeAngles(int token) {
   for (const Rope& rope : step_.ropes) {
     const size_t half = rope.frequencies.size();
     for (size_t i = 0; i < half; ++i) {
-      const float angle = static_cast<float>(batch_[token].position) * rope.frequencies[i];
-      out[i] = std::cos(angle) * rope.scale;
-      out[half + i] = std::sin(angle) * rope.scale;
+      // Maths libraries disagree in a result's last bit, so these are taken in double and rounded.
+      const double angle = static_cast<float>(batch_[token].position) * rope.frequencies[i];
+      out[i] = static_cast<float>(std::cos(angle)) * rope.scale;
+      out[half + i] = static_cast<float>(std::sin(angle)) * rope.scale;
     }
     out += 2 * half;
   }
@@ -124,19 +126,18 @@ absl::Status Forward::Run(const Attend& attend) {
 // For the tokens from `first` on.
 absl::Status Forward::Apply(const Product& product, int first, float* output) {
   const Matrix& matrix = weights_.matrices[product.matrix];
-  const size_t stride = matrix.shape().padded_columns();
-  GLYD_RETURN_IF_ERROR(ForEachToken(tokens() - first, [&](int token) {
-    absl::Span<const float> input = Values(product.input, first + token);
-    float* arranged = arranged_ + token * stride;
+  const ProductInput input(matrix, tokens() - first, arranged_);
+  GLYD_RETURN_IF_ERROR(ForEachToken(input.tokens(), [&](int token) {
+    absl::Span<const float> values = Values(product.input, first + token);
     if (product.norm != kNone) {
-      RmsNorm(input, weights_.vector(product.norm), step_.norm_epsilon, arranged);
-      input = {arranged, input.size()};
+      float* normed = normed_ + token * values.size();
+      RmsNorm(values, weights_.vector(product.norm), step_.norm_epsilon, normed);
+      values = {normed, values.size()};
     }
-    ArrangeInput(input, arranged);
+    input.Set(token, values);
   }));
   return Multiply({.matrix = matrix,
-                   .input = arranged_,
-                   .tokens = tokens() - first,
+                   .input = input,
                    .output = output,
                    .epilogue = EpilogueOf(product),
                    .bias = weights_.vector(product.bias),

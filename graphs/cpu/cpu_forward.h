@@ -52,6 +52,7 @@ class Forward {
   ThreadPool& pool_;
 
   std::vector<float*> buffers_;
+  float* normed_;
   float* arranged_;  // a product's input
   float* angles_;    // for each token and each RoPE, cosines and then sines
   absl::Span<const BatchToken> batch_;

@@ -27,25 +27,22 @@ class CpuRoundTrip final : public RoundTrip {
     MemoryMeter meter;
     GLYD_ASSIGN_OR_RETURN(const Matrix matrix,
                           Matrix::Load({shape, read, progress}, layout, pool_, meter));
-    GLYD_RETURN_IF_ERROR(pool_.Run(shape.strips(), [&](int strip) { ReadBack(matrix, strip); }));
+    GLYD_RETURN_IF_ERROR(pool_.Run(Panels(shape), [&](int panel) { ReadBack(matrix, panel); }));
     return static_cast<int64_t>(matrix.bytes());
   }
 
  private:
-  void ReadBack(const Matrix& matrix, int strip) {
+  void ReadBack(const Matrix& matrix, int panel) {
     const MatrixShape shape = matrix.shape();
-    const int rows = std::min(kTileRows, shape.rows - strip * kTileRows);
-    StripReader reader(matrix, strip);
-    alignas(64) uint8_t scratch[2 * kPlaneBytes];
+    const int rows = std::min(kPanelRows, shape.rows - panel * kPanelRows);
+    PanelReader reader(matrix, panel);
+    alignas(64) Bf16 scratch[kStackWeights];
     for (int first = 0; first < shape.columns; first += kTileColumns) {
-      const auto tile = reader.Read(1, scratch);
+      const Bf16* stack = reader.Read(1, scratch);
       const int columns = std::min(kTileColumns, shape.columns - first);
       for (int row = 0; row < rows; ++row) {
-        Bf16* out = &unpacked()[(size_t(strip) * kTileRows + row) * shape.columns + first];
-        for (int column = 0; column < columns; ++column) {
-          const int index = row * kTileColumns + PlaceOf(column);
-          out[column] = static_cast<Bf16>(tile.high.bytes[index] << 8 | tile.low.bytes[index]);
-        }
+        Bf16* out = &unpacked()[(size_t(panel) * kPanelRows + row) * shape.columns + first];
+        for (int column = 0; column < columns; ++column) out[column] = stack[IndexOf(row, column)];
       }
     }
   }

@@ -1,7 +1,6 @@
 #include "kernels/cpu/attention.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "absl/types/span.h"
@@ -68,9 +67,18 @@ void MixRows(const Mix& mix, int heads) {
   if constexpr (kHeads > 1) {
     if (heads < kHeads) return MixRows<kHeads - 1>(mix, heads);
   }
-  int column = MixColumns<kHeads, kAccumulators / kMaxAttentionHeads>(Floats(), mix, 0);
+  int column = MixColumns<kHeads, kRegisters / 2 / kMaxAttentionHeads>(Floats(), mix, 0);
   column = MixColumns<kHeads, 1>(Floats(), mix, column);
   MixColumns<kHeads, 1>(hn::CappedTag<float, 1>(), mix, column);
+}
+
+HWY_INLINE void Scale(absl::Span<float> values, float factor) {
+  const Floats floats;
+  for (; values.size() >= kLanes; values.remove_prefix(kLanes)) {
+    const auto scaled = hn::Mul(hn::LoadU(floats, values.data()), hn::Set(floats, factor));
+    hn::StoreU(scaled, floats, values.data());
+  }
+  for (float& value : values) value *= factor;
 }
 
 // A softmax that takes its scores a page at a time.
@@ -79,7 +87,7 @@ class RunningSoftmax {
   // Turns scores into weights, and rescales `output` where they raise the maximum.
   void Weigh(float* scores, float multiplier, int first, int end, absl::Span<float> output) {
     const Floats floats;
-    for (int i = 0; i < kPagePositions; ++i) scores[i] *= multiplier;
+    Scale({scores, kPagePositions}, multiplier);
     std::fill(scores, scores + first, kLowest);
     std::fill(scores + end, scores + kPagePositions, kLowest);
     auto tops = hn::Set(floats, most_);
@@ -87,8 +95,8 @@ class RunningSoftmax {
       tops = hn::Max(tops, hn::Load(floats, scores + i));
     }
     if (const float most = hn::GetLane(hn::MaxOfLanes(floats, tops)); most > most_) {
-      const float shrink = std::exp(most_ - most);
-      for (float& value : output) value *= shrink;
+      const float shrink = hn::GetLane(ExpBelow(hn::Set(floats, most_), most));
+      Scale(output, shrink);
       total_ *= shrink;
       most_ = most;
     }
@@ -130,8 +138,7 @@ void AttendToPages(const AttentionArgs& args) {
             args.heads);
   }
   for (int head = 0; head < args.heads; ++head) {
-    const float scale = 1 / softmax[head].total();
-    for (float& value : output(head)) value *= scale;
+    Scale(output(head), 1 / softmax[head].total());
   }
 }
 

@@ -70,13 +70,15 @@ class Matrix::Loader {
     for (size_t strip = first; strip < size_t(end); ++strip) {
       const int row = static_cast<int>(strip - first) * kTileRows;
       const Strip in{&values[row * columns], {std::min(kTileRows, rows - row), shape_.columns}};
-      uint8_t* tiles = &matrix_.tiles_[matrix_.StripOffset(static_cast<int>(strip))];
+      const int stack_strips = StripsInPanel(shape_, static_cast<int>(strip / kPanelStrips));
+      const StripTiles tiles{&matrix_.tiles_[matrix_.StripOffset(strip)],
+                             size_t(stack_strips) * matrix_.tile_bytes()};
       if (packed_) {
         // A segment's count goes in the entry after its own, where a running sum makes it a start.
         PackStrip(in, matrix_.layout_, tiles, &matrix_.bases_[strip * kTileRows],
                   &matrix_.patch_starts_[strip * kSegments + 1], patches);
       } else {
-        SplitStrip(in, tiles);
+        TileStrip(in, tiles);
       }
     }
     return absl::OkStatus();
@@ -108,13 +110,12 @@ absl::Span<const Patch> Matrix::StripPatches(int index) const {
 }
 
 void Matrix::ReadRow(int row, absl::Span<float> out) const {
-  StripReader reader(*this, row / kTileRows);
-  alignas(64) uint8_t scratch[2 * kPlaneBytes];
+  PanelReader reader(*this, row / kPanelRows);
+  alignas(64) Bf16 scratch[kStackWeights];
   for (int first = 0; first < shape_.columns; first += kTileColumns) {
-    const Run run = reader.Read(1, scratch);
+    const Bf16* stack = reader.Read(1, scratch);
     for (int column = first; column < std::min(first + kTileColumns, shape_.columns); ++column) {
-      const int index = row % kTileRows * kTileColumns + PlaceOf(column - first);
-      out[column] = ToFloat(run.high.bytes[index] << 8 | run.low.bytes[index]);
+      out[column] = ToFloat(stack[IndexOf(row % kPanelRows, column - first)]);
     }
   }
 }

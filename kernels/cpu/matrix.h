@@ -5,16 +5,12 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
+#include "kernels/cpu/extensions.h"
 #include "kernels/cpu/memory_meter.h"
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/layouts/sizes.h"
 
 namespace glyd::cpu {
-
-// A bf16 tile is a 12-bit one with the high bytes written out in place of their codes, so that one
-// product serves both: a plane of low bytes, then a plane of high bytes.
-inline constexpr int kPlaneBytes = kTileRows * kTileColumns;
-static_assert(kPlaneBytes == twelve_bit::kCodesOffset);
 
 struct MatrixSource {
   MatrixShape shape;
@@ -33,11 +29,14 @@ class Matrix {
 
   MatrixShape shape() const { return shape_; }
   Layout layout() const { return layout_; }
+  const Extensions& extensions() const { return extensions_; }
   size_t patches() const { return patches_.size(); }
   size_t bytes() const;
 
   int tile_bytes() const { return TileBytes(layout_); }
-  const uint8_t* strip(int index) const { return &tiles_[StripOffset(index)]; }
+  const uint8_t* panel(int index) const {
+    return &tiles_[StripOffset(size_t(index) * kPanelStrips)];
+  }
 
   // For the packed layouts alone.
   const int16_t* StripBases(int index) const { return &bases_[size_t(index) * kTileRows]; }
@@ -50,12 +49,16 @@ class Matrix {
   class Loader;
 
   Matrix(MatrixShape shape, Layout layout) : shape_(shape), layout_(layout) {}
-  size_t StripOffset(int index) const {
-    return size_t(index) * shape_.tiles_per_strip() * tile_bytes();
+
+  // Of its first tile.
+  size_t StripOffset(size_t index) const {
+    const size_t in_panel = index % kPanelStrips;
+    return ((index - in_panel) * shape_.tiles_per_strip() + in_panel) * tile_bytes();
   }
 
   MatrixShape shape_;
   Layout layout_;
+  Extensions extensions_ = FindExtensions();
   HostBuffer<uint8_t> tiles_;
   HostBuffer<int16_t> bases_;
   HostBuffer<uint32_t> patch_starts_;

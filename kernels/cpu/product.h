@@ -1,7 +1,8 @@
-// A matrix times the inputs of one or more tokens, in float32.
+// A matrix times the inputs of one or more tokens.
 //
-// Each output is summed in one order, which depends on the columns and the instruction set alone:
-// not on the layout, the threads or the other tokens.
+// Each output is one float32 sum over the columns, in an order that depends on the instruction set
+// alone: not on the layout, the threads or the other tokens. Where the processor multiplies bf16,
+// the inputs are rounded to it, as on a GPU, and values below 2^-126 count as zero.
 #pragma once
 
 #include "absl/types/span.h"
@@ -10,9 +11,26 @@
 
 namespace glyd::cpu {
 
-// Copies a token's input into the order that Multiply reads, padded with zeros to whole tiles.
-// `arranged` may be the input itself.
-void ArrangeInput(absl::Span<const float> input, float* arranged);
+// Some tokens' inputs to a matrix, in the order and the precision that Multiply reads.
+class ProductInput {
+ public:
+  // `memory` has the matrix's padded columns for each token.
+  ProductInput(const Matrix& matrix, int tokens, float* memory);
+
+  // Threads may set different tokens at once.
+  void Set(int token, absl::Span<const float> values) const;
+
+  int tokens() const { return tokens_; }
+  std::byte* At(int tile, int token) const {
+    return memory_ + (size_t(tile) * tokens_ + token) * tile_bytes_;
+  }
+
+ private:
+  decltype(Extensions::round_input) round_;
+  int tokens_;
+  size_t tile_bytes_;
+  std::byte* memory_;
+};
 
 enum class Epilogue {
   kStore,
@@ -23,8 +41,7 @@ enum class Epilogue {
 // output <- multiplier x (matrix . input + bias)
 struct ProductArgs {
   const Matrix& matrix;
-  const float* input;  // [tokens][padded columns], from ArrangeInput
-  int tokens;
+  const ProductInput& input;
   float* output;  // [tokens][outputs]
   Epilogue epilogue = Epilogue::kStore;
   const float* bias = nullptr;

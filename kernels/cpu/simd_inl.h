@@ -14,7 +14,7 @@
 #if HWY_TARGET == HWY_EMU128
 #define GLYD_UNROLL
 #else
-#define GLYD_UNROLL _Pragma("GCC unroll 16")
+#define GLYD_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 HWY_BEFORE_NAMESPACE();
@@ -28,8 +28,7 @@ using Bytes = hn::Repartition<uint8_t, Floats>;
 using Words = hn::Repartition<uint32_t, Floats>;
 constexpr int kVectorBytes = kLanes * sizeof(float);
 
-// Half of the vector registers.
-inline constexpr int kAccumulators = HWY_TARGET == HWY_AVX2 ? 8 : 16;
+inline constexpr int kRegisters = HWY_TARGET == HWY_AVX2 ? 16 : 32;
 
 HWY_INLINE float SumOf(hn::Vec<Floats> vector) {
   return hn::GetLane(hn::SumOfLanes(Floats(), vector));

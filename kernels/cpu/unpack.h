@@ -1,36 +1,34 @@
-// Turns a strip's tiles, in any layout, into the planes of bytes that a product reads.
+// Turns a panel's tiles, in any layout, into bf16 ones.
 #pragma once
 
 #include "kernels/cpu/matrix.h"
 
 namespace glyd::cpu {
 
-// One plane of each tile in a run.
-struct Planes {
-  const uint8_t* bytes;
-  int stride;
-};
-
-struct Run {
-  Planes low;
-  Planes high;
-  int tiles;
-  Planes following;  // the strip's next tiles as they are stored, to be fetched meanwhile
-};
-
-class StripReader {
+class PanelReader {
  public:
-  StripReader(const Matrix& matrix, int strip);
+  PanelReader(const Matrix& matrix, int panel);
 
-  // The next tiles. `scratch` is aligned to 64 bytes, and has room for two planes of each.
-  Run Read(int tiles, uint8_t* scratch);
+  // The next stacks, each of kPanelStrips tiles; those past the matrix's last strip are zeros.
+  // `scratch` has room for them, and is aligned to 64 bytes.
+  const Bf16* Read(int stacks, Bf16* scratch);
+
+  // Where the next stack is stored.
+  const uint8_t* next() const { return next_; }
 
  private:
-  const Layout layout_;
+  void ReadTwelveBit(Bf16* out);
+  void ReadSmallest(Bf16* out);
+
+  // Gives each patch of the next stack to apply(strip, patch), once.
+  void TakePatches(auto apply);
+
+  SpreadBases bases_[kPanelStrips];
+  absl::Span<const Patch> patches_[kPanelStrips];
+  const Matrix& matrix_;
+  const int strips_;
   const uint8_t* next_;
-  int tile_ = 0;
-  const int16_t* bases_ = nullptr;
-  absl::Span<const Patch> patches_;
+  int stack_ = 0;
 };
 
 }  // namespace glyd::cpu

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/cpu/extensions.h"
 #include "kernels/cpu/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -51,6 +52,18 @@ void Normalise(absl::Span<const float> values, const float* weights, float epsil
   for (size_t at = 0; at < size; at += kLanes) {
     const auto scaled = hn::Mul(LoadPadded(values, at, 0), scale);
     StoreWithin(hn::Mul(scaled, LoadPadded({weights, size}, at, 0)), out, at, size);
+  }
+}
+
+void RotatePairs(absl::Span<float> head, const float* angles) {
+  const size_t half = head.size() / 2;
+  for (size_t at = 0; at < half; at += kLanes) {
+    const auto x = LoadPadded(head.first(half), at, 0);
+    const auto y = LoadPadded(head.last(half), at, 0);
+    const auto cosine = LoadPadded({angles, half}, at, 0);
+    const auto sine = LoadPadded({angles + half, half}, at, 0);
+    StoreWithin(hn::Sub(hn::Mul(x, cosine), hn::Mul(y, sine)), head.data(), at, half);
+    StoreWithin(hn::Add(hn::Mul(y, cosine), hn::Mul(x, sine)), head.data() + half, at, half);
   }
 }
 
@@ -106,25 +119,23 @@ namespace glyd::cpu {
 
 HWY_EXPORT(TargetName);
 HWY_EXPORT(Normalise);
+HWY_EXPORT(RotatePairs);
 HWY_EXPORT(CheckFinite);
 HWY_EXPORT(ReplaceNans);
 HWY_EXPORT(FindMaximum);
 HWY_EXPORT(AddExps);
 
-const char* InstructionSet() { return HWY_DYNAMIC_DISPATCH(TargetName)(); }
+const char* InstructionSet() {
+  if (FindExtensions().accumulate_bf16 != nullptr) return "AVX-512 BF16";
+  return HWY_DYNAMIC_DISPATCH(TargetName)();
+}
 
 void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon, float* out) {
   HWY_DYNAMIC_DISPATCH(Normalise)(values, weights, epsilon, out);
 }
 
 void Rotate(absl::Span<float> head, const float* angles) {
-  const size_t half = head.size() / 2;
-  for (size_t i = 0; i < half; ++i) {
-    const float x = head[i];
-    const float y = head[half + i];
-    head[i] = x * angles[i] - y * angles[half + i];
-    head[half + i] = y * angles[i] + x * angles[half + i];
-  }
+  HWY_DYNAMIC_DISPATCH(RotatePairs)(head, angles);
 }
 
 bool AllFinite(absl::Span<const float> values) { return HWY_DYNAMIC_DISPATCH(CheckFinite)(values); }

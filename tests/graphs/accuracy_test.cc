@@ -80,6 +80,12 @@ TEST_P(UnevenModelTest, EachLayerHasItsOwnShape) {
   }
 }
 
+TEST(YardstickTest, OfAGpuRoundsNoInputToBf16) {
+  const RandomModel model;
+  const Driver yardstick(YardstickFor(kTestCuda), model);
+  EXPECT_THAT(yardstick->facts().device_name, testing::Not(testing::HasSubstr("BF16")));
+}
+
 class RealModelTest : public DeviceTest {};
 GLYD_ON_EVERY_DEVICE(RealModelTest);
 
@@ -143,7 +149,7 @@ ON_EVERY_DEVICE_WITH(LongContextTest, testing::ValuesIn(kLongCases));
 TEST_P(LongContextTest, CrossesEveryEdge) {
   const RandomModel model(value().shape);
   const std::vector<int32_t> tokens = model.Tokens(1100);
-  const Logits expected = Driver(kTestCpu, model).Run(tokens, {});
+  const Logits expected = Driver(YardstickFor(device()), model).Run(tokens, {});
   Driver driver(device(), model, {.context = 1100});
   // Decode steps cross the edges of pages, windows and attention's splits; then chunks do.
   const Logits stepped =
@@ -159,7 +165,7 @@ GLYD_ON_EVERY_DEVICE(ChunkTest);
 TEST_P(ChunkTest, FollowsAFullChunk) {
   const RandomModel model({.window = 700});
   const std::vector<int32_t> tokens = model.Tokens(kMaxChunk + 200);
-  const Logits expected = Driver(kTestCpu, model).Run(tokens, {1000, 1000});
+  const Logits expected = Driver(YardstickFor(device()), model).Run(tokens, {1000, 1000});
   const Logits actual =
       Driver(device(), model).Run(tokens, {kMaxChunk, kMaxChunk, kMaxChunk + 197});
   EXPECT_TRUE(AgreesWithCpu(device(), actual, expected, model.spec().vocabulary));
@@ -173,7 +179,8 @@ TEST_P(WideModelTest, ReadsAPromptAndGoesOn) {
   const int length = value();
   const size_t vocabulary = model.spec().vocabulary;
   const std::vector<int32_t> tokens = model.Tokens(length + 2);
-  const Logits expected = Driver(kTestCpu, model).Run(tokens, {length / 2, length / 2});
+  const Logits expected =
+      Driver(YardstickFor(device()), model).Run(tokens, {length / 2, length / 2});
   for (const Matmul matmul : Matmuls(device())) {
     SCOPED_TRACE(Name(matmul));
     Driver driver(device(), model, {.matmul = matmul});

@@ -132,7 +132,7 @@ TEST_P(ExecutorTest, APageHasTheStatedOrder) {
       }
       return values;
     };
-    const std::vector<float> expected = written_values(kTestCpu);
+    const std::vector<float> expected = written_values(YardstickFor(device()));
     EXPECT_TRUE(WithinRounding(written_values(device()), expected, expected.size() / kWritten));
   }
 }
@@ -300,7 +300,7 @@ class FallbackTest : public ExecutorTest {};
 GLYD_ON_EVERY_GPU_PATH(FallbackTest);
 
 TEST_P(FallbackTest, IsCountedAndRightAndStaysInTheGraph) {
-  const Logits expected = Driver(kTestCpu, model_).Run(tokens_, {});
+  const Logits expected = Driver(YardstickFor(device()), model_).Run(tokens_, {});
   const std::pair<std::vector<std::string>, int> cases[] = {
       {{"down"}, 4}, {{"layers.1.qkv", "head"}, 2}, {{"gate_up", "layers.3.output"}, 5}};
   for (const auto& [names, count] : cases) {
@@ -319,7 +319,8 @@ TEST_P(FallbackTest, ServesABatch) {
   std::vector<Row> rows;
   for (int i = 0; i < 19; ++i) rows.push_back({i / 3, i % 3, tokens_[i]});
   Driver exact(device(), model_, {.matmul = Matmul::kCublasLt});
-  EXPECT_TRUE(WithinRounding(exact.Step(rows).logits, Driver(kTestCpu, model_).Step(rows).logits,
+  EXPECT_TRUE(WithinRounding(exact.Step(rows).logits,
+                             Driver(YardstickFor(device()), model_).Step(rows).logits,
                              model_.spec().vocabulary));
   EXPECT_EQ(exact->facts().fallbacks, 4 * 4 + 1);
 }

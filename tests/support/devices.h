@@ -6,6 +6,7 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 
 #include <cstdlib>
 #include <memory>
@@ -20,11 +21,17 @@ struct TestDevice {
   const char* name;
   bool cuda = false;
   int max_capability = 0;
+  bool float_inputs = false;  // the CPU leaves its bf16 instructions unused
 
   absl::StatusOr<std::unique_ptr<Executor>> Load(const ModelSpec& spec, const WeightSource& source,
                                                  ExecutorOptions options) const {
     options.max_capability = max_capability;
-    return cuda ? LoadCudaExecutor(spec, source, options) : LoadCpuExecutor(spec, source, options);
+    if (cuda) return LoadCudaExecutor(spec, source, options);
+    // A matrix keeps the instructions that it was loaded with.
+    if (float_inputs) hwy::DisableTargets(HWY_AVX3_DL);
+    auto executor = LoadCpuExecutor(spec, source, options);
+    if (float_inputs) hwy::DisableTargets(0);
+    return executor;
   }
 };
 
@@ -33,6 +40,11 @@ inline void PrintTo(const TestDevice& device, std::ostream* out) { *out << devic
 inline constexpr TestDevice kTestCpu{"cpu"};
 inline constexpr TestDevice kTestCuda{"cuda", true};
 inline constexpr TestDevice kTestCudaPortable{"cuda_portable", true, 80};
+
+// What a device is compared with. For a GPU it is the CPU at its most accurate, on any processor.
+inline TestDevice YardstickFor(const TestDevice& device) {
+  return {.name = "cpu", .float_inputs = device.cuda};
+}
 
 // For SetUp. Without a GPU it skips the test, or fails it where GLYD_REQUIRE_GPU is set.
 inline void RequireDevice(const TestDevice& device) {

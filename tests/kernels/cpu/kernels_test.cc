@@ -43,12 +43,84 @@ Matrix Load(const AwkwardMatrix& matrix, Layout layout, ThreadPool& pool) {
   return loaded;
 }
 
-TEST(MatrixTest, KeepsEveryBit) {
-  const auto pool = ThreadPool::Start(3).value();
+TEST(MatrixTest, GaussianWeightsTakeTheStatedBitsAndNoMoreThanTheEstimate) {
+  const auto pool = ThreadPool::Start(2).value();
+  AwkwardMatrix gaussian{.shape = {64, 4096}};
+  for (const float value : RandomFloats(64 * 4096, 5))
+    gaussian.values.push_back(ToBf16(value / 50));
+  for (const auto& [layout, most] :
+       {std::pair{Layout::kTwelveBit, 12.02}, {Layout::kSmallest, 10.87}}) {
+    const size_t bytes = Load(gaussian, layout, *pool).bytes();
+    EXPECT_LT(8.0 * bytes / gaussian.values.size(), most);
+    EXPECT_LE(bytes, EstimatedBytes(gaussian.shape, layout));
+  }
+}
+
+struct Target {
+  const char* name;
+  int64_t targets;  // Highway's
+  bool bf16 = false;
+};
+void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
+
+class KernelTest : public testing::TestWithParam<Target> {
+ protected:
+  void SetUp() override {
+    const auto [name, targets, bf16] = GetParam();
+    if ((targets != HWY_EMU128 && (hwy::SupportedTargets() & targets) != targets) ||
+        (bf16 && FindExtensions().accumulate_bf16 == nullptr)) {
+      GTEST_SKIP() << "this processor lacks " << name;
+    }
+    hwy::SetSupportedTargetsForTest(targets);
+    ASSERT_STREQ(InstructionSet(), bf16 ? "AVX-512 BF16" : hwy::TargetName(targets));
+  }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+
+  // A weight or an input, as this target multiplies it.
+  static float Seen(float value) {
+    if (!GetParam().bf16) return value;
+    return std::fpclassify(value) == FP_SUBNORMAL ? 0 : ToFloat(ToBf16(value));
+  }
+
+  // `output` is what the epilogue finds there.
+  Floats Product(const Matrix& matrix, absl::Span<const float> inputs,
+                 Epilogue epilogue = Epilogue::kStore, const float* bias = nullptr,
+                 float multiplier = 1, Floats output = {}) const {
+    const MatrixShape shape = matrix.shape();
+    const int tokens = static_cast<int>(inputs.size()) / shape.columns;
+    Floats arranged(size_t(tokens) * shape.padded_columns(), NAN);
+    const ProductInput input(matrix, tokens, arranged.data());
+    for (int token = 0; token < tokens; ++token) {
+      input.Set(token, inputs.subspan(size_t(token) * shape.columns, shape.columns));
+    }
+    output.resize(tokens * shape.rows / (epilogue == Epilogue::kGate ? 2 : 1), NAN);
+    EXPECT_OK(Multiply({matrix, input, output.data(), epilogue, bias, multiplier}, *pool_));
+    return output;
+  }
+
+  static void ExpectProduct(const AwkwardMatrix& matrix, const float* input, const float* output);
+
+  const std::unique_ptr<ThreadPool> pool_ = ThreadPool::Start(3).value();
+};
+
+#if HWY_ARCH_X86
+constexpr Target kTargets[] = {{"AVX512_BF16", HWY_AVX3 | HWY_AVX3_DL, true},
+                               {"AVX512", HWY_AVX3},
+                               {"AVX2", HWY_AVX2},
+                               {"portable", HWY_EMU128}};
+#elif HWY_ARCH_ARM_A64
+constexpr Target kTargets[] = {{"NEON", HWY_NEON}};
+#else
+constexpr Target kTargets[] = {{"portable", HWY_EMU128}};
+#endif
+INSTANTIATE_TEST_SUITE_P(, KernelTest, testing::ValuesIn(kTargets),
+                         testing::PrintToStringParamName());
+
+TEST_P(KernelTest, AMatrixKeepsEveryBit) {
   for (const AwkwardMatrix& awkward : AwkwardMatrices()) {
     for (const Layout layout : kLayouts) {
       SCOPED_TRACE(awkward.name);
-      const Matrix matrix = Load(awkward, layout, *pool);
+      const Matrix matrix = Load(awkward, layout, *pool_);
       const MatrixShape shape = awkward.shape;
       EXPECT_EQ(matrix.layout(), awkward.packs ? layout : Layout::kBf16) << LayoutName(layout);
       EXPECT_EQ(matrix.bytes(), StoredBytes(shape, matrix.layout(), matrix.patches()));
@@ -65,66 +137,14 @@ TEST(MatrixTest, KeepsEveryBit) {
   }
 }
 
-TEST(MatrixTest, GaussianWeightsTakeTheStatedBitsAndNoMoreThanTheEstimate) {
-  const auto pool = ThreadPool::Start(2).value();
-  AwkwardMatrix gaussian{.shape = {64, 4096}};
-  for (const float value : RandomFloats(64 * 4096, 5))
-    gaussian.values.push_back(ToBf16(value / 50));
-  for (const auto& [layout, most] :
-       {std::pair{Layout::kTwelveBit, 12.02}, {Layout::kSmallest, 10.87}}) {
-    const size_t bytes = Load(gaussian, layout, *pool).bytes();
-    EXPECT_LT(8.0 * bytes / gaussian.values.size(), most);
-    EXPECT_LE(bytes, EstimatedBytes(gaussian.shape, layout));
-  }
-}
-
-class KernelTest : public testing::TestWithParam<int64_t> {
- protected:
-  void SetUp() override {
-    if (GetParam() != HWY_EMU128 && (hwy::SupportedTargets() & GetParam()) == 0) {
-      GTEST_SKIP() << "this processor lacks " << hwy::TargetName(GetParam());
-    }
-    hwy::SetSupportedTargetsForTest(GetParam());
-    ASSERT_STREQ(InstructionSet(), hwy::TargetName(GetParam()));
-  }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
-  // `output` is what the epilogue finds there.
-  Floats Product(ProductArgs args, Floats output = {}) const {
-    const MatrixShape shape = args.matrix.shape();
-    const size_t stride = shape.padded_columns();
-    Floats arranged(args.tokens * stride, NAN);
-    for (size_t token = 0; token < size_t(args.tokens); ++token) {
-      ArrangeInput({args.input + token * shape.columns, size_t(shape.columns)},
-                   &arranged[token * stride]);
-    }
-    output.resize(args.tokens * shape.rows / (args.epilogue == Epilogue::kGate ? 2 : 1), NAN);
-    args.input = arranged.data();
-    args.output = output.data();
-    EXPECT_OK(Multiply(args, *pool_));
-    return output;
-  }
-
-  const std::unique_ptr<ThreadPool> pool_ = ThreadPool::Start(2).value();
-};
-
-#if HWY_ARCH_X86
-constexpr int64_t kTargets[] = {HWY_AVX3, HWY_AVX2, HWY_EMU128};
-#elif HWY_ARCH_ARM_A64
-constexpr int64_t kTargets[] = {HWY_NEON};
-#else
-constexpr int64_t kTargets[] = {HWY_EMU128};
-#endif
-INSTANTIATE_TEST_SUITE_P(, KernelTest, testing::ValuesIn(kTargets),
-                         [](const auto& info) { return hwy::TargetName(info.param); });
-
-void ExpectProduct(const AwkwardMatrix& matrix, const float* input, const float* output) {
+void KernelTest::ExpectProduct(const AwkwardMatrix& matrix, const float* input,
+                               const float* output) {
   const Bf16* weight = matrix.values.data();
   for (int row = 0; row < matrix.shape.rows; ++row) {
     double sum = 0;
     double size = 0;
     for (int column = 0; column < matrix.shape.columns; ++column) {
-      const double term = double{ToFloat(*weight++)} * input[column];
+      const double term = double{Seen(ToFloat(*weight++))} * Seen(input[column]);
       sum += term;
       size += std::abs(term);
     }
@@ -133,7 +153,7 @@ void ExpectProduct(const AwkwardMatrix& matrix, const float* input, const float*
 }
 
 TEST_P(KernelTest, AProductIsRightAndTheSameInAnyLayoutOrCompany) {
-  constexpr int kTokens = 16 + 4 + 2 + 1;  // a block, and each size of group
+  constexpr int kTokens = 23;
   for (const AwkwardMatrix& awkward : AwkwardMatrices()) {
     if (!awkward.finite) continue;
     SCOPED_TRACE(awkward.name);
@@ -141,14 +161,13 @@ TEST_P(KernelTest, AProductIsRightAndTheSameInAnyLayoutOrCompany) {
     const Matrix packed = Load(awkward, Layout::kTwelveBit, *pool_);
     const Matrix plain = Load(awkward, Layout::kBf16, *pool_);
     const Floats input = RandomFloats(kTokens * columns, 1);
-    const Floats together = Product({packed, input.data(), kTokens});
+    const Floats together = Product(packed, input);
     ExpectProduct(awkward, input.data(), together.data());
-    const Floats smallest =
-        Product({Load(awkward, Layout::kSmallest, *pool_), input.data(), kTokens});
+    const Floats smallest = Product(Load(awkward, Layout::kSmallest, *pool_), input);
     ASSERT_TRUE(SameBits(smallest.data(), together.data(), together.size()));
-    for (int token = 0; token < kTokens; ++token) {
-      const Floats alone = Product({plain, &input[token * columns], 1});
-      ASSERT_TRUE(SameBits(alone.data(), &together[token * rows], rows)) << token;
+    for (int first = 0, count = 1; count <= kGroupTokens; first += count++) {
+      const Floats some = Product(plain, {&input[first * columns], size_t(count) * columns});
+      ASSERT_TRUE(SameBits(some.data(), &together[first * rows], some.size())) << count;
     }
   }
 }
@@ -162,9 +181,9 @@ TEST_P(KernelTest, AProductSeesEveryFiniteValueExactly) {
     Floats identity(columns * columns);
     for (int i = 0; i < columns; ++i) identity[i * columns + i] = 1;
     for (const Layout layout : kPackedLayouts) {
-      const Floats output = Product({Load(awkward, layout, *pool_), identity.data(), columns});
+      const Floats output = Product(Load(awkward, layout, *pool_), identity);
       for (int i = 0; i < rows * columns; ++i) {
-        ASSERT_EQ(output[i % columns * rows + i / columns], ToFloat(awkward.values[i]))
+        ASSERT_EQ(output[i % columns * rows + i / columns], Seen(ToFloat(awkward.values[i])))
             << awkward.name << ", " << LayoutName(layout);
       }
     }
@@ -172,7 +191,7 @@ TEST_P(KernelTest, AProductSeesEveryFiniteValueExactly) {
 }
 
 TEST_P(KernelTest, EpiloguesAddAndGate) {
-  constexpr int kRows = 38;
+  constexpr int kRows = 102;
   constexpr int kColumns = 70;
   constexpr int kTokens = 3;
   AwkwardMatrix weights{.shape = {kRows, kColumns}};
@@ -185,9 +204,9 @@ TEST_P(KernelTest, EpiloguesAddAndGate) {
   bias[0] = -1e4;  // gates at which exp overflows and underflows
   bias[2] = 1e4;
 
-  const Floats sums = Product({matrix, input.data(), kTokens});
+  const Floats sums = Product(matrix, input);
   const auto finish = [&](Epilogue epilogue) {
-    return Product({matrix, input.data(), kTokens, nullptr, epilogue, bias.data(), 0.5f}, before);
+    return Product(matrix, input, epilogue, bias.data(), 0.5f, before);
   };
   const auto value = [&](int i) { return 0.5f * (sums[i] + bias[i % kRows]); };
   const Floats added = finish(Epilogue::kAdd);
@@ -254,6 +273,20 @@ TEST_P(KernelTest, AttentionSeesItsPositionsAndNoOthers) {
         EXPECT_TRUE(SameBits(fewer.data(), all.data(), fewer.size()));
       }
     }
+  }
+}
+
+TEST_P(KernelTest, RopeRotatesEachPair) {
+  for (const size_t half : {1, 9, 16, 40, 128}) {
+    const Floats before = RandomFloats(2 * half + 1, 11);
+    const Floats angles = RandomFloats(2 * half, 12);
+    Floats head = before;
+    Rotate({head.data(), 2 * half}, angles.data());
+    for (size_t i = 0, j = half; i < half; ++i, ++j) {
+      EXPECT_EQ(head[i], before[i] * angles[i] - before[j] * angles[j]);
+      EXPECT_EQ(head[j], before[j] * angles[i] + before[i] * angles[j]);
+    }
+    EXPECT_EQ(head.back(), before.back());
   }
 }
 
