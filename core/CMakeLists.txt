@@ -8,4 +8,15 @@ glyd_library(glyd_templates FOLDERS text text/jinja text/schema text/replies
   LINKS glyd_tokenizer absl::time)
 glyd_library(glyd_engine FOLDERS planning cache engine model verify
   LINKS glyd_checkpoint glyd_templates glyd_cpu_backend glyd_cuda_backend)
+
+# A saved KV cache is used only by the code that computed it.
+file(GLOB_RECURSE arithmetic CONFIGURE_DEPENDS ../kernels/*.h ../kernels/*.cc ../kernels/*.cu
+  ../kernels/*.cuh ../graphs/*.h ../graphs/*.cc)
+set(script ${PROJECT_SOURCE_DIR}/cmake/hash_sources.cmake)
+add_custom_command(OUTPUT arithmetic_build.c DEPENDS ${script} ${arithmetic} VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DSOURCES=${arithmetic}" -DOUTPUT=arithmetic_build.c
+    "-DVERSIONS=${CMAKE_CUDA_COMPILER_VERSION} ${hwy_VERSION}" -P ${script})
+target_sources(glyd_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/arithmetic_build.c)
+set_source_files_properties(arithmetic_build.c PROPERTIES COMPILE_OPTIONS -fvisibility=hidden)
+
 add_subdirectory(api)

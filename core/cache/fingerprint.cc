@@ -133,12 +133,12 @@ uint64_t VocabularyFingerprint(const Tokenizer& tokenizer) {
   return sum;
 }
 
-uint64_t ArithmeticFingerprint(const ModelSpec& spec) {
+uint64_t ArithmeticFingerprint(const ModelSpec& spec, std::string_view description) {
   std::vector<float> settings;
   for (const int index : DistinctLayers(spec)) {
     for (const float value : SettingsOf(spec, spec.layers[index])) settings.push_back(value);
   }
-  return Hash(settings);
+  return Hash(settings, Hash(description));
 }
 
 }  // namespace glyd

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/text/tokenizer/tokenizer.h"
@@ -41,8 +42,8 @@ class FingerprintedSource : public WeightSource {
 
 uint64_t VocabularyFingerprint(const Tokenizer& tokenizer);
 
-// Of the settings to their last bit, which the model's fingerprints leave out because they can
-// depend on the machine's maths library.
-uint64_t ArithmeticFingerprint(const ModelSpec& spec);
+// Of what can differ from machine to machine, which the model's fingerprints therefore leave out:
+// the settings to their last bit, and a description of the code that computes with them.
+uint64_t ArithmeticFingerprint(const ModelSpec& spec, std::string_view description);
 
 }  // namespace glyd

@@ -2,6 +2,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
+#include "core/model/arithmetic.h"
 #include "core/model/model.h"
 #include "graphs/cache_layout.h"
 #include "graphs/cpu/cpu_backend.h"
@@ -118,6 +119,7 @@ absl::Status Model::LoadWeights(const WeightSource& source, const LoadOptions& o
   if (options.wrap_executor) executor = options.wrap_executor(std::move(executor));
 
   const ExecutorFacts facts = executor->facts();
+  info_.arithmetic_fingerprint = ArithmeticFingerprint(spec, DescribeArithmetic(plan, facts));
   log_.Write(LogLevel::kInfo,
              absl::StrCat("loaded ", facts.weight_bytes, " bytes of weights as ",
                           LayoutName(plan.executor.layout), " on ", plan.device.name(), " (",

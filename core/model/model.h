@@ -26,6 +26,7 @@ struct ModelInfo {
   GenerationDefaults defaults;
   Fingerprints fingerprints;
   uint64_t vocabulary_fingerprint = 0;  // 0 without a tokenizer
+  uint64_t arithmetic_fingerprint = 0;
   double load_seconds = 0;
 };
 

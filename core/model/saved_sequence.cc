@@ -54,7 +54,7 @@ Header HeaderFor(const Model& model) {
       .fingerprint = info.fingerprints.whole,
       .position_bytes = static_cast<uint32_t>(CacheLayout(info.spec).page_bytes() / kPagePositions),
       .vocabulary = info.vocabulary_fingerprint,
-      .arithmetic = ArithmeticFingerprint(info.spec)};
+      .arithmetic = info.arithmetic_fingerprint};
 }
 
 class Checksum {

@@ -64,33 +64,59 @@ absl::Status LogitChecker::Check(const ModelPart& part, Matmul matmul, Progress&
   const absl::Span<float> actual = memory.span().last(count);
 
   const std::vector<ExecutorOptions> variants = Variants(part.spec(), matmul);
-  for (const ExecutorOptions& variant : variants) {
-    const bool yardstick = &variant == variants.data();
-    GLYD_ASSIGN_OR_RETURN(const auto executor, Load(part, variant, progress));
-    std::fill(actual.begin(), actual.end(), 0.0F);  // what the last run left would agree
-    GLYD_RETURN_IF_ERROR(Run(*executor, vocabulary, progress, yardstick ? expected : actual));
-    if (findings.no_graph_reason.empty()) {
-      findings.no_graph_reason = executor->facts().no_graph_reason;
-    }
-    if (yardstick) continue;
-
+  const auto differs = [&](const std::string& name) {
     const auto same = [](const float& a, const float& b) { return Bits(a) == Bits(b); };
     const size_t at = std::mismatch(expected.begin(), expected.end(), actual.begin(), same).first -
                       expected.begin();
-    if (at == count) continue;
+    if (at == count) return false;
     const auto position = static_cast<int>(at / vocabulary);
     findings.difference =
         Format("layers %d to %d, position %d (%s), token %d: 0x%08x from %s, and 0x%08x from %s",
                part.layers().first, part.layers().first + part.layers().count - 1, position,
                position < prompt_tokens_ ? "in the prompt" : "a step",
                part.tokens().first + at % vocabulary, Bits(expected[at]), Name(variants[0]),
-               Bits(actual[at]), Name(variant));
-    return absl::OkStatus();
+               Bits(actual[at]), name);
+    return true;
+  };
+  for (const ExecutorOptions& variant : variants) {
+    const bool yardstick = &variant == variants.data();
+    GLYD_ASSIGN_OR_RETURN(const auto executor, Load(part, variant, progress));
+    GLYD_RETURN_IF_ERROR(
+        Run(*executor, PromptThenSteps(), vocabulary, progress, yardstick ? expected : actual));
+    if (findings.no_graph_reason.empty()) {
+      findings.no_graph_reason = executor->facts().no_graph_reason;
+    }
+    if (!yardstick && differs(Name(variant))) return absl::OkStatus();
+
+    if (&variant != &variants.back() || !checks_cuts()) continue;
+    GLYD_RETURN_IF_ERROR(Run(*executor, MixedPieces(), vocabulary, progress, actual));
+    if (differs(Name(variant) + ", with the tokens cut differently")) return absl::OkStatus();
   }
   findings.logits += static_cast<int64_t>(count);
   findings.not_finite += std::count_if(expected.begin(), expected.end(),
                                        [](float logit) { return !std::isfinite(logit); });
   return absl::OkStatus();
+}
+
+std::vector<LogitChecker::Piece> LogitChecker::PromptThenSteps() const {
+  std::vector<Piece> pieces;
+  for (int left = prompt_tokens_; left > 0; left -= kLongChunk) {
+    pieces.push_back({std::min(kLongChunk, left), true});
+  }
+  pieces.insert(pieces.end(), kSteps, {1, false});
+  return pieces;
+}
+
+// Steps and drafts where the other run has its prompt, and prompts where it has steps.
+std::vector<LogitChecker::Piece> LogitChecker::MixedPieces() const {
+  constexpr Piece kCycle[] = {{1, false}, {16, false}, {7, true},
+                              {1, false}, {9, false},  {37, true}};
+  std::vector<Piece> pieces;
+  for (int left = prompt_tokens_ + kSteps; left > 0; left -= pieces.back().tokens) {
+    const Piece next = kCycle[pieces.size() % std::size(kCycle)];
+    pieces.push_back({std::min(next.tokens, left), next.prompt});
+  }
+  return pieces;
 }
 
 absl::StatusOr<std::unique_ptr<Executor>> LogitChecker::Load(const ModelPart& part,
@@ -108,8 +134,9 @@ absl::StatusOr<std::unique_ptr<Executor>> LogitChecker::Load(const ModelPart& pa
 }
 
 // The tokens are fixed rather than sampled, so that no step repeats another.
-absl::Status LogitChecker::Run(Executor& executor, int vocabulary, const Progress& progress,
-                               absl::Span<float> logits) const {
+absl::Status LogitChecker::Run(Executor& executor, absl::Span<const Piece> pieces, int vocabulary,
+                               const Progress& progress, absl::Span<float> logits) const {
+  std::fill(logits.begin(), logits.end(), 0.0F);  // what the last run left would agree
   std::vector<int32_t> tokens;
   std::vector<PageId> pages;
   for (int position = 0; position < prompt_tokens_ + kSteps; ++position) {
@@ -123,22 +150,29 @@ absl::Status LogitChecker::Run(Executor& executor, int vocabulary, const Progres
     return logits.subspan(first * vocabulary, count * vocabulary);
   };
 
-  for (int position = 0; position < prompt_tokens_; position += kLongChunk) {
-    const int count = std::min(kLongChunk, prompt_tokens_ - position);
-    GLYD_RETURN_IF_ERROR(
-        executor.Prefill({.slot = 0,
-                          .position = position,
-                          .tokens = absl::MakeConstSpan(tokens).subspan(position, count),
-                          .logits = logits_of(position, count),
-                          .cancelled = [&] { return !progress.Check().ok(); }}));
-  }
+  int position = 0;
   std::vector<Sampled> sampled;
-  for (int position = prompt_tokens_; position < prompt_tokens_ + kSteps; ++position) {
+  for (const auto [count, prompt] : pieces) {
+    const int first = std::exchange(position, position + count);
+    if (prompt) {
+      GLYD_RETURN_IF_ERROR(
+          executor.Prefill({.slot = 0,
+                            .position = first,
+                            .tokens = absl::MakeConstSpan(tokens).subspan(first, count),
+                            .logits = logits_of(first, count),
+                            .cancelled = [&] { return !progress.Check().ok(); }}));
+      continue;
+    }
     GLYD_RETURN_IF_ERROR(progress.Check());
-    GLYD_RETURN_IF_ERROR(executor.Decode({{0, position, tokens[position]}}));
+    std::vector<Row> rows;
+    for (int at = first; at < position; ++at) rows.push_back({0, at, tokens[at]});
+    GLYD_RETURN_IF_ERROR(executor.Decode(rows));
     GLYD_RETURN_IF_ERROR(executor.Collect(sampled));
-    GLYD_RETURN_IF_ERROR(executor.ReadLogits(0, logits_of(position, 1)));
+    for (int row = 0; row < count; ++row) {
+      GLYD_RETURN_IF_ERROR(executor.ReadLogits(row, logits_of(first + row, 1)));
+    }
   }
+  for (const PageId page : pages) executor.FreePage(page);
   return absl::OkStatus();
 }
 

@@ -1,4 +1,5 @@
-// Promises 2 and 3: the same logits in every layout, with the graph and without.
+// Promises 2, 3 and 6: the same logits in every layout, with the graph and without, and however
+// the tokens are cut into prompts and steps.
 #pragma once
 
 #include <cstdint>
@@ -25,6 +26,7 @@ class LogitChecker {
   LogitChecker(const LoadOptions& load, ExecutorOptions device, bool gpu);
 
   int prompt_tokens() const { return prompt_tokens_; }
+  bool checks_cuts() const { return !gpu_; }
 
   // The ways to run a model that must agree. The first is the yardstick.
   std::vector<ExecutorOptions> Variants(const ModelSpec& spec, Matmul matmul) const;
@@ -34,10 +36,18 @@ class LogitChecker {
                      LogitFindings& findings) const;
 
  private:
+  // Consecutive tokens that are computed together.
+  struct Piece {
+    int tokens;
+    bool prompt;  // or else the rows of one decode step
+  };
+
+  std::vector<Piece> PromptThenSteps() const;
+  std::vector<Piece> MixedPieces() const;
   absl::StatusOr<std::unique_ptr<Executor>> Load(const ModelPart& part, ExecutorOptions variant,
                                                  Progress& progress) const;
-  absl::Status Run(Executor& executor, int vocabulary, const Progress& progress,
-                   absl::Span<float> logits) const;
+  absl::Status Run(Executor& executor, absl::Span<const Piece> pieces, int vocabulary,
+                   const Progress& progress, absl::Span<float> logits) const;
   std::string Name(const ExecutorOptions& variant) const;
 
   const LoadOptions& load_;

@@ -173,6 +173,11 @@ class Verifier {
           absl::StrCat("same: ", found.logits, " with matmul ", MatmulName(matmul),
                        " in bf16, 12bit and smallest", graphs ? ", with the graph and without" : "",
                        host ? ", and with the embedding on the host" : ""));
+    if (matmul == Matmul::kGlyd) {
+      Write("order", checker_.checks_cuts()
+                         ? "same: with the tokens cut into other prompts, steps and drafts"
+                         : "skipped: on a GPU, prompts and steps add in different orders");
+    }
     if (!found.no_graph_reason.empty()) Write("graph", "skipped: " + found.no_graph_reason);
     if (found.not_finite > 0) {
       Write("warning", absl::StrCat(found.not_finite, " of them are not finite, and show little"));

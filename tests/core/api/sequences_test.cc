@@ -194,11 +194,17 @@ TEST_P(SequenceTest, AFileOfFormatOneGivesItsTokensAndItsCacheIsComputedAgain) {
   EXPECT_TRUE(FailsWith(Restore(model, file), GLYD_ERROR_DAMAGED));
 }
 
-TEST_P(SequenceTest, AFileOfFormatTwoGivesItsCacheToo) {
+TEST_P(SequenceTest, AFileOfFormatTwoHoldsItsCacheInTheStatedOrder) {
   const auto model = Load();
-  Must(Restore(model, ReadWholeFile("tests/data/sequences/2/chat_model.glydseq")));
   const Tokens tokens = Bytes("format two");
+  std::string file = ReadWholeFile("tests/data/sequences/2/chat_model.glydseq");
+  Must(Restore(model, file));
   ASSERT_EQ(TokensOf(restored_), tokens);
+  EXPECT_EQ(Generate(restored_, Drawing(1)).facts.Int("reused_tokens"), 0);
+
+  // Another build made it, so it has to claim this one's arithmetic for its cache to be used.
+  file.replace(48, 8, Save(NewSequence(model)), 48, 8);
+  Must(Restore(model, Rewritten(file, tokens.size(), 8, 2)));
   Must(glyd_sequence_append(restored_, tokens.data(), 1));
   EXPECT_EQ(Generate(Fork(restored_), Drawing(1)).facts.Int("reused_tokens"), 10);
   EXPECT_THAT(NextLogits(restored_),

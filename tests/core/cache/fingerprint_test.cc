@@ -68,7 +68,7 @@ TEST(FingerprintTest, TellsWhichLayerDiffersInASetting) {
       if (rope) attention.rope = {};
       if (!rope) attention.multiplier *= 2;
       whole.insert(Fingerprint(spec, model, 100));
-      EXPECT_NE(ArithmeticFingerprint(spec), ArithmeticFingerprint(model.spec()));
+      EXPECT_NE(ArithmeticFingerprint(spec, ""), ArithmeticFingerprint(model.spec(), ""));
     }
   }
   EXPECT_EQ(whole.size(), 7);

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <bit>
+#include <cmath>
 
 #include "core/api/handles.h"
 #include "core/api/model_from_source.h"
@@ -124,6 +125,7 @@ TEST_P(VerifyTest, AFolderPassesAndTheLogSaysWhatWasDone) {
                     HasSubstr("same: " + weights + " unpacked from smallest"),
                     HasSubstr("same: " + logits + " with matmul glyd"),
                     HasSubstr(device().cuda ? "with matmul cublaslt" : "cublaslt  skipped"),
+                    HasSubstr(device().cuda ? "order     skipped" : "order     same"),
                     Not(HasSubstr("warning")), EndsWith("ok\n")));
 }
 
@@ -185,6 +187,17 @@ TEST_P(VerifyTest, AWrongBitInTheLogitsIsNamed) {
                     HasSubstr("(a step), token 2099"),
                     HasSubstr(device().cuda ? "from bf16 with the graph" : "from 12bit")));
   EXPECT_EQ(steps, 128);
+}
+
+TEST_P(VerifyTest, ADraftThatDiffersFromTheSameTokensInAPromptIsNamed) {
+  if (device().cuda) GTEST_SKIP() << "a GPU does not promise that they agree";
+  // After the three layouts' steps come a single step, and then a step of 16 rows.
+  int rows = 0;
+  spy_.ChangeLogits([&](absl::Span<float> logits) {
+    if (++rows == 3 * 64 + 1 + 16) logits[5] = std::nextafter(logits[5], INFINITY);
+  });
+  EXPECT_THAT(Failure(model_), AllOf(HasSubstr("position 16 (in the prompt), token 5"),
+                                     HasSubstr("with the tokens cut differently")));
 }
 
 TEST_P(VerifyTest, InLittleRoomItGoesALayerAtATimeAndMissesNothing) {

@@ -1,0 +1,132 @@
+// Promise 6: the logits at a position depend on the tokens up to it, however they were computed.
+#include <algorithm>
+#include <random>
+
+#include "tests/graphs/driver.h"
+
+namespace glyd {
+namespace {
+
+constexpr int kPositions = 5000;
+constexpr int kTrafficSlots = 8;  // the last ones
+
+// Takes one sequence to its end in random moves, and checks every logit that it gets on the way.
+class RandomWalk {
+ public:
+  RandomWalk(const TestDevice& device, const RandomModel& model, TokenSpan tokens,
+             const Logits& expected, unsigned seed)
+      : model_(model),
+        tokens_(tokens),
+        expected_(expected),
+        random_(seed),
+        driver_(device, model,
+                {.layout = kLayouts[seed % std::size(kLayouts)],
+                 .context = kPositions + kMaxRows,
+                 .threads = 1 + static_cast<int>(seed % 2)}) {}
+
+  void Finish() {
+    while (position_ < kPositions && !testing::Test::HasFailure()) {
+      const int move = Below(100);
+      if (move < 15) {
+        Prompt();
+      } else if (move < 90) {
+        const int drafts = Below(2) * Below(16);
+        Step(1 + Below(drafts + 1), 1 + drafts);
+      } else if (move < 94) {
+        position_ -= std::min(position_, 1 + Below(2 * kPagePositions));
+      } else if (slot_ + 1 < kMaxRows - kTrafficSlots) {
+        Move(/*through_host=*/move % 2 == 0);
+      }
+    }
+  }
+
+ private:
+  int Below(int limit) { return static_cast<int>(random_() % limit); }
+
+  // It ends on or beside the edge of a tile, a page, a split or a chunk, or else anywhere.
+  void Prompt() {
+    constexpr int kEdges[] = {1, 6, 8, 16, 64, 64, 128, 256, 512};
+    const int edge = Below(25) == 0 ? kMaxChunk : kEdges[Below(std::size(kEdges))];
+    const int length = Below(2) == 0 ? edge : RoundUp(position_ + 1, edge) - position_;
+    const int count =
+        std::clamp(length + Below(3) - 1, 1, std::min(kMaxChunk, kPositions - position_));
+    const TokenSpan chunk = tokens_.subspan(position_, count);
+    if (Below(2) == 0) {
+      Check(position_, driver_.Prompt(slot_, position_, chunk));
+    } else {
+      Check(position_ + count - 1, driver_.PromptAndSample(slot_, position_, chunk).logits);
+    }
+    position_ += count;
+  }
+
+  // Of its rows the first `right` have the sequence's tokens, and the rest are rejected drafts.
+  void Step(int right, int count) {
+    right = std::min(right, kPositions - position_);
+    std::vector<Row> rows;
+    AddTraffic(rows, kMaxRows - kTrafficSlots);
+    const size_t first = rows.size();
+    for (int i = 0; i < count; ++i) {
+      rows.push_back({slot_, position_ + i, i < right ? tokens_[position_ + i] : AnyToken()});
+    }
+    AddTraffic(rows, kMaxRows - kTrafficSlots / 2);
+    const Logits logits = driver_.Step(rows).logits;
+    Check(position_, absl::MakeSpan(logits).subspan(first * vocabulary(), right * vocabulary()));
+    position_ += right;
+  }
+
+  void AddTraffic(std::vector<Row>& rows, int first_slot) {
+    const int slots = Below(kTrafficSlots / 2 + 1);
+    for (int slot = first_slot; slot < first_slot + slots; ++slot) {
+      for (int left = 1 + Below(6); left > 0; --left) {
+        rows.push_back({slot, traffic_lengths_[slot]++, AnyToken()});
+      }
+      if (traffic_lengths_[slot] > 200) traffic_lengths_[slot] = 0;
+    }
+  }
+
+  // To another slot and other pages, as a fork or a restored sequence has.
+  void Move(bool through_host) {
+    const std::vector<PageId> from = driver_.Reserve(slot_, position_);
+    const std::vector<PageId>& to = driver_.Reserve(++slot_, position_);
+    for (size_t page = 0; page < to.size(); ++page) {
+      if (through_host) {
+        driver_.WritePage(to[page], driver_.ReadPage(from[page]));
+      } else {
+        Require(driver_->CopyPage(from[page], to[page]));
+      }
+    }
+  }
+
+  void Check(int position, absl::Span<const float> logits) {
+    EXPECT_TRUE(SameBits(logits, {&expected_[position * vocabulary()], logits.size()}))
+        << logits.size() / vocabulary() << " tokens from position " << position;
+  }
+
+  size_t vocabulary() const { return model_.spec().vocabulary; }
+  int32_t AnyToken() { return Below(model_.spec().vocabulary); }
+
+  const RandomModel& model_;
+  const TokenSpan tokens_;
+  const Logits& expected_;
+  std::mt19937 random_;
+  Driver driver_;
+  int slot_ = 0;
+  int position_ = 0;
+  std::array<int, kMaxRows> traffic_lengths_{};
+};
+
+class OneAnswerTest : public DeviceTest {};
+GLYD_ON_DEVICES(OneAnswerTest, kTestCpu);
+
+TEST_P(OneAnswerTest, HoweverASequenceIsCut) {
+  const RandomModel model({.heads = 4, .head_size = 32, .vocabulary = 70, .window = 700});
+  const std::vector<int32_t> tokens = model.Tokens(kPositions);
+  const Logits one_by_one = Driver(device(), model, {.context = kPositions}).Run(tokens, {0});
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    RandomWalk(device(), model, tokens, one_by_one, seed).Finish();
+  }
+}
+
+}  // namespace
+}  // namespace glyd
