@@ -37,8 +37,8 @@ struct Linear {
 };
 
 // Dimensions i and i + head_size / 2 of each query and key rotate by the angle
-// position x frequencies[i], and are multiplied by `scale`. Pairs past the last frequency do not
-// rotate, so the default is a layer without RoPE.
+// position x frequencies[i], and are multiplied by `scale`. Pairs past the last frequency stay as
+// they are, so the default is a layer without RoPE.
 struct Rope {
   std::vector<float> frequencies;
   float scale = 1;

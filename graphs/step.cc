@@ -108,9 +108,11 @@ class StepPlanner {
     });
   }
 
-  int Use(Rope wanted, int head_size) {
-    wanted.frequencies.resize(head_size / 2);
-    return FindOrAdd(step_.ropes, wanted, [&](const Rope& rope) { return rope == wanted; });
+  int Use(const Rope& rope, int head_size) {
+    std::vector<RopePair> wanted;
+    for (const float frequency : rope.frequencies) wanted.push_back({frequency, rope.scale});
+    wanted.resize(head_size / 2);
+    return FindOrAdd(step_.ropes, wanted, [&](const auto& pairs) { return pairs == wanted; });
   }
 
   template <class T>
@@ -128,7 +130,7 @@ class StepPlanner {
 
 int Step::FirstAngle(size_t rope) const {
   size_t first = 0;
-  for (size_t before = 0; before < rope; ++before) first += ropes[before].frequencies.size();
+  for (size_t before = 0; before < rope; ++before) first += ropes[before].size();
   return static_cast<int>(first);
 }
 

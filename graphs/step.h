@@ -64,6 +64,13 @@ struct Attend {
   BufferId output;
 };
 
+struct RopePair {
+  float frequency = 0;
+  float scale = 1;
+
+  bool operator==(const RopePair&) const = default;
+};
+
 using Operation = std::variant<Product, Attend>;
 
 struct Step {
@@ -72,9 +79,9 @@ struct Step {
   std::vector<Weights> matrices;
   std::vector<Weights> vectors;
   std::vector<Buffer> buffers;
-  // Each has a frequency for every pair of its heads. Their angles are worked out once a token,
-  // and lie side by side.
-  std::vector<Rope> ropes;
+  // Each lists every pair of its heads. Their angles are worked out once a token, and lie side by
+  // side.
+  std::vector<std::vector<RopePair>> ropes;
 
   Embed embed;
   std::vector<std::vector<Operation>> layers;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "core/families/config.h"
 #include "core/files/json_file.h"
 #include "core/files/json_writer.h"
 #include "kernels/base/os_process.h"
@@ -22,20 +23,22 @@ namespace fs = std::filesystem;
 constexpr int64_t kValuesPerWrite = 1 << 20;
 constexpr int64_t kMaxConfigBytes = 1 << 24;
 
-using Shard = std::vector<TensorInfo>;
+using Shard = std::vector<FileTensor>;  // under the names that they are stored by
 
 int64_t Bytes(const TensorInfo& tensor) { return tensor.size() * int64_t{sizeof(Bf16)}; }
 
-std::vector<Shard> SplitIntoShards(const ModelSpec& spec, int64_t shard_bytes) {
+std::vector<Shard> SplitIntoShards(const ModelSpec& spec, const Storage& storage,
+                                   int64_t shard_bytes) {
   std::vector<Shard> shards;
   int64_t room = 0;
-  for (const TensorInfo& tensor : ListTensors(spec)) {
-    if (Bytes(tensor) > room) {
+  for (FileTensor& tensor : storage.List(spec)) {
+    if (Bytes(tensor.info) > room) {
       shards.emplace_back();
       room = shard_bytes;
     }
-    shards.back().push_back(tensor);
-    room -= Bytes(tensor);
+    room -= Bytes(tensor.info);
+    tensor.info.name = storage.StoredName(tensor.info.name);
+    shards.back().push_back(std::move(tensor));
   }
   return shards;
 }
@@ -48,7 +51,7 @@ std::string Header(const Shard& shard) {
   JsonObject tensors;
   tensors.Object("__metadata__", JsonObject().Text("format", "pt"));
   int64_t offset = 0;
-  for (const TensorInfo& tensor : shard) {
+  for (const auto& [tensor, runs] : shard) {
     const std::vector<int64_t> range = {offset, offset + Bytes(tensor)};
     tensors.Object(tensor.name, JsonObject()
                                     .Text("dtype", "BF16")
@@ -65,7 +68,7 @@ std::string Index(const std::vector<Shard>& shards) {
   JsonObject files;
   int64_t total = 0;
   for (size_t index = 0; index < shards.size(); ++index) {
-    for (const TensorInfo& tensor : shards[index]) {
+    for (const auto& [tensor, runs] : shards[index]) {
       files.Text(tensor.name, ShardName(index, shards.size()));
       total += Bytes(tensor);
     }
@@ -94,11 +97,15 @@ absl::Status WriteShard(const fs::path& path, const Shard& shard, const WeightSo
   const uint64_t header_bytes = header.size();
   file.write(reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes) << header;
   std::vector<Bf16> values;
-  for (const TensorInfo& tensor : shard) {
-    for (int64_t first = 0; file && first < tensor.size(); first += kValuesPerWrite) {
-      values.resize(std::min(kValuesPerWrite, tensor.size() - first));
-      GLYD_RETURN_IF_ERROR(source.Read(tensor, first, absl::MakeSpan(values)));
-      file.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(Bf16));
+  for (const FileTensor& stored : shard) {
+    for (const auto& [tensor, first_row, rows] : stored.runs) {
+      const int64_t columns = tensor.columns;
+      const int64_t end = (first_row + rows) * columns;
+      for (int64_t first = first_row * columns; file && first < end; first += kValuesPerWrite) {
+        values.resize(std::min(kValuesPerWrite, end - first));
+        GLYD_RETURN_IF_ERROR(source.Read(tensor, first, absl::MakeSpan(values)));
+        file.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(Bf16));
+      }
     }
   }
   return Close(file, path);
@@ -111,7 +118,8 @@ absl::Status WriteCheckpoint(const fs::path& config_file, const ModelSpec& spec,
                              int64_t shard_bytes) {
   GLYD_ASSIGN_OR_RETURN(const std::string config, ReadTextFile(config_file, kMaxConfigBytes));
   GLYD_RETURN_IF_ERROR(WriteText(folder / "config.json", config));
-  const std::vector<Shard> shards = SplitIntoShards(spec, shard_bytes);
+  GLYD_ASSIGN_OR_RETURN(const ModelConfig model, ReadModelConfig(config_file));
+  const std::vector<Shard> shards = SplitIntoShards(spec, model.storage, shard_bytes);
   GLYD_RETURN_IF_ERROR(WriteText(folder / "model.safetensors.index.json", Index(shards)));
 
   std::vector<absl::Status> results(shards.size());

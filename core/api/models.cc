@@ -83,7 +83,8 @@ absl::Status Describe(Model& model, glyd_facts& facts) {
 
 absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& facts) {
   GLYD_ASSIGN_OR_RETURN(const std::filesystem::path folder, LocateModel(name));
-  GLYD_ASSIGN_OR_RETURN(const ModelSpec spec, ReadModelSpec(folder / "config.json"));
+  GLYD_ASSIGN_OR_RETURN(const ModelSpec spec,
+                        ReadModelSpec(folder / "config.json", options.executor.context));
   GLYD_ASSIGN_OR_RETURN(const LoadPlan plan, PlanAhead(spec, options));
   const MemoryEstimate& memory = plan.memory;
   facts.AddInt("fits", plan.shortfall.ok());

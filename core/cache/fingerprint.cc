@@ -116,11 +116,11 @@ absl::Status FingerprintedSource::Read(const TensorInfo& tensor, int64_t first,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Fingerprints> FingerprintedSource::Finish() const {
+absl::StatusOr<Fingerprints> FingerprintedSource::Finish(const ModelSpec& identity) const {
   if (std::find(hashed_.begin(), hashed_.end(), 0) != hashed_.end()) {
     return errors::Bug("a load left some weights unread");
   }
-  const uint64_t architecture = HashArchitecture(spec_);
+  const uint64_t architecture = HashArchitecture(identity);
   GLYD_ASSIGN_OR_RETURN(const uint64_t samples, HashSamples(spec_, source_));
   return Fingerprints{.whole = architecture + sum_, .sampled = architecture + samples};
 }

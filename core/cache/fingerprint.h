@@ -29,8 +29,9 @@ class FingerprintedSource : public WeightSource {
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override;
 
-  // Once every row has been read.
-  absl::StatusOr<Fingerprints> Finish() const;
+  // Once every row has been read. The architecture that counts is that of `identity`, which has the
+  // same tensors.
+  absl::StatusOr<Fingerprints> Finish(const ModelSpec& identity) const;
 
  private:
   const ModelSpec& spec_;

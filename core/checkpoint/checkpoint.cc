@@ -15,11 +15,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-LocatedTensors ExpectedTensors(const ModelSpec& spec) {
-  LocatedTensors weights;
-  for (const TensorInfo& info : ListTensors(spec)) weights[info.name].info = info;
-  weights[spec.head.name].info = spec.head;  // with tied embeddings too, a checkpoint may hold it
-  return weights;
+// With tied embeddings too, a checkpoint may hold the head.
+std::vector<FileTensor> PossibleTensors(const ModelConfig& config) {
+  std::vector<FileTensor> tensors = config.storage.List(config.spec);
+  const TensorInfo& head = config.spec.head;
+  if (config.spec.tied_embeddings) tensors.push_back({head, {RowRun{head, 0, head.rows}}});
+  return tensors;
 }
 
 // Quantized checkpoints whose config does not say so.
@@ -55,7 +56,8 @@ absl::Status Place(const Shard& file, const StoredTensor& stored, TensorLocation
   return absl::OkStatus();
 }
 
-absl::Status PlaceShard(const Shard& file, bool packed, LocatedTensors& weights) {
+absl::Status PlaceShard(const Shard& file, bool packed, const Storage& storage,
+                        LocatedTensors& weights) {
   GLYD_ASSIGN_OR_RETURN(const std::vector<StoredTensor> tensors, ReadSafetensorsHeader(file));
   const auto about = [&](const StoredTensor& stored, const absl::Status& status) {
     if (status.ok()) return status;
@@ -64,12 +66,15 @@ absl::Status PlaceShard(const Shard& file, bool packed, LocatedTensors& weights)
   };
   // First, because a quantized tensor's scales would otherwise be refused as merely unexpected.
   for (const StoredTensor& stored : tensors) {
-    GLYD_RETURN_IF_ERROR(about(stored, RefuseQuantized(stored, weights.contains(stored.name))));
+    const std::optional<std::string> name = storage.TextName(stored.name);
+    if (name) GLYD_RETURN_IF_ERROR(about(stored, RefuseQuantized(stored, weights.contains(*name))));
   }
   for (const StoredTensor& stored : tensors) {
-    if (const auto weight = weights.find(stored.name); weight != weights.end()) {
+    const std::optional<std::string> name = storage.TextName(stored.name);
+    if (!name) continue;
+    if (const auto weight = weights.find(*name); weight != weights.end()) {
       GLYD_RETURN_IF_ERROR(about(stored, Place(file, stored, weight->second)));
-    } else if (AffectsLogits(stored.name)) {
+    } else if (AffectsLogits(*name)) {
       return about(stored, errors::Unsupported("has no place in the model that config.json "
                                                "describes, which would be wrong without it"));
     } else if (packed) {
@@ -93,12 +98,12 @@ absl::StatusOr<bool> HaveSameValues(const TensorLocation& a, const TensorLocatio
   return left == right;
 }
 
-absl::Status CheckComplete(const fs::path& folder, const Shards& files, const ModelSpec& spec,
-                           const LocatedTensors& weights) {
-  for (const TensorInfo& info : ListTensors(spec)) {
-    if (weights.at(info.name).file != nullptr) continue;
+absl::Status CheckComplete(const fs::path& folder, const Shards& files, const Storage& storage,
+                           absl::Span<const FileTensor> tensors, const LocatedTensors& weights) {
+  for (const FileTensor& tensor : tensors) {
+    if (weights.at(tensor.info.name).file != nullptr) continue;
     return errors::Damaged((files.size() == 1 ? files[0]->path() : folder).string(), ": has no ",
-                           info.name, ", which config.json implies");
+                           storage.StoredName(tensor.info.name), ", which config.json implies");
   }
   return absl::OkStatus();
 }
@@ -116,7 +121,7 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
   if (packed) {
     GLYD_ASSIGN_OR_RETURN(files, packed::OpenPackedShards(folder));
   }
-  absl::StatusOr<ModelConfig> config = ReadModelConfig(folder / "config.json");
+  absl::StatusOr<ModelConfig> config = ReadModelConfig(folder / "config.json", options.context);
   if (errors::IsNotFound(config.status())) GLYD_RETURN_IF_ERROR(RefuseOtherFormats(folder));
   GLYD_RETURN_IF_ERROR(config.status());
   if (!packed) {
@@ -126,35 +131,71 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
   }
 
   opened->config_ = *std::move(config);
-  ModelSpec& spec = opened->config_.spec;
-  LocatedTensors& weights = opened->weights_ = ExpectedTensors(spec);
-  for (const auto& file : files) GLYD_RETURN_IF_ERROR(PlaceShard(*file, packed, weights));
-
-  // As in transformers, tied embeddings may be stored under either name, and two that differ are
-  // not tied after all.
-  TensorLocation& embedding = weights.at(spec.embedding.name);
-  TensorLocation& head = weights.at(spec.head.name);
-  const bool both = embedding.file != nullptr && head.file != nullptr;
-  if (spec.tied_embeddings && !both) embedding = head = head.file != nullptr ? head : embedding;
-  GLYD_RETURN_IF_ERROR(CheckComplete(folder, files, spec, weights));
-  if (spec.tied_embeddings && both) {
-    GLYD_ASSIGN_OR_RETURN(spec.tied_embeddings,
-                          HaveSameValues(embedding, head, options.round_to_bf16));
-  }
+  const Storage& storage = opened->config_.storage;
+  const std::vector<FileTensor> tensors = PossibleTensors(opened->config_);
+  LocatedTensors& weights = opened->weights_;
+  for (const FileTensor& tensor : tensors) weights[tensor.info.name].info = tensor.info;
+  for (const auto& file : files) GLYD_RETURN_IF_ERROR(PlaceShard(*file, packed, storage, weights));
+  GLYD_RETURN_IF_ERROR(opened->SettleEmbeddings());
+  GLYD_RETURN_IF_ERROR(CheckComplete(folder, files, storage, tensors, weights));
+  opened->FindStretches(tensors);
   GLYD_RETURN_IF_ERROR(opened->CheckUnchanged());
   return opened;
 }
 
-absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
-  const std::string& name = tensor.name;
-  const auto found = weights_.find(name);
-  if (found == weights_.end()) return errors::BadArgument("the model has no " + name);
-  const TensorLocation& weight = found->second;
-  if (first < 0 || first > weight.info.size() - std::ssize(out)) {
-    return errors::BadArgument(name, " has ", weight.info.size(), " values, not ", out.size(),
-                               " from ", first);
+absl::Status Checkpoint::SettleEmbeddings() {
+  ModelSpec& spec = config_.spec;
+  TensorLocation& embedding = weights_.at(spec.embedding.name);
+  TensorLocation& head = weights_.at(spec.head.name);
+  if (head.file == nullptr && config_.storage.head_is_optional) spec.tied_embeddings = true;
+  if (!spec.tied_embeddings) return absl::OkStatus();
+  if (embedding.file != nullptr && head.file != nullptr) {
+    GLYD_ASSIGN_OR_RETURN(spec.tied_embeddings,
+                          HaveSameValues(embedding, head, options_.round_to_bf16));
+  } else {
+    embedding = head = head.file != nullptr ? head : embedding;
   }
-  return ReadAsBf16(*weight.file, weight.stored, first, out, options_.round_to_bf16);
+  return absl::OkStatus();
+}
+
+void Checkpoint::FindStretches(absl::Span<const FileTensor> tensors) {
+  for (const FileTensor& tensor : tensors) {
+    const int64_t columns = tensor.info.columns;
+    int64_t stored_first = 0;
+    for (const RowRun& run : tensor.runs) {
+      stretches_[run.tensor.name].push_back(
+          {run.first * columns, run.count * columns, &weights_.at(tensor.info.name), stored_first});
+      stored_first += run.count * columns;
+    }
+  }
+  for (auto& [name, stretches] : stretches_) std::ranges::sort(stretches, {}, &Stretch::first);
+}
+
+bool Checkpoint::HoldsWeights(const std::string& stored_name) const {
+  const std::optional<std::string> name = config_.storage.TextName(stored_name);
+  return name && weights_.contains(*name);
+}
+
+absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
+  const auto found = stretches_.find(tensor.name);
+  if (found == stretches_.end()) return errors::BadArgument("the model has no " + tensor.name);
+  const std::vector<Stretch>& stretches = found->second;
+  const int64_t size = stretches.back().first + stretches.back().count;
+  if (first < 0 || first > size - std::ssize(out)) {
+    return errors::BadArgument(tensor.name, " has ", size, " values, not ", out.size(), " from ",
+                               first);
+  }
+  for (auto stretch = std::ranges::upper_bound(stretches, first, {}, &Stretch::first) - 1;
+       !out.empty(); ++stretch) {
+    const int64_t skipped = first - stretch->first;
+    const absl::Span<Bf16> part = out.subspan(0, stretch->count - skipped);
+    const TensorLocation& from = *stretch->location;
+    GLYD_RETURN_IF_ERROR(ReadAsBf16(*from.file, from.stored, stretch->stored_first + skipped, part,
+                                    options_.round_to_bf16));
+    first += std::ssize(part);
+    out.remove_prefix(part.size());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace glyd

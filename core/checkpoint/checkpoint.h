@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "core/families/config.h"
 #include "core/files/folder_watch.h"
@@ -21,6 +22,7 @@ namespace glyd {
 struct CheckpointOptions {
   // Lets Read round float32 and float16 values that are not exactly a bf16.
   bool round_to_bf16 = false;
+  int context = 0;  // as ReadModelConfig takes it
 };
 
 struct TensorLocation {
@@ -29,7 +31,7 @@ struct TensorLocation {
   StoredTensor stored;
 };
 
-// By the name that the config implies.
+// The tensors of the files, by their names in a text model.
 using LocatedTensors = std::unordered_map<std::string, TensorLocation>;
 
 class Checkpoint : public WeightSource {
@@ -41,6 +43,12 @@ class Checkpoint : public WeightSource {
 
   const ModelSpec& spec() const { return config_.spec; }
 
+  // The same, whatever context was asked for.
+  const ModelSpec& usual_spec() const { return config_.short_spec ? *config_.short_spec : spec(); }
+
+  // Whether the files' tensor of that name holds weights of the text model.
+  bool HoldsWeights(const std::string& stored_name) const;
+
   // The config's model_type, such as "llama".
   std::string_view family() const { return config_.family; }
 
@@ -51,6 +59,19 @@ class Checkpoint : public WeightSource {
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override;
 
  private:
+  // Consecutive values of one of the spec's tensors.
+  struct Stretch {
+    int64_t first;
+    int64_t count;
+    const TensorLocation* location;
+    int64_t stored_first;
+  };
+
+  // As in transformers, tied embeddings may be stored under either name, and two that differ are
+  // not tied after all.
+  absl::Status SettleEmbeddings();
+  void FindStretches(absl::Span<const FileTensor> tensors);
+
   Checkpoint(const std::filesystem::path& folder, CheckpointOptions options)
       : options_(options), watch_(folder) {}
 
@@ -59,6 +80,7 @@ class Checkpoint : public WeightSource {
   ModelConfig config_;
   Shards files_;
   LocatedTensors weights_;
+  std::unordered_map<std::string, std::vector<Stretch>> stretches_;  // each in order
 };
 
 }  // namespace glyd

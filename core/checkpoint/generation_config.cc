@@ -48,6 +48,7 @@ absl::StatusOr<GenerationDefaults> ReadGenerationDefaults(const std::filesystem:
 
   std::vector<int32_t>& tokens = defaults.end_tokens;
   AddEndTokens(config, tokens);
+  if (config["text_config"].is_object()) AddEndTokens(config["text_config"], tokens);
   AddEndTokens(settings, tokens);
   std::sort(tokens.begin(), tokens.end());
   tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());

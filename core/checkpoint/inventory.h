@@ -19,6 +19,7 @@ inline constexpr const char* kDescriptionFiles[] = {"config.json",
                                                     "special_tokens_map.json",
                                                     "added_tokens.json",
                                                     "chat_template.jinja",
+                                                    "chat_template.json",
                                                     "additional_chat_templates/tool_use.jinja",
                                                     kIndexFile,
                                                     packed::kManifestName};

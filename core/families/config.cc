@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -31,7 +32,7 @@ void RefuseOtherKindsOfModel(const JsonField& config) {
   }
 }
 
-void RefuseOtherForwardPasses(const JsonField& config, const Family& family) {
+void RefuseOtherArchitectures(const JsonField& config, const Family& family) {
   constexpr size_t kMaxArchitectures = 64;
   const std::vector<JsonField> names = config["architectures"].Items(kMaxArchitectures);
   const auto is_ours = [&](const JsonField& name) {
@@ -44,6 +45,9 @@ void RefuseOtherForwardPasses(const JsonField& config, const Family& family) {
     names[0].Fail(errors::kUnsupported, absl::StrCat("is ", Printable(names[0].String()), "; only ",
                                                      family.architectures[0], " is supported"));
   }
+}
+
+void RefuseOtherAttention(const JsonField& config) {
   if (!config["is_causal"].Bool(true)) {
     config["is_causal"].Fail(errors::kUnsupported, "is false; only causal attention is supported");
   }
@@ -66,19 +70,25 @@ absl::StatusOr<const Family*> FindFamily(const JsonField& model_type) {
 
 }  // namespace
 
-absl::StatusOr<ModelConfig> ReadModelConfig(const std::filesystem::path& config_file) {
+absl::StatusOr<ModelConfig> ReadModelConfig(const std::filesystem::path& config_file, int context) {
   GLYD_ASSIGN_OR_RETURN(const JsonField config, JsonField::Read(config_file));
-  RefuseOtherKindsOfModel(config);
+  const JsonField text = config["text_config"].is_object() ? config["text_config"] : config;
+  for (const JsonField& level : {config, text}) RefuseOtherKindsOfModel(level);
   GLYD_ASSIGN_OR_RETURN(const Family* family, FindFamily(config["model_type"]));
-  RefuseOtherForwardPasses(config, *family);
+  RefuseOtherArchitectures(config, *family);
+  for (const JsonField& level : {config, text}) RefuseOtherAttention(level);
 
-  ModelSpec spec = family->read(config);
+  ModelConfig read{family->model_type, family->read(config)};
+  if (context > read.spec.max_context && family->read_long != nullptr) {
+    read.short_spec = std::exchange(read.spec, family->read_long(config));
+  }
   GLYD_RETURN_IF_ERROR(config.status());
-  return ModelConfig{family->model_type, std::move(spec)};
+  if (family->store != nullptr) read.storage = family->store(config, read.spec);
+  return read;
 }
 
-absl::StatusOr<ModelSpec> ReadModelSpec(const std::filesystem::path& config_file) {
-  GLYD_ASSIGN_OR_RETURN(ModelConfig config, ReadModelConfig(config_file));
+absl::StatusOr<ModelSpec> ReadModelSpec(const std::filesystem::path& config_file, int context) {
+  GLYD_ASSIGN_OR_RETURN(ModelConfig config, ReadModelConfig(config_file, context));
   return std::move(config.spec);
 }
 

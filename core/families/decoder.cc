@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "core/families/rope.h"
 
 namespace glyd {
 namespace {
@@ -121,7 +120,7 @@ ModelSpec PlainDecoder(const DecoderConfig& sizes) {
   return spec;
 }
 
-ModelSpec ReadDecoder(const JsonField& config, DecoderConfig defaults, int window) {
+ModelSpec ReadDecoderWithoutRope(const JsonField& config, DecoderConfig defaults, int window) {
   const JsonField activation = config["hidden_act"];
   if (const std::string name = activation.String("silu"); name != "silu" && name != "swish") {
     activation.Fail(errors::kUnsupported, "is " + Printable(name) + "; only silu is supported");
@@ -129,16 +128,24 @@ ModelSpec ReadDecoder(const JsonField& config, DecoderConfig defaults, int windo
   DecoderConfig& sizes = defaults;
   ReadSizes(config, sizes);
   ModelSpec spec = PlainDecoder(sizes);
-  const ScaledRope scaled =
-      ReadRope(config, sizes.head_dim, sizes.rope_theta, sizes.max_position_embeddings);
-  spec.max_context = scaled.max_context;
   const std::vector<int> windows =
       ReadLayerTypes(config["layer_types"], sizes.num_hidden_layers, window);
   for (size_t layer = 0; layer < windows.size(); ++layer) {
-    spec.layers[layer].attention.rope = scaled.rope;
     spec.layers[layer].attention.window = windows[layer];
   }
-  spec.norm_epsilon = static_cast<float>(config["rms_norm_eps"].Positive(1e-6));
+  spec.norm_epsilon = static_cast<float>(config["rms_norm_eps"].Positive(sizes.rms_norm_eps));
+  return spec;
+}
+
+void SetRope(ModelSpec& spec, const ScaledRope& scaled) {
+  spec.max_context = scaled.max_context;
+  for (LayerSpec& layer : spec.layers) layer.attention.rope = scaled.rope;
+}
+
+ModelSpec ReadDecoder(const JsonField& config, const DecoderConfig& defaults, int window) {
+  ModelSpec spec = ReadDecoderWithoutRope(config, defaults, window);
+  SetRope(spec, ReadRope(config, spec.layers[0].attention.head_size, defaults.rope_theta,
+                         defaults.max_position_embeddings));
   return spec;
 }
 

@@ -1,6 +1,7 @@
 // The plain Llama decoder that a family starts from, and the common additions to it.
 #pragma once
 
+#include "core/families/rope.h"
 #include "core/files/json_field.h"
 #include "graphs/model_spec.h"
 
@@ -18,6 +19,7 @@ struct DecoderConfig {
   int head_dim = 0;             // 0: the hidden size over the heads
   int max_position_embeddings = 2048;
   double rope_theta = 10000;
+  double rms_norm_eps = 1e-6;
   bool tie_word_embeddings = false;
 };
 
@@ -26,7 +28,11 @@ ModelSpec PlainDecoder(const DecoderConfig& sizes);
 
 // The config's decoder, with its RoPE on every layer. `window` goes to the layers that layer_types
 // marks as sliding or, without that key, to all of them.
-ModelSpec ReadDecoder(const JsonField& config, DecoderConfig defaults, int window = 0);
+ModelSpec ReadDecoder(const JsonField& config, const DecoderConfig& defaults, int window = 0);
+
+// Its two halves, for a family that reads its RoPE in another way.
+ModelSpec ReadDecoderWithoutRope(const JsonField& config, DecoderConfig defaults, int window);
+void SetRope(ModelSpec& spec, const ScaledRope& scaled);
 
 // sliding_window, or 0 where it is null.
 int ReadWindow(const JsonField& config, int if_absent);

@@ -3,11 +3,13 @@
 
 namespace glyd {
 
-extern const Family kLlama, kQwen3, kQwen2, kMistral, kMinistral, kGranite, kSmolLm3;
+extern const Family kLlama, kQwen3, kQwen3Vl, kQwen2, kMistral, kMinistral, kMinistral3, kMistral3,
+    kGranite, kSmolLm3, kPhi3;
 
 absl::Span<const Family* const> Families() {
-  static constexpr const Family* kAll[] = {&kLlama,     &kQwen3,   &kQwen2,  &kMistral,
-                                           &kMinistral, &kGranite, &kSmolLm3};
+  static constexpr const Family* kAll[] = {&kLlama,   &kQwen3,     &kQwen3Vl,    &kQwen2,
+                                           &kMistral, &kMinistral, &kMinistral3, &kMistral3,
+                                           &kGranite, &kSmolLm3,   &kPhi3};
   return kAll;
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "absl/types/span.h"
+#include "core/families/storage.h"
 #include "core/files/json_field.h"
 #include "graphs/model_spec.h"
 
@@ -16,6 +17,10 @@ struct Family {
   std::array<const char*, 2> architectures;
   // Reads config.json as that class does. Failures go to `config`.
   ModelSpec (*read)(const JsonField& config);
+  // The same for a longer context than `read` allows, where that takes other settings.
+  ModelSpec (*read_long)(const JsonField& config) = nullptr;
+  // Where the files do not hold its tensors as a Llama's do.
+  Storage (*store)(const JsonField& config, const ModelSpec& spec) = nullptr;
 };
 
 absl::Span<const Family* const> Families();

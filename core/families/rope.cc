@@ -8,15 +8,19 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+
 namespace glyd {
 namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
+constexpr char kTrained[] = "original_max_position_embeddings";
+constexpr char kPartial[] = "partial_rotary_factor";
 
 struct RopeConfig {
   JsonField parameters;
   double theta;
-  int head_size;
+  int head_size;           // the part of it that turns
   double trained_context;  // before scaling
   double stated_context;
 
@@ -108,9 +112,35 @@ Rotation Yarn(const RopeConfig& rope) {
   return rotation;
 }
 
+// Each pair is slowed by a factor of its own.
+Rotation LongRope(const RopeConfig& rope, LongRopeFactors factors) {
+  const JsonField listed =
+      rope.parameters[factors == LongRopeFactors::kShort ? "short_factor" : "long_factor"];
+  const std::vector<JsonField> slowing = listed.Required().Items(kMaxHeadSize);
+  if (std::ssize(slowing) != rope.pairs()) {
+    listed.Fail(errors::kDamaged,
+                absl::StrCat("lists ", slowing.size(), " pairs of ", rope.pairs()));
+    return {};
+  }
+  const double factor =
+      rope.parameters["factor"].Positive(rope.stated_context / rope.trained_context);
+  const double scale =
+      factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(rope.trained_context));
+  Rotation rotation{.scale = rope.parameters["attention_factor"].Positive(scale)};
+  for (int pair = 0; pair < rope.pairs(); ++pair) {
+    const auto slower = static_cast<float>(slowing[pair].Required().Positive(1));
+    rotation.frequencies.push_back(1 / (slower * rope.Period(pair)));
+  }
+  return rotation;
+}
+
+JsonField KindOf(const JsonField& parameters) {
+  return parameters[parameters["rope_type"].has_value() ? "rope_type" : "type"];
+}
+
 Rotation Rotate(const RopeConfig& rope) {
   const JsonField& parameters = rope.parameters;
-  const JsonField type = parameters[parameters["rope_type"].has_value() ? "rope_type" : "type"];
+  const JsonField type = KindOf(parameters);
   const std::string kind = type.String("default");
   if (kind == "default") return {Slowed(rope, 1).frequencies};
   if (kind == "linear") return Slowed(rope, parameters["factor"].Required().Positive(1));
@@ -121,25 +151,13 @@ Rotation Rotate(const RopeConfig& rope) {
   return {};
 }
 
-void RefuseUnevenRope(const JsonField& config, const JsonField& parameters) {
-  for (const JsonField& part :
-       {config["partial_rotary_factor"], parameters["partial_rotary_factor"]}) {
-    if (part.Number(1) != 1)
-      part.Fail(errors::kUnsupported, "is not 1; RoPE must turn the whole head");
-  }
+RopeConfig ReadRopeConfig(const JsonField& config, int head_size, double rope_theta,
+                          int max_position_embeddings) {
+  const JsonField parameters = RopeParameters(config);
   for (const char* layer_type : {"full_attention", "sliding_attention"}) {
     const JsonField own = parameters[layer_type];
     if (own.present()) own.Fail(errors::kUnsupported, "is not supported: layers share one RoPE");
   }
-}
-
-}  // namespace
-
-ScaledRope ReadRope(const JsonField& config, int head_size, double rope_theta,
-                    int max_position_embeddings) {
-  const JsonField parameters =
-      config[config["rope_scaling"].empty() ? "rope_parameters" : "rope_scaling"];
-  RefuseUnevenRope(config, parameters);
 
   // rope_scaling replaces all of rope_parameters in transformers. Where that loses the model's
   // theta, following it would give nonsense.
@@ -151,19 +169,69 @@ ScaledRope ReadRope(const JsonField& config, int head_size, double rope_theta,
 
   const auto stated =
       static_cast<double>(config["max_position_embeddings"].Integer(max_position_embeddings, 1));
-  constexpr char kTrained[] = "original_max_position_embeddings";
   const double trained = config[kTrained].Positive(parameters[kTrained].Positive(stated));
-  Rotation rotation = Rotate({parameters, theta, head_size, trained, stated});
+  return {parameters, theta, head_size, trained, stated};
+}
 
+ScaledRope Checked(const RopeConfig& config, Rotation rotation) {
   Rope rope{std::move(rotation.frequencies), static_cast<float>(rotation.scale)};
   const auto usable = [](float value) { return value >= 0 && std::isfinite(value * kMaxContext); };
   if (!usable(rope.scale) ||
       !std::all_of(rope.frequencies.begin(), rope.frequencies.end(), usable)) {
-    parameters.Fail(errors::kDamaged,
-                    "and rope_theta give a rotation that is negative or not finite");
+    config.parameters.Fail(errors::kDamaged,
+                           "and rope_theta give a rotation that is negative or not finite");
   }
-  const double context = std::min<double>(std::max(stated, rotation.context), kMaxContext);
-  return {std::move(rope), static_cast<int>(context)};
+  const double context = std::max(config.stated_context, rotation.context);
+  return {std::move(rope), static_cast<int>(std::min<double>(context, kMaxContext))};
+}
+
+// How many of a head's dimensions turn.
+int ReadTurningPart(const JsonField& config, int head_size) {
+  const JsonField own = RopeParameters(config)[kPartial];
+  const JsonField part = own.has_value() ? own : config[kPartial];
+  const double turning = std::floor(head_size * part.Positive(1));
+  if (turning >= 2 && turning <= head_size && std::fmod(turning, 2) == 0) {
+    return static_cast<int>(turning);
+  }
+  part.Fail(errors::kDamaged, "must leave an even number of a head's dimensions");
+  return head_size;
+}
+
+}  // namespace
+
+JsonField RopeParameters(const JsonField& config) {
+  return config[config["rope_scaling"].empty() ? "rope_parameters" : "rope_scaling"];
+}
+
+ScaledRope ReadRope(const JsonField& config, int head_size, double rope_theta,
+                    int max_position_embeddings) {
+  for (const JsonField& part : {config[kPartial], RopeParameters(config)[kPartial]}) {
+    if (part.Number(1) != 1)
+      part.Fail(errors::kUnsupported, "is not 1; RoPE must turn the whole head");
+  }
+  const RopeConfig rope = ReadRopeConfig(config, head_size, rope_theta, max_position_embeddings);
+  return Checked(rope, Rotate(rope));
+}
+
+ScaledRope ReadPhiRope(const JsonField& config, int head_size, LongRopeFactors factors) {
+  constexpr int kUsualContext = 4096;
+  RopeConfig rope =
+      ReadRopeConfig(config, ReadTurningPart(config, head_size), 10000, kUsualContext);
+  const JsonField type = KindOf(rope.parameters);
+  const std::string kind = type.String("default");
+  if (kind == "default") return Checked(rope, {Slowed(rope, 1).frequencies});
+  // The first Phi-3 models have the other two names for it.
+  if (kind != "longrope" && kind != "su" && kind != "yarn") {
+    type.Fail(errors::kUnsupported,
+              "is " + Printable(kind) + "; the supported kinds are default, longrope");
+  }
+  const int64_t trained = config[kTrained].Integer(kUsualContext, 2);
+  rope.trained_context = static_cast<double>(trained);
+  ScaledRope scaled = Checked(rope, LongRope(rope, factors));
+  if (factors == LongRopeFactors::kShort) {
+    scaled.max_context = static_cast<int>(std::min<int64_t>(scaled.max_context, trained));
+  }
+  return scaled;
 }
 
 }  // namespace glyd

@@ -61,7 +61,8 @@ absl::StatusOr<std::shared_ptr<Model>> Model::Load(std::string_view name,
   GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
   GLYD_ASSIGN_OR_RETURN(const std::filesystem::path folder, LocateModel(name));
   GLYD_ASSIGN_OR_RETURN(const auto checkpoint,
-                        Checkpoint::Open(folder, {.round_to_bf16 = options.round_to_bf16}));
+                        Checkpoint::Open(folder, {.round_to_bf16 = options.round_to_bf16,
+                                                  .context = options.executor.context}));
   auto model = std::make_shared<Model>(folder, ModelText::Load(folder), options.log);
   ModelInfo& info = model->info_;
   info.spec = checkpoint->spec();
@@ -72,7 +73,7 @@ absl::StatusOr<std::shared_ptr<Model>> Model::Load(std::string_view name,
   } else if (const auto end = (*tokenizer)->end_of_text()) {
     info.defaults.end_tokens.push_back(*end);
   }
-  GLYD_RETURN_IF_ERROR(model->LoadWeights(*checkpoint, options, start));
+  GLYD_RETURN_IF_ERROR(model->LoadWeights(*checkpoint, checkpoint->usual_spec(), options, start));
   GLYD_RETURN_IF_ERROR(checkpoint->CheckUnchanged());
   return model;
 }
@@ -95,12 +96,12 @@ absl::StatusOr<std::shared_ptr<Model>> Model::FromSource(const ModelSpec& spec,
                                                          ModelText text) {
   auto model = std::make_shared<Model>("", std::move(text), options.log);
   model->info_.spec = spec;
-  GLYD_RETURN_IF_ERROR(model->LoadWeights(source, options, Clock::now()));
+  GLYD_RETURN_IF_ERROR(model->LoadWeights(source, spec, options, Clock::now()));
   return model;
 }
 
-absl::Status Model::LoadWeights(const WeightSource& source, const LoadOptions& options,
-                                Clock::time_point start) {
+absl::Status Model::LoadWeights(const WeightSource& source, const ModelSpec& identity,
+                                const LoadOptions& options, Clock::time_point start) {
   const ModelSpec& spec = info_.spec;
   LoadPlan& plan = info_.plan;
   vocabulary_ = spec.vocabulary;
@@ -112,7 +113,7 @@ absl::Status Model::LoadWeights(const WeightSource& source, const LoadOptions& o
   GLYD_ASSIGN_OR_RETURN(DrafterFactory new_drafter, LoadDraft(options));
   const FingerprintedSource fingerprinted(spec, source);
   GLYD_ASSIGN_OR_RETURN(auto executor, LoadExecutor(spec, fingerprinted, plan, options));
-  GLYD_ASSIGN_OR_RETURN(info_.fingerprints, fingerprinted.Finish());
+  GLYD_ASSIGN_OR_RETURN(info_.fingerprints, fingerprinted.Finish(identity));
   const Tokenizer* tokenizer = text_.tokenizer().value_or(nullptr);
   info_.vocabulary_fingerprint = tokenizer ? VocabularyFingerprint(*tokenizer) : 0;
   GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));

@@ -73,8 +73,9 @@ class Model : public std::enable_shared_from_this<Model> {
   absl::StatusOr<Request> NewRequest(const CallOptions& options) const;
 
  private:
-  absl::Status LoadWeights(const WeightSource& source, const LoadOptions& options,
-                           Clock::time_point start);
+  // Saved sequences know the model by the architecture of `identity`.
+  absl::Status LoadWeights(const WeightSource& source, const ModelSpec& identity,
+                           const LoadOptions& options, Clock::time_point start);
   absl::StatusOr<DrafterFactory> LoadDraft(const LoadOptions& options);
 
   const std::filesystem::path folder_;

@@ -43,11 +43,9 @@ absl::Status CheckName(const fs::path& source, const std::string& name) {
 
 class Planner {
  public:
-  Planner(const fs::path& source, const ModelSpec& spec, const PackOptions& options)
-      : source_(source), options_(options), plan_{FolderWatch(source)} {
-    plan_.manifest.parameters = CountParameters(spec);
-    for (const TensorInfo& info : ListTensors(spec)) weights_.insert(info.name);
-    weights_.insert(spec.head.name);
+  Planner(const fs::path& source, const Checkpoint& checkpoint, const PackOptions& options)
+      : source_(source), checkpoint_(checkpoint), options_(options), plan_{FolderWatch(source)} {
+    plan_.manifest.parameters = CountParameters(checkpoint.spec());
   }
 
   // Each shard has a container, the last of which also takes the index. One more takes any others.
@@ -90,7 +88,7 @@ class Planner {
     const int64_t header = tensors->empty() ? file.size() : tensors->front().offset;
     GLYD_RETURN_IF_ERROR(AddPart({.name = name, .bytes = header}, {&file, 0, false}));
     for (const StoredTensor& tensor : *tensors) {
-      const bool weight = weights && weights_.contains(tensor.name);
+      const bool weight = weights && checkpoint_.HoldsWeights(tensor.name);
       GLYD_RETURN_IF_ERROR(AddPart(tensor, {&file, tensor.offset, weight}));
     }
     return absl::OkStatus();
@@ -140,8 +138,8 @@ class Planner {
   }
 
   const fs::path& source_;
+  const Checkpoint& checkpoint_;
   const PackOptions& options_;
-  std::set<std::string> weights_;
   std::map<std::tuple<ValueType, int64_t, uint64_t>, int> lookalikes_;
   Plan plan_;
 };
@@ -152,7 +150,7 @@ absl::StatusOr<Plan> PlanPacking(const fs::path& source, const PackOptions& opti
   // Values that would need rounding are refused when they are met, with other advice.
   GLYD_ASSIGN_OR_RETURN(const auto checkpoint, Checkpoint::Open(source, {.round_to_bf16 = true}));
   GLYD_ASSIGN_OR_RETURN(const FileNames shards, FindShardNames(source));
-  GLYD_ASSIGN_OR_RETURN(Plan plan, Planner(source, checkpoint->spec(), options).Make(shards));
+  GLYD_ASSIGN_OR_RETURN(Plan plan, Planner(source, *checkpoint, options).Make(shards));
   // So the files that the plan watches are those that were found sound.
   GLYD_RETURN_IF_ERROR(checkpoint->CheckUnchanged());
   return plan;

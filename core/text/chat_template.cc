@@ -84,6 +84,12 @@ absl::StatusOr<std::unique_ptr<ChatTemplate>> ChatTemplate::Load(
   GLYD_ASSIGN_OR_RETURN(std::vector<NamedSource> sources, SourcesInFiles(folder));
   if (sources.empty()) sources = SourcesInConfig(config, config_file.string());
   GLYD_RETURN_IF_ERROR(config.status());
+  if (sources.empty()) {  // where older multimodal models keep it
+    const std::filesystem::path own_file = folder / "chat_template.json";
+    GLYD_ASSIGN_OR_RETURN(const JsonField own, ReadOptionalObject(own_file));
+    sources = SourcesInConfig(own, own_file.string());
+    GLYD_RETURN_IF_ERROR(own.status());
+  }
 
   std::unique_ptr<ChatTemplate> loaded(new ChatTemplate);
   for (const NamedSource& source : sources) {

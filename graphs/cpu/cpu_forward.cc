@@ -83,13 +83,13 @@ void Forward::Run(const Embed& embed, int token) {
 
 void Forward::ComputeAngles(int token) {
   float* out = angles_ + token * 2 * step_.angles();
-  for (const Rope& rope : step_.ropes) {
-    const size_t half = rope.frequencies.size();
+  for (const std::vector<RopePair>& pairs : step_.ropes) {
+    const size_t half = pairs.size();
     for (size_t i = 0; i < half; ++i) {
       // Maths libraries disagree in a result's last bit, so these are taken in double and rounded.
-      const double angle = static_cast<float>(batch_[token].position) * rope.frequencies[i];
-      out[i] = static_cast<float>(std::cos(angle)) * rope.scale;
-      out[half + i] = static_cast<float>(std::sin(angle)) * rope.scale;
+      const double angle = static_cast<float>(batch_[token].position) * pairs[i].frequency;
+      out[i] = static_cast<float>(std::cos(angle)) * pairs[i].scale;
+      out[half + i] = static_cast<float>(std::sin(angle)) * pairs[i].scale;
     }
     out += 2 * half;
   }

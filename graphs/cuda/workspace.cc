@@ -82,8 +82,8 @@ absl::Status Workspace::Allocate(Device& device, const Step& step, int context) 
   const SlotState greedy{};
   GLYD_RETURN_IF_ERROR(device.Copy(slots, &greedy, 1));
   std::vector<RopeColumn> columns;
-  for (const Rope& table : step.ropes) {
-    for (const float frequency : table.frequencies) columns.push_back({frequency, table.scale});
+  for (const std::vector<RopePair>& pairs : step.ropes) {
+    for (const RopePair& pair : pairs) columns.push_back({pair.frequency, pair.scale});
   }
   GLYD_RETURN_IF_ERROR(device.Copy(rope, columns.data(), columns.size()));
   return ReserveSplits(device, FirstSplits(context));

@@ -45,7 +45,8 @@ class ReferenceTest : public DeviceTestWith<ReferenceModel> {};
 ON_EVERY_DEVICE_WITH(ReferenceTest, testing::ValuesIn(ReferenceModels()));
 
 TEST_P(ReferenceTest, IsAsAccurateAsTransformersInBf16) {
-  const auto checkpoint = Require(Checkpoint::Open(value().folder));
+  const auto checkpoint = Require(
+      Checkpoint::Open(value().folder, {.context = static_cast<int>(value().tokens.size())}));
   for (const Matmul matmul : Matmuls(device())) {
     Driver driver(device(), *checkpoint, {.matmul = matmul});
     ExpectAccurate(driver, value(), Name(matmul));

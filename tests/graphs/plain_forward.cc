@@ -73,9 +73,8 @@ class PlainModel {
     const Rope& rope = attention.rope;
     const size_t half = attention.head_size / 2;
     for (size_t first = 0; first < x.size(); first += 2 * half) {
-      for (size_t i = 0; i < half; ++i) {
-        const double angle =
-            i < rope.frequencies.size() ? position * double{rope.frequencies[i]} : 0;
+      for (size_t i = 0; i < rope.frequencies.size(); ++i) {
+        const double angle = position * double{rope.frequencies[i]};
         const double a = x[first + i] * rope.scale, b = x[first + half + i] * rope.scale;
         x[first + i] = a * std::cos(angle) - b * std::sin(angle);
         x[first + half + i] = b * std::cos(angle) + a * std::sin(angle);

@@ -26,7 +26,7 @@ LLAMA3 = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, TRAINE
 YARN = {"rope_type": "yarn", "factor": 4.0, TRAINED: 32768}
 ALTERNATING = ["sliding_attention", "full_attention"] * 2
 
-FAMILIES = ["llama", "qwen3", "qwen2", "mistral", "granite", "smollm3"]
+FAMILIES = ["llama", "qwen3", "qwen2", "mistral", "granite", "smollm3", "phi3"]
 
 FOR_EVERY_FAMILY: list[Settings] = [
     {},
@@ -83,6 +83,21 @@ ROPES: list[Settings] = [
     {"rope_scaling": {**YARN, "mscale": 0.7, "beta_fast": 0}},
 ]
 
+LONG = {"short_factor": [1, 1.5, 2.25, 3], "long_factor": [2, 4, 8, 16.5]}
+PHI_ROPES: list[Settings] = [
+    {"partial_rotary_factor": 0.5},
+    {"partial_rotary_factor": 0.5, "rope_parameters": {"partial_rotary_factor": 0.75}},
+    {"rope_scaling": {"type": "longrope", **LONG}, "max_position_embeddings": 131072},
+    {"rope_scaling": {"type": "su", **LONG}, TRAINED: 512},
+    {"rope_scaling": {"type": "yarn", TRAINED: 512, "factor": 4.0, **LONG}},
+    {"rope_scaling": {"type": "longrope", "attention_factor": 0.7, **LONG}},
+    {
+        "rope_scaling": {"type": "longrope", **LONG},
+        "partial_rotary_factor": 0.5,
+        "hidden_size": 512,
+    },
+]
+
 CONFIGS: list[Settings] = [
     *(
         {"model_type": family, **settings}
@@ -97,11 +112,21 @@ CONFIGS: list[Settings] = [
         {"model_type": "llama", "num_hidden_layers": 1, "head_dim": 96, **settings}
         for settings in ROPES
     ),
+    *(
+        {"model_type": "phi3", "num_hidden_layers": 1, "hidden_size": 256, **settings}
+        for settings in PHI_ROPES
+    ),
+    {
+        "model_type": "ministral3",
+        "sliding_window": 9,
+        "rope_parameters": {**YARN, "llama_4_scaling_beta": 0.1},
+    },
 ]
 
 
 def window(config: Any, attention: Any) -> int:
-    holder = config if config.model_type == "mistral" else attention
+    everywhere = config.model_type in ("mistral", "ministral3", "phi3")
+    holder = config if everywhere else attention
     return getattr(holder, "sliding_window", None) or 0
 
 
@@ -115,6 +140,8 @@ def describe(settings: Settings) -> Settings:
     layer = model.layers[0]
     attention = layer.self_attn
     rotary = type(model.rotary_emb)(config)
+    heads = attention.o_proj.in_features // attention.head_dim
+    query = attention.qkv_proj if config.model_type == "phi3" else attention.q_proj
     granite = config.model_type == "granite"
     return {
         "config": settings,
@@ -123,15 +150,15 @@ def describe(settings: Settings) -> Settings:
             "layers": len(model.layers),
             "hidden": model.embed_tokens.embedding_dim,
             "vocabulary": model.embed_tokens.num_embeddings,
-            "intermediate": layer.mlp.up_proj.out_features,
-            "heads": attention.q_proj.out_features // attention.head_dim,
-            "kv_heads": attention.k_proj.out_features // attention.head_dim,
+            "intermediate": layer.mlp.down_proj.in_features,
+            "heads": heads,
+            "kv_heads": heads // attention.num_key_value_groups,
             "head_size": attention.head_dim,
             "tied_embeddings": whole.lm_head.weight is model.embed_tokens.weight,
             "qk_norm": hasattr(attention, "q_norm"),
-            "qkv_bias": attention.q_proj.bias is not None,
+            "qkv_bias": query.bias is not None,
             "output_bias": attention.o_proj.bias is not None,
-            "mlp_bias": layer.mlp.up_proj.bias is not None,
+            "mlp_bias": layer.mlp.down_proj.bias is not None,
             "windows": [window(config, each.self_attn) for each in model.layers],
             "rope": [
                 bool(getattr(each.self_attn, "use_rope", True)) for each in model.layers

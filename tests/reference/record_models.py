@@ -20,7 +20,12 @@ from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+)
 
 OUTPUT = Path(__file__).resolve().parents[1] / "data" / "models"
 TOKENS = 80
@@ -28,6 +33,8 @@ REAL_COLUMNS = 384
 
 # Dropping a feature must move the logits by at least this many times the bf16 error.
 ABLATION_MARGIN = 4.0
+
+VISION = ("model.visual", "model.vision_tower", "model.multi_modal_projector")
 
 Settings = dict[str, Any]
 
@@ -47,8 +54,43 @@ def shape(
     }
 
 
-def rope(kind: str, theta: float, **parameters: float) -> Settings:
+def rope(kind: str, theta: float, **parameters: Any) -> Settings:
     return {"rope_type": kind, "rope_theta": theta, **parameters}
+
+
+def long_rope(pairs: int, **parameters: float) -> Settings:
+    return rope(
+        "longrope",
+        1000.0,
+        short_factor=[1.5 + pair / 8 for pair in range(pairs)],
+        long_factor=[4.0 + pair for pair in range(pairs)],
+        **parameters,
+    )
+
+
+MINISTRAL3: Settings = {
+    "model_type": "ministral3",
+    **shape(32, 48, 4, 2, 90),
+    "head_dim": 16,
+    "rope_parameters": rope(
+        "yarn",
+        100.0,
+        factor=16.0,
+        original_max_position_embeddings=TOKENS,
+        llama_4_scaling_beta=0.5,
+    ),
+}
+PIXTRAL: Settings = {
+    "model_type": "pixtral",
+    "hidden_size": 8,
+    "intermediate_size": 8,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 1,
+    "head_dim": 8,
+    "patch_size": 2,
+    "image_size": 8,
+}
+PHI3: Settings = {"model_type": "phi3", "pad_token_id": None, "eos_token_id": 2}
 
 
 MODELS: dict[str, Settings] = {
@@ -143,13 +185,75 @@ MODELS: dict[str, Settings] = {
             "yarn", 100.0, factor=16.0, original_max_position_embeddings=256
         ),
     },
+    "phi3": {**PHI3, **shape(48, 56, 3, 1, 90), "sliding_window": 13},
+    "phi3_short": {
+        **PHI3,
+        **shape(32, 40, 2, 2, 90),
+        "original_max_position_embeddings": 128,
+        "rope_parameters": long_rope(8),
+    },
+    # Its tokens outgrow the trained context, so it takes the long factors.
+    "phi3_partial": {
+        **PHI3,
+        **shape(64, 40, 2, 1, 90),
+        "tie_word_embeddings": True,
+        "original_max_position_embeddings": 32,
+        "rope_parameters": long_rope(12, partial_rotary_factor=0.75),
+    },
+    "ministral3": MINISTRAL3,
+    # "around" is the config of a multimodal model, whose text_config the rest is.
+    "mistral3": {
+        "model_type": "mistral",
+        **shape(32, 48, 4, 2, 90),
+        "sliding_window": None,
+        "around": {
+            "model_type": "mistral3",
+            "vision_config": PIXTRAL,
+            "tie_word_embeddings": False,
+        },
+    },
+    "mistral3_tied": {
+        **MINISTRAL3,
+        "around": {"model_type": "mistral3", "vision_config": PIXTRAL},
+    },
+    "qwen3_vl": {
+        "model_type": "qwen3_vl_text",
+        **shape(32, 48, 4, 2, 90),
+        "head_dim": 16,
+        "rope_parameters": rope(
+            "default", 1000.0, mrope_section=[4, 2, 2], mrope_interleaved=True
+        ),
+        "around": {
+            "model_type": "qwen3_vl",
+            "tie_word_embeddings": True,
+            "vision_config": {
+                "depth": 1,
+                "hidden_size": 8,
+                "intermediate_size": 8,
+                "num_heads": 1,
+                "out_hidden_size": 32,
+                "patch_size": 2,
+                "num_position_embeddings": 4,
+                "deepstack_visual_indexes": [0],
+            },
+        },
+    },
 }
 SHARDED = {"llama_llama3", "qwen3_yarn"}
 
 
+def class_for(config: Any) -> Any:
+    multimodal = hasattr(config, "vision_config")
+    return AutoModelForImageTextToText if multimodal else AutoModelForCausalLM
+
+
 def build(settings: Settings, weights: dict[str, torch.Tensor] | None = None) -> Any:
-    config = AutoConfig.for_model(**copy.deepcopy(settings))
-    model = AutoModelForCausalLM.from_config(config, dtype=torch.float32).eval()
+    text = copy.deepcopy(settings)
+    around = text.pop("around", None)
+    config = AutoConfig.for_model(
+        **({**around, "text_config": text} if around else text)
+    )
+    model = class_for(config).from_config(config, dtype=torch.float32).eval()
     if weights is not None:
         model.load_state_dict(weights)
     return model
@@ -159,7 +263,7 @@ def randomise(model: Any) -> None:
     for name, tensor in model.named_parameters():
         if "norm" in name:
             tensor.uniform_(0.3, 2.0)
-        elif name.endswith("bias"):
+        elif tensor.dim() == 1:
             tensor.normal_(0, 0.7)
         elif "embed_tokens" in name:
             tensor.normal_(0, 0.3)
@@ -169,7 +273,8 @@ def randomise(model: Any) -> None:
 
 
 def load(folder: Path, dtype: torch.dtype) -> Any:
-    return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
+    config = AutoConfig.from_pretrained(folder)
+    return class_for(config).from_pretrained(folder, dtype=dtype)
 
 
 def logits(model: Any, tokens: list[int]) -> torch.Tensor:
@@ -187,9 +292,15 @@ def config_ablations(settings: Settings) -> Iterator[tuple[str, Settings]]:
     theta = rotary["rope_theta"]
     yield "theta", {"rope_parameters": {**rotary, "rope_theta": theta * 10}}
     if rotary["rope_type"] != "default":
-        yield "scaling", {"rope_parameters": rope("default", theta)}
-    if rotary["rope_type"] == "yarn":
-        yield "yarn's scale", {"rope_parameters": {**rotary, "attention_factor": 1.0}}
+        yield "scaling", {"rope_parameters": {**rotary, "rope_type": "default"}}
+    if rotary["rope_type"] == "longrope":
+        others = {
+            "short_factor": rotary["long_factor"],
+            "long_factor": rotary["short_factor"],
+        }
+        yield "choice of factors", {"rope_parameters": {**rotary, **others}}
+    if rotary["rope_type"] in ("yarn", "longrope"):
+        yield "RoPE's scale", {"rope_parameters": {**rotary, "attention_factor": 1.0}}
     if rotary["rope_type"] == "llama3":
         yield "blend", {"rope_parameters": {**rotary, "high_freq_factor": 1.001}}
     if window := settings.get("sliding_window"):
@@ -214,7 +325,7 @@ def ablations(settings: Settings, model: Any) -> Iterator[tuple[str, Any]]:
     for feature, change in config_ablations(settings):
         yield feature, build({**settings, **change}, weights)
     for name, tensor in weights.items():
-        if tensor.dim() == 1:
+        if tensor.dim() == 1 and not name.startswith(VISION):
             neutral = torch.full_like(tensor, 1.0 if "norm" in name else 0.0)
             yield name, build(settings, {**weights, name: neutral})
 

@@ -100,7 +100,7 @@ TEST(SyntheticWeights, AnEighthOfTheRowsOrColumnsHoldsHalfOfTheMisses) {
 }
 
 TEST(WriteCheckpoint, GivesShardsThatLoadAsTheSameWeights) {
-  for (const char* model : {"qwen3", "llama_biases"}) {
+  for (const char* model : {"qwen3", "llama_biases", "phi3_partial", "mistral3"}) {
     const auto config = std::filesystem::path("tests/data/models") / model / "config.json";
     ASSERT_OK_AND_ASSIGN(const ModelSpec spec, ReadModelSpec(config));
     const SyntheticWeights weights(spec);

@@ -21,7 +21,7 @@ uint64_t Fingerprint(const ModelSpec& spec, const WeightSource& source, int run,
       }
     }
   }
-  return hashed.Finish().value().whole;
+  return hashed.Finish(spec).value().whole;
 }
 
 // Zeros, but for one weight.
@@ -76,7 +76,8 @@ TEST(FingerprintTest, TellsWhichLayerDiffersInASetting) {
 
 TEST(FingerprintTest, IsNotGivenUntilEveryRowHasBeenRead) {
   const RandomModel model;
-  EXPECT_THAT(FingerprintedSource(model.spec(), model).Finish(), Fails(errors::kBug, "unread"));
+  EXPECT_THAT(FingerprintedSource(model.spec(), model).Finish(model.spec()),
+              Fails(errors::kBug, "unread"));
 }
 
 }  // namespace

@@ -31,7 +31,11 @@ TEST(Checkpoint, ReadsEveryTensorThatTransformersSaved) {
     }
     for (const TensorInfo& info : ListTensors(checkpoint->spec())) {
       ASSERT_OK_AND_ASSIGN(const auto values, ReadWhole(*checkpoint, info.name));
-      EXPECT_NE(files.find(BytesOf(values)), files.npos) << info.name;
+      // Phi's rows change places where RoPE turns only part of a head.
+      const int64_t piece = model.name == "phi3_partial" ? info.columns : info.size();
+      for (auto first = values.begin(); first != values.end(); first += piece) {
+        EXPECT_NE(files.find(BytesOf(std::vector(first, first + piece))), files.npos) << info.name;
+      }
     }
   }
 }

@@ -115,6 +115,16 @@ TEST(Config, ScaledRopeLengthensTheContext) {
   }
 }
 
+TEST(Config, Ministral3EndsWhereItsQueriesWouldStartToGrow) {
+  for (const auto& [beta, context] : {std::pair{"0.1", 16384}, {"0", 262144}}) {
+    const auto spec = ReadWith(absl::StrCat(R"("model_type": "ministral3", "rope_parameters": {
+        "type": "yarn", "factor": 16, "original_max_position_embeddings": 16384,
+        "llama_4_scaling_beta": )",
+                                            beta, "}"));
+    EXPECT_EQ(spec.value().max_context, context);
+  }
+}
+
 TEST(Config, RefusesByName) {
   const struct {
     const char* members;
@@ -160,6 +170,22 @@ TEST(Config, RefusesByName) {
       {R"("model_type": "smollm3", "no_rope_layers": [1])", errors::kDamaged,
        "lists 1 layers of 36"},
       {R"("model_type": "smollm3", "no_rope_layer_interval": 0)", errors::kDamaged, "at least 1"},
+      {R"("model_type": "phi3", "rope_scaling": {"type": "linear", "factor": 2})",
+       errors::kUnsupported, "type is linear"},
+      {R"("model_type": "phi3", "rope_scaling": {"type": "longrope"})", errors::kDamaged,
+       "short_factor is missing"},
+      {R"("model_type": "phi3", "rope_scaling": {"type": "longrope", "short_factor": [1]})",
+       errors::kDamaged, "lists 1 pairs of 48"},
+      {R"("model_type": "phi3", "partial_rotary_factor": 1.5)", errors::kDamaged, "even number"},
+      {R"("model_type": "phi3", "partial_rotary_factor": 0.1)", errors::kDamaged, "even number"},
+      {R"("model_type": "ministral3")", errors::kDamaged, "rope_parameters is missing"},
+      {R"("model_type": "qwen3_vl")", errors::kDamaged, "text_config is missing"},
+      {R"("model_type": "mistral3", "text_config": {"model_type": "llama"})", errors::kUnsupported,
+       "text_config.model_type is llama"},
+      {R"("model_type": "mistral3", "text_config": {"n_routed_experts": 8})", errors::kUnsupported,
+       "mixture-of-experts"},
+      {R"("model_type": "qwen3_vl", "text_config": {"is_causal": false})", errors::kUnsupported,
+       "text_config.is_causal"},
       {R"("hidden_size": "4096")", errors::kDamaged, "hidden_size must be a whole number"},
       {R"("hidden_size": 40.5)", errors::kDamaged, "hidden_size must be a whole number"},
       {R"("hidden_size": 8)", errors::kDamaged, "head_dim is 0"},
@@ -206,6 +232,8 @@ TEST(Config, ReadsPublishedModels) {
       {"Llama-3.1-8B", 8030261248, 128, 0, 131072},
       {"Mistral-7B-v0.1", 7241732096, 128, 4096, 32768},
       {"Mistral-Nemo-Instruct-2407", 12247782400, 128, 0, 131072},
+      {"Phi-3.5-mini-instruct", 3821079552, 96, 262144, 4096},
+      {"Qwen3-VL-4B-Instruct", 4022468096, 128, 0, 262144},
       {"Qwen2.5-7B-Instruct", 7615616512, 128, 0, 32768},
       {"Qwen3-0.6B", 596049920, 128, 0, 40960},
       {"Qwen3-4B", 4022468096, 128, 0, 40960},

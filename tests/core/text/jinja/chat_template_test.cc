@@ -67,6 +67,10 @@ TEST(ChatTemplate, TheFileWinsOverTheConfig) {
   EXPECT_EQ(Shown(Render({file})), "file");
   EXPECT_EQ(Shown(Render({config})), "config");
   EXPECT_EQ(Shown(Render({file, config})), "file");
+
+  const Files::value_type processor = {"chat_template.json", R"({"chat_template": "processor"})"};
+  EXPECT_EQ(Shown(Render({processor})), "processor");
+  EXPECT_EQ(Shown(Render({config, processor})), "config");
 }
 
 TEST(ChatTemplate, WithNeitherItSaysWhatToDo) {

@@ -1,0 +1,46 @@
+// How a checkpoint's files hold the tensors of a ModelSpec, which has a Llama's names for them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graphs/model_spec.h"
+
+namespace glyd {
+
+// Consecutive rows of one of the spec's tensors.
+struct RowRun {
+  TensorInfo tensor;
+  int first;
+  int count;
+};
+
+// A tensor of the files, whose rows are these runs in turn.
+struct FileTensor {
+  TensorInfo info;
+  std::vector<RowRun> runs;
+};
+
+// Where a multimodal checkpoint keeps what a text model calls "model." and "lm_head.".
+struct TextPrefixes {
+  std::string_view model;
+  std::string_view head;
+};
+
+struct Storage {
+  std::vector<FileTensor> fused;  // the spec's other tensors are stored as they are
+  std::optional<TextPrefixes> multimodal;
+  bool head_is_optional = false;  // files without one tie the embeddings, whatever the spec says
+
+  // Each under its name in a text model. With tied embeddings, the head is not among them.
+  std::vector<FileTensor> List(const ModelSpec& spec) const;
+
+  // From a name in the files to that in a text model. Vision and audio tensors have none.
+  std::optional<std::string> TextName(const std::string& stored) const;
+  // The other way, as published checkpoints spell it.
+  std::string StoredName(const std::string& text_name) const;
+};
+
+}  // namespace glyd
