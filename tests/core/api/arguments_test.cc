@@ -243,7 +243,7 @@ TEST_P(ArgumentTest, TheHeaderListsEveryKeyWithItsType) {
   EXPECT_EQ(KeysOf(Generate(NewSequence(model, {1}), Drawing(1)).facts),
             documented["Stream facts"]);
   Owned<glyd_facts> facts;
-  Must(glyd_model_estimate(kChatModel, OptionsToLoad({{"memory_budget", 1}}), facts.out()));
+  Must(glyd_model_estimate(kChatModel, OptionsToLoad({{"measure_speed", 1}}), facts.out()));
   EXPECT_EQ(KeysOf(FactsOf(facts)), documented["Estimate facts"]);
   Must(glyd_system_facts(facts.out()));
   EXPECT_EQ(KeysOf(FactsOf(facts)), documented["System facts"]);
