@@ -13,7 +13,8 @@ hf_package='huggingface_hub==2.*'
     libxxhash-dev libcli11-dev libedit-dev libcpp-httplib-dev ccache python3-venv ca-certificates locales)
   packaging_packages=(dpkg-dev file patchelf)
   test_packages=("${packaging_packages[@]}" git bubblewrap qemu-user libgtk-4-dev xvfb xauth xdotool
-    dbus at-spi2-core python3-gi gir1.2-atspi-2.0 librsvg2-common fonts-dejavu-core)
+    dbus at-spi2-core python3-gi gir1.2-atspi-2.0 librsvg2-common fonts-dejavu-core
+    libjson-glib-dev libcmark-gfm-dev libcmark-gfm-extensions-dev xclip)
 }
 
 # Installs those of the named Debian packages that are missing.

@@ -9,11 +9,56 @@ import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-from tests.desktop.desktop import App, xdotool
+from tests.desktop.desktop import App, texts_in, xdotool
 
 BUILD = Path(os.environ["GLYD_BUILD"])
 REAL_MODEL = os.environ.get("GLYD_TEST_MODEL", "")
+
+
+MARKDOWN = """\
+# Title
+
+**Bold**, *slanted* and `a < b` &amp; <b>this</b> [link](http://example.invalid/?a&b)
+
+3. three
+   - inner
+4. four
+
+> <span foreground="red">quoted</span>
+
+```c
+if (*a && *b) puts("<i>");
+```
+
+| x | y |
+|---|---|
+| 1 | ~~2~~ |
+"""
+
+RENDERED = """\
+Title
+Bold, slanted and a < b & <b>this</b> link (http://example.invalid/?a&b)
+3.
+three
+•
+inner
+4.
+four
+<span foreground="red">quoted</span>
+c
+if (*a && *b) puts("<i>");
+x
+y
+1
+2"""
+
+
+def messages_in(chat: Path) -> list[Any]:
+    header, *messages = map(json.loads, chat.read_text().splitlines())
+    assert header == {"glyd_chat": 1}
+    return messages
 
 
 def reply_of(model: str | Path, question: str, *flags: str) -> Any:
@@ -58,6 +103,19 @@ class ChatTest(unittest.TestCase):
         self.addCleanup(app.process.kill)
         return app
 
+    def write_chat(self, *messages: dict[str, str]) -> Path:
+        path = self.folder / "written.jsonl"
+        lines = map(json.dumps, [{"glyd_chat": 1}, *messages])
+        path.write_text("\ufeff" + "\r\n".join(lines))
+        return path
+
+    def brief_model(self, folder: Path) -> Path:
+        """A tiny model whose context holds a few turns, and whose replies end at once."""
+        shutil.copytree("tests/data/chat_model", folder)
+        edit(folder / "config.json", max_position_embeddings=128)
+        edit(folder / "generation_config.json", eos_token_id=list(range(259)))
+        return folder
+
     def assert_closes_cleanly(self, app: App) -> None:
         self.assertEqual(app.close(), 0)
         self.assertEqual(app.errors(), "")
@@ -80,8 +138,7 @@ class ChatTest(unittest.TestCase):
         app.ask(question)
         asked, thought, answer = app.wait_for_bubbles("Question", "Thinking", "Answer")
         self.assertEqual(asked, question)
-        self.assertGreater(len(thought), len("Thinking\n"))
-        self.assertNotIn("think>", thought)
+        self.assertEqual(thought, "Thinking")
         self.assertEqual(app.composed(), "")
         app.wait("more of the answer", lambda: len(app.bubbles()[2][1]) > len(answer))
 
@@ -126,14 +183,92 @@ class ChatTest(unittest.TestCase):
         self.assert_closes_cleanly(app)
 
     def test_keeps_questions_apart_when_a_reply_is_empty(self) -> None:
-        model = self.folder / "silent"
-        shutil.copytree("tests/data/chat_model", model)
-        edit(model / "generation_config.json", eos_token_id=list(range(259)))
-        app = self.start(model)
+        app = self.start(self.brief_model(self.folder / "silent"))
         app.ask("One")
         app.wait_for_bubbles("Question")
         app.ask("Two")
         self.assertEqual(app.wait_for_bubbles("Question", "Question"), ["One", "Two"])
+        self.assert_closes_cleanly(app)
+
+    def test_lists_the_cached_models_and_loads_one(self) -> None:
+        self.brief_model(self.folder / "models--a--brief/snapshots/1")
+        other = self.brief_model(self.folder / "models--b--mamba/snapshots/1")
+        edit(other / "config.json", model_type="mamba")
+        self.enterContext(mock.patch.dict(os.environ, HF_HUB_CACHE=str(self.folder)))
+        app = self.start()
+        app.wait("two models", lambda: len(app.buttons_in("Models")) == 2)
+        self.assertRegex(
+            "|".join(texts_in(app.find("panel", "Models"))),
+            r"^a/brief\|[\d.]+\skB\|b/mamba\|Not supported · ",
+        )
+        app.click_in("Models", "a/brief")
+        app.label("brief on ")
+        self.assert_closes_cleanly(app)
+
+    def test_shows_markdown_as_text_unfolds_the_thinking_and_copies(self) -> None:
+        app = self.start()
+        question = {"role": "user", "content": "**Why** 🦙?"}
+        answer = {"role": "assistant", "content": MARKDOWN, "reasoning_content": "Hm"}
+        app.open(self.write_chat(question, answer))
+        self.assertEqual(
+            app.wait_for_bubbles("Question", "Thinking", "Answer"),
+            [question["content"], "Thinking", RENDERED],
+        )
+        self.assertEqual(app.styles_at("Bold, slanted", 0)["weight"], "700")
+        self.assertEqual(app.styles_at("Bold, slanted", 7)["style"], "italic")
+        copies = [question["content"], 'if (*a && *b) puts("<i>");', MARKDOWN]
+        for which, text in enumerate(copies):
+            app.click_in("Conversation", "Copy", which)
+            app.wait_for_clipboard(text)
+        app.click_in("Conversation", "Thinking")
+        app.wait("the thinking", lambda: app.bubbles()[1][1] == "Thinking\nHm")
+
+        app.open(Path("README.md").resolve())
+        app.label("README.md: not a saved chat")
+        app.wait_for_bubbles("Question", "Thinking", "Answer")
+        self.assert_closes_cleanly(app)
+
+    def test_saves_a_chat_of_format_1_as_it_was_and_privately(self) -> None:
+        original = Path("tests/data/chats/format1.jsonl").resolve()
+        app = self.start()
+        app.open(original)
+        app.wait_for_bubbles("Note", "Question", "Thinking", "Answer", "Question", "Note")
+        copy = self.folder / "copy"
+        app.save(copy)
+        self.assertEqual(copy.read_bytes(), original.read_bytes())
+        self.assertEqual(copy.stat().st_mode & 0o777, 0o600)
+        self.assert_closes_cleanly(app)
+
+    def test_regenerates_edits_and_outgrows_the_context(self) -> None:
+        app = self.start(self.brief_model(self.folder / "brief"))
+        turns = [("user", "1"), ("assistant", "A"), ("user", "2"), ("assistant", "B")]
+        app.open(self.write_chat(*({"role": r, "content": c} for r, c in turns)))
+        app.wait_for_bubbles("Question", "Answer", "Question", "Answer")
+        names = [button.get_name() for button in app.buttons_in("Conversation")]
+        self.assertEqual(names.count("Regenerate"), 1)
+        app.click_in("Conversation", "Regenerate")
+        app.wait_for_bubbles("Question", "Answer", "Question")
+
+        xdotool("type", "draft")
+        app.click_in("Conversation", "Edit", 0)
+        app.wait("the question", lambda: app.composed() == "1")
+        xdotool("key", "Escape")
+        app.wait("the draft", lambda: app.composed() == "draft")
+        app.click_in("Conversation", "Edit", 1)
+        app.wait("the question", lambda: app.composed() == "2")
+        xdotool("key", "n", "d", "Return")
+        app.wait("the edit", lambda: app.bubbles()[2:] == [("Question", "2nd")])
+        self.assertEqual(app.composed(), "draft")
+
+        app.wait("the button Send", lambda: app.button("Send"))
+        xdotool("key", *["period"] * 70, "Return")
+        shown = app.wait_for_bubbles("Question", "Answer", "Question", "Question", "Note")
+        self.assertIn("no longer sees the oldest turns", shown[4])
+        app.save(self.folder / "saved")
+        self.assertEqual(
+            [message["content"] for message in messages_in(self.folder / "saved")],
+            ["1", "A", "2nd", "", "draft" + "." * 70, ""],
+        )
         self.assert_closes_cleanly(app)
 
     @unittest.skipUnless(REAL_MODEL, "GLYD_TEST_MODEL is not set")

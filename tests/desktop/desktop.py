@@ -37,6 +37,15 @@ def text_of(widget: Any) -> str:
     return str(Atspi.Text.get_text(widget, 0, Atspi.Text.get_character_count(widget)))
 
 
+def texts_in(widget: Any) -> Iterator[str]:
+    """Those of its labels, but not of its buttons."""
+    for child in children(widget):
+        if child.get_role_name() == "label":
+            yield text_of(child)
+        elif child.get_name() not in ("Copy", "Edit", "Regenerate"):
+            yield from texts_in(child)
+
+
 def is_sensitive(widget: Any) -> bool:
     return bool(widget.get_state_set().contains(Atspi.StateType.SENSITIVE))
 
@@ -93,22 +102,63 @@ class App:
         return button if is_sensitive(button) else None
 
     def click(self, name: str) -> None:
-        box = self.wait(f"the button {name}", lambda: self.button(name)).get_extents(
-            Atspi.CoordType.WINDOW
-        )
+        self.point_and_click(self.wait(f"the button {name}", lambda: self.button(name)))
+
+    def click_in(self, group: str, name: str, which: int = -1) -> None:
+        """Clicks one of the buttons of that name in a group that changes."""
+
+        def look() -> Any:
+            found = [w for w in self.buttons_in(group) if w.get_name() == name]
+            return found[which] if found and is_sensitive(found[which]) else None
+
+        self.point_and_click(self.wait(f"the button {name}", look))
+
+    def buttons_in(self, group: str) -> list[Any]:
+        inside = descendants(self.find("panel", group))
+        return [w for w in inside if w.get_role_name().endswith("button")]
+
+    def point_and_click(self, widget: Any) -> None:
+        def settled() -> Any:
+            before = widget.get_extents(Atspi.CoordType.WINDOW)
+            time.sleep(0.1)
+            box = widget.get_extents(Atspi.CoordType.WINDOW)
+            return box if box.width and (box.x, box.y) == (before.x, before.y) else None
+
+        box = self.wait("the button in its place", settled)
         x, y = box.x + box.width // 2, box.y + box.height // 2
         xdotool("mousemove", "--window", self.window, x, y, "click", 1)
 
-    def choose(self, folder: Path) -> None:
-        self.click("Model…")
-        self.focus("Choose a Model Folder")
-        xdotool("key", "ctrl+l")
-        xdotool("type", folder)
-        load = next(w for w in descendants(self.root) if w.get_name().endswith("Load"))
-        self.wait("the button Load", lambda: is_sensitive(load))
+    def answer_dialog(self, title: str, verb: str, path: Path) -> None:
+        self.focus(title)
+        xdotool("key", "ctrl+a" if verb == "Save" else "ctrl+l")
+        xdotool("type", path)
+        accept = next(w for w in descendants(self.root) if w.get_name().endswith(verb))
+        self.wait(f"the button {verb}", lambda: is_sensitive(accept))
         xdotool("key", "Return")
         self.wait("the dialog close", lambda: self.root.get_child_count() == 1)
         self.focus("Glyd Chat")
+
+    def choose(self, folder: Path) -> None:
+        self.click("Model…")
+        self.click("Choose a Folder…")
+        self.answer_dialog("Choose a Model Folder", "Load", folder)
+
+    def open(self, chat: Path) -> None:
+        self.click("Open…")
+        self.answer_dialog("Open a Chat", "Open", chat)
+
+    def save(self, chat: Path) -> None:
+        self.click("Save…")
+        self.answer_dialog("Save the Chat", "Save", chat)
+        self.wait("the saved chat", chat.exists)
+
+    def wait_for_clipboard(self, text: str) -> None:
+        command = ["xclip", "-out", "-selection", "clipboard"]
+        self.wait(
+            f"{text!r} in the clipboard",
+            lambda: subprocess.run(command, capture_output=True, check=False).stdout
+            == text.encode(),
+        )
 
     def progress(self) -> float:
         bar = next(widget for role, _, widget in self.widgets if role == "progress bar")
@@ -135,9 +185,17 @@ class App:
 
     def bubbles(self) -> list[tuple[str, str]]:
         return [
-            (bubble.get_name(), "\n".join(map(text_of, children(bubble))))
+            (bubble.get_name(), "\n".join(texts_in(bubble)))
             for bubble in children(self.find("panel", "Conversation"))
         ]
+
+    def styles_at(self, start: str, offset: int) -> dict[str, str]:
+        """Those of one character, in the conversation's label that starts so."""
+        inside = descendants(self.find("panel", "Conversation"))
+        label = next(
+            w for w in inside if w.get_role_name() == "label" and text_of(w).startswith(start)
+        )
+        return dict(Atspi.Text.get_attribute_run(label, offset, False)[0])
 
     def wait_for_bubbles(self, *kinds: str) -> list[str]:
         self.wait(

@@ -1,6 +1,7 @@
-pkg_check_modules(gtk4 IMPORTED_TARGET gtk4>=4.6)
-if(NOT gtk4_FOUND)
-  message(NOTICE "Glyd: not building the desktop app (no GTK 4)")
+pkg_check_modules(desktop IMPORTED_TARGET gtk4>=4.6 json-glib-1.0 libcmark-gfm)
+find_library(CMARK_EXTENSIONS_LIBRARY cmark-gfm-extensions)
+if(NOT desktop_FOUND OR NOT CMARK_EXTENSIONS_LIBRARY)
+  message(NOTICE "Glyd: not building the desktop app (it needs GTK 4, JSON-GLib and cmark-gfm)")
   return()
 endif()
 
@@ -10,6 +11,7 @@ add_custom_command(OUTPUT ${resources}
   COMMAND ${compile_resources} --generate-source --target=${resources} resources.xml
   DEPENDS resources.xml style.css window.ui WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
-add_executable(glyd-chat assistant.c main.c transcript.c window.c ${resources})
-target_link_libraries(glyd-chat PRIVATE glyd::glyd PkgConfig::gtk4)
+add_executable(glyd-chat actions.c assistant.c chat.c facts.c main.c markdown.c model_list.c
+  text_view.c transcript.c window.c ${resources})
+target_link_libraries(glyd-chat PRIVATE glyd::glyd PkgConfig::desktop ${CMARK_EXTENSIONS_LIBRARY})
 target_compile_definitions(glyd-chat PRIVATE GDK_VERSION_MIN_REQUIRED=GDK_VERSION_4_6)

@@ -1,11 +1,12 @@
 #include "assistant.h"
 
+#include "facts.h"
+
 /* A GPU makes tokens faster than a screen shows them, so they are passed on in bunches. */
 enum { BUNCH_MILLISECONDS = 30 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(glyd_options, glyd_options_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(glyd_stream, glyd_stream_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(glyd_facts, glyd_facts_free)
 
 #define TRY(call)                 \
   do {                            \
@@ -22,7 +23,6 @@ struct Assistant {
   /* The thread's. */
   glyd_model* model;
   glyd_sequence* sequence;
-  GString* messages; /* JSON objects, each followed by a comma */
   int percent_loaded;
 };
 
@@ -39,6 +39,7 @@ static gboolean deliver(void* data) {
   if (assistant->listener) assistant->listener(assistant->context, &letter->news);
   g_free(letter->news.text);
   glyd_facts_free(letter->news.facts);
+  glyd_facts_free(letter->news.estimate);
   g_free(letter);
   return G_SOURCE_REMOVE;
 }
@@ -81,16 +82,21 @@ static glyd_error* load(Assistant* assistant, const char* name, glyd_options* op
   return NULL;
 }
 
-static char* user_message(const char* text) {
-  GString* json = g_string_new("{\"role\":\"user\",\"content\":\"");
-  for (const char* c = text; *c; ++c) {
-    if (*c == '"' || *c == '\\' || g_ascii_iscntrl(*c)) {
-      g_string_append_printf(json, "\\u%04x", *c);
-    } else {
-      g_string_append_c(json, *c);
-    }
+static glyd_error* list(Assistant* assistant, const char* text G_GNUC_UNUSED,
+                        glyd_options* options G_GNUC_UNUSED) {
+  size_t length;
+  TRY(glyd_cached_models(NULL, 0, &length));
+  g_autofree char* lines = g_malloc0(length + 1);
+  TRY(glyd_cached_models(lines, length, &length));
+  post(assistant, (News){NEWS_LISTING});
+  g_auto(GStrv) names = g_strsplit(lines, "\n", 0);
+  for (char** name = names; *name; ++name) {
+    News news = {NEWS_CACHED, .text = g_strdup(*name)};
+    glyd_error_free(glyd_model_files(*name, &news.facts));
+    glyd_error_free(glyd_model_estimate(*name, NULL, &news.estimate));
+    post(assistant, news);
   }
-  return g_string_free(g_string_append(json, "\"}"), FALSE);
+  return NULL;
 }
 
 static glyd_error* post_text(Assistant* assistant, glyd_stream* reply, int32_t kind,
@@ -130,39 +136,43 @@ static glyd_error* relay(Assistant* assistant, glyd_stream* reply) {
   return post_text(assistant, reply, kind, bunch);
 }
 
-static glyd_error* remember(Assistant* assistant, const char* message, glyd_stream* reply) {
+static glyd_error* post_message(Assistant* assistant, glyd_stream* reply) {
   size_t length;
   TRY(glyd_stream_message(reply, NULL, 0, &length));
-  g_autofree char* answer = g_malloc0(length + 1);
-  TRY(glyd_stream_message(reply, answer, length, &length));
-  g_string_append_printf(assistant->messages, "%s,%s,", message, answer);
+  g_autofree char* message = g_malloc0(length + 1);
+  TRY(glyd_stream_message(reply, message, length, &length));
+  post(assistant, (News){NEWS_MESSAGE, .text = g_steal_pointer(&message)});
   return NULL;
 }
 
-static glyd_error* ask(Assistant* assistant, const char* question, glyd_options* options) {
-  g_autofree char* message = user_message(question);
-  g_autofree char* request =
-      g_strconcat("{\"messages\":[", assistant->messages->str, message, "]}", NULL);
+static glyd_error* ask(Assistant* assistant, const char* request, glyd_options* options) {
   g_autoptr(glyd_stream) reply = NULL;
+  News accepted = {NEWS_ACCEPTED};
+  TRY(glyd_options_set_int(options, "drop_turns", 1));
   TRY(glyd_chat(assistant->sequence, request, options, &reply));
-  post(assistant, (News){NEWS_ACCEPTED});
+  TRY(glyd_stream_facts(reply, &accepted.facts));
+  post(assistant, accepted);
 
   /* What is on the screen is part of the conversation, however the reply ended. */
   glyd_error* error = relay(assistant, reply);
   if (error) {
-    glyd_error_free(remember(assistant, message, reply));
+    glyd_error_free(post_message(assistant, reply));
     return error;
   }
-  TRY(remember(assistant, message, reply));
+  TRY(post_message(assistant, reply));
   News news = {NEWS_FINISHED, .finish = glyd_stream_finish(reply)};
   TRY(glyd_stream_facts(reply, &news.facts));
   post(assistant, news);
   return NULL;
 }
 
+static glyd_error* ask_again(Assistant* assistant, const char* request, glyd_options* options) {
+  TRY(glyd_options_set_float(options, "temperature", 0.7));
+  return ask(assistant, request, options);
+}
+
 static glyd_error* forget(Assistant* assistant, const char* text G_GNUC_UNUSED,
                           glyd_options* options G_GNUC_UNUSED) {
-  g_string_truncate(assistant->messages, 0);
   return assistant->sequence ? glyd_sequence_rewind(assistant->sequence, 0) : NULL;
 }
 
@@ -207,7 +217,6 @@ static glyd_error* submit(Assistant* assistant, Work work, const char* text) {
 
 Assistant* assistant_new(void) {
   Assistant* assistant = g_new0(Assistant, 1);
-  assistant->messages = g_string_new(NULL);
   assistant->thread = g_thread_pool_new(run, assistant, 1, FALSE, NULL);
   return assistant;
 }
@@ -217,12 +226,18 @@ void assistant_listen(Assistant* assistant, NewsListener listener, void* context
   assistant->context = context;
 }
 
+void assistant_list(Assistant* assistant) { report(assistant, submit(assistant, list, NULL)); }
+
 void assistant_load(Assistant* assistant, const char* name) {
   report(assistant, submit(assistant, load, name));
 }
 
-void assistant_ask(Assistant* assistant, const char* question) {
-  report(assistant, submit(assistant, ask, question));
+void assistant_ask(Assistant* assistant, const char* request) {
+  report(assistant, submit(assistant, ask, request));
+}
+
+void assistant_ask_again(Assistant* assistant, const char* request) {
+  report(assistant, submit(assistant, ask_again, request));
 }
 
 void assistant_stop(Assistant* assistant) { glyd_cancel_trigger(assistant->cancel); }
@@ -234,6 +249,5 @@ void assistant_free(Assistant* assistant) {
   g_thread_pool_free(assistant->thread, FALSE, TRUE);
   release_model(assistant);
   glyd_cancel_free(assistant->cancel);
-  g_string_free(assistant->messages, TRUE);
   g_free(assistant);
 }

@@ -20,7 +20,11 @@ static void activate(GtkApplication* application, Assistant* assistant) {
   add_style();
   ChatWindow* window = chat_window_new(application, assistant);
   gtk_window_present(GTK_WINDOW(window));
-  if (arguments) chat_window_load(window, arguments[0]);
+  if (arguments) {
+    chat_window_load(window, arguments[0]);
+  } else {
+    chat_window_list_models(window);
+  }
 }
 
 int main(int argc, char** argv) {

@@ -1,26 +1,9 @@
 #include "window.h"
 
+#include "facts.h"
+#include "model_list.h"
 #include "transcript.h"
-
-typedef enum { IDLE, LOADING, ASKING, REPLYING } Activity;
-
-struct _ChatWindow {
-  GtkApplicationWindow parent;
-  Assistant* assistant;
-  Activity activity;
-  gboolean has_model;
-  gboolean follows_reply; /* until the reader scrolls up */
-  char* model_name;
-  GtkFileChooserNative* chooser;
-  /* From window.ui. */
-  GtkStack *pages, *buttons;
-  GtkLabel *subtitle, *greeting, *problem, *memory, *speed;
-  GtkProgressBar* progress;
-  GtkRevealer* banner;
-  GtkAdjustment* scroll;
-  GtkBox* transcript;
-  GtkTextView* composer;
-};
+#include "window_state.h"
 
 G_DEFINE_TYPE(ChatWindow, chat_window, GTK_TYPE_APPLICATION_WINDOW)
 
@@ -28,18 +11,25 @@ G_DEFINE_TYPE(ChatWindow, chat_window, GTK_TYPE_APPLICATION_WINDOW)
 
 static const char* page_of(const ChatWindow* self) {
   if (self->activity == LOADING) return "loading";
-  if (gtk_widget_get_first_child(GTK_WIDGET(self->transcript))) return "conversation";
+  if (self->shows_models) return "welcome";
+  if (self->chat->len > 0) return "conversation";
   return self->has_model ? "ready" : "welcome";
 }
 
-static void set_activity(ChatWindow* self, Activity activity) {
+void set_activity(ChatWindow* self, Activity activity) {
   GtkWidget* widget = GTK_WIDGET(self);
   const gboolean idle = activity == IDLE;
   self->activity = activity;
-  gtk_widget_action_set_enabled(widget, "chat.choose", idle);
-  gtk_widget_action_set_enabled(widget, "chat.new", idle);
+  if (!idle) self->shows_models = FALSE;
+  const char* const when_idle[] = {"chat.models", "chat.choose", "chat.load",
+                                   "chat.new",    "chat.open",   "chat.edit"};
+  for (size_t i = 0; i < G_N_ELEMENTS(when_idle); ++i) {
+    gtk_widget_action_set_enabled(widget, when_idle[i], idle);
+  }
+  gtk_widget_action_set_enabled(widget, "chat.save", idle && self->chat->len > 0);
   gtk_widget_action_set_enabled(widget, "chat.send", idle && self->has_model);
-  gtk_widget_action_set_enabled(widget, "chat.stop", !idle);
+  gtk_widget_action_set_enabled(widget, "chat.regenerate", idle && self->has_model && !self->draft);
+  gtk_revealer_set_reveal_child(self->edit_hint, self->draft != NULL);
   gtk_text_view_set_editable(self->composer, activity != ASKING);
   gtk_stack_set_visible_child_name(self->buttons, idle ? "send" : "stop");
   gtk_stack_set_visible_child_name(self->pages, page_of(self));
@@ -54,48 +44,22 @@ G_GNUC_PRINTF(2, 3) static void show(GtkLabel* label, const char* format, ...) {
   gtk_label_set_text(label, text);
 }
 
-static int64_t int_fact(const glyd_facts* facts, const char* key) {
-  int64_t value;
-  glyd_error* error = glyd_facts_int(facts, key, &value);
-  if (error) value = 0;
-  glyd_error_free(error);
-  return value;
-}
-
-static const char* text_fact(const glyd_facts* facts, const char* key) {
-  const char* value;
-  glyd_error* error = glyd_facts_text(facts, key, &value);
-  if (error) value = "";
-  glyd_error_free(error);
-  return value;
-}
-
 static void show_model(ChatWindow* self, const glyd_facts* facts) {
   show(self->subtitle, "%s on %s", self->model_name, text_fact(facts, "device_name"));
   const char* advice = text_fact(facts, "advice");
   show(self->greeting, "%s%s", *advice ? "The model runs on the CPU: " : "", advice);
-
-  const int64_t plain = 2 * int_fact(facts, "parameters");
-  const int64_t packed = int_fact(facts, "weight_bytes") + int_fact(facts, "host_weight_bytes");
-  g_autofree char* taken = g_format_size((guint64)packed);
-  if (packed < plain) {
-    g_autofree char* saved = g_format_size((guint64)(plain - packed));
-    show(self->memory, "Weights take %s, saving %s (%.0f%%) over bf16", taken, saved,
-         100.0 * (double)(plain - packed) / (double)plain);
-  } else {
-    show(self->memory, "Weights take %s", taken);
-  }
+  g_autofree char* weights = describe_weights(facts);
+  gtk_label_set_text(self->memory, weights);
 }
 
 static void show_speed(ChatWindow* self, const glyd_facts* facts) {
-  double seconds;
-  glyd_error* error = glyd_facts_float(facts, "decode_seconds", &seconds);
-  if (!error && seconds > 0) {
-    const int64_t tokens = int_fact(facts, "reply_tokens");
-    show(self->speed, "%" G_GINT64_FORMAT " tokens · %.1f tokens/s", tokens,
-         (double)(tokens - 1) / seconds);
-  }
-  glyd_error_free(error);
+  g_autofree char* speed = describe_speed(facts);
+  if (speed) gtk_label_set_text(self->speed, speed);
+}
+
+void show_problem(ChatWindow* self, const char* problem) {
+  gtk_label_set_text(self->problem, problem);
+  gtk_revealer_set_reveal_child(self->banner, TRUE);
 }
 
 static void show_progress(ChatWindow* self, double fraction) {
@@ -105,32 +69,22 @@ static void show_progress(ChatWindow* self, double fraction) {
 }
 
 static void show_finish(ChatWindow* self, int32_t finish) {
-  if (finish == GLYD_FINISH_CANCELLED) {
-    transcript_append(self->transcript, BUBBLE_NOTE, "Stopped");
-  } else if (finish == GLYD_FINISH_CONTEXT) {
-    transcript_append(self->transcript, BUBBLE_NOTE, "The context is full. Start a new chat.");
-  } else if (finish != GLYD_FINISH_END) {
-    transcript_append(self->transcript, BUBBLE_NOTE, "The reply reached the model's limit.");
-  }
-}
-
-static char* composed_text(ChatWindow* self) {
-  char* text;
-  g_object_get(gtk_text_view_get_buffer(self->composer), "text", &text, NULL);
-  return text;
-}
-
-/* A question leaves the composer only now, so one that is refused can be edited. */
-static void show_question(ChatWindow* self) {
-  g_autofree char* question = composed_text(self);
-  transcript_append(self->transcript, BUBBLE_QUESTION, question);
-  gtk_text_buffer_set_text(gtk_text_view_get_buffer(self->composer), "", 0);
-  self->follows_reply = TRUE;
+  if (finish == GLYD_FINISH_END) return;
+  transcript_append(self->transcript, self->chat->len - 1, BUBBLE_NOTE,
+                    finish == GLYD_FINISH_CANCELLED ? "Stopped"
+                    : finish == GLYD_FINISH_CONTEXT ? "The reply filled the model's context."
+                                                    : "The reply reached the model's limit.");
 }
 
 static void on_news(void* context, const News* news) {
   ChatWindow* self = context;
   switch (news->kind) {
+    case NEWS_LISTING:
+      model_list_clear(self->models);
+      return;
+    case NEWS_CACHED:
+      model_list_add(self->models, news);
+      return;
     case NEWS_UNLOADED:
       self->has_model = FALSE;
       gtk_label_set_text(self->subtitle, "No model");
@@ -141,16 +95,19 @@ static void on_news(void* context, const News* news) {
       show_progress(self, news->fraction);
       return;
     case NEWS_ACCEPTED:
-      show_question(self);
+      start_reply(self, int_fact(news->facts, "dropped_turns"));
       set_activity(self, REPLYING);
       return;
     case NEWS_TEXT:
       if (news->piece_kind == GLYD_PIECE_ANSWER) {
-        transcript_append(self->transcript, BUBBLE_ANSWER, news->text);
+        transcript_append(self->transcript, self->chat->len, BUBBLE_ANSWER, news->text);
       } else if (news->piece_kind == GLYD_PIECE_THINKING) {
-        transcript_append(self->transcript, BUBBLE_THINKING, news->text);
+        transcript_append(self->transcript, self->chat->len, BUBBLE_THINKING, news->text);
       }
       show_speed(self, news->facts);
+      return;
+    case NEWS_MESSAGE:
+      chat_add(self->chat, news->text);
       return;
     case NEWS_LOADED:
       self->has_model = TRUE;
@@ -163,14 +120,14 @@ static void on_news(void* context, const News* news) {
     case NEWS_STOPPED:
       break;
     case NEWS_FAILED:
-      gtk_label_set_text(self->problem, news->text);
-      gtk_revealer_set_reveal_child(self->banner, TRUE);
+      show_problem(self, news->text);
       break;
   }
+  /* A first load that comes to nothing leads to the list of models. */
+  const gboolean has_list = gtk_widget_get_first_child(GTK_WIDGET(self->models)) != NULL;
+  if (self->activity == LOADING && !self->has_model && !has_list) assistant_list(self->assistant);
   set_activity(self, IDLE);
 }
-
-/* ---- What the user does ---------------------------------------------------------------------- */
 
 void chat_window_load(ChatWindow* self, const char* name) {
   g_free(self->model_name);
@@ -181,36 +138,13 @@ void chat_window_load(ChatWindow* self, const char* name) {
   assistant_load(self->assistant, name);
 }
 
-static void on_chosen(ChatWindow* self, int response) {
-  if (response != GTK_RESPONSE_ACCEPT || self->activity != IDLE) return;
-  g_autoptr(GFile) folder = gtk_file_chooser_get_file(GTK_FILE_CHOOSER(self->chooser));
-  if (folder) chat_window_load(self, g_file_peek_path(folder) ? g_file_peek_path(folder) : "");
-}
-
-static void send_question(ChatWindow* self) {
-  g_autofree char* question = composed_text(self);
-  g_autofree char* stripped = g_strstrip(g_strdup(question));
-  if (*stripped == '\0') return;
-  set_activity(self, ASKING);
-  assistant_ask(self->assistant, question);
-}
-
-static void start_again(ChatWindow* self) {
-  assistant_forget(self->assistant);
-  transcript_clear(self->transcript);
-  gtk_label_set_text(self->speed, "");
-  gtk_revealer_set_reveal_child(self->banner, FALSE);
+void chat_window_list_models(ChatWindow* self) {
+  self->shows_models = TRUE;
   set_activity(self, IDLE);
+  assistant_list(self->assistant);
 }
 
-static void on_action(GtkWidget* widget, const char* action, GVariant* parameter G_GNUC_UNUSED) {
-  ChatWindow* self = CHAT_WINDOW(widget);
-  gtk_widget_grab_focus(GTK_WIDGET(self->composer));
-  if (g_str_equal(action, "chat.choose")) gtk_native_dialog_show(GTK_NATIVE_DIALOG(self->chooser));
-  if (g_str_equal(action, "chat.new")) start_again(self);
-  if (g_str_equal(action, "chat.send")) send_question(self);
-  if (g_str_equal(action, "chat.stop")) assistant_stop(self->assistant);
-}
+/* ---- Keys and scrolling ---------------------------------------------------------------------- */
 
 /* Enter sends, unless it confirms a character that an input method is composing. */
 static gboolean on_key(ChatWindow* self, guint key, guint code G_GNUC_UNUSED,
@@ -249,17 +183,17 @@ static void on_grown(ChatWindow* self) {
 
 static void chat_window_init(ChatWindow* self) {
   gtk_widget_init_template(GTK_WIDGET(self));
-  self->chooser = gtk_file_chooser_native_new("Choose a Model Folder", GTK_WINDOW(self),
-                                              GTK_FILE_CHOOSER_ACTION_SELECT_FOLDER, "_Load", NULL);
-  gtk_native_dialog_set_modal(GTK_NATIVE_DIALOG(self->chooser), TRUE);
-  g_signal_connect_swapped(self->chooser, "response", G_CALLBACK(on_chosen), self);
+  self->chat = chat_new();
   set_activity(self, IDLE);
 }
 
 static void chat_window_dispose(GObject* object) {
   ChatWindow* self = CHAT_WINDOW(object);
   assistant_listen(self->assistant, NULL, NULL);
-  g_clear_object(&self->chooser);
+  g_clear_object(&self->dialog);
+  g_clear_pointer(&self->chat, g_ptr_array_unref);
+  g_clear_pointer(&self->question, g_free);
+  g_clear_pointer(&self->draft, g_free);
   g_clear_pointer(&self->model_name, g_free);
   G_OBJECT_CLASS(chat_window_parent_class)->dispose(object);
 }
@@ -273,10 +207,16 @@ static void add_action(GtkWidgetClass* class, const char* name, guint key,
 static void chat_window_class_init(ChatWindowClass* window_class) {
   GtkWidgetClass* class = GTK_WIDGET_CLASS(window_class);
   G_OBJECT_CLASS(class)->dispose = chat_window_dispose;
-  add_action(class, "chat.choose", GDK_KEY_o, GDK_CONTROL_MASK);
+  add_action(class, "chat.models", GDK_KEY_o, GDK_CONTROL_MASK);
+  add_action(class, "chat.open", GDK_KEY_o, GDK_CONTROL_MASK | GDK_SHIFT_MASK);
+  add_action(class, "chat.save", GDK_KEY_s, GDK_CONTROL_MASK);
+  add_action(class, "chat.regenerate", GDK_KEY_r, GDK_CONTROL_MASK);
   add_action(class, "chat.new", GDK_KEY_n, GDK_CONTROL_MASK);
   add_action(class, "chat.stop", GDK_KEY_Escape, 0);
   gtk_widget_class_install_action(class, "chat.send", NULL, on_action);
+  gtk_widget_class_install_action(class, "chat.choose", NULL, on_action);
+  gtk_widget_class_install_action(class, "chat.load", "s", on_action);
+  gtk_widget_class_install_action(class, "chat.edit", "u", on_action);
 
   gtk_widget_class_set_template_from_resource(class, "/glyd/window.ui");
   gtk_widget_class_bind_template_child(class, ChatWindow, pages);
@@ -288,6 +228,8 @@ static void chat_window_class_init(ChatWindowClass* window_class) {
   gtk_widget_class_bind_template_child(class, ChatWindow, speed);
   gtk_widget_class_bind_template_child(class, ChatWindow, progress);
   gtk_widget_class_bind_template_child(class, ChatWindow, banner);
+  gtk_widget_class_bind_template_child(class, ChatWindow, edit_hint);
+  gtk_widget_class_bind_template_child(class, ChatWindow, models);
   gtk_widget_class_bind_template_child(class, ChatWindow, scroll);
   gtk_widget_class_bind_template_child(class, ChatWindow, transcript);
   gtk_widget_class_bind_template_child(class, ChatWindow, composer);

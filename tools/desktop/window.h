@@ -10,3 +10,4 @@ G_DECLARE_FINAL_TYPE(ChatWindow, chat_window, CHAT, WINDOW, GtkApplicationWindow
 ChatWindow* chat_window_new(GtkApplication* application, Assistant* assistant);
 
 void chat_window_load(ChatWindow* window, const char* name);
+void chat_window_list_models(ChatWindow* window);
