@@ -232,7 +232,9 @@ class ChatTest(unittest.TestCase):
         original = Path("tests/data/chats/format1.jsonl").resolve()
         app = self.start()
         app.open(original)
-        app.wait_for_bubbles("Note", "Question", "Thinking", "Answer", "Question", "Note")
+        app.wait_for_bubbles(
+            "Note", "Question", "Thinking", "Answer", "Question", "Note"
+        )
         copy = self.folder / "copy"
         app.save(copy)
         self.assertEqual(copy.read_bytes(), original.read_bytes())
@@ -262,7 +264,9 @@ class ChatTest(unittest.TestCase):
 
         app.wait("the button Send", lambda: app.button("Send"))
         xdotool("key", *["period"] * 70, "Return")
-        shown = app.wait_for_bubbles("Question", "Answer", "Question", "Question", "Note")
+        shown = app.wait_for_bubbles(
+            "Question", "Answer", "Question", "Question", "Note"
+        )
         self.assertIn("no longer sees the oldest turns", shown[4])
         app.save(self.folder / "saved")
         self.assertEqual(

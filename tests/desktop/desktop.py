@@ -156,8 +156,10 @@ class App:
         command = ["xclip", "-out", "-selection", "clipboard"]
         self.wait(
             f"{text!r} in the clipboard",
-            lambda: subprocess.run(command, capture_output=True, check=False).stdout
-            == text.encode(),
+            lambda: (
+                subprocess.run(command, capture_output=True, check=False).stdout
+                == text.encode()
+            ),
         )
 
     def progress(self) -> float:
@@ -193,7 +195,9 @@ class App:
         """Those of one character, in the conversation's label that starts so."""
         inside = descendants(self.find("panel", "Conversation"))
         label = next(
-            w for w in inside if w.get_role_name() == "label" and text_of(w).startswith(start)
+            w
+            for w in inside
+            if w.get_role_name() == "label" and text_of(w).startswith(start)
         )
         return dict(Atspi.Text.get_attribute_run(label, offset, False)[0])
 

@@ -123,7 +123,9 @@ TEST_F(InspectCommand, EstimatesTheSpeedOfAModelThatFits) {
   const std::string small = "inspect " + kModel + " --device cpu";
   EXPECT_GT(GlydJson(small)["estimated_tokens_per_second"], 0);
   EXPECT_THAT(Glyd(small).out, HasSubstr("Estimated decode speed: about "));
-  EXPECT_FALSE(GlydJson(small + " --memory-budget 1kB").contains("estimated_tokens_per_second"));
+  for (const char* cannot_run : {" --memory-budget 1kB", " --matmul cublaslt"}) {
+    EXPECT_FALSE(GlydJson(small + cannot_run).contains("estimated_tokens_per_second"));
+  }
 }
 
 TEST_F(InspectCommand, SaysWhatIsShortAndStillSucceeds) {

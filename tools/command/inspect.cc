@@ -25,8 +25,15 @@ std::optional<int64_t> AvailableBytes(const Facts& plan) {
   return FactIfKnown<int64_t>(glyd_facts_int, plan, "available_bytes");
 }
 
-std::optional<double> Speed(const Facts& plan) {
-  return FactIfKnown<double>(glyd_facts_float, plan, "tokens_per_second");
+// The sizes are worth having even where the model cannot be run.
+std::optional<double> MeasureSpeed(const std::string& model, const Settings& settings) {
+  try {
+    const Facts plan = Estimate(model, With(settings, {{"measure_speed", 1}}));
+    return FactIfKnown<double>(glyd_facts_float, plan, "tokens_per_second");
+  } catch (const Failure& failure) {
+    Note(std::string("glyd: the speed cannot be estimated: ") + failure.what());
+    return std::nullopt;
+  }
 }
 
 JsonObject PlanToJson(const Facts& plan) {
@@ -52,7 +59,8 @@ void PrintJson(const std::string& model, const Settings& settings, const Facts& 
   JsonObject json = PlanToJson(plan);
   json.Text("device", TextFact(plan, "device")).Int("parameters", IntFact(plan, "parameters"));
   if (const auto available = AvailableBytes(plan)) json.Int("available_bytes", *available);
-  if (const auto speed = Speed(plan)) json.Float("estimated_tokens_per_second", *speed);
+  if (const auto speed = MeasureSpeed(model, settings))
+    json.Float("estimated_tokens_per_second", *speed);
   Print(json.Object("weight_bytes", weight_bytes).Object("layouts", layouts).str() + "\n");
 }
 
@@ -83,7 +91,7 @@ std::string Verdict(const Facts& plan) {
 
 void Inspect(const Call& call) {
   const Settings settings = ChooseDevice(call.model, call.load);
-  const Facts plan = Estimate(call.model, With(settings, {{"measure_speed", 1}}));
+  const Facts plan = Estimate(call.model, settings);
   if (call.json) return PrintJson(call.model, settings, plan);
   const std::optional<int64_t> available = AvailableBytes(plan);
   std::string text = absl::StrFormat(
@@ -95,7 +103,7 @@ void Inspect(const Call& call) {
     text += Row(Estimate(call.model, With(settings, {{"layout", layout}})));
   }
   text += "\n" + Verdict(plan) + "\n";
-  if (const auto speed = Speed(plan)) {
+  if (const auto speed = MeasureSpeed(call.model, settings)) {
     text +=
         absl::StrFormat("Estimated decode speed: about %.*f tokens/s, from a short test here.\n",
                         *speed < 10 ? 1 : 0, *speed);
