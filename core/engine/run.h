@@ -45,14 +45,17 @@ struct Run {
   // How many draws after the last that was collected need no mask, whatever they turn out to be.
   int free_draws() const { return request().masker ? request().masker->free_draws() : undrawn; }
 
+  bool may_draft() const { return drafter && wants_step() && free_draws() > 0; }
+  // Draft tokens stop at the end of the page, so that a reply never lacks memory because of them.
+  int MostDrafts(int spare_rows) const {
+    const int left_in_page = kPagePositions - 1 - computed % kPagePositions;
+    return std::min({spare_rows, undrawn - in_flight - 1, left_in_page});
+  }
+
   // Chooses the draft tokens for its next step, which has at most `spare_rows` rows for them.
   void Draft(int spare_rows) {
     drafts.clear();
-    if (!drafter || free_draws() == 0) return;
-    // They stop at the end of the page, so that a reply never lacks memory because of them.
-    const int left_in_page = kPagePositions - 1 - computed % kPagePositions;
-    const int most = std::min({spare_rows, undrawn - in_flight - 1, left_in_page});
-    drafts = drafter->Draft(tokens, in_flight, most);
+    if (may_draft()) drafts = drafter->Draft(tokens, in_flight, MostDrafts(spare_rows));
   }
 
   std::shared_ptr<Job> job;

@@ -130,11 +130,24 @@ absl::Status Scheduler::QueuePrompts() {
   return absl::OkStatus();
 }
 
+// A draft model batches what is begun together. The rows are shared evenly, since a run's first
+// draft token is likelier to be right than another's second.
+void Scheduler::BeginDrafts(int spare_rows) {
+  auto left = std::count_if(running_.begin(), running_.end(), std::mem_fn(&Run::may_draft));
+  for (Run& run : running_) {
+    if (spare_rows <= 0 || !run.may_draft()) continue;
+    serving_ = &run;
+    const auto share = static_cast<int>(CeilDiv<int64_t>(spare_rows, left--));
+    spare_rows -= run.drafter->Begin(run.tokens, run.in_flight, run.MostDrafts(share));
+  }
+}
+
 absl::Status Scheduler::QueueDecode() {
   // Past about this many rows a step's time grows with them, and a draft token is no longer free.
   constexpr int kCheapRows = 16;
   GLYD_RETURN_IF_ERROR(pipeline_.BeginStep());
   int spare_rows = kCheapRows - static_cast<int>(running_.size());
+  BeginDrafts(spare_rows);
   for (Run& run : running_) {
     if (!run.wants_step()) continue;
     serving_ = &run;

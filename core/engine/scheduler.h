@@ -58,6 +58,7 @@ class Scheduler {
   void Borrow(Run& run) noexcept;
   void Offer(Run& run) noexcept;
   absl::Status QueuePrompts();
+  void BeginDrafts(int spare_rows);
   absl::Status QueueDecode();
   absl::Status Recover(const absl::Status& failure);
   void PreemptLowest() noexcept;

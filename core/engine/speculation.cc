@@ -47,8 +47,13 @@ class LookupDrafter : public Drafter {
 
 std::unique_ptr<Drafter> NewLookupDrafter() { return std::make_unique<LookupDrafter>(); }
 
+int Drafter::Begin(absl::Span<const int32_t> tokens, int unseen, int most) {
+  most = std::min(most, wanted());
+  return most > 0 && BeginPredicting(tokens, unseen + most) ? most : 0;
+}
+
 std::vector<int32_t> Drafter::Draft(absl::Span<const int32_t> tokens, int unseen, int most) {
-  most = std::min(most, rest_ > 0 ? 0 : length_);
+  most = std::min(most, wanted());
   rest_ = std::max(rest_ - 1, 0);
   if (most <= 0) return {};
   // The tokens that are not known yet have to be predicted too, and passed over.

@@ -21,14 +21,23 @@ class Drafter {
  public:
   virtual ~Drafter() = default;
 
+  // Called before Draft, for all the replies of a step, so that they can be worked on together.
+  // Returns how many tokens it has begun, out of `most`.
+  int Begin(absl::Span<const int32_t> tokens, int unseen, int most);
   // Called once a step, for up to `most` tokens to follow `tokens` and `unseen` more.
   std::vector<int32_t> Draft(absl::Span<const int32_t> tokens, int unseen, int most);
   void Record(int drafted, int accepted);
 
+  // For a drafter that has to wait for its tokens. Its Predict gives only what this has begun.
+  virtual bool BeginPredicting(absl::Span<const int32_t> /*tokens*/, int /*count*/) {
+    return false;
+  }
   // Up to `count` tokens of the vocabulary that may follow `tokens`, which only ever grow.
   virtual std::vector<int32_t> Predict(absl::Span<const int32_t> tokens, int count) = 0;
 
  private:
+  int wanted() const { return rest_ > 0 ? 0 : length_; }
+
   int length_ = 3;
   int rest_ = 0;  // steps without a draft
   int next_rest_ = 1;

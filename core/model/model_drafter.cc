@@ -23,10 +23,24 @@ class ModelDrafter : public Drafter {
     }
   }
 
-  std::vector<int32_t> Predict(absl::Span<const int32_t> tokens, int count) override {
+  // After a failure it drafts no more. Without drafts the reply is only slower.
+  bool BeginPredicting(absl::Span<const int32_t> tokens, int count) override {
+    drafting_.reset();
+    if (!failed_) failed_ = !Start(tokens, count).ok();
+    return drafting_ != nullptr;
+  }
+
+  std::vector<int32_t> Predict(absl::Span<const int32_t> /*tokens*/, int count) override {
     std::vector<int32_t> drafts;
-    // Without drafts the reply is only slower.
-    if (!failed_) failed_ = !TryToPredict(tokens, count, drafts).ok();
+    const std::shared_ptr<Job> job = std::move(drafting_);
+    while (job && std::ssize(drafts) < std::min(count, job->request().max_tokens)) {
+      const absl::StatusOr<std::optional<Draw>> draw = job->Next(std::nullopt);
+      failed_ = !draw.ok();
+      if (failed_) break;
+      const int32_t token = (*draw)->sampled.chosen.token;
+      sequence_.Accept(token);
+      drafts.push_back(std::min(token, vocabulary_ - 1));  // it may have more padding rows
+    }
     return drafts;
   }
 
@@ -34,8 +48,7 @@ class ModelDrafter : public Drafter {
   // The target's thread waits while the draft model reads this many tokens, but not for more.
   static constexpr int kShortRead = 16;
 
-  absl::Status TryToPredict(absl::Span<const int32_t> tokens, int count,
-                            std::vector<int32_t>& drafts) {
+  absl::Status Start(absl::Span<const int32_t> tokens, int count) {
     if (catching_up_) {
       GLYD_ASSIGN_OR_RETURN(const std::optional<Draw> draw, catching_up_->Next(Clock::now()));
       if (!draw) return absl::OkStatus();
@@ -47,18 +60,8 @@ class ModelDrafter : public Drafter {
     Request request = like_reply_;
     const bool far_behind = sequence_.size() - sequence_.contents().cached > kShortRead;
     request.max_tokens = far_behind ? 1 : count;
-    GLYD_ASSIGN_OR_RETURN(const auto job,
-                          sequence_.Start(std::move(request), options_, std::nullopt));
-    if (far_behind) {
-      catching_up_ = job;
-      return absl::OkStatus();
-    }
-    while (std::ssize(drafts) < count) {
-      GLYD_ASSIGN_OR_RETURN(const std::optional<Draw> draw, job->Next(std::nullopt));
-      const int32_t token = draw->sampled.chosen.token;
-      sequence_.Accept(token);
-      drafts.push_back(std::min(token, vocabulary_ - 1));  // it may have more padding rows
-    }
+    std::shared_ptr<Job>& job = far_behind ? catching_up_ : drafting_;
+    GLYD_ASSIGN_OR_RETURN(job, sequence_.Start(std::move(request), options_, std::nullopt));
     return absl::OkStatus();
   }
 
@@ -67,6 +70,7 @@ class ModelDrafter : public Drafter {
   Request like_reply_;
   CallOptions options_;
   std::shared_ptr<Job> catching_up_;
+  std::shared_ptr<Job> drafting_;
   bool failed_ = false;
 };
 

@@ -217,6 +217,27 @@ TEST_P(CompanyTest, ADraftModelIsInsideTheBudgetAndTheEstimate) {
   EXPECT_LE(FactsOf(model).Int("peak_bytes"), budget);
 }
 
+TEST_P(CompanyTest, ADraftModelDraftsForEveryStreamOfABatch) {
+  const auto model = Load({{"draft", kChatModel}});
+  const Heard expected = Generate(NewSequence(model, {1, 2, 3}), Drawing(40));
+  std::vector<Owned<glyd_stream>> streams(8);
+  spy_.Hold("Decode");
+  const auto first = Start(NewSequence(model, {1}), Options(Drawing(1)));
+  spy_.WaitUntilHeld();
+  for (auto& stream : streams) stream = Start(NewSequence(model, {1, 2, 3}), Options(Drawing(40)));
+  spy_.Record();
+  spy_.Release();
+  for (const auto& stream : streams) EXPECT_EQ(Listen(stream), expected);
+  // Each gets two tokens a step, so none ends early and leaves the batch.
+  int full_steps = 0;
+  int position = 0;
+  for (const Spy::Call& call : spy_.TakeCalls()) {
+    if (call.name != "Decode" || call.size != 16) continue;
+    EXPECT_LE(call.position - std::exchange(position, call.position), full_steps++ > 0 ? 3 : 5);
+  }
+  EXPECT_GE(full_steps, 14);
+}
+
 TEST_P(CompanyTest, RightDraftsSaveStepsAndWrongOnesDieDown) {
   const int length = Sized(512, 128);
   const auto steps = [&](glyd_model* model, const glyd_options* options) {

@@ -169,7 +169,7 @@ TEST_P(ScopesTest, KeptPagesHaveABoundAndAreTheFirstToGo) {
 TEST_P(ScopesTest, SeveralThreadsForkOneSequenceAtOnce) {
   const auto base = NewSequence(model_, prompt_);
   Must(glyd_sequence_compute(base, nullptr));
-  // No fork can end while the engine is held, so they overlap.
+  // No fork can end while the engine is held, so those that begin meanwhile overlap.
   spy_.Hold("SetSampling");
   const auto other = Start(NewSequence(model_, {1}), Options(Drawing(1)));
   spy_.WaitUntilHeld();
