@@ -1,7 +1,7 @@
 #include "core/verify/decode_speed.h"
 
 #include <algorithm>
-#include <limits>
+#include <array>
 #include <random>
 #include <vector>
 
@@ -14,8 +14,8 @@ namespace {
 // More than a processor's cache holds. A GPU gets more, so that a step outweighs its launch.
 constexpr int64_t kCpuSampleWeights = 150'000'000;
 constexpr int64_t kGpuSampleWeights = 1'000'000'000;
-constexpr int kStepsInRound = 6;
-constexpr int kRounds = 4;
+constexpr int kStepsInRound = 8;
+constexpr int kRounds = 5;
 
 // Spread as trained weights are, so that they pack alike.
 class MadeUpWeights : public WeightSource {
@@ -61,14 +61,15 @@ absl::StatusOr<double> SecondsPerStep(const std::shared_ptr<Model>& model,
   GLYD_ASSIGN_OR_RETURN(const auto sequence, Sequence::New(model));
   GLYD_ASSIGN_OR_RETURN(Sequence::Lease lease, Sequence::Borrow(sequence));
   CallOptions call;
-  call.max_tokens = kStepsInRound + 1;
+  call.max_tokens = kStepsInRound;
   call.cancellation = options.cancellation;
   const int32_t prompt[] = {0};
   Reply reply;
   GLYD_RETURN_IF_ERROR(reply.Start(std::move(lease), {.tokens = prompt}, call));
   while (reply.finish() == Finish::kNone) GLYD_RETURN_IF_ERROR(reply.Next(std::nullopt).status());
   GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-  return reply.facts().decode_seconds / kStepsInRound;
+  // A prompt of one token takes a decode step too, and the first token is seen only after the next.
+  return (reply.facts().first_token_seconds + reply.facts().decode_seconds) / kStepsInRound;
 }
 
 }  // namespace
@@ -91,14 +92,14 @@ absl::StatusOr<double> MeasureDecodeSpeed(const ModelSpec& spec, const LoadPlan&
                 [](const auto& name) { return name.starts_with("layers."); });
   GLYD_ASSIGN_OR_RETURN(const auto model, Model::FromSource(sample, weights, own, ModelText()));
 
-  // The first round warms up, and other programs can only slow a round down.
-  double seconds = std::numeric_limits<double>::infinity();
-  for (int round = 0; round < kRounds; ++round) {
-    GLYD_ASSIGN_OR_RETURN(const double taken, SecondsPerStep(model, options));
-    seconds = std::min(seconds, taken);
+  // The median leaves out the first round, which warms up, and a passing disturbance.
+  std::array<double, kRounds> seconds;
+  for (double& round : seconds) {
+    GLYD_ASSIGN_OR_RETURN(round, SecondsPerStep(model, options));
   }
+  std::sort(seconds.begin(), seconds.end());
   return static_cast<double>(WeightsInStep(sample)) / static_cast<double>(WeightsInStep(spec)) /
-         seconds;
+         seconds[kRounds / 2];
 }
 
 }  // namespace glyd
