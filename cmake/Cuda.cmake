@@ -1,9 +1,10 @@
 # Finds nvcc and sets GLYD_HAS_CUDA. Without it, the project builds for the CPU alone.
 set(GLYD_CUDA_ARCHITECTURES "80-real;86-real;89-real;90a-real;120-real;80-virtual"
     CACHE STRING "GPU architectures to compile for")
+set(GLYD_KERNEL_CODE "" CACHE STRING "For Windows: the C file of GPU code that a Linux build made")
 
 set(GLYD_HAS_CUDA OFF)
-if(GLYD_CUDA)
+if(GLYD_CUDA AND (GLYD_KERNEL_CODE OR NOT WIN32))
   find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
   if(CMAKE_CUDA_COMPILER)
     set(GLYD_HAS_CUDA ON)
@@ -11,6 +12,20 @@ if(GLYD_CUDA)
 endif()
 if(NOT GLYD_HAS_CUDA)
   message(NOTICE "Glyd: building for the CPU only (no nvcc, or GLYD_CUDA is off)")
+  return()
+endif()
+
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE GLYD_CUDA_VERSION)
+string(REGEX MATCH "V[0-9.]+" GLYD_CUDA_VERSION "${GLYD_CUDA_VERSION}")
+
+# Only the toolkit's headers are needed, which are the same on every system.
+if(GLYD_KERNEL_CODE)
+  file(REAL_PATH ${CMAKE_CUDA_COMPILER} nvcc)
+  cmake_path(GET nvcc PARENT_PATH CUDAToolkit_BIN_DIR)
+  set(CUDAToolkit_INCLUDE_DIRS ${CUDAToolkit_BIN_DIR}/../include)
+  function(glyd_embed_kernels target)
+    target_sources(${target} PRIVATE ${GLYD_KERNEL_CODE})
+  endfunction()
   return()
 endif()
 

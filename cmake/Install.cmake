@@ -9,6 +9,14 @@ install(EXPORT glyd NAMESPACE glyd:: FILE glydConfig.cmake DESTINATION ${package
 write_basic_package_version_file(glydConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/glydConfigVersion.cmake DESTINATION ${package_folder})
 
+if(WIN32)
+  install(FILES ${PROJECT_BINARY_DIR}/libglyd.dll.a TYPE LIB)
+  if(GLYD_TOOLS)
+    install(TARGETS glyd glyd-serve)
+  endif()
+  return()
+endif()
+
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/glyd.pc.in glyd.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/glyd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

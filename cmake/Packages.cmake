@@ -1,7 +1,12 @@
 # What cpack makes: a .deb that depends on the system's libraries, and an archive that carries them.
+# For Windows, a zip file whose programs have them linked in.
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME glyd-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+if(WIN32)
+  set(CPACK_GENERATOR ZIP)
+  set(CPACK_PACKAGE_FILE_NAME glyd-${PROJECT_VERSION}-windows-${CMAKE_SYSTEM_PROCESSOR})
+endif()
 set(CPACK_PACKAGE_CONTACT "The Glyd project")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/AddDependencies.cmake)

@@ -1,8 +1,14 @@
-# Every folder is one static library, or one test program, made of the sources in it.
+# Every folder is one static library, or one test program, made of the sources in it. A name that
+# ends in _posix or _windows is for that system alone.
 
 function(glyd_sources out)
   list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
   file(GLOB found CONFIGURE_DEPENDS ${patterns})
+  if(WIN32)
+    list(FILTER found EXCLUDE REGEX "_posix(_test)?\\.cc$")
+  else()
+    list(FILTER found EXCLUDE REGEX "_windows(_test)?\\.cc$")
+  endif()
   set(${out} ${found} PARENT_SCOPE)
 endfunction()
 

@@ -15,7 +15,7 @@ file(GLOB_RECURSE arithmetic CONFIGURE_DEPENDS ../kernels/*.h ../kernels/*.cc ..
 set(script ${PROJECT_SOURCE_DIR}/cmake/hash_sources.cmake)
 add_custom_command(OUTPUT arithmetic_build.c DEPENDS ${script} ${arithmetic} VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DSOURCES=${arithmetic}" -DOUTPUT=arithmetic_build.c
-    "-DVERSIONS=${CMAKE_CUDA_COMPILER_VERSION} ${hwy_VERSION}" -P ${script})
+    "-DVERSIONS=${GLYD_CUDA_VERSION} ${hwy_VERSION}" -P ${script})
 target_sources(glyd_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/arithmetic_build.c)
 set_source_files_properties(arithmetic_build.c PROPERTIES COMPILE_OPTIONS -fvisibility=hidden)
 

@@ -17,19 +17,21 @@ hf_package='huggingface_hub==2.*'
     libjson-glib-dev libcmark-gfm-dev libcmark-gfm-extensions-dev xclip)
 }
 
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+
 # Installs those of the named Debian packages that are missing.
 install_packages() {
   if ! command -v apt-get > /dev/null; then
     echo "This system has no apt. The build needs what Debian calls: $*" >&2
     return
   fi
-  local package missing=() as_root=()
+  local package missing=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null) == installed* ]] ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
   # Scripts that run side by side take turns at apt.
   mkdir -p "$build"

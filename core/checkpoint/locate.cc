@@ -1,8 +1,6 @@
 #include "core/checkpoint/locate.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,34 +13,33 @@
 #include "core/checkpoint/shards.h"
 #include "core/files/json_file.h"
 #include "core/files/os.h"
+#include "core/files/os_paths.h"
 
 namespace glyd {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
+bool IsSeparator(char c) { return c == '/' || c == fs::path::preferred_separator; }
 
 // The Hub's client expands a tilde, $NAME and ${NAME} that no shell has, as in a .env file.
 std::string Expand(std::string text) {
-  if (text == "~" || text.starts_with("~/")) text.replace(0, 1, Variable("HOME"));
+  if (text == "~" || (text.starts_with('~') && IsSeparator(text[1])))
+    text.replace(0, 1, HomeFolder());
   for (size_t at = text.find('$'); at != text.npos; at = text.find('$', at)) {
     const bool braces = text[at + 1] == '{';
     const size_t start = at + 1 + braces;
     size_t end = start;
     while (absl::ascii_isalnum(text[end]) || text[end] == '_') ++end;
-    const char* const value = std::getenv(text.substr(start, end - start).c_str());
-    if (value == nullptr || (braces && text[end] != '}')) {
+    const std::optional<std::string> value = EnvironmentVariable(text.substr(start, end - start));
+    if (!value || (braces && text[end] != '}')) {
       ++at;
       continue;
     }
-    text.replace(at, end + braces - at, value);
-    at += std::strlen(value);
+    text.replace(at, end + braces - at, *value);
+    at += value->size();
   }
-  return text;
+  return ExpandSystemVariables(text);
 }
 
 fs::path CacheFolder() {
@@ -52,10 +49,10 @@ fs::path CacheFolder() {
       {"HF_HOME", "/hub"},
       {"XDG_CACHE_HOME", "/huggingface/hub"}};
   for (const auto& [variable, below] : kPlaces) {
-    const std::string folder = Expand(Variable(variable));
+    const std::string folder = Expand(EnvironmentVariable(variable).value_or(""));
     if (!folder.empty()) return folder + below;
   }
-  return Variable("HOME") + "/.cache/huggingface/hub";
+  return HomeFolder() + "/.cache/huggingface/hub";
 }
 
 bool IsHubWord(std::string_view word) {
@@ -74,8 +71,7 @@ bool IsHubName(std::string_view name) {
 std::vector<std::string> ListSnapshots(const fs::path& repository) {
   std::vector<std::string> snapshots;
   for (const fs::path& entry : ListFolder(repository / "snapshots")) {
-    if (std::error_code ignored; fs::is_directory(entry, ignored))
-      snapshots.push_back(entry.string());
+    if (IsFolder(entry)) snapshots.push_back(entry.string());
   }
   return snapshots;
 }
@@ -100,8 +96,7 @@ absl::StatusOr<fs::path> FindInCache(const std::string& name) {
   if (commit.ok()) {
     absl::StripAsciiWhitespace(&*commit);
     const fs::path snapshot = repository / "snapshots" / *commit;
-    std::error_code ignored;
-    if (IsHubWord(*commit) && fs::is_directory(snapshot, ignored)) return snapshot;
+    if (IsHubWord(*commit) && IsFolder(snapshot)) return snapshot;
   } else if (!errors::IsNotFound(commit.status())) {
     return commit.status();
   } else if (const std::vector<std::string> pinned = ListSnapshots(repository); !pinned.empty()) {
@@ -139,17 +134,14 @@ absl::StatusOr<fs::path> LocateModel(std::string_view name) {
     return errors::BadArgument("a model's name must be a folder or owner/name");
   }
   const fs::path path = name;
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  if (fs::is_directory(status)) return WithoutFinalSlash(path);
-  if (fs::exists(status)) {
+  const FileKind kind = KindOf(path);
+  if (kind == FileKind::kFolder) return WithoutFinalSlash(path);
+  if (kind >= FileKind::kFile) {
     GLYD_RETURN_IF_ERROR(RefuseOtherFormats(path));
     return errors::BadArgument(path.string(), ": a file; give the folder of config.json");
   }
   if (IsHubName(name)) return FindInCache(path.string());
-  if (error == std::errc::permission_denied) {
-    return errors::FileRefused(path.string(), ": ", error.message());
-  }
+  if (kind == FileKind::kRefused) return errors::FileRefused(path.string(), ": Permission denied");
   return errors::NotFound(path.string(), ": no such folder, and not of the form owner/name",
                           Suggestion(path.string()));
 }

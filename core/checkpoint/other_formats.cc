@@ -5,6 +5,7 @@
 
 #include "core/checkpoint/shards.h"
 #include "core/files/os.h"
+#include "core/files/os_paths.h"
 #include "core/files/safetensors.h"
 
 namespace glyd {
@@ -30,8 +31,7 @@ constexpr Format kFormats[] = {
 }  // namespace
 
 absl::Status RefuseOtherFormats(const fs::path& path) {
-  std::error_code ignored;
-  const auto files = fs::is_directory(path, ignored) ? ListFolder(path) : std::vector{path};
+  const auto files = IsFolder(path) ? ListFolder(path) : std::vector{path};
   const auto find = [&](const char* prefix, const char* suffix) {
     return std::find_if(files.begin(), files.end(), [&](const fs::path& file) {
       const std::string name = file.filename().string();

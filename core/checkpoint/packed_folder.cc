@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/checkpoint/shards.h"
 #include "core/files/json_field.h"
+#include "core/files/os_paths.h"
 #include "core/files/safetensors.h"
 
 namespace glyd::packed {
@@ -81,10 +82,7 @@ class PackedFolder::RestoredFile final : public Shard {
   std::vector<int64_t> starts_ = {0};
 };
 
-bool IsPacked(const fs::path& folder) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(folder / kManifestName, ignored));
-}
+bool IsPacked(const fs::path& folder) { return IsPresent(folder / kManifestName); }
 
 absl::StatusOr<std::shared_ptr<const PackedFolder>> PackedFolder::Open(const fs::path& folder) {
   auto opened = std::make_shared<PackedFolder>();

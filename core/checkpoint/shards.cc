@@ -12,6 +12,7 @@
 #include "core/checkpoint/manifest.h"
 #include "core/files/json_field.h"
 #include "core/files/os.h"
+#include "core/files/os_paths.h"
 
 namespace glyd {
 namespace {
@@ -40,8 +41,7 @@ absl::Status TwoSetsOfWeights(const fs::path& folder, const std::string& one,
 absl::StatusOr<std::set<std::string>> ChooseBetweenFileAndIndex(const fs::path& folder) {
   absl::StatusOr<std::set<std::string>> indexed = ReadShardNames(folder / kIndexFile);
   for (const std::string& name : indexed.value_or(std::set<std::string>())) {
-    if (std::error_code ignored; name == kSingleFile || !fs::exists(folder / name, ignored))
-      continue;
+    if (name == kSingleFile || !Exists(folder / name)) continue;
     if (indexed->contains(kSingleFile)) return indexed;
     return TwoSetsOfWeights(folder, kSingleFile,
                             absl::StrCat("the shards of ", kIndexFile, ", such as ", name));
@@ -55,6 +55,7 @@ bool StaysInFolder(const std::string& name) {
   constexpr size_t kLongestName = 255;
   if (name.empty() || name.size() > kLongestName) return false;
   if (std::any_of(name.begin(), name.end(), absl::ascii_iscntrl)) return false;
+  if (!IsOrdinaryName(name)) return false;
   const fs::path path = name;
   return !path.has_root_path() && std::count(path.begin(), path.end(), "..") == 0;
 }
@@ -69,7 +70,7 @@ absl::StatusOr<std::set<std::string>> ReadShardNames(const fs::path& index_file)
       return shard.Fail(errors::kDamaged,
                         "names \"" + Printable(name) + "\", which is not a file inside the folder");
     }
-    names.insert(fs::path(name).lexically_normal().string());
+    names.insert(fs::path(name).lexically_normal().generic_string());
     if (names.size() > kMaxShards) {
       weight_map.Fail(errors::kPastLimit,
                       absl::StrCat("names more shards than the limit of ", kMaxShards));
@@ -105,9 +106,8 @@ absl::Status RefuseRivalWeights(const fs::path& folder, const std::string& weigh
 }
 
 absl::StatusOr<std::set<std::string>> FindShardNames(const fs::path& folder) {
-  std::error_code ignored;
-  const bool single = fs::exists(folder / kSingleFile, ignored);
-  if (single || fs::exists(folder / kIndexFile, ignored)) {
+  const bool single = Exists(folder / kSingleFile);
+  if (single || Exists(folder / kIndexFile)) {
     GLYD_ASSIGN_OR_RETURN(std::set<std::string> names, single
                                                            ? ChooseBetweenFileAndIndex(folder)
                                                            : ReadShardNames(folder / kIndexFile));
@@ -115,7 +115,7 @@ absl::StatusOr<std::set<std::string>> FindShardNames(const fs::path& folder) {
     GLYD_RETURN_IF_ERROR(RefuseRivalWeights(folder, weights, EntryNames(folder)));
     return names;
   }
-  if (fs::exists(folder / packed::ContainerName(0), ignored)) {
+  if (Exists(folder / packed::ContainerName(0))) {
     return errors::NotFound(folder.string(), ": a packed model without its ", packed::kManifestName,
                             "; copy or pack it again");
   }

@@ -1,12 +1,10 @@
 #include "core/files/folder_watch.h"
 
+#include "core/files/os_paths.h"
+
 namespace glyd {
 
-FolderWatch::FolderWatch(const std::filesystem::path& folder) {
-  std::error_code error;
-  folder_ = std::filesystem::absolute(folder, error);
-  if (error) folder_ = folder;
-}
+FolderWatch::FolderWatch(const std::filesystem::path& folder) : folder_(Absolute(folder)) {}
 
 void FolderWatch::Add(const std::string& name) {
   const std::filesystem::path file = folder_ / name;

@@ -49,6 +49,9 @@ struct FileStamp {
 
 // The failure for a file that was written to, replaced or removed while it was in use.
 absl::Status ChangedWhileRead(const std::filesystem::path& path);
+// Not kNotFound, which would let an optional file of an unfinished download be passed over.
+absl::Status LinkToNothing(const std::filesystem::path& path);
+absl::Status EndsEarly(const std::filesystem::path& path, int64_t end, int64_t wanted);
 
 // A regular file, read at any offset from any thread. Errors name the file.
 class InputFile final : public Shard {
@@ -91,6 +94,8 @@ class AtomicFile {
   absl::Status Commit();
 
  private:
+  static constexpr int kMaxHiddenNames = 1024;  // for writers of one path at one time
+
   std::string HiddenName(int number) const;
 
   // Calls `claim` with hidden names until it does not fail with EEXIST.

@@ -7,7 +7,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <functional>
 
 #include "absl/strings/str_cat.h"
 #include "core/files/os.h"
@@ -18,9 +17,6 @@ namespace glyd {
 namespace {
 
 namespace fs = std::filesystem;
-
-// For writers of one path at one time.
-constexpr int kMaxHiddenNames = 1024;
 
 // The last link may lead to a file that does not exist yet.
 fs::path FollowLinks(fs::path path) {
@@ -76,12 +72,6 @@ int CreateNamed(const std::string& name, mode_t mode) {
 
 AtomicFile::~AtomicFile() {
   if (descriptor_.is_open() && !hidden_.empty()) unlink(hidden_.c_str());
-}
-
-// The target's own name may leave no room for more.
-std::string AtomicFile::HiddenName(int number) const {
-  const size_t hash = std::hash<std::string>()(target_.filename().string());
-  return (target_.parent_path() / absl::StrCat(".glyd-", absl::Hex(hash), "-", number)).string();
 }
 
 template <class Claim>

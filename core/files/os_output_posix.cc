@@ -82,20 +82,6 @@ Access Access::Inside(const fs::path& folder) const {
   return And(gate);
 }
 
-Access Access::And(const Access& other) const {
-  Access both;
-  // The group is that of one whose permissions depend on it.
-  both.group_ = ModeFor(kNoGroup) != mode_ ? group_ : other.group_;
-  both.mode_ = ModeFor(both.group_) & other.ModeFor(both.group_);
-  return both;
-}
-
-uint32_t Access::ModeFor(int64_t group) const {
-  if (group == group_ && group != kNoGroup) return mode_;
-  const uint32_t anyone = mode_ & (mode_ >> 3) & S_IRWXO;
-  return (mode_ & S_IRWXU) | anyone << 3 | anyone;
-}
-
 void Access::Restrict(const fs::path& path) const {
   struct stat facts {};
   if (stat(path.c_str(), &facts) != 0) return;
@@ -126,12 +112,6 @@ absl::Status OutputFile::Write(int64_t offset, int64_t bytes, const void* data) 
 absl::Status OutputFile::Flush() const {
   return fsync(descriptor_.get()) == 0 ? absl::OkStatus() : Refused(path_, errno);
 }
-
-AtomicFolder::AtomicFolder(fs::path path)
-    : path_(std::move(path)),
-      workplace_(path_.string() + ".glyd-partial"),
-      draft_(workplace_ / "new"),
-      replaced_(workplace_ / "old") {}
 
 AtomicFolder::~AtomicFolder() {
   if (!lock_.is_open()) return;

@@ -46,26 +46,14 @@ std::optional<FileStamp> FileStamp::Of(const std::filesystem::path& path) {
   return stat(path.c_str(), &facts) == 0 ? std::optional(StampOf(facts)) : std::nullopt;
 }
 
-// The inode alone proves nothing: some file systems give a file a new number when it is not open.
-bool FileStamp::IsSameVersion(const FileStamp& later) const {
-  return size == later.size && modified == later.modified &&
-         (changed == later.changed || (inode == later.inode && attributes != later.attributes));
-}
-
-absl::Status ChangedWhileRead(const std::filesystem::path& path) {
-  return errors::Damaged(
-      path.string(), ": it changed while it was being read; try again once nothing is writing it");
-}
-
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   InputFile file(path);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   const int error = errno;
   struct stat facts {};
-  // Not kNotFound, which would let an optional file of an unfinished download be passed over.
   if (descriptor < 0 && error == ENOENT && lstat(path.c_str(), &facts) == 0) {
-    return errors::Damaged(path.string(), ": a link to a file that is gone; download it again");
+    return LinkToNothing(path);
   }
   if (descriptor < 0) return FileError(path, error);
   file.descriptor_ = Descriptor(descriptor);
@@ -91,9 +79,7 @@ absl::Status InputFile::Read(int64_t offset, int64_t bytes, void* out) const {
   if (facts.st_size != stamp_.size || StampOf(facts).modified != stamp_.modified) {
     return ChangedWhileRead(path_);
   }
-  if (done >= bytes) return absl::OkStatus();
-  return errors::Damaged(path_.string(), ": the file ends at byte ", offset + done, " of ",
-                         offset + bytes);
+  return done >= bytes ? absl::OkStatus() : EndsEarly(path_, offset + done, offset + bytes);
 }
 
 std::vector<std::filesystem::path> ListFolder(const std::filesystem::path& folder) {

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/checkpoint/locate.h"
 #include "core/files/json_field.h"
+#include "core/files/os_paths.h"
 
 namespace glyd::packed {
 namespace {
@@ -13,17 +14,14 @@ namespace fs = std::filesystem;
 
 // Absolute, with no link, dot or final slash.
 absl::StatusOr<fs::path> Resolve(const fs::path& path) {
-  std::error_code error;
-  const fs::path absolute = fs::absolute(path, error);
-  const fs::path resolved = error ? absolute : fs::weakly_canonical(absolute, error);
-  if (error) return errors::FileRefused(path.string(), ": ", error.message());
+  GLYD_ASSIGN_OR_RETURN(const fs::path resolved, Resolved(path));
   return WithoutFinalSlash(resolved);
 }
 
 // By identity, since one folder may go by two names.
 bool Holds(const fs::path& folder, fs::path path) {
-  for (std::error_code ignored;; path = path.parent_path()) {
-    if (fs::equivalent(folder, path, ignored)) return true;
+  for (;; path = path.parent_path()) {
+    if (AreSameFile(folder, path)) return true;
     if (!path.has_relative_path()) return false;
   }
 }
@@ -33,9 +31,8 @@ absl::Status Refuse(const fs::path& path, const std::string& reason) {
 }
 
 absl::Status CheckApart(const fs::path& written, const fs::path& source, const FileNames& files) {
-  std::error_code ignored;
   bool overlap = Holds(source, written);
-  if (fs::exists(written, ignored)) {
+  if (Exists(written)) {
     GLYD_ASSIGN_OR_RETURN(const fs::path folder, Resolve(source));
     overlap |= Holds(written, folder);
     for (const std::string& name : files) {
@@ -82,7 +79,7 @@ absl::StatusOr<FileNames> ListFiles(const fs::path& folder, const FileNames& ski
     for (const fs::path& entry : ListFolder(inner)) {
       const std::string name = prefix + entry.filename().string();
       if (skipped.contains(name)) continue;
-      if (std::error_code ignored; fs::is_directory(entry, ignored)) {
+      if (IsFolder(entry)) {
         prefixes.push_back(name + "/");
       } else {
         files.insert(name);
@@ -117,7 +114,7 @@ absl::StatusOr<std::unique_ptr<Destination>> Destination::Open(const fs::path& f
   GLYD_RETURN_IF_ERROR(CheckApart(opened->folder_.workplace(), source, source_files));
   GLYD_RETURN_IF_ERROR(opened->FindWhatToReplace().status());
   // Whoever works there would be left in a folder that is gone.
-  if (std::error_code ignored; fs::equivalent(path, ".", ignored)) {
+  if (AreSameFile(path, ".")) {
     return Refuse(path, "the current folder cannot be replaced; name one inside it");
   }
   GLYD_RETURN_IF_ERROR(opened->folder_.Open());
@@ -125,10 +122,8 @@ absl::StatusOr<std::unique_ptr<Destination>> Destination::Open(const fs::path& f
 }
 
 absl::StatusOr<bool> Destination::FindWhatToReplace() {
-  std::error_code ignored;
-  const fs::file_status status = fs::symlink_status(path_, ignored);
-  if (!fs::exists(status)) return false;
-  if (!fs::is_directory(status)) return Refuse(path_, "it exists, and is not a folder");
+  if (!IsPresent(path_)) return false;
+  if (IsLink(path_) || !IsFolder(path_)) return Refuse(path_, "it exists, and is not a folder");
   GLYD_RETURN_IF_ERROR(CheckListable(path_));
   if (ListFolder(path_).empty()) return false;
   if (!overwrite_) {
@@ -146,15 +141,14 @@ absl::Status Destination::ProveEarlierResult() {
                   absl::StrCat("it is not an earlier result, so it is not overwritten: ", reason,
                                "; name another folder, or remove this one yourself"));
   };
-  std::error_code ignored;
   if (IsInHubCache(path_)) return keep("it is in the Hugging Face cache");
-  if (!fs::exists(path_ / earlier_.sign, ignored)) {
+  if (!Exists(path_ / earlier_.sign)) {
     return keep(absl::StrCat("it has no ", earlier_.sign));
   }
   GLYD_ASSIGN_OR_RETURN(FileNames files, ListFiles(path_));
   for (const std::string& name : files) {
     if (!earlier_.files.contains(name)) return keep("it has " + Printable(name));
-    if (fs::canonical(path_ / name, ignored) != path_ / name) {
+    if (Resolved(path_ / name).value_or(fs::path()) != path_ / name || IsLink(path_ / name)) {
       return keep(Printable(name) + " is a link");
     }
   }

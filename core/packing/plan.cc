@@ -36,9 +36,9 @@ bool GoesInContainer(const std::string& name) {
 
 absl::Status CheckName(const fs::path& source, const std::string& name) {
   if (StaysInFolder(name) && ValidUtf8Prefix(name) == name.size()) return absl::OkStatus();
-  return errors::Unsupported(
-      source.string(), ": cannot pack ", Printable(name),
-      ": a name must be UTF-8 of up to 255 bytes, with no control character");
+  return errors::Unsupported(source.string(), ": cannot pack ", Printable(name),
+                             ": a name must be UTF-8 of up to 255 bytes, with no control "
+                             "character, and be one that this system can write");
 }
 
 class Planner {

@@ -67,6 +67,9 @@ class Fitter {
     if (!hardware_.capability && available_ && !budget_limits()) {
       plan.idle_bytes = (*available_ - plan.memory.total_bytes() + plan.memory.cache_bytes) / 2;
     }
+    int64_t& budget = plan.executor.memory_budget;
+    if (hardware_.spills && available_ > 0 && (budget == 0 || budget > *available_))
+      budget = *available_;
     if (draft_) ShareWithDraft(*chosen, plan);
   }
 
@@ -272,8 +275,10 @@ absl::StatusOr<Hardware> Measure(const DeviceChoice& device, ExecutorOptions opt
   if (!device.gpu) return Hardware{.free_bytes = AvailableHostBytes()};
   options.device = *device.gpu;
   GLYD_ASSIGN_OR_RETURN(const int64_t free, FreeCudaBytes(options));
-  return Hardware{
-      .capability = device.capability, .free_bytes = free, .free_host_bytes = AvailableHostBytes()};
+  return Hardware{.capability = device.capability,
+                  .free_bytes = free,
+                  .free_host_bytes = AvailableHostBytes(),
+                  .spills = GpuMemorySpills()};
 }
 
 absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options) {

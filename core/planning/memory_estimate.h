@@ -19,6 +19,7 @@ struct Hardware {
   std::optional<int> capability;  // a GPU's; none for the CPU
   std::optional<int64_t> free_bytes;
   std::optional<int64_t> free_host_bytes;  // beside a GPU
+  bool spills = false;  // a full GPU turns slow, instead of refusing an allocation
 
   // The part of `free_bytes` that no model takes.
   int64_t reserved_bytes() const;

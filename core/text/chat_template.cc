@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/files/json_field.h"
+#include "core/files/os_paths.h"
 #include "core/text/jinja/json.h"
 #include "core/text/jinja/template.h"
 #include "core/text/prompt_writer.h"
@@ -18,12 +19,6 @@ struct NamedSource {
   std::string text;
   std::string origin;  // for messages
 };
-
-// A link that leads nowhere counts, so that an unfinished download is reported, not passed over.
-bool IsPresent(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-}
 
 absl::StatusOr<JsonField> ReadOptionalObject(const std::filesystem::path& path) {
   return IsPresent(path) ? JsonField::Read(path, kMaxConfigBytes) : JsonField::Parse("{}", path);

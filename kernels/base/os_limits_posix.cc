@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "kernels/base/os_limits.h"
+#include "kernels/base/os_limits_posix.h"
 
 namespace glyd {
 namespace {

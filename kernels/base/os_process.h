@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "kernels/base/status.h"
 
@@ -22,6 +23,13 @@ class SharedLibrary {
 
   void* handle_;
 };
+
+// The names under which NVIDIA installs its libraries.
+const char* CudaDriverFile();
+std::string CublasLtFile(int major);
+
+// Whether the driver moves a full GPU's memory to the host, slowly, rather than fail an allocation.
+bool GpuMemorySpills();
 
 // The processors that this process may run on, or those whose whole time its quota pays for.
 int UsableProcessors();

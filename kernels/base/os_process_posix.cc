@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <exception>
 
-#include "kernels/base/os_limits.h"
+#include "kernels/base/os_limits_posix.h"
 #include "kernels/base/os_process.h"
 
 namespace glyd {
@@ -19,6 +17,12 @@ absl::StatusOr<SharedLibrary> SharedLibrary::Open(const char* name) {
 }
 
 void* SharedLibrary::Find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+const char* CudaDriverFile() { return "libcuda.so.1"; }
+
+std::string CublasLtFile(int major) { return "libcublasLt.so." + std::to_string(major); }
+
+bool GpuMemorySpills() { return false; }
 
 int ProcessId() { return getpid(); }
 
@@ -37,17 +41,5 @@ void* MapMemory(size_t bytes) {
 }
 
 void UnmapMemory(void* memory, size_t bytes) { munmap(memory, bytes); }
-
-bool ReserveThreadVariables() noexcept {
-  // The loader asks malloc, which then has this to give.
-  constexpr size_t kAmpleBytes = 32 << 10;
-  void* volatile room = std::malloc(kAmpleBytes);
-  if (room == nullptr) return false;
-  std::free(room);
-  // Using one variable of a library gets them all: the C++ library's, and Glyd's.
-  [[maybe_unused]] thread_local volatile int own;
-  own = std::uncaught_exceptions();
-  return true;
-}
 
 }  // namespace glyd

@@ -1,6 +1,8 @@
 #include "kernels/base/thread.h"
 
 #include <condition_variable>
+#include <cstdlib>
+#include <exception>
 #include <mutex>
 #include <optional>
 #include <system_error>
@@ -9,6 +11,18 @@
 #include "kernels/base/os_process.h"
 
 namespace glyd {
+
+bool ReserveThreadVariables() noexcept {
+  // The loader asks malloc, which then has this to give.
+  constexpr size_t kAmpleBytes = 32 << 10;
+  void* volatile room = std::malloc(kAmpleBytes);
+  if (room == nullptr) return false;
+  std::free(room);
+  // Using one variable of a library gets them all: the C++ library's, and Glyd's.
+  [[maybe_unused]] thread_local volatile int own;
+  own = std::uncaught_exceptions();
+  return true;
+}
 
 absl::Status StartThread(std::thread& thread, std::function<void()> body) {
   std::mutex mutex;

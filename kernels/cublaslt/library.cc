@@ -8,7 +8,7 @@ namespace glyd::cuda {
 namespace {
 
 absl::StatusOr<CublasLtLibrary> Open() {
-  const std::string file = absl::StrCat("libcublasLt.so.", CUBLAS_VER_MAJOR);
+  const std::string file = CublasLtFile(CUBLAS_VER_MAJOR);
   absl::StatusOr<SharedLibrary> opened = SharedLibrary::Open(file.c_str());
   if (!opened.ok()) {
     return WithContext(opened.status(),

@@ -18,4 +18,10 @@ if(GLYD_HAS_CUDA)
   # With the old tags, the test's own search path comes before LD_LIBRARY_PATH and a real driver.
   target_link_options(dispatch_test PRIVATE LINKER:--disable-new-dtags,--wrap=dlopen
     LINKER:--wrap=mi_calloc_aligned,--wrap=mi_free)
+
+  add_executable(launch_trace trace/launch_trace.cc gpu/cards.cc gpu/no_cublaslt.cc ../graphs/driver.cc)
+  target_link_libraries(launch_trace PRIVATE glyd_cuda_backend glyd_cpu_backend glyd_test_support fake_driver)
+  target_compile_options(launch_trace PRIVATE -O0)
+  target_link_options(launch_trace PRIVATE LINKER:--disable-new-dtags,--wrap=dlopen)
+  set_target_properties(launch_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endif()

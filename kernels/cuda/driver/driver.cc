@@ -9,7 +9,7 @@ namespace {
 
 DriverFunctions Open() {
   DriverFunctions driver{.missing = "cuGetProcAddress"};
-  const absl::StatusOr<SharedLibrary> library = SharedLibrary::Open("libcuda.so.1");
+  const absl::StatusOr<SharedLibrary> library = SharedLibrary::Open(CudaDriverFile());
   if (!library.ok()) return driver;
   const auto get_version =
       reinterpret_cast<PFN_cuDriverGetVersion_v2020>(library->Find("cuDriverGetVersion"));

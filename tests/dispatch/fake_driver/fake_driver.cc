@@ -5,9 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <string_view>
-
 #include <utility>
+
 #include "kernels/cuda/driver/driver.h"
 
 struct CUctx_st {};
@@ -24,6 +25,9 @@ DriverTraits installed;
 Card inserted;
 std::map<std::string, CUfunc_st> kernels;
 std::vector<Launch> launches;
+std::function<void(const Launch&, const void*)> watcher;
+std::map<uint64_t, size_t> pinned;
+std::mutex pinned_mutex;
 CUctx_st primary_context, other_context;
 thread_local CUcontext current_context = nullptr;
 bool has_primary_context = false;
@@ -45,13 +49,14 @@ CUresult LaunchResult() {
 }
 
 // A launch's configuration and a graph's node have these fields under the same names.
-CUresult Note(CUfunction kernel, const auto& shape, bool dependent) {
+CUresult Note(CUfunction kernel, const auto& shape, bool dependent, void** arguments) {
   if (shape.sharedMemBytes > kernel->allowed_shared_bytes) return CUDA_ERROR_INVALID_VALUE;
   launches.push_back({kernel->name,
                       {shape.gridDimX, shape.gridDimY, shape.gridDimZ},
                       shape.blockDimX * shape.blockDimY * shape.blockDimZ,
                       shape.sharedMemBytes,
                       dependent});
+  if (watcher) watcher(launches.back(), arguments[0]);
   return LaunchResult();
 }
 
@@ -141,19 +146,27 @@ void PlayKernels(cuda::DriverFunctions& fake) {
     if (static_cast<unsigned>(value) > inserted.shared_bytes) return CUDA_ERROR_INVALID_VALUE;
     return Give(&kernel->allowed_shared_bytes, value);
   };
-  fake.cuLaunchKernelEx = [](const CUlaunchConfig* config, CUfunction kernel, void**, void**) {
+  fake.cuLaunchKernelEx = [](const CUlaunchConfig* config, CUfunction kernel, void** arguments,
+                             void**) {
     bool dependent = false;
     for (unsigned i = 0; i < config->numAttrs; ++i) {
       dependent |= config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     }
-    return Note(kernel, *config, dependent);
+    return Note(kernel, *config, dependent, arguments);
+  };
+  fake.cuTensorMapEncodeTiled = [](CUtensorMap* map, CUtensorMapDataType type, cuuint32_t,
+                                   void* data, const cuuint64_t* sizes, const cuuint64_t* strides,
+                                   const cuuint32_t* box, auto...) {
+    return Give(map, CUtensorMap{{type, reinterpret_cast<uintptr_t>(data), sizes[0], sizes[1],
+                                  strides[0], box[0], box[1]}});
   };
   fake.cuGraphCreate = Invent;
   fake.cuGraphAddNode = [](CUgraphNode* added, CUgraph, const CUgraphNode*,
                            const CUgraphEdgeData* edge, size_t, CUgraphNodeParams* node) {
     Invent(added);
     return Note(node->kernel.func, node->kernel,
-                edge != nullptr && edge->type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
+                edge != nullptr && edge->type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC,
+                node->kernel.kernelParams);
   };
   fake.cuGraphInstantiateWithFlags = Invent;
   fake.cuGraphLaunch = [](CUgraphExec, CUstream) { return LaunchResult(); };
@@ -169,9 +182,13 @@ void PlayMemory(cuda::DriverFunctions& fake) {
   };
   fake.cuMemHostAlloc = [](void** memory, size_t bytes, unsigned) {
     *memory = std::calloc(bytes, 1);
+    const std::lock_guard lock(pinned_mutex);
+    pinned[reinterpret_cast<uintptr_t>(*memory)] = bytes;
     return InContext(*memory != nullptr ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
   };
   fake.cuMemFreeHost = [](void* memory) {
+    const std::lock_guard lock(pinned_mutex);
+    pinned.erase(reinterpret_cast<uintptr_t>(memory));
     std::free(memory);
     return CUDA_SUCCESS;
   };
@@ -208,6 +225,18 @@ int Contexts() { return has_primary_context + other_contexts; }
 void FailLaunch(int spared, CUresult error) {
   launch_failure = error;
   spared_launches = spared;
+}
+
+void WatchArguments(std::function<void(const Launch&, const void*)> watch) {
+  watcher = std::move(watch);
+}
+
+int64_t OffsetInPinnedMemory(uint64_t address) {
+  const std::lock_guard lock(pinned_mutex);
+  for (const auto& [start, bytes] : pinned) {
+    if (address - start < bytes) return static_cast<int64_t>(address - start);
+  }
+  return -1;
 }
 
 const std::vector<Launch>& Launches() { return launches; }

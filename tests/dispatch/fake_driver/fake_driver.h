@@ -1,9 +1,12 @@
-// A libcuda.so.1 that plays a card and notes each launch. No kernel runs, and no data moves.
+// A libcuda.so.1 or nvcuda.dll that plays a card and notes each launch. No kernel runs, and no data
+// moves.
 #pragma once
 
 #include <cuda.h>
 
 #include <array>
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -49,6 +52,11 @@ int Contexts();
 
 // The launch after `spared` more fails, whether it is a kernel's or a graph's.
 void FailLaunch(int spared, CUresult error);
+
+// `watch` is given each launch's argument. Pinned host memory lies anywhere, so it may ask where a
+// word of that points: the answer is an offset into its allocation, or -1.
+void WatchArguments(std::function<void(const Launch&, const void* argument)> watch);
+int64_t OffsetInPinnedMemory(uint64_t address);
 
 // Those since the card was inserted, on a stream or into a graph.
 const std::vector<Launch>& Launches();

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "kernels/cuda/driver/kernel.h"
-#include "tests/dispatch/fake_driver/fake_driver.h"
+#include "tests/dispatch/gpu/cards.h"
 #include "tests/graphs/driver.h"
 
 namespace glyd {
@@ -17,53 +17,6 @@ void PrintTo(const Launch& launch, std::ostream* out) {
 }
 
 namespace {
-
-// Shared memory is as NVIDIA's tuning guides give it. All of 8.x is assembled from compute_80, and
-// a card that has no code of its own compiles that PTX.
-const Card kAmpere{"NVIDIA A100-SXM4-80GB", 80, 80, 108, 163 << 10};
-const Card kHopper{"NVIDIA H100 80GB HBM3", 90, 90, 132, 227 << 10};
-const Card kCards[] = {kAmpere,
-                       {"NVIDIA A10", 86, 80, 72, 99 << 10},
-                       {"NVIDIA GeForce RTX 4080 SUPER", 89, 80, 80, 99 << 10},
-                       kHopper,
-                       {"NVIDIA B200", 100, 80, 148, 227 << 10},
-                       {"NVIDIA RTX PRO 6000 Blackwell", 120, 120, 188, 99 << 10}};
-
-// One for each size of head. The MLPs are small, because the host interleaves their weights.
-constexpr RandomShape kShapes[] = {{1, 576, 768, 9, 3, 64, 301},
-                                   {1, 1024, 512, 8, 4, 256, 32000},
-                                   {1, 4096, 256, 32, 8, 128, 151936}};
-
-// No kernel runs, so the weights' values do not matter.
-struct BlankModel : RandomModel {
-  using RandomModel::RandomModel;
-  absl::Status Read(const TensorInfo&, int64_t, absl::Span<Bf16>) const override {
-    return absl::OkStatus();
-  }
-};
-
-// Loading, prompts and decode steps, for each shape in each layout.
-std::vector<Launch> LaunchesOn(const Card& card, int max_capability = 0) {
-  InsertCard(card);
-  for (const RandomShape& shape : kShapes) {
-    const BlankModel model(shape);
-    const std::vector<int32_t> tokens = model.Tokens(kMaxChunk);
-    for (const Layout layout : {Layout::kBf16, Layout::kTwelveBit, Layout::kSmallest}) {
-      Driver driver({"fake", true, max_capability}, model, {.layout = layout, .threads = 1});
-      EXPECT_EQ(driver->facts().device_name, card.name);
-      for (const int length : {kMaxChunk, 300, 70, 5}) {
-        driver.PromptAndSample(0, 0, TokenSpan(tokens).first(length));
-      }
-      for (const size_t batch : {1, 2, 3, 8, 9, 17, kMaxRows}) {
-        std::vector<Row> rows;
-        while (rows.size() < batch) rows.push_back({static_cast<int>(rows.size()), 5, 0});
-        driver.Queue(rows);
-        driver.Collect();
-      }
-    }
-  }
-  return Launches();
-}
 
 std::string PathOf(const Card& card) {
   InsertCard(card);

@@ -1,5 +1,5 @@
 // The system's limits, read from files that imitate the kernel's.
-#include "kernels/base/os_limits.h"
+#include "kernels/base/os_limits_posix.h"
 #include "tests/support/testing.h"
 
 namespace glyd {

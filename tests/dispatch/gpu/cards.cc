@@ -1,0 +1,45 @@
+#include "tests/dispatch/gpu/cards.h"
+
+#include "tests/graphs/driver.h"
+
+namespace glyd {
+namespace {
+
+// One for each size of head. The MLPs are small, because the host interleaves their weights.
+constexpr RandomShape kShapes[] = {{1, 576, 768, 9, 3, 64, 301},
+                                   {1, 1024, 512, 8, 4, 256, 32000},
+                                   {1, 4096, 256, 32, 8, 128, 151936}};
+
+// No kernel runs, so the weights' values do not matter.
+struct BlankModel : RandomModel {
+  using RandomModel::RandomModel;
+  absl::Status Read(const TensorInfo&, int64_t, absl::Span<Bf16>) const override {
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+std::vector<Launch> LaunchesOn(const Card& card, int max_capability) {
+  InsertCard(card);
+  for (const RandomShape& shape : kShapes) {
+    const BlankModel model(shape);
+    const std::vector<int32_t> tokens = model.Tokens(kMaxChunk);
+    for (const Layout layout : {Layout::kBf16, Layout::kTwelveBit, Layout::kSmallest}) {
+      Driver driver({"fake", true, max_capability}, model, {.layout = layout, .threads = 1});
+      EXPECT_EQ(driver->facts().device_name, card.name);
+      for (const int length : {kMaxChunk, 300, 70, 5}) {
+        driver.PromptAndSample(0, 0, TokenSpan(tokens).first(length));
+      }
+      for (const size_t batch : {1, 2, 3, 8, 9, 17, kMaxRows}) {
+        std::vector<Row> rows;
+        while (rows.size() < batch) rows.push_back({static_cast<int>(rows.size()), 5, 0});
+        driver.Queue(rows);
+        driver.Collect();
+      }
+    }
+  }
+  return Launches();
+}
+
+}  // namespace glyd
