@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/glyd)
 install(TARGETS glyd_shared EXPORT glyd INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES include/glyd.h TYPE INCLUDE)
+install(FILES include/glyd.h include/glyd.hpp TYPE INCLUDE)
 install(EXPORT glyd NAMESPACE glyd:: FILE glydConfig.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(glydConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/glydConfigVersion.cmake DESTINATION ${package_folder})

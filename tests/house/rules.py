@@ -34,7 +34,7 @@ ABSEIL_NAME = re.compile(
     rf"|Code::k(?:{ABSEIL_CODES})|k(?!{SHARED_CODES}|Unknown)(?:{ABSEIL_CODES}))\b"
 )
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-SUFFIXES = {".c", ".cc", ".cu", ".cuh", ".h", ".inc"}
+SUFFIXES = {".c", ".cc", ".cu", ".cuh", ".h", ".hpp", ".inc"}
 
 
 @dataclass(frozen=True)

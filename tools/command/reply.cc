@@ -26,8 +26,7 @@ Reply ReadReply(Stream stream, bool show, const CtrlC* ctrl_c) {
   // A reply that has failed is read on, until it gives its error.
   while (reply.finish == GLYD_FINISH_ERROR ||
          (reply.finish == GLYD_FINISH_NONE && !(ctrl_c && ctrl_c->pressed()))) {
-    const glyd_piece* piece = nullptr;
-    Check(glyd_stream_next(stream.get(), ctrl_c ? kPollMilliseconds : GLYD_FOREVER, &piece));
+    const glyd_piece* piece = NextPiece(stream, ctrl_c ? kPollMilliseconds : GLYD_FOREVER);
     reply.finish = glyd_stream_finish(stream.get());
     if (piece == nullptr) continue;
     if (glyd_piece_token(piece) >= 0) reply.tokens.push_back(glyd_piece_token(piece));

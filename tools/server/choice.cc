@@ -10,6 +10,8 @@ namespace {
 
 using cli::Check;
 using cli::Make;
+using cli::NextPiece;
+using cli::PieceText;
 
 int64_t CountCharacters(const std::string& bytes) {
   return std::ssize(bytes) - std::ranges::count_if(bytes, IsContinuationByte);
@@ -36,17 +38,14 @@ Choice::Choice(glyd_model* model, const Order::Prompt& prompt, const cli::Option
 
 std::optional<Delta> Choice::Next() {
   if (finished_) return std::nullopt;
-  const glyd_piece* piece = nullptr;
-  Check(glyd_stream_next(stream_.get(), /*timeout_ms=*/0, &piece));
+  const glyd_piece* piece = NextPiece(stream_, /*timeout_ms=*/0);
   if (piece != nullptr) return Read(piece);
   if (glyd_stream_finish(stream_.get()) == GLYD_FINISH_NONE) return std::nullopt;
   return Finish();
 }
 
 Delta Choice::Read(const glyd_piece* piece) {
-  size_t length = 0;
-  const char* characters = glyd_piece_text(piece, &length);
-  const std::string text(characters, length);
+  const std::string text = PieceText(piece);
   const int32_t kind = glyd_piece_kind(piece);
   const bool has_token = glyd_piece_token(piece) >= 0;
 
