@@ -19,7 +19,13 @@ absl::Status MakeFolders(const fs::path& folder) {
   return IsFolder(folder) ? absl::OkStatus() : Refused(folder, error);
 }
 
-// No link is followed.
+// Returns 0 or an error.
+DWORD Move(const std::wstring& from, const std::wstring& to) {
+  return MoveFileExW(from.c_str(), to.c_str(), MOVEFILE_WRITE_THROUGH) ? 0 : GetLastError();
+}
+
+}  // namespace
+
 void RemoveTree(const fs::path& tree) {
   if (!IsLink(tree)) {
     for (const fs::path& entry : ListFolder(tree)) RemoveTree(entry);
@@ -29,13 +35,6 @@ void RemoveTree(const fs::path& tree) {
   SetFileAttributesW(name.c_str(), FILE_ATTRIBUTE_NORMAL);  // it may be read-only
   DeleteFileW(name.c_str());
 }
-
-// Returns 0 or an error.
-DWORD Move(const std::wstring& from, const std::wstring& to) {
-  return MoveFileExW(from.c_str(), to.c_str(), MOVEFILE_WRITE_THROUGH) ? 0 : GetLastError();
-}
-
-}  // namespace
 
 // It is shared with nobody, so that nobody opens it before its permissions are set.
 absl::StatusOr<OutputFile> OutputFile::Create(const fs::path& path) {

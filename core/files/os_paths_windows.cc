@@ -57,12 +57,13 @@ bool IsLink(const fs::path& path) {
 }
 
 bool AreSameFile(const fs::path& a, const fs::path& b) {
-  const Descriptor files[] = {OpenToAsk(a), OpenToAsk(b)};
+  return AreSameFile(HandleOf(OpenToAsk(a)), HandleOf(OpenToAsk(b)));
+}
+
+bool AreSameFile(HANDLE a, HANDLE b) {
   BY_HANDLE_FILE_INFORMATION facts[2];
-  for (int i = 0; i < 2; ++i) {
-    if (!files[i].is_open() || !GetFileInformationByHandle(HandleOf(files[i]), &facts[i])) {
-      return false;
-    }
+  if (!GetFileInformationByHandle(a, &facts[0]) || !GetFileInformationByHandle(b, &facts[1])) {
+    return false;
   }
   return facts[0].dwVolumeSerialNumber == facts[1].dwVolumeSerialNumber &&
          facts[0].nFileIndexHigh == facts[1].nFileIndexHigh &&

@@ -26,6 +26,11 @@ Descriptor OpenFile(const std::wstring& long_path, DWORD access, DWORD sharing, 
 // Enough to ask about it.
 Descriptor OpenToAsk(const std::filesystem::path& path);
 
+bool AreSameFile(HANDLE a, HANDLE b);
+
+// As much of it as can be removed. No link is followed.
+void RemoveTree(const std::filesystem::path& tree);
+
 // An error of GetLastError() as a failure that names the file.
 absl::Status FileError(const std::filesystem::path& path, DWORD error);
 

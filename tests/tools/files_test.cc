@@ -54,6 +54,11 @@ TEST_F(CommandFiles, Utf16WithItsMarkIsTheSameText) {
     EXPECT_EQ(GlydJson(run_ + "--file -", saved)["prompt_tokens"], expected);
     EXPECT_EQ(GlydJson(tokenize_, saved)["text"], "é 模\r\n🦙\r\n");
     ExpectRefusal(Glyd(tokenize_, saved + "x"), 1, "not valid UTF-16 at byte 20");
+    for (const char16_t half : {u'\xd83e', u'\xdd99'}) {
+      for (const std::u16string& rest : {std::u16string(), std::u16string(u"a")}) {
+        ExpectRefusal(Glyd(tokenize_, saved + Utf16(half + rest, big_endian)), 1, "at byte 20");
+      }
+    }
     ExpectRefusal(Glyd(run_, saved), 1, "UTF-16");
   }
 }

@@ -1,16 +1,15 @@
 #include "tools/client/console.h"
 
-#include <unistd.h>
 #include <utf8proc.h>
 
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "core/base/show_size.h"
+#include "tools/client/os.h"
 
 namespace glyd::cli {
 namespace {
@@ -21,9 +20,7 @@ struct ReaderLeft {};
 }  // namespace
 
 int RunProgram(const std::function<int()>& body) {
-  // A write that fails is then an error like any other.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  PrepareStreams();
   try {
     return body();
   } catch (const ReaderLeft&) {
@@ -62,21 +59,14 @@ std::string WithControlsSpelt(std::string_view text) {
 
 void Print(std::string_view text) {
   std::string shown;
-  if (isatty(STDOUT_FILENO)) text = shown = WithControlsSpelt(text);
-  while (!text.empty()) {
-    const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
-    if (written >= 0) {
-      text.remove_prefix(written);
-    } else if (errno == EPIPE) {
-      throw ReaderLeft();
-    } else if (errno != EINTR) {
-      ThrowSystemError("cannot write the output");
-    }
-  }
+  if (IsTerminal(stdout)) text = shown = WithControlsSpelt(text);
+  if (!WriteToStdout(text)) throw ReaderLeft();
 }
 
-void Note(const std::string& line) {
-  std::fprintf(stderr, "%s\n", WithControlsSpelt(line).c_str());
+void Note(const std::string& line) { WriteToStderr(WithControlsSpelt(line) + "\n"); }
+
+void PrintAside(std::string_view text) {
+  IsTerminal(stderr) ? WriteDimmed(WithControlsSpelt(text)) : WriteToStderr(text);
 }
 
 void ThrowSystemError(const std::string& action) {
@@ -84,7 +74,7 @@ void ThrowSystemError(const std::string& action) {
 }
 
 ProgressBar::ProgressBar(const char* activity, glyd_options* options, std::function<void()> poll)
-    : activity_(activity), poll_(std::move(poll)), shown_(isatty(STDERR_FILENO)) {
+    : activity_(activity), poll_(std::move(poll)), shown_(IsTerminal(stderr)) {
   const auto advance = [](void* bar, int64_t done, int64_t total) {
     static_cast<ProgressBar*>(bar)->Advance(done, total);
   };
@@ -92,7 +82,7 @@ ProgressBar::ProgressBar(const char* activity, glyd_options* options, std::funct
 }
 
 ProgressBar::~ProgressBar() {
-  if (percent_ >= 0) std::fputs("\r\033[K", stderr);
+  if (percent_ >= 0) EraseLine();
 }
 
 void ProgressBar::Advance(int64_t done, int64_t total) {
@@ -101,8 +91,9 @@ void ProgressBar::Advance(int64_t done, int64_t total) {
   const int percent = total > 0 ? static_cast<int>(100 * done / total) : 0;
   if (!shown_ || percent == percent_) return;
   percent_ = percent;
-  std::fprintf(stderr, "\r%s [%-*s] %3d%% of %s", activity_, kWidth,
-               std::string(percent * kWidth / 100, '#').c_str(), percent, ShowSize(total).c_str());
+  WriteToStderr(absl::StrFormat("\r%s [%-*s] %3d%% of %s", activity_, kWidth,
+                                std::string(percent * kWidth / 100, '#'), percent,
+                                ShowSize(total)));
 }
 
 Model LoadModel(const std::string& name, const Settings& settings) {

@@ -25,6 +25,9 @@ void Print(std::string_view text);
 // A line on stderr, with control characters spelt out.
 void Note(const std::string& line);
 
+// Writes to stderr, dimmed and with control characters spelt out if that is a terminal.
+void PrintAside(std::string_view text);
+
 // Throws errno as a failure of `action`, such as "cannot read a.txt".
 [[noreturn]] void ThrowSystemError(const std::string& action);
 

@@ -11,10 +11,7 @@ class Scratch {
   explicit Scratch(const std::filesystem::path& parent = {});
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
+  ~Scratch();
 
   const std::filesystem::path& path() const { return path_; }
 

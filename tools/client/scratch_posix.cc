@@ -13,4 +13,9 @@ Scratch::Scratch(const std::filesystem::path& parent) {
   path_ = folder;
 }
 
+Scratch::~Scratch() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
 }  // namespace glyd::cli

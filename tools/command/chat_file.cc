@@ -1,11 +1,11 @@
 #include "tools/command/chat_file.h"
 
-#include <filesystem>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "core/files/json_field.h"
+#include "core/files/os.h"
+#include "core/files/os_paths.h"
 #include "tools/client/handles.h"
 #include "tools/command/input.h"
 #include "tools/command/output.h"
@@ -40,8 +40,7 @@ JsonObject ReadMessage(const std::string& place, const std::string& line) {
 }  // namespace
 
 void SaveChat(const std::string& path, const std::vector<JsonObject>& messages) {
-  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored) &&
-                               !std::filesystem::is_empty(path, ignored)) {
+  if (KindOf(path) == FileKind::kFile && FileStamp::Of(path).value_or(FileStamp()).size > 0) {
     try {
       LoadChat(path);
     } catch (const Failure& failure) {

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/files/os_paths.h"
 #include "tools/client/console.h"
+#include "tools/client/os.h"
 #include "tools/command/input.h"
 #include "tools/command/line_editor.h"
 
@@ -19,9 +22,9 @@ constexpr char kHelp[] = R"(  /save FILE   Save the conversation
   /load FILE   Go on with a saved conversation
   /clear       Forget the conversation
   /help        Show this
-  /exit        Leave, as Ctrl-D and /bye do
+  /exit        Leave, as %s and /bye do
 
-  Ctrl-C stops a reply, or discards the line. Up, Down and Ctrl-R find earlier lines.
+  Ctrl-C stops a reply, or discards the line. Up, Down and %s find earlier lines.
   A final \ continues a message on the next line. A paste is one message.)";
 
 // The next line of standard input, and those that a final backslash joins to it. It is empty where
@@ -34,7 +37,7 @@ std::optional<std::string> ReadTurn(std::optional<LineEditor>& editor) {
       const LineEditor::Ending ending = editor->Read(turn.empty() ? "> " : ". ", line);
       if (ending == LineEditor::Ending::kEndOfInput) break;
       if (ending == LineEditor::Ending::kCtrlC) {
-        Note("Ctrl-D or /exit leaves.");
+        Note(absl::StrCat(LineEditor::kLeaveKey, " or /exit leaves."));
         return "";
       }
     } else if (!std::getline(std::cin, line)) {
@@ -56,9 +59,9 @@ std::string FileNamed(std::string word, const std::string& command) {
   if (word.empty()) {
     throw Failure(GLYD_ERROR_ARGUMENT, absl::StrCat("name a file, as in ", command, " chat.jsonl"));
   }
-  if (const char* home = std::getenv("HOME"); home && word.starts_with("~/")) {
-    word.replace(0, 1, home);
-  }
+  const bool is_at_home =
+      word[0] == '~' && (word[1] == '/' || word[1] == std::filesystem::path::preferred_separator);
+  if (const std::string home = HomeFolder(); is_at_home && !home.empty()) word.replace(0, 1, home);
   return word == "-" ? "./-" : word;
 }
 
@@ -83,8 +86,8 @@ Outcome ObeyCommand(const std::string& turn, Conversation& conversation) {
   } else if (command == "/clear") {
     conversation.Clear();
   } else if (command == "/help" || command == "/?") {
-    Note(kHelp);
-  } else if (InputIsTerminal() &&
+    Note(absl::StrFormat(kHelp, LineEditor::kLeaveKey, LineEditor::kSearchKey));
+  } else if (IsTerminal(stdin) &&
              std::all_of(command.begin() + 1, command.end(), absl::ascii_isalpha)) {
     throw Failure(GLYD_ERROR_ARGUMENT, "there is no command " + command + "; /help lists them");
   } else {
@@ -103,9 +106,10 @@ bool IsTheTurnsFault(const Failure& failure) {
 
 void Converse(Conversation& conversation) {
   std::optional<LineEditor> editor;
-  if (InputIsTerminal()) {
+  if (IsTerminal(stdin)) {
     editor.emplace();
-    Note("Type a message, or /help. Ctrl-C stops a reply, and Ctrl-D leaves.");
+    Note(absl::StrCat("Type a message, or /help. Ctrl-C stops a reply, and ", LineEditor::kLeaveKey,
+                      " leaves."));
   }
   while (const std::optional<std::string> turn = ReadTurn(editor)) {
     if (turn->empty()) continue;

@@ -1,6 +1,6 @@
 #include "tools/command/input.h"
 
-#include <iconv.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "core/base/utf8.h"
 #include "tools/client/console.h"
+#include "tools/command/terminal.h"
 
 namespace glyd::cli {
 namespace {
@@ -43,20 +44,25 @@ void RequireUtf8(std::string_view text, const std::string& source) {
 }
 
 // `text` starts with its byte-order mark.
-std::string FromUtf16(std::string text, const std::string& path) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) RefuseEncoding(Name(path), "is not UTF-8");
-  const std::unique_ptr<void, Freer<iconv_close>> owned(converter);
-  std::string converted(text.size() / 2 * 3, '\0');
-  char* in = text.data();
-  char* out = converted.data();
-  size_t in_left = text.size();
-  size_t out_left = converted.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  if (in_left != 0) {
-    RefuseFile(path, absl::StrCat("the text is not valid UTF-16 at byte ", in - text.data()));
+std::string FromUtf16(std::string_view text, const std::string& path) {
+  const size_t high = text[0] == '\xff' ? 1 : 0;
+  const auto unit_at = [&](size_t at) {
+    if (at + 2 > text.size()) return -1;
+    return static_cast<uint8_t>(text[at + high]) << 8 | static_cast<uint8_t>(text[at + 1 - high]);
+  };
+  std::string converted;
+  for (size_t at = 2; at < text.size(); at += 2) {
+    int character = unit_at(at);
+    if ((character & ~0x3ff) == 0xd800 && (unit_at(at + 2) & ~0x3ff) == 0xdc00) {
+      at += 2;
+      character = 0x10000 + ((character & 0x3ff) << 10) + (unit_at(at) & 0x3ff);
+    }
+    if (!utf8proc_codepoint_valid(character)) {
+      RefuseFile(path, absl::StrCat("the text is not valid UTF-16 at byte ", at));
+    }
+    utf8proc_uint8_t bytes[4];
+    converted.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(character, bytes));
   }
-  converted.resize(converted.size() - out_left);
   return converted;
 }
 
@@ -74,20 +80,19 @@ std::string WithoutByteOrderMark(std::string text) {
 }
 
 std::string ReadText(const std::string& path) {
-  const std::unique_ptr<FILE, Freer<std::fclose>> file(
-      path == "-" ? stdin : std::fopen(path.c_str(), "rb"));
+  const std::unique_ptr<FILE, Freer<std::fclose>> file(path == "-" ? stdin
+                                                                   : OpenStream(path, "rb"));
   if (!file) ThrowSystemError("cannot read " + path);
   std::string text;
-  char block[1 << 16];
-  while (const size_t size = std::fread(block, 1, sizeof block, file.get())) {
-    text.append(block, size);
+  for (std::string block; !(block = ReadBlock(file.get())).empty();) {
+    text += block;
     if (text.size() > kMaxFileBytes) {
       RefuseFile(path, absl::StrCat("larger than the limit of ", kMaxFileBytes >> 20, " MiB"));
     }
   }
   if (std::ferror(file.get())) ThrowSystemError("cannot read " + Name(path));
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    text = FromUtf16(std::move(text), path);
+    text = FromUtf16(text, path);
   }
   RequireUtf8(text, Name(path));
   return WithoutByteOrderMark(std::move(text));

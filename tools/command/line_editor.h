@@ -11,6 +11,10 @@ class LineEditor {
  public:
   enum class Ending { kEnter, kCtrlC, kEndOfInput };
 
+  // What this system's users press to end the input, and to search the earlier lines.
+  static const char kLeaveKey[];
+  static const char kSearchKey[];
+
   LineEditor();
   ~LineEditor();
 

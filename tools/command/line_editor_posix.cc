@@ -51,6 +51,9 @@ FILE* OpenScreen() {
 
 }  // namespace
 
+const char LineEditor::kLeaveKey[] = "Ctrl-D";
+const char LineEditor::kSearchKey[] = "Ctrl-R";
+
 class LineEditor::Session {
  public:
   Session() {

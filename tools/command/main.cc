@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "tools/client/option_flags.h"
+#include "tools/client/os.h"
 #include "tools/command/commands.h"
 #include "tools/command/process.h"
 
@@ -103,12 +104,14 @@ void AddConversion(CLI::App& app, const char* name, const char* help, Call& call
 }
 
 int Main(int argc, char** argv) {
+  UseUtf8Arguments(argc, argv);
   // The benchmark reaches inside the library, so it is a program of its own.
   if (argc > 1 && std::string_view(argv[1]) == "bench") BecomeProgram("glyd-bench", argv + 1);
   // So is the server, whose libraries would slow the start of every other command.
   if (argc > 1 && std::string_view(argv[1]) == "serve") BecomeProgram("glyd-serve", argv + 1);
 
   CLI::App app("Runs language models from losslessly compressed weights.", "glyd");
+  app.allow_windows_style_options(false);  // a word that starts with a slash is no flag
   app.set_version_flag("--version", glyd_version());
   app.require_subcommand(0, 1);
   Call call;

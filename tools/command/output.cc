@@ -1,28 +1,27 @@
 #include "tools/command/output.h"
 
-#include <unistd.h>
-
 #include <cstdio>
-#include <filesystem>
 #include <memory>
 
 #include "core/files/os.h"
+#include "core/files/os_paths.h"
 #include "tools/client/console.h"
+#include "tools/client/os.h"
+#include "tools/command/terminal.h"
 
 namespace glyd::cli {
 namespace {
 
 // Whoever opened a descriptor expects the bytes there, even where it leads to a regular file.
 bool IsStream(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::is_other(path, ignored) || path == "/dev/stdout" ||
-         path == "/dev/stderr" || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
+  return KindOf(path) == FileKind::kOther || path == "/dev/stdout" || path == "/dev/stderr" ||
+         path.starts_with("/dev/fd/") || path.starts_with("/proc/");
 }
 
 void WriteStream(const std::string& path, std::initializer_list<std::string_view> pieces) {
-  const std::unique_ptr<FILE, Freer<std::fclose>> file(std::fopen(path.c_str(), "wb"));
+  const std::unique_ptr<FILE, Freer<std::fclose>> file(OpenStream(path, "wb"));
   if (!file) ThrowSystemError("cannot write " + path);
-  if (isatty(fileno(file.get()))) {
+  if (IsTerminal(file.get())) {
     throw Failure(GLYD_ERROR_ARGUMENT, path + " is a terminal, and the output is not text");
   }
   for (const std::string_view piece : pieces)

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "core/base/show_size.h"
 #include "core/files/json_writer.h"
+#include "core/files/os_paths.h"
 #include "tools/client/console.h"
 #include "tools/client/scratch.h"
 #include "tools/command/commands.h"
@@ -35,7 +36,7 @@ void CheckName(const std::string& name) {
                                            "\" is not a model's name on Hugging Face; those have "
                                            "the form owner/name, such as Qwen/Qwen3-0.6B");
   }
-  if (std::error_code ignored; std::filesystem::exists(name, ignored)) {
+  if (Exists(name)) {
     throw Failure(GLYD_ERROR_ARGUMENT,
                   name +
                       " is a path in this folder, which `glyd run` would take in place of the "
@@ -60,7 +61,7 @@ void Download(const std::string& name, const Words& files_and_flags, const CtrlC
 // The files to download, judged from the config and the list of shards that are in `preview`.
 Words ChooseFiles(const std::filesystem::path& preview, const Settings& flags) {
   const std::string folder = preview.string();
-  if (!std::filesystem::exists(preview / "config.json")) {
+  if (!Exists(preview / "config.json")) {
     throw Failure(GLYD_ERROR_UNSUPPORTED,
                   folder +
                       " has no config.json, so it is not in transformers' format; for a GGUF "

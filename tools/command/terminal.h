@@ -1,6 +1,8 @@
-// The terminal and standard input: Ctrl-C, asides, and what is at the other end.
+// The terminal and standard input: Ctrl-C, and what is at the other end of a stream.
 #pragma once
 
+#include <cstdio>
+#include <string>
 #include <string_view>
 
 namespace glyd::cli {
@@ -14,12 +16,7 @@ class CtrlC {
   ~CtrlC();
 
   bool pressed() const;
-
- private:
-  void (*before_)(int);
 };
-
-bool InputIsTerminal();
 
 // Whether standard input is a pipe or a file, and not a terminal, /dev/null or closed.
 bool InputIsPiped();
@@ -27,7 +24,12 @@ bool InputIsPiped();
 // Whether reading `path` reads standard input.
 bool IsStandardInput(std::string_view path);
 
-// Writes to stderr, dimmed and with control characters spelt out if that is a terminal.
-void PrintAside(std::string_view text);
+// As std::fopen, for a name in UTF-8.
+FILE* OpenStream(const std::string& path, const char* mode);
+
+inline constexpr size_t kBlockBytes = 1 << 16;
+
+// The next bytes. There are none at the end, or after an error, which std::ferror tells.
+std::string ReadBlock(FILE* stream);
 
 }  // namespace glyd::cli

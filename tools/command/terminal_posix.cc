@@ -6,26 +6,28 @@
 #include <cstdio>
 #include <string>
 
-#include "tools/client/console.h"
 #include "tools/command/terminal.h"
 
 namespace glyd::cli {
 namespace {
 
 std::atomic<bool> ctrl_c_pressed = false;
+int ctrl_c_holders = 0;
+void (*usual_handler)(int) = SIG_DFL;
 
 }  // namespace
 
 CtrlC::CtrlC() {
   ctrl_c_pressed = false;
-  before_ = std::signal(SIGINT, [](int) { ctrl_c_pressed = true; });
+  if (ctrl_c_holders++ == 0)
+    usual_handler = std::signal(SIGINT, [](int) { ctrl_c_pressed = true; });
 }
 
-CtrlC::~CtrlC() { std::signal(SIGINT, before_); }
+CtrlC::~CtrlC() {
+  if (--ctrl_c_holders == 0) std::signal(SIGINT, usual_handler);
+}
 
 bool CtrlC::pressed() const { return ctrl_c_pressed; }
-
-bool InputIsTerminal() { return isatty(STDIN_FILENO); }
 
 bool InputIsPiped() {
   struct stat input;
@@ -40,10 +42,14 @@ bool IsStandardInput(std::string_view path) {
           input.st_dev == named.st_dev && input.st_ino == named.st_ino);
 }
 
-void PrintAside(std::string_view text) {
-  std::string shown(text);
-  if (isatty(STDERR_FILENO)) shown = "\033[2m" + WithControlsSpelt(text) + "\033[0m";
-  std::fwrite(shown.data(), 1, shown.size(), stderr);
+FILE* OpenStream(const std::string& path, const char* mode) {
+  return std::fopen(path.c_str(), mode);
+}
+
+std::string ReadBlock(FILE* stream) {
+  std::string block(kBlockBytes, '\0');
+  block.resize(std::fread(block.data(), 1, block.size(), stream));
+  return block;
 }
 
 }  // namespace glyd::cli

@@ -1,12 +1,12 @@
 #include "tools/server/access.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "core/files/json_field.h"
+#include "core/files/os_paths.h"
 #include "tools/client/handles.h"
 #include "tools/server/api_error.h"
 #include "tools/server/os.h"
@@ -60,7 +60,7 @@ std::string WithoutPort(const std::string& authority) {
 
 std::vector<std::string> ReadApiKeys(const std::optional<std::string>& file) {
   std::vector<std::string> keys;
-  if (const char* text = std::getenv(kKeyVariable)) AddKeys(text, kKeyVariable, keys);
+  if (const auto text = EnvironmentVariable(kKeyVariable)) AddKeys(*text, kKeyVariable, keys);
   if (file) {
     const absl::StatusOr<std::string> text = ReadTextFile(*file, kMaxKeyFileBytes);
     if (!text.ok()) throw cli::Failure(GLYD_ERROR_FILE, std::string(text.status().message()));

@@ -1,5 +1,6 @@
 // The flags of `glyd serve`.
 #include "tools/client/option_flags.h"
+#include "tools/client/os.h"
 #include "tools/server/server.h"
 
 namespace glyd::server {
@@ -96,7 +97,9 @@ void Serve(Call call) {
 }
 
 int Main(int argc, char** argv) {
+  cli::UseUtf8Arguments(argc, argv);
   CLI::App app("Serves a model over OpenAI's HTTP API.", "glyd serve");
+  app.allow_windows_style_options(false);  // a word that starts with a slash is no flag
   Call call;
   AddFlags(app, call);
   if (const std::optional<int> status = cli::Parse(app, argc, argv)) return *status;

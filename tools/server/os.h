@@ -7,8 +7,6 @@
 #include <string>
 #include <utility>
 
-#include "core/files/os.h"
-
 namespace glyd::server {
 
 using Clock = std::chrono::steady_clock;
@@ -16,22 +14,23 @@ using Clock = std::chrono::steady_clock;
 // Tells every thread that waits for a connection or a request that the server is stopping.
 class Stop {
  public:
-  // From now on SIGTERM or SIGINT triggers it, and a second signal ends the process.
+  // From now on SIGTERM, SIGINT or an event of Windows' console triggers it, and a second one ends
+  // the process. There is one in a process.
   Stop();
 
   bool triggered() const;
-
- private:
-  friend class Listener;
-  friend class Socket;
-
-  Descriptor read_end_;
-  Descriptor write_end_;
 };
 
 class Socket {
  public:
-  explicit Socket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
+  // Not a Descriptor, since Windows closes sockets in another way than files.
+  explicit Socket(int number = -1) : number_(number) {}
+  Socket(Socket&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Socket& operator=(Socket other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Socket();
 
   // False if the deadline or the stop comes before any data, and before the end of the data.
   bool AwaitData(Clock::time_point deadline, const Stop& stop) const;
@@ -44,7 +43,11 @@ class Socket {
   void FinishSending() const;
 
  private:
-  Descriptor descriptor_;
+  friend class Listener;
+
+  bool is_open() const { return number_ >= 0; }
+
+  int number_;
 };
 
 enum class HostKind { kName, kLoopbackAddress, kOtherAddress };
@@ -66,12 +69,17 @@ class Listener {
   std::optional<Socket> Accept(const Stop& stop) const;
 
   int port() const { return port_; }
-  std::string authority() const;  // as in a URL: 127.0.0.1:8080 or [::1]:8080
+
+  // As in a URL: 127.0.0.1:8080 or [::1]:8080.
+  std::string authority() const {
+    const bool is_ipv6 = address_.find(':') != address_.npos;
+    return (is_ipv6 ? "[" + address_ + "]" : address_) + ":" + std::to_string(port_);
+  }
 
  private:
   std::string address_;
   int port_;
-  Descriptor descriptor_;
+  Socket socket_;
 };
 
 }  // namespace glyd::server

@@ -31,14 +31,14 @@ Addresses LookUp(const std::string& host, int port) {
   return Addresses(found);
 }
 
-void TurnOn(const Descriptor& socket, int level, int option) {
+void TurnOn(int socket, int level, int option) {
   const int on = 1;
-  setsockopt(socket.get(), level, option, &on, sizeof on);
+  setsockopt(socket, level, option, &on, sizeof on);
 }
 
 // Whether `events`, an error or a hang-up came before the deadline and before `stop` was readable.
-bool Await(const Descriptor& descriptor, short events, Clock::time_point deadline, int stop = -1) {
-  pollfd watched[] = {{descriptor.get(), events}, {stop, POLLIN}};
+bool Await(int descriptor, short events, Clock::time_point deadline, int stop = -1) {
+  pollfd watched[] = {{descriptor, events}, {stop, POLLIN}};
   int count = 0;
   do {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
@@ -48,7 +48,7 @@ bool Await(const Descriptor& descriptor, short events, Clock::time_point deadlin
 }
 
 // Repeats a call that does not block until it moves some bytes.
-size_t Transfer(const Descriptor& socket, short event, Clock::time_point deadline, auto call) {
+size_t Transfer(int socket, short event, Clock::time_point deadline, auto call) {
   while (Clock::now() < deadline) {
     if (const ssize_t count = call(); count >= 0) return count;
     if (errno != EAGAIN || !Await(socket, event, deadline)) break;
@@ -56,48 +56,47 @@ size_t Transfer(const Descriptor& socket, short event, Clock::time_point deadlin
   return 0;
 }
 
-volatile std::sig_atomic_t signalled_pipe = -1;
+// Nobody reads it, so one byte wakes all who wait, now and later.
+int stop_pipe[2] = {-1, -1};
 
 void OnSignal(int) {
   const int error = errno;
   std::signal(SIGTERM, SIG_DFL);
   std::signal(SIGINT, SIG_DFL);
-  std::ignore = write(signalled_pipe, "", 1);
+  std::ignore = write(stop_pipe[1], "", 1);
   errno = error;
 }
 
 }  // namespace
 
-// Nobody reads the pipe, so one byte wakes all who wait, now and later.
 Stop::Stop() {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) cli::ThrowSystemError("cannot make a pipe");
-  read_end_ = Descriptor(ends[0]);
-  write_end_ = Descriptor(ends[1]);
-  signalled_pipe = write_end_.get();
+  if (pipe2(stop_pipe, O_CLOEXEC) != 0) cli::ThrowSystemError("cannot make a pipe");
   std::signal(SIGTERM, OnSignal);
   std::signal(SIGINT, OnSignal);
 }
 
-bool Stop::triggered() const { return Await(read_end_, POLLIN, Clock::now()); }
+bool Stop::triggered() const { return Await(stop_pipe[0], POLLIN, Clock::now()); }
 
-bool Socket::AwaitData(Clock::time_point deadline, const Stop& stop) const {
-  return Await(descriptor_, POLLIN, deadline, stop.read_end_.get());
+Socket::~Socket() {
+  if (is_open()) close(number_);
+}
+
+bool Socket::AwaitData(Clock::time_point deadline, const Stop&) const {
+  return Await(number_, POLLIN, deadline, stop_pipe[0]);
 }
 
 size_t Socket::Receive(char* bytes, size_t capacity, Clock::time_point deadline) const {
-  return Transfer(descriptor_, POLLIN, deadline,
-                  [&] { return recv(descriptor_.get(), bytes, capacity, 0); });
+  return Transfer(number_, POLLIN, deadline, [&] { return recv(number_, bytes, capacity, 0); });
 }
 
 size_t Socket::Send(const char* bytes, size_t size, Clock::time_point deadline) const {
-  return Transfer(descriptor_, POLLOUT, deadline,
-                  [&] { return send(descriptor_.get(), bytes, size, MSG_NOSIGNAL); });
+  return Transfer(number_, POLLOUT, deadline,
+                  [&] { return send(number_, bytes, size, MSG_NOSIGNAL); });
 }
 
-bool Socket::PeerLeft() const { return Await(descriptor_, POLLRDHUP, Clock::now()); }
+bool Socket::PeerLeft() const { return Await(number_, POLLRDHUP, Clock::now()); }
 
-void Socket::FinishSending() const { shutdown(descriptor_.get(), SHUT_WR); }
+void Socket::FinishSending() const { shutdown(number_, SHUT_WR); }
 
 HostKind KindOfHost(const std::string& host) {
   if (in_addr address; inet_pton(AF_INET, host.c_str(), &address) == 1) {
@@ -124,44 +123,39 @@ Listener::Listener(const std::string& address, int port) : address_(address), po
     setrlimit(RLIMIT_NOFILE, &files);
   }
   const Addresses found = LookUp(address, port);
-  descriptor_ = Descriptor(socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!descriptor_.is_open()) cli::ThrowSystemError("cannot listen on " + authority());
-  TurnOn(descriptor_, SOL_SOCKET, SO_REUSEADDR);
-  if (bind(descriptor_.get(), found->ai_addr, found->ai_addrlen) != 0) {
+  socket_ = Socket(socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket_.is_open()) cli::ThrowSystemError("cannot listen on " + authority());
+  TurnOn(socket_.number_, SOL_SOCKET, SO_REUSEADDR);
+  if (bind(socket_.number_, found->ai_addr, found->ai_addrlen) != 0) {
     cli::ThrowSystemError("cannot listen on " + authority());
   }
   char digits[NI_MAXSERV] = "";
-  getsockname(descriptor_.get(), found->ai_addr, &found->ai_addrlen);
+  getsockname(socket_.number_, found->ai_addr, &found->ai_addrlen);
   getnameinfo(found->ai_addr, found->ai_addrlen, nullptr, 0, digits, sizeof digits, NI_NUMERICSERV);
   port_ = std::stoi(digits);
 }
 
 void Listener::Listen() const {
-  if (listen(descriptor_.get(), SOMAXCONN) != 0) {
+  if (listen(socket_.number_, SOMAXCONN) != 0) {
     cli::ThrowSystemError("cannot listen on " + authority());
   }
 }
 
 std::optional<Socket> Listener::Accept(const Stop& stop) const {
   while (!stop.triggered()) {
-    Descriptor accepted(accept4(descriptor_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    Socket accepted(accept4(socket_.number_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (accepted.is_open()) {
-      TurnOn(accepted, IPPROTO_TCP, TCP_NODELAY);
-      return Socket(std::move(accepted));
+      TurnOn(accepted.number_, IPPROTO_TCP, TCP_NODELAY);
+      return accepted;
     }
     if (errno == EAGAIN) {
-      Await(descriptor_, POLLIN, Clock::now() + std::chrono::hours(1), stop.read_end_.get());
+      Await(socket_.number_, POLLIN, Clock::now() + std::chrono::hours(1), stop_pipe[0]);
     } else {
       // A client gave up, or the process is short of descriptors or memory for now.
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
   }
   return std::nullopt;
-}
-
-std::string Listener::authority() const {
-  const bool is_ipv6 = address_.find(':') != address_.npos;
-  return (is_ipv6 ? "[" + address_ + "]" : address_) + ":" + std::to_string(port_);
 }
 
 }  // namespace glyd::server

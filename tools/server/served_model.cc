@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "core/files/json_field.h"
+#include "core/files/os_paths.h"
 #include "tools/client/console.h"
 
 namespace glyd::server {
@@ -65,12 +66,8 @@ ApiError ServedModel::Explain(const cli::Failure& failure) {
 }
 
 std::string PublicName(const std::string& model) {
-  if (!std::filesystem::is_directory(model)) return model;
-  return (std::filesystem::absolute(model) / "")
-      .lexically_normal()
-      .parent_path()
-      .filename()
-      .string();
+  if (!IsFolder(model)) return model;
+  return (Absolute(model) / "").lexically_normal().parent_path().filename().string();
 }
 
 }  // namespace glyd::server
