@@ -363,6 +363,13 @@ class StartTest(UnderWine, access_test.StartTest):
             self.assertEqual(server.get("/health").status, 200)
         wait_until(lambda: not serving.is_listening(server.port))
 
+    def test_a_port_can_be_taken_again_at_once(self):
+        with serving.serving(TINY) as server:
+            self.assertEqual(server.get("/health", "Connection: close\r\n").status, 200)
+        wait_until(lambda: not serving.is_listening(server.port))
+        result = call(*WINDOWS, "serve", "no-such-model", "--port", str(server.port))
+        self.assertIn(b"no such folder", result.stderr)
+
 
 class KeyTest(UnderWine, access_test.KeyTest):
     pass

@@ -59,8 +59,8 @@ std::string FileNamed(std::string word, const std::string& command) {
   if (word.empty()) {
     throw Failure(GLYD_ERROR_ARGUMENT, absl::StrCat("name a file, as in ", command, " chat.jsonl"));
   }
-  const bool is_at_home =
-      word[0] == '~' && (word[1] == '/' || word[1] == std::filesystem::path::preferred_separator);
+  const std::string native = {'~', std::filesystem::path::preferred_separator};
+  const bool is_at_home = word.starts_with("~/") || word.starts_with(native);
   if (const std::string home = HomeFolder(); is_at_home && !home.empty()) word.replace(0, 1, home);
   return word == "-" ? "./-" : word;
 }
