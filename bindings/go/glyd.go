@@ -11,7 +11,8 @@
 // glyd.h lists the keys of [Facts], and explains the words used here.
 package glyd
 
-// #cgo pkg-config: glyd
+// #cgo !windows pkg-config: glyd
+// #cgo windows LDFLAGS: -lglyd
 // #include <glyd.h>
 import "C"
 

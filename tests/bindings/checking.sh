@@ -20,10 +20,31 @@ cp -a "$1/." "$archive"
 
 step() { echo "-- $* (at $SECONDS s)"; }
 
+# refuses COMPLAINT COMMAND...: shows that a check can fail.
+refuses() {
+  local complaints
+  if complaints=$("${@:2}" 2>&1) || ! grep -qE "$1" <<< "$complaints"; then
+    echo "${*:2} did not say: $1" >&2
+    exit 1
+  fi
+}
+
 # compile_c NAME: builds one of this folder's programs in $scratch.
 compile_c() {
   cc -std=c11 -D_POSIX_C_SOURCE=200809L -Wall -Wextra -Werror -O1 -pthread "$conformance/$1.c" \
     -I"$archive/include" -L"$archive/lib" -lglyd -Wl,-rpath,"$archive/lib" -o "$scratch/$1"
+}
+
+# with_cache COMMAND...: its Hugging Face cache holds some/tiny, and some/partial with no weights.
+with_cache() {
+  local name
+  for name in tiny partial; do
+    mkdir -p "$scratch/hub/models--some--$name"/{refs,snapshots/0}
+    echo 0 > "$scratch/hub/models--some--$name/refs/main"
+  done
+  cp "$tiny"/* "$scratch/hub/models--some--tiny/snapshots/0"
+  cp "$tiny/config.json" "$scratch/hub/models--some--partial/snapshots/0"
+  HF_HUB_CACHE=$scratch/hub "$@"
 }
 
 # run_cases NAME RUNNER...

@@ -2,6 +2,7 @@
 #include <glyd.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,35 +31,38 @@ static int reply_count;
     if (failure) return failure;  \
   } while (0)
 
-static void write_text(FILE* out, const char* text, size_t length) {
-  for (size_t i = 0; i < length; ++i) fprintf(out, (text[i] & 0xe0) ? "%c" : "^%d", text[i]);
+/* Windows has no open_memstream. */
+static void append(char** text, const char* format, ...) {
+  char added[4096];
+  va_list values;
+  va_start(values, format);
+  const size_t length = (size_t)vsnprintf(added, sizeof added, format, values);
+  va_end(values);
+  const size_t held = strlen(*text);
+  if (length >= sizeof added || !(*text = realloc(*text, held + length + 1))) abort();
+  memcpy(*text + held, added, length + 1);
 }
 
 /* Reads up to `count` pieces, or all if that is negative. */
 static void gather(Reply* reply, int count) {
-  size_t sizes[kKinds + 2];
-  FILE* texts[kKinds];
-  FILE* tokens = open_memstream(&reply->tokens, &sizes[kKinds]);
-  FILE* calls = open_memstream(&reply->calls, &sizes[kKinds + 1]);
   int last_call = 0;
-  for (int kind = 0; kind < kKinds; ++kind) {
-    texts[kind] = open_memstream(&reply->texts[kind], &sizes[kind]);
-  }
+  reply->tokens = calloc(1, 1);
+  reply->calls = calloc(1, 1);
+  for (int kind = 0; kind < kKinds; ++kind) reply->texts[kind] = calloc(1, 1);
   const glyd_piece* piece;
   while (count-- && !(reply->error = glyd_stream_next(reply->stream, GLYD_FOREVER, &piece)) &&
          piece) {
     size_t length;
     const char* text = glyd_piece_text(piece, &length);
-    write_text(texts[glyd_piece_kind(piece)], text, length);
-    if (glyd_piece_token(piece) >= 0) fprintf(tokens, " %d", glyd_piece_token(piece));
+    for (size_t i = 0; i < length; ++i) {
+      append(&reply->texts[glyd_piece_kind(piece)], (text[i] & 0xe0) ? "%c" : "^%d", text[i]);
+    }
+    if (glyd_piece_token(piece) >= 0) append(&reply->tokens, " %d", glyd_piece_token(piece));
     const char *id, *name, *arguments;
     const int call = glyd_piece_call(piece, &id, &name, &arguments);
-    if (call > last_call) fprintf(calls, " %d %s %s ", last_call = call, id, name);
-    fputs(arguments, calls);
+    if (call > last_call) append(&reply->calls, " %d %s %s ", last_call = call, id, name);
+    append(&reply->calls, "%s", arguments);
   }
-  fclose(tokens);
-  fclose(calls);
-  for (int kind = 0; kind < kKinds; ++kind) fclose(texts[kind]);
 }
 
 static void* gather_all(void* reply) {

@@ -16,6 +16,9 @@ fn main() {
 
 fn link() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
+    if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        return link_for_windows(&out);
+    }
     if let Some(path) = setting("GLYD_RUNTIME_PATH") {
         return link_by_path(Path::new(&path), &out);
     }
@@ -28,6 +31,26 @@ fn link() -> io::Result<()> {
         return Err(io::Error::other(problem));
     }
     link_by_path(&folder.canonicalize()?.join(LIBRARY), &out)
+}
+
+/// Windows finds a DLL by its name alone: beside the program, or on PATH. `cargo run` and
+/// `cargo test` add a folder of libraries to PATH only if it is under `target/`, hence the copy.
+fn link_for_windows(out: &Path) -> io::Result<()> {
+    let folder = PathBuf::from(setting("GLYD_LIB_DIR").unwrap_or_default());
+    let library = folder.with_file_name("bin").join("glyd.dll");
+    if !folder.is_absolute() || !folder.join("glyd.lib").is_file() || !library.is_file() {
+        return Err(io::Error::other(format!(
+            "Unpack Glyd's zip file for Windows, and set GLYD_LIB_DIR to the absolute path of its \
+             lib folder. It is now {folder:?}."
+        )));
+    }
+    println!("cargo::rerun-if-changed={}", library.display());
+    // `fs::copy` would carry a read-only attribute over, and the next copy would fail.
+    fs::write(out.join("glyd.dll"), fs::read(library)?)?;
+    println!("cargo::rustc-link-search=native={}", out.display());
+    println!("cargo::rustc-link-search=native={}", folder.display());
+    println!("cargo::rustc-link-lib=dylib=glyd");
+    Ok(())
 }
 
 fn setting(name: &str) -> Option<String> {

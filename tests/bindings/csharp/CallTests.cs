@@ -104,6 +104,33 @@ internal static class CallTests
         Assert(fork.Sample([0, 2, 0, 0, 0, 0, 0, 0, 0]) == 33 && fork.GetTokens() is [5, 6, 7, 33]);
     }
 
+    public static async Task ThreadsForkOneSequence()
+    {
+        using Model model = Load();
+        using Sequence prefix = model.CreateSequence();
+        int[] tokens = [.. Enumerable.Repeat(5, 100)];
+        prefix.Set(tokens);
+        prefix.Compute();
+        void ForkOften()
+        {
+            for (int round = 0; round < 200; round++)
+            {
+                using Sequence fork = prefix.Fork();
+                Assert(fork.GetTokens().SequenceEqual(tokens));
+            }
+        }
+        await Task.WhenAll(
+            Enumerable.Range(0, 4).Select(_ => Task.Factory.StartNew(ForkOften, TaskCreationOptions.LongRunning)));
+    }
+
+    public static void DescribesTheCacheAndAModelsFiles()
+    {
+        Assert(Machine.GetCachedModels() is ["some/partial", "some/tiny"]);
+        Assert(Machine.GetModelFiles("some/tiny").GetInt64("has_weights") == 1);
+        Assert(Machine.GetModelFiles("some/partial").GetInt64("has_weights") == 0);
+        Assert(CodeOf(() => Machine.GetModelFiles("some/other")) == ErrorCode.NotFound);
+    }
+
     public static async Task PacksVerifiesAndUnpacks()
     {
         string folder = Directory.CreateTempSubdirectory().FullName;

@@ -126,7 +126,8 @@ internal static class ChatTests
         await chat.AskAsync("one", Letters(5));
         string path = Path.Combine(Path.GetTempPath(), $"会話 {Guid.NewGuid()}");
         chat.Save(path);
-        Assert(OperatingSystem.IsLinux() && File.GetUnixFileMode(path) == (UnixFileMode.UserRead | UnixFileMode.UserWrite));
+        Assert(OperatingSystem.IsWindows()
+            || File.GetUnixFileMode(path) == (UnixFileMode.UserRead | UnixFileMode.UserWrite));
 
         using Chat restored = model.RestoreChat(path);
         Assert(Reused(await restored.AskAsync("two", Letters(5))) == Reused(await chat.AskAsync("two", Letters(5))));

@@ -111,7 +111,7 @@ internal static class LifetimeTests
     // its finalizer. A model's thread ends only when the library has freed all three.
     public static void FinalizersFreeInAnyOrder()
     {
-        static int CountThreads() => Directory.GetDirectories("/proc/self/task").Length;
+        static int CountThreads() => System.Diagnostics.Process.GetCurrentProcess().Threads.Count;
         GC.Collect();
         GC.WaitForPendingFinalizers();
         int threads = CountThreads();

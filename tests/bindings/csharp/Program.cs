@@ -1,9 +1,10 @@
 // With no argument, runs the conformance cases from standard input. With the tiny model's folder, runs the tests.
 using System.Reflection;
-using System.Text;
 using Glyd.Checks;
 
-Console.InputEncoding = Console.OutputEncoding = new UTF8Encoding(encoderShouldEmitUTF8Identifier: false);
+// These are UTF-8 whatever the code page, even where there is no console.
+Console.SetIn(new StreamReader(Console.OpenStandardInput()));
+Console.SetOut(new StreamWriter(Console.OpenStandardOutput()) { AutoFlush = true });
 if (args.Length == 0)
 {
     await Conformance.RunAsync();

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -55,6 +56,19 @@ func is(t *testing.T, err error, targets ...error) {
 			t.Errorf("got %v, want %v", err, target)
 		}
 	}
+}
+
+// tempDir removes its own files, because Wine 8 lacks the call with which os.RemoveAll does so.
+func tempDir(t *testing.T) string {
+	folder := t.TempDir()
+	t.Cleanup(func() {
+		for _, pattern := range []string{"*/*", "*", "."} {
+			for _, path := range must(filepath.Glob(filepath.Join(folder, pattern))) {
+				is(t, os.Remove(path), nil)
+			}
+		}
+	})
+	return folder
 }
 
 func load(options ...LoadOption) *Model {
@@ -139,8 +153,33 @@ func TestDrivingTheLoop(t *testing.T) {
 	equal(t, must(fork.Tokens()), []Token{5, 6, 7, 33})
 }
 
+func TestGoroutinesForkOneSequence(t *testing.T) {
+	prefix, tokens := must(load().NewSequence()), slices.Repeat([]Token{5}, 100)
+	is(t, errors.Join(prefix.Set(tokens), prefix.Compute(background)), nil)
+	var group sync.WaitGroup
+	for range 4 {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			for range 200 {
+				fork := must(prefix.Fork())
+				equal(t, must(fork.Tokens()), tokens)
+				fork.Close()
+			}
+		}()
+	}
+	group.Wait()
+}
+
+func TestCachedModelsAndTheirFiles(t *testing.T) {
+	equal(t, must(CachedModels()), []string{"some/partial", "some/tiny"})
+	equal(t, must(ModelFiles("some/tiny")).Int("has_weights"), 1)
+	equal(t, must(ModelFiles("some/partial")).Int("has_weights"), 0)
+	is(t, errorOf(ModelFiles("some/other")), ErrNotFound)
+}
+
 func TestPackVerifyUnpack(t *testing.T) {
-	packed, restored := filepath.Join(t.TempDir(), "packed"), filepath.Join(t.TempDir(), "restored")
+	packed, restored := filepath.Join(tempDir(t), "packed"), filepath.Join(tempDir(t), "restored")
 	equal(t, must(Pack(background, tiny, packed)).Float("bits_per_weight") < 16, true)
 	equal(t, must(Verify(background, packed)).Int("ok"), 1)
 	must(Unpack(background, packed, restored))

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -108,13 +109,13 @@ func TestAReplyThatDoesNotEndAddsNothing(t *testing.T) {
 	state(FinishError, `"a`)
 
 	model.Unload()
-	path := filepath.Join(t.TempDir(), "chat")
+	path := filepath.Join(tempDir(t), "chat")
 	equal(t, chat.Save(background, path, WithSaveCache(false)), nil)
 	equal(t, must(load().RestoreChat(background, path)).Messages, chat.Messages)
 }
 
 func TestCallsAToolAndThenExtracts(t *testing.T) {
-	folder := t.TempDir()
+	folder := tempDir(t)
 	equal(t, os.CopyFS(folder, os.DirFS(tiny)), nil)
 	template := must(os.ReadFile("../tools_template.jinja"))
 	equal(t, os.WriteFile(filepath.Join(folder, "chat_template.jinja"), template, 0o600), nil)
@@ -160,11 +161,13 @@ func TestNothingCanReplaceTheChatsOwnKeys(t *testing.T) {
 }
 
 func TestResumesFromAPrivateFile(t *testing.T) {
-	model, path := load(), filepath.Join(t.TempDir(), "会話")
+	model, path := load(), filepath.Join(tempDir(t), "会話")
 	chat := must(model.NewChat())
 	must(chat.Ask(background, "one", letters(5)...))
 	equal(t, chat.Save(background, path), nil)
-	equal(t, must(os.Stat(path)).Mode()&0o077, 0)
+	if runtime.GOOS != "windows" {
+		equal(t, must(os.Stat(path)).Mode()&0o077, 0)
+	}
 
 	restored := must(model.RestoreChat(background, path))
 	equal(t, reused(must(restored.Ask(background, "two", letters(5)...))), reused(must(chat.Ask(background, "two", letters(5)...))))

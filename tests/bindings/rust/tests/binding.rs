@@ -163,6 +163,37 @@ fn drives_the_loop() -> Result<()> {
 }
 
 #[test]
+fn threads_fork_one_sequence() -> Result<()> {
+    let mut prefix = tiny().sequence()?;
+    prefix.set(&[5; 100])?;
+    prefix.compute(&Options::new())?;
+    let fork_often = || (0..200).all(|_| prefix.fork().unwrap().tokens().unwrap() == [5; 100]);
+    thread::scope(|scope| {
+        for forking in [(); 4].map(|()| scope.spawn(fork_often)) {
+            assert!(forking.join().unwrap());
+        }
+    });
+    Ok(())
+}
+
+#[test]
+fn describes_the_cache_and_a_models_files() -> Result<()> {
+    assert_eq!(cached_models()?, ["some/partial", "some/tiny"]);
+    assert_eq!(model_files("some/tiny")?.int("has_weights"), Some(1));
+    assert_eq!(model_files("some/partial")?.int("has_weights"), Some(0));
+    assert_eq!(code(model_files("some/other")), ErrorCode::NotFound);
+    Ok(())
+}
+
+// On Windows such a path starts with \\?\, after which a slash is not a separator.
+#[test]
+fn loads_from_a_canonical_path() -> Result<()> {
+    let model = Model::load(fs::canonicalize(TINY).unwrap(), &LoadOptions::new())?;
+    assert_eq!(model.facts()?.int("context"), tiny().facts()?.int("context"));
+    Ok(())
+}
+
+#[test]
 fn packs_verifies_and_unpacks() -> Result<()> {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let (packed, restored) = (folder.join("packed"), folder.join("restored"));

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::future::{poll_fn, Future};
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::pin::{pin, Pin};
@@ -194,6 +195,7 @@ fn resumes_from_a_private_file() -> Result<()> {
     let mut chat = model.chat()?;
     chat.ask("one", &letters(5))?;
     chat.save(&path, &Options::new())?;
+    #[cfg(unix)]
     assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0);
 
     let mut restored = model.restore_chat(&path, &Options::new())?;
