@@ -145,6 +145,7 @@ void Scheduler::BeginDrafts(int spare_rows) {
 absl::Status Scheduler::QueueDecode() {
   // Past about this many rows a step's time grows with them, and a draft token is no longer free.
   constexpr int kCheapRows = 16;
+  if (!options_.runs_ahead) GLYD_RETURN_IF_ERROR(pipeline_.Drain());
   GLYD_RETURN_IF_ERROR(pipeline_.BeginStep());
   int spare_rows = kCheapRows - static_cast<int>(running_.size());
   BeginDrafts(spare_rows);

@@ -14,6 +14,7 @@ struct SchedulerOptions {
   int vocabulary = 0;
   int chunk = kMaxChunk;
   int shared_chunk = kMaxChunk;  // the limit where the pages are to be offered to a scope
+  bool runs_ahead = true;        // whether a step is queued before the one before it is collected
   PageOptions pages;
   DrafterFactory new_drafter;  // may be empty
 };

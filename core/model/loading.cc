@@ -131,6 +131,9 @@ absl::Status Model::LoadWeights(const WeightSource& source, const ModelSpec& ide
       .vocabulary = spec.vocabulary,
       .chunk = plan.chunk,
       .shared_chunk = plan.shared_chunk,
+      // The CPU does a step as it is queued, so that would only hold each token back for a step.
+      // A wrapped executor stands in for a GPU's.
+      .runs_ahead = plan.device.gpu || options.wrap_executor,
       .pages = {page_bytes, *plan.executor.parking_bytes / page_bytes, plan.idle_bytes / page_bytes,
                 options.kept_tokens / kPagePositions},
       .new_drafter = std::move(new_drafter)};

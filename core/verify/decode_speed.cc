@@ -68,7 +68,7 @@ absl::StatusOr<double> SecondsPerStep(const std::shared_ptr<Model>& model,
   GLYD_RETURN_IF_ERROR(reply.Start(std::move(lease), {.tokens = prompt}, call));
   while (reply.finish() == Finish::kNone) GLYD_RETURN_IF_ERROR(reply.Next(std::nullopt).status());
   GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-  // A prompt of one token takes a decode step too, and the first token is seen only after the next.
+  // A prompt of one token takes a decode step too.
   return (reply.facts().first_token_seconds + reply.facts().decode_seconds) / kStepsInRound;
 }
 

@@ -55,6 +55,16 @@ TEST_P(ReplyTest, GreedyTokensAreTheLargestLogits) {
   EXPECT_GT(heard.facts.Float("decode_seconds"), 0);
 }
 
+// The time between two tokens includes the whole step that made the second, however long it took.
+TEST(ReplyOnTheCpu, ATokenDoesNotWaitForTheNextStep) {
+  Owned<glyd_model> model;
+  Must(glyd_model_load(kChatModel, Options({{"device", "cpu"}, {"threads", 1}}), model.out()));
+  const Heard heard = Generate(NewSequence(model, RandomTokens(20, 1)), Drawing(2));
+  const auto step = static_cast<double>(FactsOf(model).Int("device_nanoseconds"));
+  EXPECT_GT(step, 0);
+  EXPECT_GE(1e9 * heard.facts.Float("decode_seconds"), step);
+}
+
 TEST_P(ReplyTest, EachFilesEndTokenEndsTheReply) {
   for (const int32_t end : {2, 3, kEnd}) {
     const Heard heard = Say({'a', end, 'b'});
