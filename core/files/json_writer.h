@@ -27,7 +27,7 @@ class JsonObject {
  public:
   JsonObject() = default;
   explicit JsonObject(JsonSpelling spelling) : spelling_(spelling) {}
-  // `object` is one line of JSON, with nothing around its braces.
+  // `object` is a JSON object, with nothing around its braces.
   static JsonObject FromText(std::string_view object);
 
   JsonObject& Text(std::string_view key, std::string_view value) {

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/files/json_file.h"
 #include "core/files/os.h"
+#include "core/files/os_paths.h"
 #include "graphs/cache_layout.h"
 
 namespace glyd {
@@ -304,6 +305,26 @@ absl::Status CheckRequest(std::string_view request) {
   return errors::BadArgument("the request has no list of messages");
 }
 
+// The header's magic number and version. The magic is zeros if the file is too short for them.
+absl::StatusOr<Header> ReadStart(const InputFile& file) {
+  constexpr int64_t kBytes = offsetof(Header, cache_encoding);
+  Header header{.magic = {}};
+  if (file.size() >= kBytes) GLYD_RETURN_IF_ERROR(file.Read(0, kBytes, &header));
+  return header;
+}
+
+// People type the names of chats, and a slip must not cost them another file.
+absl::Status CheckReplaceable(const std::filesystem::path& path) {
+  if (KindOf(path) != FileKind::kFile) return absl::OkStatus();
+  GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  GLYD_ASSIGN_OR_RETURN(const Header header, ReadStart(file));
+  if (file.size() == 0 || (header.magic == kMagic && header.version == kChatVersion)) {
+    return absl::OkStatus();
+  }
+  return errors::FileRefused(path.string(),
+                             ": not a saved chat of this Glyd, so it is not replaced");
+}
+
 }  // namespace
 
 absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
@@ -327,6 +348,7 @@ absl::Status SaveChat(Sequence& sequence, std::string_view request,
   // Other JSON parsers refuse a byte-order mark.
   if (request.starts_with("\xEF\xBB\xBF")) request.remove_prefix(3);
   GLYD_RETURN_IF_ERROR(CheckRequest(request));
+  GLYD_RETURN_IF_ERROR(CheckReplaceable(path));
   return Save(sequence, request, path, options);
 }
 
@@ -337,6 +359,8 @@ absl::StatusOr<SavedChat> RestoreChat(const std::shared_ptr<Model>& model,
   GLYD_RETURN_IF_ERROR(model->CheckUsable());
   GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
   Reader reader(file);
+  GLYD_ASSIGN_OR_RETURN(const Header start, ReadStart(file));
+  if (start.magic != kMagic) return reader.Named(errors::Damaged("not a saved chat"));
   GLYD_ASSIGN_OR_RETURN(Front front, ReadFront(file, reader));
   if (front.request.empty()) {
     return reader.Named(errors::BadArgument("it is a saved sequence, and has no messages"));

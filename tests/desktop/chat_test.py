@@ -1,9 +1,11 @@
 """The chat app, in a real window. tests/desktop/run starts this."""
 
+import ctypes
 import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 import tempfile
 import unittest
@@ -55,10 +57,11 @@ y
 2"""
 
 
-def messages_in(chat: Path) -> list[Any]:
-    header, *messages = map(json.loads, chat.read_text().splitlines())
-    assert header == {"glyd_chat": 1}
-    return messages
+def request_in(chat: Path) -> Any:
+    """As docs/saved-sequences.md lays the file out."""
+    data = chat.read_bytes()
+    tokens, size = struct.unpack_from("<I28xQ", data, 24)
+    return json.loads(data[64 + 4 * tokens :][:size])
 
 
 def reply_of(model: str | Path, question: str, *flags: str) -> Any:
@@ -104,9 +107,16 @@ class ChatTest(unittest.TestCase):
         return app
 
     def write_chat(self, *messages: dict[str, str]) -> Path:
-        path = self.folder / "written.jsonl"
-        lines = map(json.dumps, [{"glyd_chat": 1}, *messages])
-        path.write_text("\ufeff" + "\r\n".join(lines))
+        path = self.folder / "written.glydchat"
+        glyd = ctypes.CDLL(str(BUILD / "libglyd.so"))
+        model, sequence = ctypes.c_void_p(), ctypes.c_void_p()
+        request = json.dumps({"messages": messages}, indent=1).encode()
+        folder = b"tests/data/chat_model"
+        self.assertFalse(glyd.glyd_model_load(folder, None, ctypes.byref(model)))
+        self.assertFalse(glyd.glyd_sequence_new(model, ctypes.byref(sequence)))
+        self.assertFalse(glyd.glyd_chat_save(sequence, request, bytes(path), None))
+        glyd.glyd_sequence_free(sequence)
+        glyd.glyd_model_free(model)
         return path
 
     def brief_model(self, folder: Path) -> Path:
@@ -206,7 +216,7 @@ class ChatTest(unittest.TestCase):
         self.assert_closes_cleanly(app)
 
     def test_shows_markdown_as_text_unfolds_the_thinking_and_copies(self) -> None:
-        app = self.start()
+        app = self.start("tests/data/chat_model")
         question = {"role": "user", "content": "**Why** 🦙?"}
         answer = {"role": "assistant", "content": MARKDOWN, "reasoning_content": "Hm"}
         app.open(self.write_chat(question, answer))
@@ -228,16 +238,14 @@ class ChatTest(unittest.TestCase):
         app.wait_for_bubbles("Question", "Thinking", "Answer")
         self.assert_closes_cleanly(app)
 
-    def test_saves_a_chat_of_format_1_as_it_was_and_privately(self) -> None:
-        original = Path("tests/data/chats/format1.jsonl").resolve()
-        app = self.start()
+    def test_saves_another_programs_chat_as_it_was_and_privately(self) -> None:
+        original = Path("tests/data/chats/c.glydchat").resolve()
+        app = self.start("tests/data/chat_model")
         app.open(original)
-        app.wait_for_bubbles(
-            "Note", "Question", "Thinking", "Answer", "Question", "Note"
-        )
+        app.wait_for_bubbles("Note", "Question", "Thinking", "Note", "Note", "Answer")
         copy = self.folder / "copy"
         app.save(copy)
-        self.assertEqual(copy.read_bytes(), original.read_bytes())
+        self.assertEqual(request_in(copy), request_in(original))
         self.assertEqual(copy.stat().st_mode & 0o777, 0o600)
         self.assert_closes_cleanly(app)
 
@@ -269,8 +277,9 @@ class ChatTest(unittest.TestCase):
         )
         self.assertIn("no longer sees the oldest turns", shown[4])
         app.save(self.folder / "saved")
+        saved = request_in(self.folder / "saved")
         self.assertEqual(
-            [message["content"] for message in messages_in(self.folder / "saved")],
+            [message["content"] for message in saved["messages"]],
             ["1", "A", "2nd", "", "draft" + "." * 70, ""],
         )
         self.assert_closes_cleanly(app)
@@ -297,6 +306,18 @@ class ChatTest(unittest.TestCase):
             lambda: app.bubbles() == whole and app.button("Send"),
         )
         self.assertEqual(self.tokens_shown(app), len(expected["tokens"]))
+
+        chat = self.folder / "chat"
+        app.save(chat)
+        resumed = subprocess.run(
+            [BUILD / "glyd", "run", REAL_MODEL, "--json", "--max-tokens", "1"],
+            input=f"/load {chat}\nWhy?\n".encode(),
+            check=True,
+            capture_output=True,
+        )
+        self.assertGreater(
+            json.loads(resumed.stdout)["reused_tokens"], len(expected["prompt_tokens"])
+        )
 
         app.ask("And of Italy?")
         app.wait("Rome", lambda: any("Rome" in text for _, text in app.bubbles()[3:]))

@@ -1,8 +1,8 @@
 // What people type, paste and pipe into `glyd run`, and the conversations that they save.
 #include <csignal>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "tests/support/testing.h"
 #include "tests/tools/command.h"
@@ -16,7 +16,17 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr char kSavedChat[] = "tests/data/chats/format1.jsonl";
+const fs::path kSavedChats = "tests/data/chats";
+
+// As docs/saved-sequences.md lays the file out.
+std::string RequestIn(const fs::path& chat) {
+  const std::string file = ReadWholeFile(chat);
+  uint32_t tokens = 0;
+  uint64_t bytes = 0;
+  std::memcpy(&tokens, &file.at(24), sizeof tokens);
+  std::memcpy(&bytes, &file.at(56), sizeof bytes);
+  return file.substr(64 + sizeof(int32_t) * tokens, bytes);
+}
 
 std::vector<Json> JsonLines(const std::string& text) {
   std::vector<Json> lines;
@@ -61,15 +71,16 @@ class Turns : public testing::Test {
     terminal.Type("/save " + chat_.string() + "\r\4");
     EXPECT_EQ(terminal.ExitStatus(), 0);
     std::vector<std::string> messages;
-    for (const Json& line : JsonLines(ReadWholeFile(chat_))) {
-      if (line.value("role", "") == "user") messages.push_back(line["content"]);
+    const Json request = Json::parse(RequestIn(chat_));
+    for (const Json& message : request["messages"]) {
+      if (message["role"] == "user") messages.push_back(message["content"]);
     }
     return messages;
   }
 
   const ScratchFolder scratch_;
   const fs::path model_ = scratch_.path() / "model";
-  const fs::path chat_ = scratch_.path() / "my chat.jsonl";
+  const fs::path chat_ = scratch_.path() / "my chat.glydchat";
   const std::string run_ = "run " + Quoted(model_) + " --device cpu --max-tokens 0 ";
 };
 
@@ -156,44 +167,72 @@ TEST_F(Turns, ASavedChatIsPrivateAndGoesOnAsItWouldHave) {
   const std::string save = "/save \"" + chat_.string() + "\"\n";
   const Json second = JsonLines(Glyd(call, save + "one\n" + save + "two\n").out).at(1);
   EXPECT_EQ(fs::status(chat_).permissions(), fs::perms(0600));
-  EXPECT_EQ(GlydJson(call, "/load " + chat_.string() + "\ntwo\n")["prompt_tokens"],
-            second["prompt_tokens"]);
+  const std::string load = "/load " + chat_.string() + "\ntwo\n";
+  const Json resumed = GlydJson(call, load);
+  EXPECT_GT(resumed["reused_tokens"], 0);
+  for (const char* key : {"prompt_tokens", "reused_tokens", "tokens"}) {
+    EXPECT_EQ(resumed[key], second[key]) << key;
+  }
+
+  Json config = Json::parse(ReadWholeFile(model_ / "config.json"));
+  config["rms_norm_eps"] = 0.01;
+  scratch_.Write(model_ / "config.json", config.dump());
+  const Json under_another_model = GlydJson(call, load);
+  EXPECT_EQ(under_another_model["prompt_tokens"], second["prompt_tokens"]);
+  EXPECT_EQ(under_another_model["reused_tokens"], 0);
 }
 
-TEST_F(Turns, AChatOfFormat1LoadsWhateverEditorSavedIt) {
-  scratch_.Write(
-      model_ / "chat_template.jinja",
-      "{% for m in messages %}{{ m.role }}={{ m.content }}{{ m.tool_call_id }};{% endfor %}");
-  const std::string saved = ReadWholeFile(kSavedChat);
-  const std::string load = "/load " + chat_.string() + "\n";
-  const std::string history = "user=Été \"1\"\n2;assistant=Hi;user=Time?;assistant=;tool=noon7;";
-  for (const std::string& text :
-       {saved, "\xef\xbb\xbf" + absl::StrReplaceAll(saved, {{"\n", " \r\n\r\n"}})}) {
-    scratch_.Write(chat_, text);
-    EXPECT_EQ(PromptOf(GlydJson(run_, load + "/save " + chat_.string() + "\nnoon\n")),
-              "system=Be brief.;" + history);
-    EXPECT_EQ(ReadWholeFile(chat_), saved);
+TEST_F(Turns, AClearedConversationIsNotInTheNextSave) {
+  const std::string call = run_ + "--max-tokens 2";
+  const std::string save = "/save " + chat_.string() + "\n";
+  ASSERT_EQ(Glyd(call, save).status, 0);
+  const std::string empty = ReadWholeFile(chat_);
+  ASSERT_EQ(Glyd(call, "secret\n/clear\n" + save).status, 0);
+  EXPECT_EQ(ReadWholeFile(chat_), empty);
+}
+
+TEST_F(Turns, AnotherProgramsChatLosesNothing) {
+  const auto load = [](const std::string& name) {
+    return "/load " + (kSavedChats / (name + ".glydchat")).string() + "\n";
+  };
+  const std::string save = "/save " + chat_.string() + "\n";
+  ExpectRefusal(Glyd(run_, load("rust")), 1, "shows the model no tools");
+
+  scratch_.Write(model_ / "chat_template.jinja",
+                 "{{ enable_thinking }}" + ReadWholeFile("tests/bindings/tools_template.jinja"));
+  for (const std::string name : {"rust", "go", "csharp", "parts", "strict", "c"}) {
+    const Outcome outcome = Glyd(run_, load(name) + save);
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(Json::parse(RequestIn(chat_)),
+              Json::parse(RequestIn(kSavedChats / (name + ".glydchat"))));
   }
-  EXPECT_EQ(PromptOf(GlydJson(run_ + "--system Shout", load + "noon\n")),
-            "system=Shout;" + history);
+  EXPECT_THAT(RequestIn(chat_), HasSubstr(R"("at": 12345678901234567890})"));
+
+  EXPECT_THAT(PromptOf(GlydJson(run_, load("c") + "Why?\n")),
+              testing::AllOf(testing::StartsWith("Falsetool: weather"), HasSubstr("tool: sleet")));
+  const fs::path tools =
+      scratch_.Write("tools", R"([{"type":"function","function":{"name":"dice"}}])");
+  EXPECT_THAT(
+      PromptOf(GlydJson(run_ + "--system Shout --tools " + Quoted(tools), load("c") + "Why?\n")),
+      HasSubstr("Falsetool: dicesystem: Shoutuser: Rain?"));
 }
 
 TEST_F(Turns, AFileThatIsNoSavedChatIsNeitherLoadedNorReplaced) {
-  const std::pair<const char*, const char*> faults[] = {
-      {"My notes", "not a saved chat"},
-      {R"({"glyd_chat":2})", "version 2"},
-      {"{\"glyd_chat\":1}\n\n{\"role\":\"us", "line 3"},
-      {"{\"glyd_chat\":1}\n{}", "line 2: not a message"}};
+  std::string later = ReadWholeFile(kSavedChats / "c.glydchat");
+  later[8] = 99;
+  const std::pair<std::string, const char*> faults[] = {{"My notes", "not a saved chat"},
+                                                        {"Some longer notes", "not a saved chat"},
+                                                        {later, "version 99"}};
   for (const auto& [text, words] : faults) {
     scratch_.Write(chat_, text);
-    for (const char* command : {"/load ", "/save "}) {
-      ExpectRefusal(Glyd(run_, command + chat_.string()), 1, words);
-    }
+    ExpectRefusal(Glyd(run_, "/load " + chat_.string()), 1, words);
+    ExpectRefusal(Glyd(run_, "/save " + chat_.string()), 1, "so it is not replaced");
     EXPECT_EQ(ReadWholeFile(chat_), text);
   }
-  scratch_.Write(chat_,
-                 "{\"glyd_chat\":1}\n{\"role\":\"user\",\"content\":[{\"type\":\"image\"}]}");
-  EXPECT_THAT(MessagesAfter({"kept\r", "/load " + chat_.string() + "\r"}), ElementsAre("kept"));
+  scratch_.Write(chat_, "");
+  const fs::path with_tools = kSavedChats / "c.glydchat";
+  EXPECT_THAT(MessagesAfter({"kept\r", "/load " + with_tools.string() + "\r"}),
+              ElementsAre("kept"));
 }
 
 }  // namespace

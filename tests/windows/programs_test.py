@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import signal
+import struct
 import subprocess
 import tempfile
 import unittest
@@ -50,8 +51,15 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
+def request_in(chat):
+    """As docs/saved-sequences.md lays the file out."""
+    data = chat.read_bytes()
+    tokens, size = struct.unpack_from("<I28xQ", data, 24)
+    return json.loads(data[64 + 4 * tokens :][:size])
+
+
 def messages(file, role):
-    saved = map(json.loads, file.read_bytes().splitlines()[1:])
+    saved = request_in(file)["messages"]
     return [message["content"] for message in saved if message["role"] == role]
 
 
@@ -178,13 +186,13 @@ class CommandTest(FolderTest):
     def test_saved_chats_open_on_the_other_system(self):
         saved = []
         for writer, reader in [(WINDOWS, LINUX), (LINUX, WINDOWS)]:
-            file = self.deep / "chat.jsonl"
+            file = self.deep / "a.glydchat"
             first = f"{NAME}\r\n/save {file}\r\n"
             second = f"/load {file}\nMore\n/save {file}\n"
             output(*writer, "run", TINY, *GREEDY, stdin=first.encode())
             output(*reader, "run", TINY, *GREEDY, stdin=second.encode())
             self.assertEqual(messages(file, "user"), [NAME, "More"])
-            saved.append(file.read_bytes())
+            saved.append(request_in(file))
         self.assertEqual(saved[0], saved[1])
 
 
@@ -229,8 +237,8 @@ class CacheTest(FolderTest):
         self.assertEqual(set(self.folder.iterdir()), before)
         (listed,) = json.loads(self.in_profile("list --json"))["models"]
         self.assertEqual((listed["name"], listed["has_weights"]), ("owner/tiny", True))
-        self.in_profile("run owner/tiny --max-tokens 1", b"Hi\n/save ~\\chat.jsonl\n")
-        self.assertEqual(messages(self.folder / "chat.jsonl", "user"), ["Hi"])
+        self.in_profile("run owner/tiny --max-tokens 1", b"Hi\n/save ~\\a.glydchat\n")
+        self.assertEqual(messages(self.folder / "a.glydchat", "user"), ["Hi"])
 
     def test_a_failure_of_hf_is_reported(self):
         result = call(*WINDOWS, "pull", "owner/other", **self.variables)
@@ -274,9 +282,9 @@ class ConsoleTest(FolderTest):
         self.console.expect(r"\[prompt: [^]]*\]\s+>")
 
     def sent(self):
-        file = self.folder / "chat.jsonl"
+        file = self.folder / "a.glydchat"
         self.console.type(f"/save {file}\r")
-        self.console.expect(rf"Saved \d+ messages in .*{NAME}/chat.jsonl\s+>")
+        self.console.expect(rf"Saved \d+ messages in .*{NAME}/a.glydchat\s+>")
         return messages(file, "user")
 
     def test_lines_are_edited_and_recalled(self):

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/files/json_writer.h"
@@ -14,6 +15,10 @@ JsonObject ToJson(const Facts& facts);
 
 // Why `text` is not JSON; empty if it is.
 std::string JsonFault(const std::string& text);
+
+// The members or the items of a valid JSON object or list, spelt as they are there: parsing them
+// would round long numbers.
+std::vector<std::string_view> JsonParts(std::string_view json);
 
 // The calls in an assistant's message.
 struct ToolCalls {

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/files/json_field.h"
 #include "tools/client/console.h"
-#include "tools/command/chat_file.h"
 #include "tools/command/input.h"
 #include "tools/command/reply.h"
 
@@ -45,6 +45,32 @@ std::vector<ToolCalls::Valid> Unanswered(const std::vector<JsonObject>& messages
   return calls;
 }
 
+// A request of glyd_chat_restore's, in two parts.
+struct SavedRequest {
+  std::vector<JsonObject> messages;
+  Conversation::Variables variables;
+};
+
+SavedRequest TakeApart(const std::string& request, const std::string& path) {
+  SavedRequest saved;
+  for (const std::string_view member : JsonParts(request)) {
+    const std::string object = "{" + std::string(member) + "}";
+    const absl::StatusOr<JsonField> fields = JsonField::Parse(object, path);
+    if (!fields.ok()) throw Failure(GLYD_ERROR_DAMAGED, std::string(fields.status().message()));
+    fields->ForEachMember([&](const std::string& key, const JsonField& value) {
+      if (key != "messages") return void(saved.variables.emplace_back(key, member));
+      saved.messages.clear();
+      for (const std::string_view message : JsonParts(member)) {
+        if (!value.Item(saved.messages.size())["role"].is_string()) {
+          RefuseFile(path, absl::StrCat("message ", saved.messages.size() + 1, " has no role"));
+        }
+        saved.messages.push_back(JsonObject::FromText(message));
+      }
+    });
+  }
+  return saved;
+}
+
 }  // namespace
 
 Conversation::Conversation(const Call& call)
@@ -55,7 +81,7 @@ Conversation::Conversation(const Call& call)
       model_(LoadModel(call.model, call.load)),
       sequence_(Make<Sequence>(glyd_sequence_new, model_.get())) {
   if (call.schema_file) CheckSchema();
-  if (call.tools_file) CheckRenders({Message("user", "?")}, *call.tools_file);
+  if (call.tools_file) CheckRenders(Request({Message("user", "?")}, {}), *call.tools_file);
   Clear();
 }
 
@@ -78,7 +104,10 @@ void Conversation::Answer(const std::string& turn, const CtrlC* ctrl_c) {
 }
 
 void Conversation::Clear() {
+  // Or else the next save would hold the forgotten conversation's tokens.
+  Check(glyd_sequence_rewind(sequence_.get(), 0));
   messages_.clear();
+  variables_.clear();
   awaited_.clear();
   dropped_turns_ = 0;
   if (call_.system) messages_.push_back(Message("system", *call_.system));
@@ -86,12 +115,17 @@ void Conversation::Clear() {
 
 void Conversation::Save(const std::string& path) const {
   RequireHistory();
-  SaveChat(path, messages_);
+  Check(glyd_chat_save(sequence_.get(), Request(messages_, variables_).c_str(), path.c_str(),
+                       nullptr));
 }
 
 void Conversation::Load(const std::string& path) {
   RequireHistory();
-  std::vector<JsonObject> messages = LoadChat(path);
+  glyd_sequence* restored = nullptr;
+  glyd_facts* found = nullptr;
+  Check(glyd_chat_restore(model_.get(), path.c_str(), nullptr, &restored, &found));
+  Sequence sequence(restored);
+  auto [messages, variables] = TakeApart(TextFact(Facts(found), "request"), path);
   if (call_.system) {
     if (!messages.empty() && Fields(messages[0])["role"].text() == "system") {
       messages.erase(messages.begin());
@@ -101,7 +135,9 @@ void Conversation::Load(const std::string& path) {
   std::vector<ToolCalls::Valid> awaited = Unanswered(messages);
   std::vector<JsonObject> next = messages;
   if (awaited.empty()) next.push_back(Message("user", "?"));
-  CheckRenders(next, path);
+  CheckRenders(Request(next, variables), path);
+  sequence_ = std::move(sequence);
+  variables_ = std::move(variables);
   messages_ = std::move(messages);
   awaited_ = std::move(awaited);
   dropped_turns_ = 0;
@@ -117,10 +153,9 @@ void Conversation::CheckSchema() {
   }
 }
 
-void Conversation::CheckRenders(const std::vector<JsonObject>& messages,
-                                const std::string& path) const {
+void Conversation::CheckRenders(const std::string& request, const std::string& path) const {
   try {
-    Fill<std::string>(0, glyd_chat_render, model_.get(), Request(messages).c_str(), nullptr);
+    Fill<std::string>(0, glyd_chat_render, model_.get(), request.c_str(), nullptr);
   } catch (const Failure& failure) {
     RefuseFile(path, failure.what());
   }
@@ -130,8 +165,16 @@ void Conversation::RequireHistory() const {
   if (call_.raw) throw Failure(GLYD_ERROR_ARGUMENT, "with --raw, there is no conversation");
 }
 
-std::string Conversation::Request(const std::vector<JsonObject>& messages) const {
-  JsonObject request = JsonObject().Objects("messages", messages);
+std::string Conversation::Request(const std::vector<JsonObject>& messages,
+                                  const Variables& variables) const {
+  std::vector<std::string> kept;
+  for (const auto& [key, member] : variables) {
+    const bool has_flag =
+        key == "tools" ? !tools_.empty() : key == "enable_thinking" && call_.no_think;
+    if (!has_flag) kept.push_back(member);
+  }
+  JsonObject request = JsonObject::FromText("{" + absl::StrJoin(kept, ",") + "}");
+  request.Objects("messages", messages);
   if (!tools_.empty()) request.Add("tools", tools_);
   if (call_.no_think) request.Bool("enable_thinking", false);
   return request.str();
@@ -142,7 +185,8 @@ Stream Conversation::Complete(const std::string& text) {
 }
 
 Stream Conversation::Chat(const std::vector<JsonObject>& messages) {
-  auto stream = Make<Stream>(glyd_chat, sequence_.get(), Request(messages).c_str(), options_.get());
+  const std::string request = Request(messages, variables_);
+  auto stream = Make<Stream>(glyd_chat, sequence_.get(), request.c_str(), options_.get());
   const int64_t dropped = IntFact(Make<Facts>(glyd_stream_facts, stream.get()), "dropped_turns");
   if (dropped > std::exchange(dropped_turns_, dropped)) {
     Note(absl::StrCat("glyd: the context is nearly full, so the oldest ",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tools/client/json_text.h"
@@ -12,6 +13,9 @@ namespace glyd::cli {
 
 class Conversation {
  public:
+  // What a loaded request has beside its messages, such as tools: each key, and its whole member.
+  using Variables = std::vector<std::pair<std::string, std::string>>;
+
   // Reads the files that `call` names, and loads its model.
   explicit Conversation(const Call& call);
 
@@ -31,9 +35,9 @@ class Conversation {
  private:
   void CheckSchema();
   // Blames the file if the chat template refuses the messages, or the tools.
-  void CheckRenders(const std::vector<JsonObject>& messages, const std::string& path) const;
+  void CheckRenders(const std::string& request, const std::string& path) const;
   void RequireHistory() const;
-  std::string Request(const std::vector<JsonObject>& messages) const;
+  std::string Request(const std::vector<JsonObject>& messages, const Variables& variables) const;
   Stream Complete(const std::string& text);
   Stream Chat(const std::vector<JsonObject>& messages);
 
@@ -44,6 +48,7 @@ class Conversation {
   Model model_;
   Sequence sequence_;
   std::vector<JsonObject> messages_;
+  Variables variables_;
   std::vector<ToolCalls::Valid> awaited_;
   int64_t dropped_turns_ = 0;
 };

@@ -57,7 +57,7 @@ std::string FileNamed(std::string word, const std::string& command) {
     word = word.substr(1, word.size() - 2);
   }
   if (word.empty()) {
-    throw Failure(GLYD_ERROR_ARGUMENT, absl::StrCat("name a file, as in ", command, " chat.jsonl"));
+    throw Failure(GLYD_ERROR_ARGUMENT, absl::StrCat("name a file, as in ", command, " a.glydchat"));
   }
   const std::string native = {'~', std::filesystem::path::preferred_separator};
   const bool is_at_home = word.starts_with("~/") || word.starts_with(native);

@@ -35,9 +35,8 @@ void RequireWritten(const absl::Status& status) {
   if (!status.ok()) throw Failure(GLYD_ERROR_FILE, "cannot write " + std::string(status.message()));
 }
 
-void WriteFile(const std::string& path, std::initializer_list<std::string_view> pieces,
-               AtomicFile::Readers readers) {
-  AtomicFile file(path, readers);
+void WriteFile(const std::string& path, std::initializer_list<std::string_view> pieces) {
+  AtomicFile file(path, AtomicFile::Readers::kAsBefore);
   RequireWritten(file.Open());
   for (const std::string_view piece : pieces)
     RequireWritten(file.Write(piece.data(), piece.size()));
@@ -48,11 +47,7 @@ void WriteFile(const std::string& path, std::initializer_list<std::string_view> 
 
 void WriteOutput(const std::string& path, std::initializer_list<std::string_view> pieces) {
   if (IsStream(path)) return WriteStream(path, pieces);
-  WriteFile(path, pieces, AtomicFile::Readers::kAsBefore);
-}
-
-void WritePrivateFile(const std::string& path, std::string_view text) {
-  WriteFile(path, {text}, AtomicFile::Readers::kOwner);
+  WriteFile(path, pieces);
 }
 
 }  // namespace glyd::cli

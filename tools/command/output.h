@@ -11,7 +11,4 @@ namespace glyd::cli {
 // the new one is whole. A pipe or a device is written to directly, and a terminal is refused.
 void WriteOutput(const std::string& path, std::initializer_list<std::string_view> pieces);
 
-// Replaces a file in the same way, with one that only its owner can read.
-void WritePrivateFile(const std::string& path, std::string_view text);
-
 }  // namespace glyd::cli

@@ -42,7 +42,7 @@ static void send_question(ChatWindow* self) {
   self->kept = self->draft ? self->edited : self->chat->len;
   g_free(self->question);
   self->question = chat_user_message(question);
-  g_autofree char* request = chat_request(self->chat, self->kept, self->question);
+  g_autofree char* request = chat_request(self->chat, self->kept, self->question, self->variables);
   set_activity(self, ASKING);
   assistant_ask(self->assistant, request);
 }
@@ -52,7 +52,7 @@ static void regenerate(ChatWindow* self) {
   const Message* last = self->chat->pdata[self->chat->len - 1];
   self->kept = self->chat->len - g_str_equal(last->role, "assistant");
   g_clear_pointer(&self->question, g_free);
-  g_autofree char* request = chat_request(self->chat, self->kept, NULL);
+  g_autofree char* request = chat_request(self->chat, self->kept, NULL, self->variables);
   set_activity(self, ASKING);
   assistant_ask_again(self->assistant, request);
 }
@@ -66,12 +66,13 @@ static void edit_question(ChatWindow* self, guint index) {
   set_activity(self, IDLE);
 }
 
-/* Takes `chat`. */
-static void replace_chat(ChatWindow* self, Chat* chat) {
-  assistant_forget(self->assistant);
+/* Takes `chat` and `variables`. */
+static void replace_chat(ChatWindow* self, Chat* chat, char* variables) {
   end_edit(self);
   g_ptr_array_unref(self->chat);
   self->chat = chat;
+  g_free(self->variables);
+  self->variables = variables;
   self->dropped_turns = 0;
   self->shows_models = FALSE;
   self->follows_reply = TRUE;
@@ -81,20 +82,36 @@ static void replace_chat(ChatWindow* self, Chat* chat) {
   set_activity(self, IDLE);
 }
 
+static void new_chat(ChatWindow* self) {
+  assistant_forget(self->assistant);
+  replace_chat(self, chat_new(), NULL);
+}
+
+void open_chat(ChatWindow* self, const char* request) {
+  char* variables = NULL;
+  Chat* chat = chat_from_request(request, &variables);
+  if (chat) {
+    replace_chat(self, chat, variables);
+  } else {
+    assistant_forget(self->assistant);
+    show_problem(self, "The file's \"messages\" are not a list of objects with a role.");
+  }
+}
+
 static void on_chosen(ChatWindow* self, int response, GtkFileChooser* dialog) {
   if (response != GTK_RESPONSE_ACCEPT || self->activity != IDLE) return;
   g_autoptr(GFile) file = gtk_file_chooser_get_file(dialog);
   const char* path = file && g_file_peek_path(file) ? g_file_peek_path(file) : "";
-  g_autoptr(GError) error = NULL;
   if (gtk_file_chooser_get_action(dialog) == GTK_FILE_CHOOSER_ACTION_SELECT_FOLDER) {
     chat_window_load(self, path);
   } else if (gtk_file_chooser_get_action(dialog) == GTK_FILE_CHOOSER_ACTION_SAVE) {
-    chat_save(self->chat, path, &error);
+    g_autofree char* request = chat_request(self->chat, self->chat->len, NULL, self->variables);
+    set_activity(self, ASKING);
+    assistant_save(self->assistant, request, path);
   } else {
-    Chat* chat = chat_open(path, &error);
-    if (chat) replace_chat(self, chat);
+    set_activity(self, ASKING);
+    assistant_open(self->assistant, path);
   }
-  if (error) show_problem(self, error->message);
 }
 
 static void choose(ChatWindow* self, GtkFileChooserAction action, const char* title,
@@ -102,7 +119,7 @@ static void choose(ChatWindow* self, GtkFileChooserAction action, const char* ti
   g_clear_object(&self->dialog);
   self->dialog = gtk_file_chooser_native_new(title, GTK_WINDOW(self), action, verb, NULL);
   if (action == GTK_FILE_CHOOSER_ACTION_SAVE) {
-    gtk_file_chooser_set_current_name(GTK_FILE_CHOOSER(self->dialog), "chat.jsonl");
+    gtk_file_chooser_set_current_name(GTK_FILE_CHOOSER(self->dialog), "chat.glydchat");
   }
   g_signal_connect_swapped(self->dialog, "response", G_CALLBACK(on_chosen), self);
   gtk_native_dialog_set_modal(GTK_NATIVE_DIALOG(self->dialog), TRUE);
@@ -126,7 +143,7 @@ void on_action(GtkWidget* widget, const char* action, GVariant* parameter) {
   if (g_str_equal(action, "chat.models")) chat_window_list_models(self);
   if (g_str_equal(action, "chat.load"))
     chat_window_load(self, g_variant_get_string(parameter, NULL));
-  if (g_str_equal(action, "chat.new")) replace_chat(self, chat_new());
+  if (g_str_equal(action, "chat.new")) new_chat(self);
   if (g_str_equal(action, "chat.send")) send_question(self);
   if (g_str_equal(action, "chat.regenerate")) regenerate(self);
   if (g_str_equal(action, "chat.edit")) edit_question(self, g_variant_get_uint32(parameter));

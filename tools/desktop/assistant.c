@@ -52,6 +52,16 @@ static void post(Assistant* assistant, News news) {
 
 /* ---- The thread's work ----------------------------------------------------------------------- */
 
+typedef struct Job Job;
+typedef glyd_error* (*Work)(Assistant* assistant, const Job* job);
+
+struct Job {
+  Work work;
+  char* name; /* of a model or a file */
+  char* request;
+  glyd_options* options;
+};
+
 static void on_progress(void* context, int64_t done, int64_t total) {
   Assistant* assistant = context;
   const int percent = total > 0 ? (int)(100 * done / total) : 0;
@@ -65,25 +75,24 @@ static void release_model(Assistant* assistant) {
   g_clear_pointer(&assistant->model, glyd_model_free);
 }
 
-static glyd_error* load(Assistant* assistant, const char* name, glyd_options* options) {
+static glyd_error* load(Assistant* assistant, const Job* job) {
   /* Two models may not fit together, but a wrong folder should not cost the one that is there. */
   g_autoptr(glyd_facts) estimate = NULL;
-  TRY(glyd_model_estimate(name, NULL, &estimate));
+  TRY(glyd_model_estimate(job->name, NULL, &estimate));
   release_model(assistant);
   post(assistant, (News){NEWS_UNLOADED});
 
   glyd_facts* facts;
   assistant->percent_loaded = 0;
-  TRY(glyd_options_on_progress(options, on_progress, assistant));
-  TRY(glyd_model_load(name, options, &assistant->model));
+  TRY(glyd_options_on_progress(job->options, on_progress, assistant));
+  TRY(glyd_model_load(job->name, job->options, &assistant->model));
   TRY(glyd_sequence_new(assistant->model, &assistant->sequence));
   TRY(glyd_model_facts(assistant->model, &facts));
   post(assistant, (News){NEWS_LOADED, .facts = facts});
   return NULL;
 }
 
-static glyd_error* list(Assistant* assistant, const char* text G_GNUC_UNUSED,
-                        glyd_options* options G_GNUC_UNUSED) {
+static glyd_error* list(Assistant* assistant, const Job* job G_GNUC_UNUSED) {
   size_t length;
   TRY(glyd_cached_models(NULL, 0, &length));
   g_autofree char* lines = g_malloc0(length + 1);
@@ -145,11 +154,11 @@ static glyd_error* post_message(Assistant* assistant, glyd_stream* reply) {
   return NULL;
 }
 
-static glyd_error* ask(Assistant* assistant, const char* request, glyd_options* options) {
+static glyd_error* ask(Assistant* assistant, const Job* job) {
   g_autoptr(glyd_stream) reply = NULL;
   News accepted = {NEWS_ACCEPTED};
-  TRY(glyd_options_set_int(options, "drop_turns", 1));
-  TRY(glyd_chat(assistant->sequence, request, options, &reply));
+  TRY(glyd_options_set_int(job->options, "drop_turns", 1));
+  TRY(glyd_chat(assistant->sequence, job->request, job->options, &reply));
   TRY(glyd_stream_facts(reply, &accepted.facts));
   post(assistant, accepted);
 
@@ -166,25 +175,32 @@ static glyd_error* ask(Assistant* assistant, const char* request, glyd_options* 
   return NULL;
 }
 
-static glyd_error* ask_again(Assistant* assistant, const char* request, glyd_options* options) {
-  TRY(glyd_options_set_float(options, "temperature", 0.7));
-  return ask(assistant, request, options);
+static glyd_error* ask_again(Assistant* assistant, const Job* job) {
+  TRY(glyd_options_set_float(job->options, "temperature", 0.7));
+  return ask(assistant, job);
 }
 
-static glyd_error* forget(Assistant* assistant, const char* text G_GNUC_UNUSED,
-                          glyd_options* options G_GNUC_UNUSED) {
+static glyd_error* restore(Assistant* assistant, const Job* job) {
+  glyd_sequence* sequence;
+  News news = {NEWS_OPENED};
+  TRY(glyd_chat_restore(assistant->model, job->name, job->options, &sequence, &news.facts));
+  glyd_sequence_free(assistant->sequence);
+  assistant->sequence = sequence;
+  post(assistant, news);
+  return NULL;
+}
+
+static glyd_error* save(Assistant* assistant, const Job* job) {
+  TRY(glyd_chat_save(assistant->sequence, job->request, job->name, NULL));
+  post(assistant, (News){NEWS_SAVED});
+  return NULL;
+}
+
+static glyd_error* forget(Assistant* assistant, const Job* job G_GNUC_UNUSED) {
   return assistant->sequence ? glyd_sequence_rewind(assistant->sequence, 0) : NULL;
 }
 
 /* ---- From the main loop to the thread -------------------------------------------------------- */
-
-typedef glyd_error* (*Work)(Assistant* assistant, const char* text, glyd_options* options);
-
-typedef struct {
-  Work work;
-  char* text;
-  glyd_options* options;
-} Job;
 
 static void report(Assistant* assistant, glyd_error* error) {
   if (glyd_error_code(error) == GLYD_ERROR_CANCELLED) {
@@ -197,20 +213,21 @@ static void report(Assistant* assistant, glyd_error* error) {
 
 static void run(void* data, void* assistant) {
   Job* job = data;
-  report(assistant, job->work(assistant, job->text, job->options));
+  report(assistant, job->work(assistant, job));
   glyd_options_free(job->options);
-  g_free(job->text);
+  g_free(job->name);
+  g_free(job->request);
   g_free(job);
 }
 
 /* A cancellation serves once, so each job has its own. The job's options keep it alive. */
-static glyd_error* submit(Assistant* assistant, Work work, const char* text) {
+static glyd_error* submit(Assistant* assistant, Work work, const char* name, const char* request) {
   g_autoptr(glyd_options) options = NULL;
   g_clear_pointer(&assistant->cancel, glyd_cancel_free);
   TRY(glyd_cancel_new(&assistant->cancel));
   TRY(glyd_options_new(&options));
   TRY(glyd_options_set_cancel(options, assistant->cancel));
-  const Job job = {work, g_strdup(text), g_steal_pointer(&options)};
+  const Job job = {work, g_strdup(name), g_strdup(request), g_steal_pointer(&options)};
   g_thread_pool_push(assistant->thread, g_memdup2(&job, sizeof job), NULL);
   return NULL;
 }
@@ -226,23 +243,35 @@ void assistant_listen(Assistant* assistant, NewsListener listener, void* context
   assistant->context = context;
 }
 
-void assistant_list(Assistant* assistant) { report(assistant, submit(assistant, list, NULL)); }
+void assistant_list(Assistant* assistant) {
+  report(assistant, submit(assistant, list, NULL, NULL));
+}
 
 void assistant_load(Assistant* assistant, const char* name) {
-  report(assistant, submit(assistant, load, name));
+  report(assistant, submit(assistant, load, name, NULL));
 }
 
 void assistant_ask(Assistant* assistant, const char* request) {
-  report(assistant, submit(assistant, ask, request));
+  report(assistant, submit(assistant, ask, NULL, request));
 }
 
 void assistant_ask_again(Assistant* assistant, const char* request) {
-  report(assistant, submit(assistant, ask_again, request));
+  report(assistant, submit(assistant, ask_again, NULL, request));
+}
+
+void assistant_open(Assistant* assistant, const char* path) {
+  report(assistant, submit(assistant, restore, path, NULL));
+}
+
+void assistant_save(Assistant* assistant, const char* request, const char* path) {
+  report(assistant, submit(assistant, save, path, request));
 }
 
 void assistant_stop(Assistant* assistant) { glyd_cancel_trigger(assistant->cancel); }
 
-void assistant_forget(Assistant* assistant) { report(assistant, submit(assistant, forget, NULL)); }
+void assistant_forget(Assistant* assistant) {
+  report(assistant, submit(assistant, forget, NULL, NULL));
+}
 
 void assistant_free(Assistant* assistant) {
   assistant_stop(assistant);

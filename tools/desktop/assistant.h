@@ -15,8 +15,10 @@ typedef enum {
   NEWS_TEXT,     /* more `text` of one `piece_kind`, with the stream's `facts` */
   NEWS_MESSAGE,  /* `text` is the reply's JSON, however it ended */
   NEWS_FINISHED, /* for the reason `finish`, with the stream's `facts` */
-  NEWS_STOPPED,  /* a load was stopped */
-  NEWS_FAILED,   /* `text` says why */
+  NEWS_OPENED,   /* with the chat's `facts` */
+  NEWS_SAVED,
+  NEWS_STOPPED, /* loading or opening was stopped */
+  NEWS_FAILED,  /* `text` says why */
 } NewsKind;
 
 typedef struct {
@@ -44,6 +46,11 @@ void assistant_list(Assistant* assistant);
 void assistant_load(Assistant* assistant, const char* name);
 void assistant_ask(Assistant* assistant, const char* request);
 void assistant_ask_again(Assistant* assistant, const char* request);
+
+/* These need a model, and end in NEWS_OPENED, NEWS_SAVED, NEWS_STOPPED or NEWS_FAILED. A save
+ * cannot be stopped, so closing the window does not lose it. */
+void assistant_open(Assistant* assistant, const char* path);
+void assistant_save(Assistant* assistant, const char* request, const char* path);
 
 void assistant_stop(Assistant* assistant);
 

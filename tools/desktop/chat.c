@@ -1,11 +1,6 @@
 #include "chat.h"
 
-#include <glib/gstdio.h>
 #include <json-glib/json-glib.h>
-#include <stdlib.h>
-#include <string.h>
-
-enum { VERSION = 1, MAX_FILE_BYTES = 256 << 20 };
 
 static void free_message(void* data) {
   Message* message = data;
@@ -57,65 +52,51 @@ char* chat_user_message(const char* text) {
   return g_string_free(g_string_append(json, "\"}"), FALSE);
 }
 
-static char* join(const Chat* chat, guint count, const char* next, const char* separator) {
+char* chat_request(const Chat* chat, guint count, const char* next, const char* variables) {
   g_autofree const char** parts = g_new0(const char*, count + 2);
   for (guint i = 0; i < count; ++i) parts[i] = ((const Message*)chat->pdata[i])->json;
   parts[count] = next;
-  return g_strjoinv(separator, (char**)parts);
+  g_autofree char* messages = g_strjoinv(",", (char**)parts);
+  return g_strconcat("{\"messages\":[", messages, "]", variables ? variables : "", "}", NULL);
 }
 
-char* chat_request(const Chat* chat, guint count, const char* next) {
-  g_autofree char* messages = join(chat, count, next, ",");
-  return g_strconcat("{\"messages\":[", messages, "]}", NULL);
-}
-
-gboolean chat_save(const Chat* chat, const char* path, GError** error) {
-  g_autofree char* lines = join(chat, chat->len, "", "\n");
-  g_autofree char* text = g_strdup_printf("{\"glyd_chat\":%d}\n%s", VERSION, lines);
-  g_autofree char* target = realpath(path, NULL); /* of a link */
-  return g_file_set_contents_full(target ? target : path, text, -1,
-                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                  0600, error);
-}
-
-static Chat* refuse(GError** error, const char* path, const char* fault) {
-  g_autofree char* name = g_filename_display_name(path);
-  g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s: %s", name, fault);
-  return NULL;
-}
-
-static gint64 version_of(const char* line) {
-  g_autoptr(JsonObject) header = parse_object(line);
-  JsonNode* version = header ? json_object_get_member(header, "glyd_chat") : NULL;
-  return version && json_node_get_value_type(version) == G_TYPE_INT64 ? json_node_get_int(version)
-                                                                      : 0;
-}
-
-Chat* chat_open(const char* path, GError** error) {
-  GStatBuf status;
-  if (g_stat(path, &status) == 0 && status.st_size > MAX_FILE_BYTES) {
-    return refuse(error, path, "larger than the limit of 256 MiB");
-  }
-  g_autofree char* text = NULL;
-  gsize size = 0;
-  if (!g_file_get_contents(path, &text, &size, error)) return NULL;
-  if (!g_utf8_validate_len(text, size, NULL))
-    return refuse(error, path, "not a saved chat in UTF-8");
-
-  g_auto(GStrv) lines =
-      g_strsplit(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0), "\n", 0);
-  g_autoptr(GPtrArray) chat = chat_new();
-  gint64 version = 0;
-  for (int i = 0; lines[i]; ++i) {
-    if (*g_strstrip(lines[i]) == '\0') continue;
-    if (version == 0) {
-      version = version_of(lines[i]);
-      if (version != VERSION) break;
-    } else if (!chat_add(chat, lines[i])) {
-      g_autofree char* fault = g_strdup_printf("line %d is not a message with a role", i + 1);
-      return refuse(error, path, fault);
+/* The members or the items of a valid JSON object or list, spelt as they are there: parsing them
+ * would round long numbers. */
+static GPtrArray* parts_of(const char* json) {
+  GPtrArray* parts = g_ptr_array_new_with_free_func(g_free);
+  int depth = 0;
+  for (const char *at = json, *start = json; *at; ++at) {
+    if (*at == '"') {
+      while (*++at != '"') at += *at == '\\';
+    } else if (*at == '{' || *at == '[') {
+      if (++depth == 1) start = at + 1;
+    } else if (*at == ',' ? depth == 1 : (*at == '}' || *at == ']') && --depth == 0) {
+      g_autofree char* part = g_strstrip(g_strndup(start, (gsize)(at - start)));
+      if (*part) g_ptr_array_add(parts, g_steal_pointer(&part));
+      start = at + 1;
     }
   }
-  if (version > VERSION) return refuse(error, path, "this chat needs a later version of Glyd");
-  return version == VERSION ? g_steal_pointer(&chat) : refuse(error, path, "not a saved chat");
+  return parts;
+}
+
+Chat* chat_from_request(const char* request, char** variables) {
+  g_autoptr(GPtrArray) members = parts_of(request);
+  g_autoptr(GString) others = g_string_new(NULL);
+  const char* list = NULL;
+  for (guint i = 0; i < members->len; ++i) {
+    const char* member = members->pdata[i];
+    if (g_str_has_prefix(member, "\"messages\"")) {
+      list = member;
+    } else {
+      g_string_append_printf(others, ",%s", member);
+    }
+  }
+  if (!list) return NULL;
+  g_autoptr(GPtrArray) messages = parts_of(list);
+  g_autoptr(GPtrArray) chat = chat_new();
+  for (guint i = 0; i < messages->len; ++i) {
+    if (!chat_add(chat, messages->pdata[i])) return NULL;
+  }
+  *variables = g_strdup(others->str);
+  return g_steal_pointer(&chat);
 }

@@ -1,4 +1,4 @@
-/* A conversation's messages, and the file that holds them, which is that of `glyd run`'s /save. */
+/* A conversation's messages, and the request that holds them. */
 #pragma once
 
 #include <glib.h>
@@ -21,10 +21,9 @@ gboolean chat_add(Chat* chat, const char* json);
 
 char* chat_user_message(const char* text);
 
-/* For glyd_chat: the first `count` messages, and then `next` unless that is NULL. */
-char* chat_request(const Chat* chat, guint count, const char* next);
+/* For glyd_chat: the first `count` messages, and then `next` and `variables` unless NULL. */
+char* chat_request(const Chat* chat, guint count, const char* next, const char* variables);
 
-/* Only its owner can read the file, which replaces an earlier one once it is whole. */
-gboolean chat_save(const Chat* chat, const char* path, GError** error);
-
-Chat* chat_open(const char* path, GError** error);
+/* The messages of a request that glyd_chat_restore gave, or NULL unless each has a role. Its other
+ * members, such as tools, go in `variables`, which the caller frees. */
+Chat* chat_from_request(const char* request, char** variables);

@@ -21,12 +21,14 @@ void set_activity(ChatWindow* self, Activity activity) {
   const gboolean idle = activity == IDLE;
   self->activity = activity;
   if (!idle) self->shows_models = FALSE;
-  const char* const when_idle[] = {"chat.models", "chat.choose", "chat.load",
-                                   "chat.new",    "chat.open",   "chat.edit"};
+  const char* const when_idle[] = {"chat.models", "chat.choose", "chat.load", "chat.new",
+                                   "chat.edit"};
   for (size_t i = 0; i < G_N_ELEMENTS(when_idle); ++i) {
     gtk_widget_action_set_enabled(widget, when_idle[i], idle);
   }
-  gtk_widget_action_set_enabled(widget, "chat.save", idle && self->chat->len > 0);
+  gtk_widget_action_set_enabled(widget, "chat.open", idle && self->has_model);
+  gtk_widget_action_set_enabled(widget, "chat.save",
+                                idle && self->has_model && self->chat->len > 0);
   gtk_widget_action_set_enabled(widget, "chat.send", idle && self->has_model);
   gtk_widget_action_set_enabled(widget, "chat.regenerate", idle && self->has_model && !self->draft);
   gtk_revealer_set_reveal_child(self->edit_hint, self->draft != NULL);
@@ -76,6 +78,14 @@ static void show_finish(ChatWindow* self, int32_t finish) {
                                                     : "The reply reached the model's limit.");
 }
 
+/* Its text is on the screen already, but not its calls to an opened chat's tools. */
+static void add_reply(ChatWindow* self, const char* json) {
+  const guint index = self->chat->len;
+  if (chat_add(self->chat, json) && *((const Message*)self->chat->pdata[index])->tool_calls) {
+    transcript_show(self->transcript, self->chat, index);
+  }
+}
+
 static void on_news(void* context, const News* news) {
   ChatWindow* self = context;
   switch (news->kind) {
@@ -107,7 +117,7 @@ static void on_news(void* context, const News* news) {
       show_speed(self, news->facts);
       return;
     case NEWS_MESSAGE:
-      chat_add(self->chat, news->text);
+      add_reply(self, news->text);
       return;
     case NEWS_LOADED:
       self->has_model = TRUE;
@@ -117,6 +127,10 @@ static void on_news(void* context, const News* news) {
       show_speed(self, news->facts);
       show_finish(self, news->finish);
       break;
+    case NEWS_OPENED:
+      open_chat(self, text_fact(news->facts, "request"));
+      break;
+    case NEWS_SAVED:
     case NEWS_STOPPED:
       break;
     case NEWS_FAILED:
@@ -192,6 +206,7 @@ static void chat_window_dispose(GObject* object) {
   assistant_listen(self->assistant, NULL, NULL);
   g_clear_object(&self->dialog);
   g_clear_pointer(&self->chat, g_ptr_array_unref);
+  g_clear_pointer(&self->variables, g_free);
   g_clear_pointer(&self->question, g_free);
   g_clear_pointer(&self->draft, g_free);
   g_clear_pointer(&self->model_name, g_free);

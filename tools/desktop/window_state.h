@@ -15,6 +15,7 @@ struct _ChatWindow {
   gboolean shows_models;
   char* model_name;
   Chat* chat;
+  char* variables; /* those of an opened chat, for chat_request */
   /* Once the reply starts, the chat is its first `kept` messages and the `question`, if any. */
   guint kept;
   char* question;
@@ -41,3 +42,6 @@ void on_action(GtkWidget* widget, const char* action, GVariant* parameter);
 
 /* Completes a question or a regeneration, once the assistant has accepted it. */
 void start_reply(ChatWindow* self, int64_t dropped_turns);
+
+/* Shows the chat that the assistant has opened. */
+void open_chat(ChatWindow* self, const char* request);

@@ -351,6 +351,10 @@ TEST_P(SequenceTest, OnlyAWholeChatIsSavedOrRestored) {
   const auto model = Load();
   const auto sequence = NewSequence(model, {5, 6, 7});
   EXPECT_TRUE(FailsWith(RestoreChat(model, Save(sequence)), GLYD_ERROR_ARGUMENT, "no messages"));
+  EXPECT_TRUE(
+      FailsWith(glyd_chat_save(sequence, kSavedRequest.c_str(), path_.string().c_str(), nullptr),
+                GLYD_ERROR_FILE, "so it is not replaced"));
+  std::filesystem::remove(path_);
 
   const std::string file = SaveChat(sequence, kSavedRequest);
   for (const char* request :
