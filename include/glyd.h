@@ -572,8 +572,9 @@ GLYD_API glyd_error* GLYD_CALL glyd_sequence_restore(glyd_model* model, const ch
 
 /* Like glyd_sequence_save, but the file also holds `request`, so that one file has a conversation's
  * messages and their KV cache. `request` is a JSON object with a list of "messages", as for
- * glyd_chat. It need not be the one that the sequence last answered. It replaces only a saved
- * chat or an empty file: any other file at `path` is GLYD_ERROR_FILE. */
+ * glyd_chat. It need not be the one that the sequence last answered: tokens that are not in its
+ * prompt are left out. It replaces only a saved chat or an empty file. Any other file at `path` is
+ * GLYD_ERROR_FILE. */
 GLYD_API glyd_error* GLYD_CALL glyd_chat_save(glyd_sequence* sequence, const char* request,
                                               const char* path, const glyd_options* options);
 

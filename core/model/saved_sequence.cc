@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -162,14 +163,14 @@ absl::StatusOr<bool> WriteCache(Sequence& sequence, const Header& header,
 }
 
 // As WriteCache.
-absl::StatusOr<bool> WriteFile(Sequence& sequence, std::string_view request,
+absl::StatusOr<bool> WriteFile(Sequence& sequence, int tokens, std::string_view request,
                                const std::filesystem::path& path, const CallOptions& options) {
   if (options.save_cache) GLYD_RETURN_IF_ERROR(sequence.CountCached());
   const Sequence::Contents& contents = sequence.contents();
   Header header = HeaderFor(sequence.model());
-  header.tokens = contents.tokens.size();
-  header.cached = options.save_cache ? contents.cached : 0;
-  header.reply_start = contents.reply_start;
+  header.tokens = tokens;
+  header.cached = options.save_cache ? std::min(contents.cached, tokens) : 0;
+  header.reply_start = std::min(contents.reply_start, tokens);
   header.request_bytes = request.size();
   if (!request.empty()) header.version = kChatVersion;
 
@@ -186,11 +187,12 @@ absl::StatusOr<bool> WriteFile(Sequence& sequence, std::string_view request,
   return whole;
 }
 
-absl::Status Save(Sequence& sequence, std::string_view request, const std::filesystem::path& path,
-                  const CallOptions& options) {
+// Of the first so many `tokens`.
+absl::Status Save(Sequence& sequence, int tokens, std::string_view request,
+                  const std::filesystem::path& path, const CallOptions& options) {
   // Each try has less of the cache to write than the last.
   for (bool saved = false; !saved;) {
-    GLYD_ASSIGN_OR_RETURN(saved, WriteFile(sequence, request, path, options));
+    GLYD_ASSIGN_OR_RETURN(saved, WriteFile(sequence, tokens, request, path, options));
   }
   return absl::OkStatus();
 }
@@ -305,6 +307,28 @@ absl::Status CheckRequest(std::string_view request) {
   return errors::BadArgument("the request has no list of messages");
 }
 
+// How many of the sequence's tokens are in the request's prompt, so that a message that has been
+// removed is not saved with them. Dropped turns leave one gap, after which the two agree again.
+absl::StatusOr<int> TokensToKeep(const Sequence& sequence, std::string_view request,
+                                 const CallOptions& options) {
+  const absl::StatusOr<ChatRequest> chat = sequence.model().text().ReadChat(request, options.text);
+  if (errors::IsOutOfMemory(chat.status())) return chat.status();
+  if (!chat.ok()) return 0;
+  const std::vector<int32_t>& tokens = sequence.contents().tokens;
+  const auto [rest, gap] = std::ranges::mismatch(tokens, chat->prompt);
+  const auto end = chat->prompt.end();
+  auto found = rest;
+  for (auto last = tokens.end(); found < last;) {
+    const auto middle = last - (last - found) / 2;
+    if (std::search(gap, end, std::boyer_moore_searcher(rest, middle)) != end) {
+      found = middle;
+    } else {
+      last = middle - 1;
+    }
+  }
+  return static_cast<int>(found - tokens.begin());
+}
+
 // The header's magic number and version. The magic is zeros if the file is too short for them.
 absl::StatusOr<Header> ReadStart(const InputFile& file) {
   constexpr int64_t kBytes = offsetof(Header, cache_encoding);
@@ -329,7 +353,7 @@ absl::Status CheckReplaceable(const std::filesystem::path& path) {
 
 absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
                           const CallOptions& options) {
-  return Save(sequence, "", path, options);
+  return Save(sequence, sequence.size(), "", path, options);
 }
 
 absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(const std::shared_ptr<Model>& model,
@@ -349,7 +373,8 @@ absl::Status SaveChat(Sequence& sequence, std::string_view request,
   if (request.starts_with("\xEF\xBB\xBF")) request.remove_prefix(3);
   GLYD_RETURN_IF_ERROR(CheckRequest(request));
   GLYD_RETURN_IF_ERROR(CheckReplaceable(path));
-  return Save(sequence, request, path, options);
+  GLYD_ASSIGN_OR_RETURN(const int tokens, TokensToKeep(sequence, request, options));
+  return Save(sequence, tokens, request, path, options);
 }
 
 absl::StatusOr<SavedChat> RestoreChat(const std::shared_ptr<Model>& model,

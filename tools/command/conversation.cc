@@ -104,8 +104,6 @@ void Conversation::Answer(const std::string& turn, const CtrlC* ctrl_c) {
 }
 
 void Conversation::Clear() {
-  // Or else the next save would hold the forgotten conversation's tokens.
-  Check(glyd_sequence_rewind(sequence_.get(), 0));
   messages_.clear();
   variables_.clear();
   awaited_.clear();

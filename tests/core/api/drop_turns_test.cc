@@ -72,6 +72,34 @@ TEST_P(DropTurnsTest, MostTurnsOfAGrowingChatReuseTheCache) {
   EXPECT_EQ(Refusal(model, Request(history)).code, GLYD_ERROR_CONTEXT);
 }
 
+TEST_P(DropTurnsTest, ASavedChatHasTheCacheOfItsOwnMessagesAndNoOther) {
+  const auto model = Load({{"context", 256}});
+  const Settings settings = Drawing(1) + Settings{{"drop_turns", 1}};
+  const std::string path = (scratch_.path() / "chat").string();
+  for (const int turns : {1, 20}) {
+    std::string history;
+    for (int turn = 0; turn < turns; ++turn) history += Turn(turn);
+    const auto sequence = NewSequence(model);
+    const std::string whole = Request(history + Message("user", "secret"));
+    const Heard first = Chat(sequence, whole, settings);
+    EXPECT_EQ(first.facts.Int("dropped_turns") > 0, turns == 20);
+    const auto saved_as = [&](const std::string& request) {
+      Owned<glyd_sequence> restored;
+      Owned<glyd_facts> facts;
+      Must(glyd_chat_save(sequence, request.c_str(), path.c_str(), nullptr));
+      Must(glyd_chat_restore(model, path.c_str(), nullptr, restored.out(), facts.out()));
+      return restored;
+    };
+    const Heard again = Chat(saved_as(whole), whole, settings);
+    EXPECT_EQ(again, first);
+    EXPECT_EQ(again.facts.Int("reused_tokens"), first.facts.Int("prompt_tokens") - 1);
+
+    const Tokens kept = TokensOf(saved_as(Request(history)));
+    EXPECT_THAT(Fetch<std::string>(glyd_detokenize, model, kept.data(), kept.size(), nullptr),
+                testing::AllOf(HasSubstr(absl::StrCat("a", turns - 1)), Not(HasSubstr("secret"))));
+  }
+}
+
 TEST_P(DropTurnsTest, LeavesRoomForTheReply) {
   const auto model = Load({{"context", 400}});
   const auto dropped = [&](int prompt, const std::string& keys) {

@@ -314,11 +314,12 @@ const std::string kSavedRequest =
 
 TEST_P(SequenceTest, ASavedChatGivesItsRequestAndGoesOnWithTheSameBits) {
   const auto model = Load();
-  const auto sequence = NewSequence(model, RandomTokens(70, 1));
-  Generate(sequence, Drawing(10));
+  const auto sequence = NewSequence(model);
+  const int64_t prompt = Chat(sequence, kSavedRequest, Drawing(1)).facts.Int("prompt_tokens");
+  Must(glyd_sequence_rewind(sequence, prompt));
   const std::string file = SaveChat(sequence, kSavedRequest);
   EXPECT_EQ(file[8], 3);
-  EXPECT_EQ(file.substr(64 + 4 * 80, kSavedRequest.size()), kSavedRequest);
+  EXPECT_EQ(file.substr(64 + 4 * prompt, kSavedRequest.size()), kSavedRequest);
   EXPECT_EQ(SaveChat(sequence, "\xEF\xBB\xBF" + kSavedRequest), file);
 
   Must(Restore(model, file));
@@ -326,14 +327,14 @@ TEST_P(SequenceTest, ASavedChatGivesItsRequestAndGoesOnWithTheSameBits) {
   Must(RestoreChat(model, file));
   EXPECT_EQ(RestoredRequest(), kSavedRequest);
   const Heard heard = Generate(restored_, Drawing(10));
-  EXPECT_EQ(heard.facts.Int("reused_tokens"), 79);
+  EXPECT_EQ(heard.facts.Int("reused_tokens"), prompt - 1);
   EXPECT_EQ(heard, Generate(sequence, Drawing(10)));
 }
 
 TEST_P(SequenceTest, ASavedChatKeepsItsMessagesWhereItsCacheIsOfNoUse) {
   const auto model = Load();
-  const auto sequence = NewSequence(model, {5, 6, 7});
-  Must(glyd_sequence_compute(sequence, nullptr));
+  const auto sequence = NewSequence(model);
+  Chat(sequence, kSavedRequest, Drawing(1));
   const std::string file = SaveChat(sequence, kSavedRequest);
   std::string damaged_cache = file;
   damaged_cache[file.size() - 20] ^= 1;
