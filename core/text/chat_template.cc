@@ -7,6 +7,7 @@
 #include "core/text/jinja/json.h"
 #include "core/text/jinja/template.h"
 #include "core/text/prompt_writer.h"
+#include "kernels/base/os_process.h"
 
 namespace glyd {
 namespace {
@@ -132,7 +133,7 @@ absl::StatusOr<RenderedChat> ChatTemplate::Render(const jinja::Value& keys, absl
   auto conversation = Conversation::Of(keys, its_habits, special_tokens_);
   if (!conversation.ok()) return WithContext(conversation.status(), kContext);
 
-  const std::tm local_time = absl::ToTM(now, absl::LocalTimeZone());
+  const std::tm local_time = LocalTime(absl::ToTimeT(now));
   absl::StatusOr<WrittenPrompt> prompt = WritePrompt(
       *std::move(conversation), its_habits,
       [&](const jinja::Dict& variables) { return chosen.jinja.Render(variables, local_time); });

@@ -91,7 +91,7 @@ class Prober {
     if (!request.ok()) return "";
     const auto conversation = Conversation::Of(*request, habits_, special_tokens_);
     if (!conversation.ok()) return "";
-    const std::tm some_day = {.tm_mday = 1, .tm_year = 125};
+    const std::tm some_day = {.tm_mday = 1, .tm_year = 125, .tm_wday = 3};
     auto prompt = template_.Render(conversation->Variables(), some_day, limits_);
     return prompt.ok() ? std::move(prompt->text) : "";
   }

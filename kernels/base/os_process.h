@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <string>
 
@@ -49,6 +50,8 @@ void UnmapMemory(void* memory, size_t bytes);
 // there is no memory then, and throwing an exception is such a use. This uses them now, or returns
 // false.
 bool ReserveThreadVariables() noexcept;
+
+std::tm LocalTime(std::time_t time);
 
 int ProcessId();
 

@@ -24,6 +24,12 @@ std::string CublasLtFile(int major) { return "libcublasLt.so." + std::to_string(
 
 bool GpuMemorySpills() { return false; }
 
+std::tm LocalTime(std::time_t time) {
+  std::tm local{};
+  localtime_r(&time, &local);
+  return local;
+}
+
 int ProcessId() { return getpid(); }
 
 int UsableProcessors() {

@@ -66,6 +66,12 @@ std::string CublasLtFile(int major) { return absl::StrCat("cublasLt64_", major, 
 
 bool GpuMemorySpills() { return true; }
 
+std::tm LocalTime(std::time_t time) {
+  std::tm local{};
+  localtime_s(&local, &time);
+  return local;
+}
+
 // Windows ends a process's other threads before it runs a library's exit handlers. What is left is
 // like the child of a fork(), and must not wait for them either.
 int ProcessId() { return RtlDllShutdownInProgress() ? 0 : static_cast<int>(GetCurrentProcessId()); }

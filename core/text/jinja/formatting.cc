@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <iomanip>
-#include <sstream>
 
 #include "core/text/jinja/operators.h"
 #include "core/text/jinja/printing.h"
 #include "core/text/jinja/strings.h"
+#include "core/text/jinja/time_fields.h"
 
 namespace glyd::jinja {
 namespace {
@@ -78,8 +77,7 @@ void PrintField(Value value, const Field& field, Text& out) {
   const bool numeric = field.type != 's';
   std::string sign;
   if (numeric) {
-    if (std::signbit(value.number())) sign = "-";
-    if (sign.empty() && field.sign) sign = field.sign;
+    if (const char mark = std::signbit(value.number()) ? '-' : field.sign) sign += mark;
     value = field.type ? Value::String(Magnitude(value, field))
                        : ToString(sign == "-" ? Negate(value) : value);
   } else {
@@ -218,9 +216,6 @@ Value FormatWithBraces(const Text& pattern, const Arguments& arguments) {
 
 Value FormatTime(const Text& pattern, const std::tm& time) {
   Budget::Spend(pattern.size() * 16);
-  std::ostringstream stream;
-  stream.exceptions(std::ios::badbit);  // or it would swallow a failed allocation
-  stream.imbue(std::locale::classic());
   Text out;
   for (Reader reader{pattern.view()};;) {
     const size_t mark = reader.text.find('%', reader.at);
@@ -229,11 +224,10 @@ Value FormatTime(const Text& pattern, const std::tm& time) {
     reader.at = mark + 1;
     if (reader.Take("zZ")) continue;  // Python's datetime.now() has no zone.
     const bool unpadded = reader.Take("-");
-    const char directive[] = {'%', reader.Take("aAbBcCdDeFgGhHIjklmMnpPrRStTuUVwWxXyY%"), '\0'};
-    if (!directive[1]) UnsupportedFormat(reader.text);
-    stream.str("");
-    stream << std::put_time(&time, directive);
-    const std::string part = stream.str();
+    const std::optional<std::string> field =
+        reader.at < reader.text.size() ? TimeField(reader.text[reader.at++], time) : std::nullopt;
+    if (!field) UnsupportedFormat(reader.text);
+    const std::string& part = *field;
     const size_t start = unpadded ? std::min(part.find_first_not_of("0 "), part.size() - 1) : 0;
     out.Append(part.substr(start), pattern.AuthorAt(mark));
   }

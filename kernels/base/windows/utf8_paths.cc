@@ -3,6 +3,7 @@
 // their place in Glyd alone. A path is converted whole, into a buffer that has room for it.
 #include <windows.h>
 
+#include <algorithm>
 #include <locale>
 
 using Conversion = std::codecvt<wchar_t, char, std::mbstate_t>;
@@ -25,4 +26,9 @@ Conversion::result Conversion::do_out(state_type&, const wchar_t* from, const wc
   return from_next == from_end ? ok : error;
 }
 
+// With these, all of that part of libstdc++ is replaced.
+int Conversion::do_encoding() const noexcept { return 0; }
+int Conversion::do_length(state_type&, const char* from, const char* end, size_t most) const {
+  return static_cast<int>(std::min<size_t>(end - from, most));
+}
 int Conversion::do_max_length() const noexcept { return 3; }
