@@ -41,4 +41,7 @@ if(GLYD_SANITIZE STREQUAL thread AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_link_options(--driver-mode=gcc)
   string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lstdc++ -lm")
 endif()
+if(WIN32)
+  add_link_options(-Qunused-arguments)  # CMake gives the linker the compiler's flags too
+endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>")

@@ -26,16 +26,6 @@ DWORD Move(const std::wstring& from, const std::wstring& to) {
 
 }  // namespace
 
-void RemoveTree(const fs::path& tree) {
-  if (!IsLink(tree)) {
-    for (const fs::path& entry : ListFolder(tree)) RemoveTree(entry);
-  }
-  const std::wstring name = LongPath(tree);
-  if (RemoveDirectoryW(name.c_str()) || DeleteFileW(name.c_str())) return;
-  SetFileAttributesW(name.c_str(), FILE_ATTRIBUTE_NORMAL);  // it may be read-only
-  DeleteFileW(name.c_str());
-}
-
 // It is shared with nobody, so that nobody opens it before its permissions are set.
 absl::StatusOr<OutputFile> OutputFile::Create(const fs::path& path) {
   GLYD_RETURN_IF_ERROR(MakeFolders(path.parent_path()));
@@ -57,13 +47,10 @@ absl::Status OutputFile::Flush() const {
 
 AtomicFolder::~AtomicFolder() {
   if (!lock_.is_open()) return;
-  try {
-    RemoveTree(draft_);
-    RemoveTree(replaced_);
-    lock_ = Descriptor();
-    RemoveDirectoryW(LongPath(workplace_).c_str());
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next writer removes it
-  }
+  RemoveTree(draft_);
+  RemoveTree(replaced_);
+  lock_ = Descriptor();
+  RemoveIfEmpty(workplace_);
 }
 
 absl::Status AtomicFolder::Open() {
@@ -79,9 +66,9 @@ absl::Status AtomicFolder::Open() {
 
 absl::Status AtomicFolder::Lock() {
   if (IsLink(workplace_)) return errors::FileRefused(workplace_.string(), ": a link");
+  const std::wstring lock = LongPath(workplace_ / "lock");
   GLYD_RETURN_IF_ERROR(MakeFolders(workplace_));
-  lock_ = OpenFile(LongPath(workplace_ / "lock"), GENERIC_WRITE, 0, OPEN_ALWAYS,
-                   FILE_FLAG_DELETE_ON_CLOSE);
+  lock_ = OpenFile(lock, GENERIC_WRITE, 0, OPEN_ALWAYS, FILE_FLAG_DELETE_ON_CLOSE);
   if (lock_.is_open()) return absl::OkStatus();
   // A writer that has just finished may have removed the workplace.
   const DWORD error = GetLastError();

@@ -30,6 +30,7 @@ bool AreSameFile(HANDLE a, HANDLE b);
 
 // As much of it as can be removed. No link is followed.
 void RemoveTree(const std::filesystem::path& tree);
+void RemoveIfEmpty(const std::filesystem::path& folder);
 
 // An error of GetLastError() as a failure that names the file.
 absl::Status FileError(const std::filesystem::path& path, DWORD error);

@@ -4,8 +4,16 @@
 #include <fstream>
 #include <iterator>
 #include <random>
+#include <regex>
+
+#include "absl/strings/str_replace.h"
 
 namespace glyd {
+
+bool MatchesWhole(const std::string& text, const std::string& pattern) {
+  // A dot takes a line break too.
+  return std::regex_match(text, std::regex(absl::StrReplaceAll(pattern, {{".*", "[^]*"}})));
+}
 
 ScratchFolder::ScratchFolder() {
   std::random_device random;

@@ -26,6 +26,10 @@ MATCHER_P2(Fails, code, words, "") {
   return status.code() == code && std::string(status.message()).find(words) != std::string::npos;
 }
 
+// The whole text matches the regular expression. GoogleTest's own has a poorer syntax on Windows.
+bool MatchesWhole(const std::string& text, const std::string& pattern);
+MATCHER_P(Spells, pattern, "") { return MatchesWhole(arg, pattern); }
+
 // A new, empty folder, removed with this object.
 class ScratchFolder {
  public:

@@ -26,16 +26,14 @@ static glyd_stream* replies[kReplies];
 
 static void on_wake(void* context) { InterlockedIncrement(context); }
 
-/* Windows calls this after it has ended the other threads, as it does another DLL's destructors. */
-static void NTAPI on_process_end(void* module, DWORD reason, void* reserved) {
-  (void)module, (void)reserved;
-  if (reason != DLL_PROCESS_DETACH || model == NULL) return;
+__declspec(dllimport) void call_at_exit(void (*function)(void));
+
+static void free_everything(void) {
   for (int i = 0; i < kReplies; ++i) CALL(glyd_stream_free, replies[i]);
   CALL(glyd_model_free, model);
   DWORD written;
   WriteFile(GetStdHandle(STD_OUTPUT_HANDLE), "freed", 5, &written, NULL);
 }
-__attribute__((section(".CRT$XLB"), used)) const PIMAGE_TLS_CALLBACK callback = on_process_end;
 
 int main(int count, char** words) {
   if (count != 4 || !(library = LoadLibraryA(words[1]))) return 2;
@@ -56,6 +54,7 @@ int main(int count, char** words) {
     MUST(glyd_generate, sequence, reply, &replies[i]);
     CALL(glyd_sequence_free, sequence);
   }
+  call_at_exit(free_everything);
   while (wakes < 20) Sleep(1);
   if (strcmp(words[3], "free") == 0) {
     FreeLibrary(library);

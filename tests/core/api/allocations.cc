@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
-#include <cstdlib>
 #include <cstring>
 #include <new>
+
+#include "tests/support/os.h"
 
 namespace glyd {
 namespace {
@@ -23,15 +24,15 @@ void* Allocate(size_t size, size_t alignment = alignof(std::max_align_t)) {
     const int64_t left = countdown--;
     if (left == 0 || (left < 0 && fail_rest)) return nullptr;
   }
-  void* bytes = nullptr;
-  if (posix_memalign(&bytes, alignment, std::max<size_t>(size, 1)) != 0) return nullptr;
+  void* bytes = AllocateAligned(std::max<size_t>(size, 1), alignment);
+  if (bytes == nullptr) return nullptr;
   live.fetch_add(1, kRelaxed);
   return bytes;
 }
 
 void Free(void* bytes) {
   if (bytes != nullptr) live.fetch_sub(1, kRelaxed);
-  std::free(bytes);
+  FreeAligned(bytes);
 }
 
 }  // namespace

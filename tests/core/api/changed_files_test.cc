@@ -12,7 +12,9 @@ struct Meddler {
     Meddler& self = *static_cast<Meddler*>(context);
     if (self.changes++ > 0) return;
     const auto file = self.folder / self.name;
-    std::filesystem::rename(self.scratch.Write("new", ReadWholeFile(file) + " "), file);
+    const auto longer = self.scratch.Write("new", ReadWholeFile(file) + " ");
+    std::filesystem::rename(file, self.scratch.path() / "old");  // Windows replaces no open file
+    std::filesystem::rename(longer, file);
   }
 
   const std::string name;
@@ -29,7 +31,8 @@ TEST(ChangedFilesTest, EndALoadAndAVerification) {
       Must(glyd_options_on_progress(options, Meddler::OnProgress, &meddler));
       Owned<glyd_model> model;
       Owned<glyd_facts> facts;
-      const char* folder = meddler.folder.c_str();
+      const std::string name_of_folder = meddler.folder.string();
+      const char* const folder = name_of_folder.c_str();
       EXPECT_TRUE(FailsWith(verify ? glyd_model_verify(folder, options, facts.out())
                                    : glyd_model_load(folder, options, model.out()),
                             GLYD_ERROR_DAMAGED, name + ": it changed while it was being read"));

@@ -41,7 +41,7 @@ class DroppedPagesTest : public testing::TestWithParam<int> {
 
   const Settings on_cpu_ = {{"device", "cpu"}, {"threads", 1}, {"chunk", 50}};
   const ScratchFolder scratch_;
-  const std::string path_ = scratch_.path() / "saved";
+  const std::string path_ = (scratch_.path() / "saved").string();
   const Tokens prompt_ = RandomTokens(230, 1);
   Spy spy_;
   Owned<glyd_model> roomy_;

@@ -80,7 +80,7 @@ class Tour {
   }
 
   const ScratchFolder scratch_;
-  const std::filesystem::path path_ = scratch_.path() / "saved";
+  const std::string path_ = (scratch_.path() / "saved").string();
   const Tokens prompt_ = RandomTokens(62, 1);
   Result result_;
   int32_t code_ = GLYD_OK;

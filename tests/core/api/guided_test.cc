@@ -14,7 +14,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::MatchesRegex;
 
 constexpr char kRecord[] = R"({"type": "object", "additionalProperties": false,
   "required": ["n", "tags"], "properties": {"n": {"type": "integer", "minimum": 10, "maximum": 99},
@@ -50,7 +49,7 @@ TEST_P(GuidedTest, EveryKindOfCallMatchesTheSchemaAndEnds) {
     Must(glyd_complete(sequence, "x", 1, Options(settings), completion.out()));
     for (const Heard& heard :
          {Listen(completion), Generate(sequence, settings), Chat(sequence, kHello, settings)}) {
-      EXPECT_THAT(Squeezed(heard.text), MatchesRegex(kRecordPattern));
+      EXPECT_THAT(Squeezed(heard.text), Spells(kRecordPattern));
       EXPECT_EQ(heard.finish, GLYD_FINISH_END);
       EXPECT_EQ(heard.tokens.back() == '}', seed % 2 == 1);
     }
@@ -133,7 +132,7 @@ TEST_P(GuidedTest, ThinkingIsFreeUntilItsCap) {
         EXPECT_EQ(tokens, expected) << cap;
       }
       EXPECT_EQ(capped.finish, GLYD_FINISH_MAX_TOKENS);
-      EXPECT_THAT(Squeezed(held.text[GLYD_PIECE_ANSWER]), MatchesRegex(kRecordPattern));
+      EXPECT_THAT(Squeezed(held.text[GLYD_PIECE_ANSWER]), Spells(kRecordPattern));
     }
   }
 }
@@ -164,9 +163,9 @@ TEST_P(GuidedTest, ToolChoiceForcesValidCallsInEachForm) {
       };
       EXPECT_THAT(calls("required"),
                   testing::AllOf(testing::Not(testing::IsEmpty()),
-                                 testing::Each(MatchesRegex(kWeather + "|" + kTimeCall))));
-      EXPECT_THAT(calls("weather"), ElementsAre(MatchesRegex(kWeather)));
-      EXPECT_THAT(calls("time"), ElementsAre(MatchesRegex(kTimeCall)));
+                                 testing::Each(Spells(kWeather + "|" + kTimeCall))));
+      EXPECT_THAT(calls("weather"), ElementsAre(Spells(kWeather)));
+      EXPECT_THAT(calls("time"), ElementsAre(Spells(kTimeCall)));
     }
   }
 }
@@ -178,8 +177,7 @@ TEST_P(GuidedTest, AToolWithEmptyPropertiesGetsNoArguments) {
   Must(glyd_options_set_bias(options, '"', 100));
   const std::string tools = R"("tools": [{"name": "time", "parameters":
       {"type": "object", "title": "Time", "properties": {}, "required": []}}])";
-  EXPECT_THAT(ChatInParts(sequence, Asking(tools), options).calls,
-              ElementsAre(MatchesRegex(kTimeCall)));
+  EXPECT_THAT(ChatInParts(sequence, Asking(tools), options).calls, ElementsAre(Spells(kTimeCall)));
 }
 
 TEST_P(GuidedTest, ACallThatTheModelOpensIsHeldToTheTools) {
@@ -192,7 +190,7 @@ TEST_P(GuidedTest, ACallThatTheModelOpensIsHeldToTheTools) {
       return ChatInParts(sequence, Asking(kTools + keys), options);
     };
     const Parts one = reply(R"(, "parallel_tool_calls": false)");
-    EXPECT_THAT(one.calls, ElementsAre(MatchesRegex(kWeather + "|" + kTimeCall)));
+    EXPECT_THAT(one.calls, ElementsAre(Spells(kWeather + "|" + kTimeCall)));
     EXPECT_EQ(one.finish, GLYD_FINISH_END);
     const Parts none = reply(R"(, "tool_choice": "none")");
     EXPECT_THAT(none.tokens, testing::Not(testing::Contains(kMarker)));

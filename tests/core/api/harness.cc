@@ -9,7 +9,7 @@
 namespace glyd {
 
 bool Sanitized() {
-#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER) || defined(_WIN32)
   return true;
 #else
   return false;
@@ -178,9 +178,9 @@ Tokens Join(Tokens first, const Tokens& second) {
   return first;
 }
 
-Owned<glyd_model> LoadTokenizer(const std::string& folder) {
+Owned<glyd_model> LoadTokenizer(const std::filesystem::path& folder) {
   Owned<glyd_model> model;
-  Must(glyd_model_load_tokenizer(folder.c_str(), nullptr, model.out()));
+  Must(glyd_model_load_tokenizer(folder.string().c_str(), nullptr, model.out()));
   return model;
 }
 
@@ -208,9 +208,9 @@ Owned<glyd_options> ApiTest::OptionsToLoad(const Settings& settings) {
   return options;
 }
 
-Owned<glyd_model> ApiTest::Load(const Settings& settings, const std::string& folder) {
+Owned<glyd_model> ApiTest::Load(const Settings& settings, const std::filesystem::path& folder) {
   Owned<glyd_model> model;
-  Must(glyd_model_load(folder.c_str(), OptionsToLoad(settings), model.out()));
+  Must(glyd_model_load(folder.string().c_str(), OptionsToLoad(settings), model.out()));
   return model;
 }
 

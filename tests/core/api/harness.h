@@ -27,7 +27,8 @@ inline constexpr char kHello[] = R"({"messages":[{"role":"user","content":"Hello
 
 using Tokens = std::vector<int32_t>;
 
-// A sanitizer makes the engine ten to fifty times as slow, so long tests have a second size.
+// A sanitizer makes the engine ten to fifty times as slow, and Wine does that to opening files, so
+// long tests have a second size.
 bool Sanitized();
 inline int Sized(int usual, int sanitized) { return Sanitized() ? sanitized : usual; }
 
@@ -136,7 +137,7 @@ Tokens RandomTokens(size_t count, uint32_t seed, int vocabulary = 100);
 Tokens Bytes(const std::string& text);
 Tokens Join(Tokens first, const Tokens& second);
 
-Owned<glyd_model> LoadTokenizer(const std::string& folder = kChatModel);
+Owned<glyd_model> LoadTokenizer(const std::filesystem::path& folder = kChatModel);
 
 // A copy of the chat model, to be changed.
 std::filesystem::path CopyChatModel(const ScratchFolder& scratch,
@@ -149,7 +150,8 @@ class ApiTest : public DeviceTest {
  protected:
   // For this test's device, with the spy in place.
   Owned<glyd_options> OptionsToLoad(const Settings& settings = {});
-  Owned<glyd_model> Load(const Settings& settings = {}, const std::string& folder = kChatModel);
+  Owned<glyd_model> Load(const Settings& settings = {},
+                         const std::filesystem::path& folder = kChatModel);
 
   // A "memory_budget" that leaves room for just so many pages.
   Settings BudgetFor(int pages, const Settings& settings = {});

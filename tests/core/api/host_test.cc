@@ -4,7 +4,6 @@
 #include <clocale>
 #include <cmath>
 #include <cstdlib>
-#include <ctime>
 #include <future>
 #include <limits>
 #include <locale>
@@ -13,6 +12,7 @@
 #include "core/api/option_table.h"
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/harness.h"
+#include "tests/support/os.h"
 
 namespace glyd {
 namespace {
@@ -153,9 +153,9 @@ TEST_P(HostTest, AnIdleModelAndAWaitingReaderUseNoProcessor) {
   const auto model = Load({{"threads", 2}});
   Generate(NewSequence(model, RandomTokens(100, 1)), Drawing(10));
   const auto seconds_used = [](const auto& wait) {
-    const std::clock_t before = std::clock();
+    const double before = ProcessorSeconds();
     wait();
-    return static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
+    return ProcessorSeconds() - before;
   };
   EXPECT_LT(seconds_used([] { std::this_thread::sleep_for(std::chrono::milliseconds(300)); }),
             0.03);
@@ -322,16 +322,14 @@ TEST_P(HostTest, AForeignFolderNameAndACommaForTheDecimalPointChangeNothing) {
   };
   const Heard usual = run();
 
-  const std::string compile =
-      "localedef -i de_DE -f ISO-8859-1 " + (scratch.path() / "de").string();
-  if (std::system(compile.c_str()) != 0) GTEST_SKIP() << "the locales package is not installed";
-  setenv("LOCPATH", scratch.path().c_str(), 1);
+  const std::optional<std::string> german = MakeGermanLocale(scratch.path());
+  if (!german) GTEST_SKIP() << "the locales package is not installed";
   struct Comma : std::numpunct<char> {
     char do_decimal_point() const override { return ','; }
     std::string do_grouping() const override { return "\3"; }
   };
   std::locale::global(std::locale(std::locale::classic(), new Comma));
-  std::setlocale(LC_ALL, "de");
+  std::setlocale(LC_ALL, german->c_str());
   EXPECT_EQ(std::to_string(0.5), "0,500000");
   EXPECT_EQ(run(), usual);
   std::locale::global(std::locale::classic());

@@ -19,7 +19,8 @@ TEST_P(LongRopeTest, TheContextIsTheTrainedOneUnlessMoreIsAskedFor) {
             reference_.bf16_error);
 
   Owned<glyd_facts> facts;
-  const char* folder = reference_.folder.c_str();
+  const std::string name_of_folder = reference_.folder.string();
+  const char* const folder = name_of_folder.c_str();
   Must(glyd_model_estimate(folder, OptionsToLoad({{"context", 4096}}), facts.out()));
   EXPECT_EQ(FactsOf(facts).Int("context"), 4096);
   EXPECT_TRUE(
@@ -29,7 +30,7 @@ TEST_P(LongRopeTest, TheContextIsTheTrainedOneUnlessMoreIsAskedFor) {
 
 TEST_P(LongRopeTest, AConversationSavedWithTheShortFactorsGoesOnWithTheLongOnes) {
   const ScratchFolder scratch;
-  const std::string path = scratch.path() / "saved";
+  const std::string path = (scratch.path() / "saved").string();
   const Tokens prompt = RandomTokens(20, 1, 90);
   const auto first = NewSequence(Load({{"context", 32}}, reference_.folder), prompt);
   const std::vector<float> with_short_factors = NextLogits(first);

@@ -9,7 +9,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::MatchesRegex;
 
 constexpr char kOslo[] = R"({"name": "weather", "arguments": {"city": "Oslo"}})";
 
@@ -64,13 +63,13 @@ class MessageTest : public ChatTest {
     };
     const std::string history = first.message + result(0, "sleet") + result(1, "noon");
     const std::string prompt = render(history);
-    EXPECT_THAT(prompt, MatchesRegex(".*sleet.*noon.*"));
+    EXPECT_THAT(prompt, Spells(".*sleet.*noon.*"));
     EXPECT_EQ(prompt.rfind("Oslo") + 1 > prompt.rfind("Lima") + 1, shows_calls) << prompt;
 
     const Parts second = reply(history, "Stay in.", "auto");
     EXPECT_EQ(second.text[GLYD_PIECE_ANSWER], "Stay in.");
     EXPECT_THAT(render(history + "," + second.message + R"(, {"role": "user", "content": "Why?"})"),
-                MatchesRegex(".*sleet.*Stay in.*Why.*"));
+                Spells(".*sleet.*Stay in.*Why.*"));
   }
 };
 GLYD_ON_DEVICES(MessageTest, kTestCpu);
@@ -81,7 +80,7 @@ TEST_P(MessageTest, HasThinkingAnswerAndCallsApart) {
       std::string("<think>\nHm, é.\n</think>\n\nWait.\n<tool_call>\n") + kOslo + "\n</tool_call>";
   const Parts parts = Say(sequence, Asking(kTools), Bytes(text));
   EXPECT_THAT(parts.text, ElementsAre("Wait.", "Hm, é.", kOslo));
-  EXPECT_THAT(IdIn(parts.message), MatchesRegex("[0-9a-zA-Z]{9}"));
+  EXPECT_THAT(IdIn(parts.message), Spells("[0-9a-zA-Z]{9}"));
   EXPECT_EQ(
       parts.message,
       R"({"role":"assistant","content":"Wait.","reasoning_content":"Hm, é.","tool_calls":[)"
@@ -213,8 +212,7 @@ TEST_P(MessageTest, TheLastMessageGoesOn) {
   EXPECT_THAT(call.calls, ElementsAre(testing::EndsWith(R"("name":"time","arguments":{}}})")));
 
   const Settings held = {{"schema", R"({"const": [12]})"}, {"temperature", 0.0}};
-  EXPECT_THAT(ChatInParts(sequence, going_on("[1"), Options(held)).text[0],
-              MatchesRegex("2\\s*\\]"));
+  EXPECT_THAT(ChatInParts(sequence, going_on("[1"), Options(held)).text[0], Spells("2\\s*\\]"));
   EXPECT_THAT(Refusal(LoadWith(kThinkerTemplate), going_on("It is"), held).message,
               HasSubstr("the message to continue"));
 }
@@ -237,7 +235,7 @@ TEST_P(MessageTest, ARequestSetsTheOptionsThatTheCallerHasNot) {
   EXPECT_THAT(chat(R"("enable_thinking": false, "response_format":
                       {"type": "json_schema", "json_schema": {"name": "n", "schema": {"const": 7}}})")
                   .text,
-              MatchesRegex("\\s*7"));
+              Spells("\\s*7"));
   const std::string forced = Asking(std::string(kTools) + R"(, "enable_thinking": false,
       "tool_choice": {"type": "function", "function": {"name": "time"}})");
   EXPECT_THAT(ChatInParts(sequence, forced, nullptr).calls, ElementsAre(HasSubstr("\"time\"")));

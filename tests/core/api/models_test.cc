@@ -103,7 +103,7 @@ TEST_P(ModelTest, TheEstimateNeedsOnlyTheConfigAndIsCloseFromAbove) {
   for (const Layout layout : kLayouts) {
     SCOPED_TRACE(LayoutName(layout));
     const Settings settings = {{"layout", LayoutName(layout)}, {"context", 70}, {"threads", 0}};
-    const Facts estimate = Estimate(settings, scratch.path());
+    const Facts estimate = Estimate(settings, scratch.path().string());
     EXPECT_EQ(estimate.Int("parameters"), 134515008);
     const auto model =
         Load(settings + Settings{{"memory_budget", estimate.Int("total_bytes")}}, folder);
@@ -116,10 +116,10 @@ TEST_P(ModelTest, TheEstimateHasASpeedOnlyOnRequestAndIfTheModelFits) {
   const ScratchFolder scratch;
   scratch.Write("config.json", ReadWholeFile(std::string(kChatModel) + "/config.json"));
   const Settings measure = {{"measure_speed", 1}};
-  EXPECT_THAT(Estimate(measure, scratch.path()).Float("tokens_per_second"),
+  EXPECT_THAT(Estimate(measure, scratch.path().string()).Float("tokens_per_second"),
               testing::AllOf(testing::Gt(0), testing::Lt(1e9)));
   for (const Settings& settings : {Settings{}, measure + Settings{{"memory_budget", 1}}}) {
-    EXPECT_FALSE(Estimate(settings, scratch.path()).values.contains("tokens_per_second"));
+    EXPECT_FALSE(Estimate(settings, scratch.path().string()).values.contains("tokens_per_second"));
   }
 }
 
@@ -127,7 +127,7 @@ TEST(ModelFiles, AreThoseThatALoadLooksFor) {
   const ScratchFolder scratch;
   const auto describe = [](const std::filesystem::path& folder) {
     Owned<glyd_facts> facts;
-    Must(glyd_model_files(folder.c_str(), facts.out()));
+    Must(glyd_model_files(folder.string().c_str(), facts.out()));
     return FactsOf(facts);
   };
   const std::string index = R"({"weight_map": {"a": "one.safetensors", "b": "two.safetensors"}})";
@@ -289,9 +289,11 @@ TEST_P(ModelTest, ALinkToNothingIsNotTakenForAnAbsentFile) {
     const ScratchFolder scratch;
     const auto folder = CopyChatModel(scratch);
     std::filesystem::remove(folder / name);
-    std::filesystem::create_symlink("lost", folder / name);
+    std::error_code failure;
+    std::filesystem::create_symlink("lost", folder / name, failure);
+    if (failure == std::errc::function_not_supported) GTEST_SKIP() << "no link can be made here";
     Owned<glyd_model> model;
-    glyd_error* error = glyd_model_load(folder.c_str(), OptionsToLoad(), model.out());
+    glyd_error* error = glyd_model_load(folder.string().c_str(), OptionsToLoad(), model.out());
     size_t count = 0;
     if (error == nullptr) error = glyd_chat_tokenize(model, kHello, nullptr, nullptr, 0, &count);
     EXPECT_TRUE(FailsWith(error, GLYD_ERROR_DAMAGED, name));

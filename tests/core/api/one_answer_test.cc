@@ -45,7 +45,7 @@ TEST_P(OneAnswerTest, ReusingTheCacheChangesNoSecondReplyOfTheRealModel) {
 TEST_P(OneAnswerTest, ACacheFromOtherInstructionsIsComputedAgain) {
   if ((hwy::SupportedTargets() & HWY_AVX2) == 0) GTEST_SKIP() << "this processor has only one set";
   const ScratchFolder scratch;
-  const std::string path = scratch.path() / "saved";
+  const std::string path = (scratch.path() / "saved").string();
   const Tokens prompt = RandomTokens(70, 1);
   {
     const auto sequence = NewSequence(Load(), prompt);

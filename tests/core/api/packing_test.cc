@@ -14,7 +14,7 @@ using packed::ContentsOf;
 Facts Convert(decltype(glyd_model_pack) convert, const fs::path& from, const fs::path& to,
               const glyd_options* options = nullptr) {
   Owned<glyd_facts> facts;
-  Must(convert(from.c_str(), to.c_str(), options, facts.out()));
+  Must(convert(from.string().c_str(), to.string().c_str(), options, facts.out()));
   return FactsOf(facts);
 }
 
@@ -30,13 +30,13 @@ TEST_P(PackedModelTest, GivesTheSourcesLogitsAndTakesItsSavedSequences) {
   const auto plain = Load({{"layout", "bf16"}});
   const Tokens tokens = RandomTokens(20, 1);
   const fs::path file = scratch_.path() / "saved";
-  Must(glyd_sequence_save(NewSequence(plain, tokens), file.c_str(), nullptr));
+  Must(glyd_sequence_save(NewSequence(plain, tokens), file.string().c_str(), nullptr));
   for (const char* layout : {"bf16", "12bit", "smallest"}) {
     const auto model = Load({{"layout", layout}}, packed_);
     EXPECT_TRUE(LogitsOf(model, tokens, 10) == LogitsOf(plain, tokens, 10));
     EXPECT_EQ(FactsOf(model).Int("has_chat_template"), 1);
     Owned<glyd_sequence> restored;
-    Must(glyd_sequence_restore(model, file.c_str(), nullptr, restored.out()));
+    Must(glyd_sequence_restore(model, file.string().c_str(), nullptr, restored.out()));
     EXPECT_EQ(TokensOf(restored), tokens);
   }
 }
@@ -48,7 +48,7 @@ TEST_P(PackedModelTest, ADamagedBlockEndsTheLoad) {
   bytes[bytes.size() / 2] ^= 1;
   scratch_.Write(container, bytes);
   Owned<glyd_model> model;
-  EXPECT_TRUE(FailsWith(glyd_model_load(packed_.c_str(), OptionsToLoad(), model.out()),
+  EXPECT_TRUE(FailsWith(glyd_model_load(packed_.string().c_str(), OptionsToLoad(), model.out()),
                         GLYD_ERROR_DAMAGED, "does not match its checksum in block"));
 }
 
@@ -110,7 +110,7 @@ TEST(PackingTest, ProgressReachesTheTotalAndCancellingLeavesNothing) {
     fs::remove_all(folder);
     watcher.patience = watcher.left.size() + 3;
     Owned<glyd_facts> facts;
-    EXPECT_TRUE(FailsWith(convert(source.c_str(), folder.c_str(), options, facts.out()),
+    EXPECT_TRUE(FailsWith(convert(source.c_str(), folder.string().c_str(), options, facts.out()),
                           GLYD_ERROR_CANCELLED));
     EXPECT_TRUE(fs::is_empty(scratch.path()));
   }
@@ -118,7 +118,8 @@ TEST(PackingTest, ProgressReachesTheTotalAndCancellingLeavesNothing) {
 
 TEST(PackingTest, WrongArgumentsAreRefused) {
   const ScratchFolder scratch;
-  const char* const folder = scratch.path().c_str();
+  const std::string name_of_folder = scratch.path().string();
+  const char* const folder = name_of_folder.c_str();
   Owned<glyd_facts> facts;
   for (const auto convert : {glyd_model_pack, glyd_model_unpack}) {
     const char* const name = convert == glyd_model_pack ? kChatModel : packed::kFixture;
@@ -143,12 +144,14 @@ TEST(PackingTest, AFailedAllocationLeavesNoFolderAndNoLeak) {
     Convert(convert, source, folder, options);  // for what is allocated once in a process
     const packed::Contents expected = ContentsOf(folder);
     fs::remove_all(folder);
+    const std::string from = source.string();
+    const std::string to = folder.string();
     int errors = 0;
     for (int n = 0, failed = true; failed; n += Sized(11, 97)) {
       const int64_t allocations = LiveAllocations();
       glyd_facts* facts = nullptr;
       FailAllocation(n, /*lasting=*/n % 2);
-      glyd_error* const error = convert(source.c_str(), folder.c_str(), options, &facts);
+      glyd_error* const error = convert(from.c_str(), to.c_str(), options, &facts);
       failed = StopFailingAllocations();
       const int32_t code = glyd_error_code(error);
       glyd_error_free(error);

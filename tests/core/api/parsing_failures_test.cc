@@ -72,9 +72,10 @@ class ParsingFailureTest : public ApiTest {
   void FailEachAllocationOfLoading(const std::filesystem::path& folder, int32_t usual,
                                    bool has_text = false) {
     const auto options = OptionsToLoad({{"context", 64}});
+    const std::string name = folder.string();
     FailEachAllocation(usual, [&] {
       Owned<glyd_model> model;
-      const int32_t code = CodeOf(glyd_model_load(folder.c_str(), options, model.out()));
+      const int32_t code = CodeOf(glyd_model_load(name.c_str(), options, model.out()));
       if (code != GLYD_OK || !has_text) return code;
       const ModelText& text = static_cast<glyd_model*>(model)->model->text();
       return text.has_tokenizer() && text.has_template() ? GLYD_OK : GLYD_ERROR_NOT_FOUND;
@@ -107,7 +108,7 @@ TEST_P(ParsingFailureTest, DescribingFiles) {
     size_t count = 0;
     return CodeOf(glyd_cached_models(nullptr, 0, &count));
   });
-  const std::filesystem::path& shards = ReferenceModelNamed("qwen3_yarn").folder;
+  const std::string shards = ReferenceModelNamed("qwen3_yarn").folder.string();
   FailEachAllocation(GLYD_OK, [&] {
     Owned<glyd_facts> facts;
     return CodeOf(glyd_model_files(shards.c_str(), facts.out()));

@@ -1,6 +1,6 @@
 // Pages that calls of one "cache_scope" share.
+#include <atomic>
 #include <future>
-#include <latch>
 #include <random>
 
 #include "tests/core/api/harness.h"
@@ -128,7 +128,7 @@ TEST_P(ScopesTest, RewritingASequenceLeavesItsPagesAsOthersFindThem) {
 
 TEST_P(ScopesTest, NothingIsOfferedThatRestsOnPagesFromElsewhere) {
   const ScratchFolder scratch;
-  const std::string path = scratch.path() / "saved";
+  const std::string path = (scratch.path() / "saved").string();
   const auto outsider = NewSequence(model_, {prompt_.begin(), prompt_.begin() + 70});
   Must(glyd_sequence_compute(outsider, Options(In("other"))));
   Must(glyd_sequence_save(outsider, path.c_str(), nullptr));
@@ -173,16 +173,16 @@ TEST_P(ScopesTest, SeveralThreadsForkOneSequenceAtOnce) {
   spy_.Hold("SetSampling");
   const auto other = Start(NewSequence(model_, {1}), Options(Drawing(1)));
   spy_.WaitUntilHeld();
-  std::latch started(4);
+  std::atomic<int> started = 0;  // std::latch loses wake-ups on Windows
   std::vector<std::future<int64_t>> threads(4);
   for (auto& thread : threads) {
     thread = std::async(std::launch::async, [&] {
-      started.count_down();
+      ++started;
       for (int i = 0; i < 20; ++i) Fork(base);
       return Reused(Fork(base), {});
     });
   }
-  started.wait();
+  while (started < 4) std::this_thread::yield();
   spy_.Release();
   for (auto& thread : threads) EXPECT_EQ(thread.get(), 199);
 

@@ -56,7 +56,7 @@ TEST_P(SeatingTest, AShortChatPassesALongPromptThatWaitsForMemory) {
   const auto long_prompt = StartNamed(model, 'L', RandomTokens(400, 2), 2);
   const auto short_chat = StartNamed(model, 's', {1, 2, 3}, 2);
   spy_.Release();
-  EXPECT_THAT(FinalOrder(model), testing::MatchesRegex("o*so*so{30,}LL"));
+  EXPECT_THAT(FinalOrder(model), Spells("o*so*so{30,}LL"));
 }
 
 TEST_P(SeatingTest, ALongPromptThatIsTheOldestTakesTheRoomOfThoseThatPassedIt) {
@@ -68,7 +68,7 @@ TEST_P(SeatingTest, ALongPromptThatIsTheOldestTakesTheRoomOfThoseThatPassedIt) {
   const auto long_prompt = StartNamed(model, 'L', RandomTokens(500, 2), 2);
   const auto passing = StartNamed(model, 'p', {1, 2, 3}, 50);
   spy_.Release();
-  EXPECT_THAT(FinalOrder(model), testing::MatchesRegex("o+p[op]*LLp{40,}"));
+  EXPECT_THAT(FinalOrder(model), Spells("o+p[op]*LLp{40,}"));
   EXPECT_EQ(Listen(passing), Generate(NewSequence(model, {1, 2, 3}), Drawing(50)));
 }
 
@@ -101,7 +101,7 @@ TEST_P(SeatingTest, AStreamWhoseReaderFallsBehindGivesUpItsMemory) {
   spy_.WaitUntilHeld();
   const auto eager = StartNamed(model, 'e', RandomTokens(140, 2), 3);
   spy_.Release();
-  EXPECT_THAT(FinalOrder(model), testing::MatchesRegex("w{64,66}eeew+"));
+  EXPECT_THAT(FinalOrder(model), Spells("w{64,66}eeew+"));
   EXPECT_EQ(Listen(slow), expected);
 }
 

@@ -18,21 +18,21 @@ const Settings kPenalties = {
 class SequenceTest : public ApiTest {
  protected:
   std::string Save(glyd_sequence* sequence, const Settings& settings = {}) {
-    Must(glyd_sequence_save(sequence, path_.c_str(), Options(settings)));
+    Must(glyd_sequence_save(sequence, path_.string().c_str(), Options(settings)));
     return ReadWholeFile(path_);
   }
   glyd_error* Restore(glyd_model* model, const std::string& bytes) {
     scratch_.Write(path_.filename(), bytes);
-    return glyd_sequence_restore(model, path_.c_str(), nullptr, restored_.out());
+    return glyd_sequence_restore(model, path_.string().c_str(), nullptr, restored_.out());
   }
 
   std::string SaveChat(glyd_sequence* sequence, const std::string& request) {
-    Must(glyd_chat_save(sequence, request.c_str(), path_.c_str(), nullptr));
+    Must(glyd_chat_save(sequence, request.c_str(), path_.string().c_str(), nullptr));
     return ReadWholeFile(path_);
   }
   glyd_error* RestoreChat(glyd_model* model, const std::string& bytes) {
     scratch_.Write(path_.filename(), bytes);
-    return glyd_chat_restore(model, path_.c_str(), nullptr, restored_.out(), facts_.out());
+    return glyd_chat_restore(model, path_.string().c_str(), nullptr, restored_.out(), facts_.out());
   }
   std::string RestoredRequest() {
     const char* request = nullptr;
@@ -267,9 +267,10 @@ TEST_P(SequenceTest, ADamagedFileIsRefused) {
     flipped[i] ^= 0x10;
     const bool in_version = i >= 8 && i < 12;
     EXPECT_TRUE(FailsWith(Restore(model, flipped),
-                          in_version ? GLYD_ERROR_UNSUPPORTED : GLYD_ERROR_DAMAGED, path_))
+                          in_version ? GLYD_ERROR_UNSUPPORTED : GLYD_ERROR_DAMAGED, path_.string()))
         << i;
-    EXPECT_TRUE(FailsWith(Restore(model, file.substr(0, i)), GLYD_ERROR_DAMAGED, path_)) << i;
+    EXPECT_TRUE(FailsWith(Restore(model, file.substr(0, i)), GLYD_ERROR_DAMAGED, path_.string()))
+        << i;
   }
   EXPECT_TRUE(FailsWith(Restore(model, file + "x"), GLYD_ERROR_DAMAGED));
   EXPECT_TRUE(FailsWith(Restore(model, Rewritten(file, 3, 56, 259)), GLYD_ERROR_DAMAGED, "259"));
@@ -360,7 +361,7 @@ TEST_P(SequenceTest, OnlyAWholeChatIsSavedOrRestored) {
   const std::string file = SaveChat(sequence, kSavedRequest);
   for (const char* request :
        {"", "{", "[]", "{}", R"({"messages": 1})", "{\"messages\": [\"\xff\"]}"}) {
-    EXPECT_TRUE(FailsWith(glyd_chat_save(sequence, request, path_.c_str(), nullptr),
+    EXPECT_TRUE(FailsWith(glyd_chat_save(sequence, request, path_.string().c_str(), nullptr),
                           GLYD_ERROR_ARGUMENT, "the request"))
         << request;
   }
@@ -370,8 +371,10 @@ TEST_P(SequenceTest, OnlyAWholeChatIsSavedOrRestored) {
   for (size_t i = 12; i < file.size() - 8; ++i) {
     std::string flipped = file;
     flipped[i] ^= '\x80';
-    EXPECT_TRUE(FailsWith(RestoreChat(model, flipped), GLYD_ERROR_DAMAGED, path_)) << i;
-    EXPECT_TRUE(FailsWith(RestoreChat(model, file.substr(0, i)), GLYD_ERROR_DAMAGED, path_)) << i;
+    EXPECT_TRUE(FailsWith(RestoreChat(model, flipped), GLYD_ERROR_DAMAGED, path_.string())) << i;
+    EXPECT_TRUE(
+        FailsWith(RestoreChat(model, file.substr(0, i)), GLYD_ERROR_DAMAGED, path_.string()))
+        << i;
   }
 }
 
@@ -383,12 +386,13 @@ TEST_P(SequenceTest, ASaveThatFailsLeavesTheOldFileAndNoOther) {
   spy_.SetFault([reads = 0](const std::string& call) mutable {
     return call == "ReadPage" && ++reads == 2 ? errors::OutOfMemory("full") : absl::OkStatus();
   });
-  EXPECT_TRUE(FailsWith(glyd_sequence_save(sequence, path_.c_str(), nullptr), GLYD_ERROR_MEMORY));
-  EXPECT_TRUE(FailsWith(glyd_sequence_save(sequence, scratch_.path().c_str(), nullptr),
-                        GLYD_ERROR_FILE, "not a regular file"));
   EXPECT_TRUE(
-      FailsWith(glyd_sequence_save(sequence, (scratch_.path() / "no/file").c_str(), nullptr),
-                GLYD_ERROR_NOT_FOUND, "no/file"));
+      FailsWith(glyd_sequence_save(sequence, path_.string().c_str(), nullptr), GLYD_ERROR_MEMORY));
+  EXPECT_TRUE(FailsWith(glyd_sequence_save(sequence, scratch_.path().string().c_str(), nullptr),
+                        GLYD_ERROR_FILE, "not a regular file"));
+  EXPECT_TRUE(FailsWith(
+      glyd_sequence_save(sequence, (scratch_.path() / "no/file").string().c_str(), nullptr),
+      GLYD_ERROR_NOT_FOUND, "no/file"));
   EXPECT_EQ(ReadWholeFile(path_), old);
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(scratch_.path()), {}), 1);
 }

@@ -25,7 +25,8 @@ inline Contents ContentsOf(const std::filesystem::path& folder) {
   Contents contents;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     if (entry.is_directory()) continue;
-    contents[entry.path().lexically_relative(folder)] = ReadWholeFile(entry.path());
+    contents[entry.path().lexically_relative(folder).generic_string()] =
+        ReadWholeFile(entry.path());
   }
   return contents;
 }

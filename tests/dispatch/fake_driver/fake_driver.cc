@@ -246,15 +246,14 @@ const std::vector<Launch>& Launches() { return launches; }
 // The two functions that Glyd looks up by name.
 extern "C" {
 
-[[gnu::visibility("default")]] CUresult cuDriverGetVersion(int* driverVersion) {
+GLYD_API CUresult cuDriverGetVersion(int* driverVersion) {
   *driverVersion = glyd::installed.version;
   return glyd::installed.stub ? CUDA_ERROR_STUB_LIBRARY : CUDA_SUCCESS;
 }
 
 // As a driver that is a little older than the toolkit.
-[[gnu::visibility("default")]] CUresult cuGetProcAddress(const char* symbol, void** pfn,
-                                                         int cudaVersion, cuuint64_t,
-                                                         CUdriverProcAddressQueryResult*) {
+GLYD_API CUresult cuGetProcAddress(const char* symbol, void** pfn, int cudaVersion, cuuint64_t,
+                                   CUdriverProcAddressQueryResult*) {
   if (cudaVersion >= CUDA_VERSION) return CUDA_ERROR_INVALID_VALUE;
   *pfn = symbol == glyd::installed.missing_function ? nullptr : glyd::Function(symbol);
   return CUDA_SUCCESS;

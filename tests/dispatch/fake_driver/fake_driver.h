@@ -10,7 +10,8 @@
 #include <string>
 #include <vector>
 
-#pragma GCC visibility push(default)
+#include "glyd.h"  // for GLYD_API
+
 namespace glyd {
 
 struct Card {
@@ -42,24 +43,23 @@ struct DriverTraits {
   CUresult initialising = CUDA_SUCCESS;
   std::string missing_function;
 };
-void InstallDriver(const DriverTraits& traits);
+GLYD_API void InstallDriver(const DriverTraits& traits);
 
 // Makes it the machine's only GPU, with no primary context: as cudaDeviceReset leaves one.
-void InsertCard(const Card& card);
+GLYD_API void InsertCard(const Card& card);
 
 // The contexts that exist, the primary one included.
-int Contexts();
+GLYD_API int Contexts();
 
 // The launch after `spared` more fails, whether it is a kernel's or a graph's.
-void FailLaunch(int spared, CUresult error);
+GLYD_API void FailLaunch(int spared, CUresult error);
 
 // `watch` is given each launch's argument. Pinned host memory lies anywhere, so it may ask where a
 // word of that points: the answer is an offset into its allocation, or -1.
-void WatchArguments(std::function<void(const Launch&, const void* argument)> watch);
-int64_t OffsetInPinnedMemory(uint64_t address);
+GLYD_API void WatchArguments(std::function<void(const Launch&, const void* argument)> watch);
+GLYD_API int64_t OffsetInPinnedMemory(uint64_t address);
 
 // Those since the card was inserted, on a stream or into a graph.
-const std::vector<Launch>& Launches();
+GLYD_API const std::vector<Launch>& Launches();
 
 }  // namespace glyd
-#pragma GCC visibility pop

@@ -17,43 +17,44 @@ inline std::string EachCall(const std::string& call) {
   return "{% for c in calls %}{% set f = c.function %}" + call + "{% endfor %}";
 }
 
-inline const std::string kTaggedCalls = EachCall("<tool_call>\n{{ f | tojson }}\n</tool_call>");
+// Not inline: for Windows, clang 14 would initialise them in any order.
+const std::string kTaggedCalls = EachCall("<tool_call>\n{{ f | tojson }}\n</tool_call>");
 
 // With "open", it opens the thinking block itself.
-inline const std::string kThinkerTemplate = StandIn(
+const std::string kThinkerTemplate = StandIn(
     kTaggedCalls, "{{ '<think>\\n' if open }}{{ '<think></think>' if enable_thinking is false }}");
 
-inline const std::string kXmlTemplate =
+const std::string kXmlTemplate =
     StandIn(EachCall("<tool_call>\n<function={{ f.name }}>\n{% for k, v in f.arguments.items() %}"
                      "<parameter={{ k }}>\n{{ v if v is string else v | tojson }}\n</parameter>\n"
                      "{% endfor %}</function>\n</tool_call>"));
 
-inline const std::string kGemmaTemplate =
+const std::string kGemmaTemplate =
     StandIn(EachCall("<|tool_call>call:{{ f.name }}{{ '{' }}{% for k, v in f.arguments.items() %}"
                      "{{ k }}:{{ '<|\"|>' + v + '<|\"|>' if v is string else v }}"
                      "{{ ',' if not loop.last }}{% endfor %}}<tool_call|>"),
             "{{ '<|channel>thought\\n' if open }}");
 
-inline const std::string kListTemplate =
+const std::string kListTemplate =
     StandIn("[TOOL_CALLS]{{ calls | map(attribute='function') | list | tojson }}");
 
-inline const std::string kArgsTemplate =
+const std::string kArgsTemplate =
     StandIn(EachCall("{{ raise_exception('Bad id') if c.id | length != 9 }}"
                      "[TOOL_CALLS]{{ f.name }}[ARGS]{{ f.arguments | tojson }}"),
             "{{ '[THINK]' if open }}");
 
 // It renders no calls.
-inline const std::string kInstructingTemplate =
+const std::string kInstructingTemplate =
     "{{ 'Call with <|tool_call|>.' if tools }}"
     "{{ 'Use <think></think><response></response>.' if thinking }}" +
     StandIn("");
 
-inline const std::string kBareTemplate =
+const std::string kBareTemplate =
     StandIn("{{ raise_exception('One call a turn') if calls | length > 1 }}" +
             EachCall("{{ {'name': f.name, 'parameters': f.arguments} | tojson }}"));
 
 // It has the markers of a known form, around something else.
-inline const std::string kUnknownFormTemplate = StandIn(
+const std::string kUnknownFormTemplate = StandIn(
     EachCall("<tool_call>{{ f.name }}{% for k, v in f.arguments.items() %}<key>{{ k }}</key>{{ v }}"
              "{% endfor %}</tool_call>"));
 
