@@ -118,7 +118,7 @@ TEST(Dispatch, ChangesWithTheCapabilityUnderOneName) {
 
 TEST(Dispatch, RefusesAnOldCardUnderANewName) {
   InsertCard({kHopper.name, 75, 75, 40, 64 << 10});
-  const BlankModel model;
+  const RandomModel model;
   EXPECT_THAT(LoadCudaExecutor(model.spec(), model, {.context = 64}),
               Fails(errors::kUnavailable, "compute capability 8.0"));
   EXPECT_TRUE(Launches().empty());
