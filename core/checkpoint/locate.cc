@@ -20,7 +20,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool IsSeparator(char c) { return c == '/' || c == fs::path::preferred_separator; }
+bool IsSeparator(char c) {
+  constexpr char kSeparators[] = {'/', fs::path::preferred_separator};
+  return std::ranges::count(kSeparators, c) > 0;
+}
 
 // The Hub's client expands a tilde, $NAME and ${NAME} that no shell has, as in a .env file.
 std::string Expand(std::string text) {

@@ -232,8 +232,15 @@ class AUsersSuite(Scratch):
         self.assertIn("| first | *out of memory* |", self.report)
 
     def test_a_context_that_memory_cuts_short(self):
-        suite = SUITE.replace("layout bf16", "layout bf16 --memory-budget 5.44MB")
-        cells = self.run_text(suite.replace("seconds", "step_context = 400\nseconds"))
+        model = ROOT / "tests/data/models/qwen3"
+        flags = ["--device", "cpu", "--layout", "bf16", "--context", "256", "--json"]
+        estimate = subprocess.check_output([BUILD / "glyd", "inspect", model, *flags])
+        budget = json.loads(estimate)["total_bytes"]
+        suite = SUITE.replace("layout bf16", f"layout bf16 --memory-budget {budget}")
+        cells = self.run_text(
+            suite.replace("seconds", "step_context = 400\nseconds"),
+            *("--model", f"tiny={model}"),
+        )
         self.assertEqual(statuses(cells, contender="first", case="weights"), {"ok"})
         self.assertEqual(
             statuses(cells, contender="first", case="step"), {"out_of_memory"}
