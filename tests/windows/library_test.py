@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 import subprocess
 import tempfile
 import unittest
@@ -112,7 +113,12 @@ class GpuTest(unittest.TestCase):
             run("objcopy", *section, LINUX / "libglyd.so", file.name)
             code = Path(file.name).read_bytes()
         self.assertGreater(len(code), 1 << 20)
-        self.assertTrue(code in (PACKAGE / "bin/glyd.dll").read_bytes())
+        library = (PACKAGE / "bin/glyd.dll").read_bytes()
+        # The two compilers put the fatbins in different orders.
+        while code:
+            size = sum(struct.unpack_from("<6xHQ", code))
+            self.assertTrue(size > 0 and code[:size] in library)
+            code = code[size:]
 
     def test_launches_have_the_same_argument_bytes_as_on_linux(self):
         linux = run(LINUX / "tests/launch_trace")

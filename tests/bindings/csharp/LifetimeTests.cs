@@ -165,13 +165,13 @@ internal static class LifetimeTests
         }
     }
 
-    // Long replies take every place in the batch, so another makes no token until half a million have been made.
+    // Prompts are read in order, so another reply makes no token until a million have been read.
     private sealed class CrowdedModel : IDisposable
     {
         private readonly Reply[] _crowd;
 
         public CrowdedModel() =>
-            _crowd = [.. Enumerable.Range(0, 128).Select(_ => Model.CreateSequence().Complete("a", Greedy(4000)))];
+            _crowd = [.. Enumerable.Range(0, 256).Select(_ => Model.CreateSequence().Complete(new string('a', 4000), Greedy(1)))];
 
         public Model Model { get; } = Load();
 
