@@ -82,6 +82,7 @@ class AtomicFolder {
   const std::filesystem::path draft_;
   const std::filesystem::path replaced_;
   Descriptor lock_;
+  bool stranded_ = false;  // The folder that was moved aside could not be moved back, so it stays.
 };
 
 // ListFolder cannot tell a folder that it may not read from an empty one.

@@ -116,7 +116,7 @@ absl::Status OutputFile::Flush() const {
 AtomicFolder::~AtomicFolder() {
   if (!lock_.is_open()) return;
   RemoveTree(draft_);
-  RemoveTree(replaced_);
+  if (!stranded_) RemoveTree(replaced_);
   rmdir(workplace_.c_str());
 }
 
@@ -162,7 +162,7 @@ absl::Status AtomicFolder::Commit(bool replace, const Access& access) {
     if (replace && rename(path_.c_str(), replaced_.c_str()) != 0) return Refused(path_, errno);
     if (rename(draft, path_.c_str()) != 0) {
       const int error = errno;
-      if (replace) rename(replaced_.c_str(), path_.c_str());
+      stranded_ = replace && rename(replaced_.c_str(), path_.c_str()) != 0;
       return Refused(path_, error);
     }
   }

@@ -19,9 +19,18 @@ absl::Status MakeFolders(const fs::path& folder) {
   return IsFolder(folder) ? absl::OkStatus() : Refused(folder, error);
 }
 
-// Returns 0 or an error.
+// Returns 0 or an error. A folder cannot move while a file in it is open, and virus scanners and
+// indexers open new files for a moment.
 DWORD Move(const std::wstring& from, const std::wstring& to) {
-  return MoveFileExW(from.c_str(), to.c_str(), MOVEFILE_WRITE_THROUGH) ? 0 : GetLastError();
+  constexpr int kAttempts = 50;
+  constexpr DWORD kPauseMilliseconds = 100;
+  for (int attempt = 1;; ++attempt) {
+    if (MoveFileExW(from.c_str(), to.c_str(), MOVEFILE_WRITE_THROUGH)) return ERROR_SUCCESS;
+    const DWORD error = GetLastError();
+    const bool in_use = error == ERROR_ACCESS_DENIED || error == ERROR_SHARING_VIOLATION;
+    if (!in_use || attempt == kAttempts) return error;
+    Sleep(kPauseMilliseconds);
+  }
 }
 
 }  // namespace
@@ -48,7 +57,7 @@ absl::Status OutputFile::Flush() const {
 AtomicFolder::~AtomicFolder() {
   if (!lock_.is_open()) return;
   RemoveTree(draft_);
-  RemoveTree(replaced_);
+  if (!stranded_) RemoveTree(replaced_);
   lock_ = Descriptor();
   RemoveIfEmpty(workplace_);
 }
@@ -91,7 +100,7 @@ absl::Status AtomicFolder::Commit(bool replace, const Access& access) {
   }
   const DWORD error = Move(draft, place);
   if (error == ERROR_SUCCESS) return absl::OkStatus();
-  if (replace) Move(aside, place);
+  stranded_ = replace && Move(aside, place) != ERROR_SUCCESS;
   return Refused(path_, error);
 }
 

@@ -166,9 +166,9 @@ absl::Status Destination::ProveEarlierResult() {
 }
 
 // Nobody else can enter the workplace, so permissions may be set after a file is made.
-absl::StatusOr<OutputFile> Destination::Create(const std::string& name,
-                                               const FileNames& made_of) const {
-  GLYD_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(folder_.draft() / name));
+absl::Status Destination::Write(const std::string& name, const FileNames& made_of,
+                                absl::FunctionRef<absl::Status(const OutputFile&)> fill) const {
+  GLYD_ASSIGN_OR_RETURN(const OutputFile file, OutputFile::Create(folder_.draft() / name));
   Access access = Access::Of(path_ / name);
   for (const std::string& part : made_of) {
     GLYD_ASSIGN_OR_RETURN(const Access readers, ReadersOf(source_, part));
@@ -179,17 +179,18 @@ absl::StatusOr<OutputFile> Destination::Create(const std::string& name,
     const std::string inner = name.substr(0, slash);
     Access::Of(source_ / inner).And(Access::Of(path_ / inner)).Restrict(folder_.draft() / inner);
   }
-  return file;
+  GLYD_RETURN_IF_ERROR(fill(file));
+  return file.Flush();
 }
 
 absl::Status Destination::Copy(const std::string& name, Job& job,
                                absl::FunctionRef<absl::Status(const Visit&)> read) const {
-  GLYD_ASSIGN_OR_RETURN(const OutputFile file, Create(name, {name}));
-  GLYD_RETURN_IF_ERROR(read([&](int64_t done, absl::Span<const uint8_t> piece) {
-    GLYD_RETURN_IF_ERROR(file.Write(done, std::ssize(piece), piece.data()));
-    return job.Advance(std::ssize(piece));
-  }));
-  return file.Flush();
+  return Write(name, {name}, [&](const OutputFile& file) {
+    return read([&](int64_t done, absl::Span<const uint8_t> piece) {
+      GLYD_RETURN_IF_ERROR(file.Write(done, std::ssize(piece), piece.data()));
+      return job.Advance(std::ssize(piece));
+    });
+  });
 }
 
 absl::Status Destination::Commit() {

@@ -43,7 +43,9 @@ class Destination {
                                                            bool overwrite, EarlierResult earlier);
 
   // A new file, which admits nobody who cannot read all the files of the source that it is made of.
-  absl::StatusOr<OutputFile> Create(const std::string& name, const FileNames& made_of) const;
+  // It is open only during `fill`, because Windows does not move a folder that has an open file.
+  absl::Status Write(const std::string& name, const FileNames& made_of,
+                     absl::FunctionRef<absl::Status(const OutputFile&)> fill) const;
 
   // A copy of a file of the source, from the pieces that `read` shows, which count as progress.
   absl::Status Copy(const std::string& name, Job& job,

@@ -58,8 +58,7 @@ absl::Status WriteContainer(Plan& plan, int container, PartWriter& writer, const
   const uint64_t length = room - kLengthBytes;
   std::memcpy(header.data(), &length, kLengthBytes);
   plan.manifest.containers[container] = {end, Checksum(header.data(), header.size())};
-  GLYD_RETURN_IF_ERROR(out.Write(0, room, header.data()));
-  return out.Flush();
+  return out.Write(0, room, header.data());
 }
 
 absl::StatusOr<bool> IsContainer(const fs::path& path) {
@@ -118,9 +117,9 @@ absl::StatusOr<PackFacts> Pack(const fs::path& source, const fs::path& folder,
   const std::vector<FileNames> sources = SourcesOfContainers(manifest);
   for (int container = 0; container < std::ssize(manifest.containers); ++container) {
     GLYD_RETURN_IF_ERROR(CheckReadable(source, HeaderRoom(manifest, container)));
-    GLYD_ASSIGN_OR_RETURN(const OutputFile out,
-                          destination->Create(ContainerName(container), sources[container]));
-    GLYD_RETURN_IF_ERROR(WriteContainer(plan, container, writer, out));
+    GLYD_RETURN_IF_ERROR(destination->Write(
+        ContainerName(container), sources[container],
+        [&](const OutputFile& out) { return WriteContainer(plan, container, writer, out); }));
   }
   for (CopiedFile& copy : manifest.copies) {
     GLYD_RETURN_IF_ERROR(destination->Copy(copy.name, job, [&](const Visit& write) -> absl::Status {
@@ -134,9 +133,9 @@ absl::StatusOr<PackFacts> Pack(const fs::path& source, const fs::path& folder,
   GLYD_RETURN_IF_ERROR(CheckReadable(source, std::ssize(text)));
   FileNames described;
   for (const PackedFile& file : manifest.files) described.insert(file.name);
-  GLYD_ASSIGN_OR_RETURN(const OutputFile out, destination->Create(kManifestName, described));
-  GLYD_RETURN_IF_ERROR(out.Write(0, std::ssize(text), text.data()));
-  GLYD_RETURN_IF_ERROR(out.Flush());
+  GLYD_RETURN_IF_ERROR(destination->Write(kManifestName, described, [&](const OutputFile& out) {
+    return out.Write(0, std::ssize(text), text.data());
+  }));
   PackFacts facts = FactsOf(manifest);
   facts.entropy = writer.entropy();
   GLYD_RETURN_IF_ERROR(plan.watch.Check());

@@ -35,7 +35,7 @@ absl::Status WriteRestored(const Shard& file, const OutputFile& out, Job& job) {
     GLYD_RETURN_IF_ERROR(ReadRound(file, round, job, write));
     GLYD_RETURN_IF_ERROR(job.Advance(std::min(kRoundBytes, file.size() - round)));
   }
-  return out.Flush();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> MatchesRestored(const fs::path& path, const Shard& file, Job& job) {
@@ -96,9 +96,9 @@ absl::StatusOr<PackFacts> Unpack(const fs::path& source, const fs::path& folder,
                                           EarlierUnpacking(*packed, folder, job)));
   GLYD_RETURN_IF_ERROR(job.Advance(0));
   for (const PackedFile& file : manifest.files) {
-    GLYD_ASSIGN_OR_RETURN(const OutputFile out,
-                          destination->Create(file.name, ContainersOf(manifest, file)));
-    GLYD_RETURN_IF_ERROR(WriteRestored(*packed->Restore(file), out, job));
+    GLYD_RETURN_IF_ERROR(destination->Write(
+        file.name, ContainersOf(manifest, file),
+        [&](const OutputFile& out) { return WriteRestored(*packed->Restore(file), out, job); }));
   }
   // The config comes last, so that what a killed process leaves does not load.
   for (const bool config : {false, true}) {

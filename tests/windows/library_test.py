@@ -56,7 +56,7 @@ class PackageTest(unittest.TestCase):
         )
         for program in programs:
             needed = re.findall(
-                r"DLL Name: (\w+)\.dll", run("llvm-objdump", "-p", program)
+                r"DLL Name: (\S+)\.dll", run("llvm-objdump", "-p", program)
             )
             self.assertIn("KERNEL32", needed)
             self.assertEqual(

@@ -1,10 +1,12 @@
 // What packing and unpacking take from a folder, what they may replace, and what a failure leaves.
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstring>
 
 #include "tests/core/packing/packed_model.h"
 
@@ -311,6 +313,24 @@ TEST_P(InterruptedPacking, AFullDiskLeavesNothingAndKeepsAnEarlierResult) {
   const Contents earlier = ContentsOf(place_.path());
   EXPECT_THAT(WriteToAFullDisk(20000), Fails(errors::kFileRefused, "File too large"));
   EXPECT_TRUE(ContentsOf(place_.path()) == earlier);
+}
+
+// Windows refuses to move a folder that has an open file, which Wine does not imitate.
+TEST_P(InterruptedPacking, ClosesEveryFileBeforeTheFolderMoves) {
+  const Descriptor watcher(inotify_init1(IN_NONBLOCK));
+  const fs::path draft = folder_.string() + ".glyd-partial/new";
+  const auto watch = [&](int64_t, int64_t) {
+    EXPECT_GE(inotify_add_watch(watcher.get(), draft.c_str(), IN_CLOSE_WRITE | IN_MOVE_SELF), 0);
+    return absl::OkStatus();
+  };
+  ASSERT_OK(Write({.progress = watch}));
+  std::vector<char> events(1 << 16);
+  const ssize_t size = read(watcher.get(), events.data(), events.size());
+  inotify_event event{};
+  for (ssize_t at = 0; at < size; at += static_cast<ssize_t>(sizeof event + event.len)) {
+    std::memcpy(&event, &events[at], sizeof event);
+  }
+  EXPECT_EQ(event.mask, IN_MOVE_SELF);
 }
 
 }  // namespace
