@@ -349,6 +349,13 @@ absl::Status CheckReplaceable(const std::filesystem::path& path) {
                              ": not a saved chat of this Glyd, so it is not replaced");
 }
 
+absl::StatusOr<InputFile> OpenToRestore(const Model& model, const std::filesystem::path& path,
+                                        const CallOptions& options) {
+  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
+  GLYD_RETURN_IF_ERROR(model.CheckUsable());
+  return InputFile::Open(path);
+}
+
 }  // namespace
 
 absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
@@ -359,9 +366,7 @@ absl::Status SaveSequence(Sequence& sequence, const std::filesystem::path& path,
 absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(const std::shared_ptr<Model>& model,
                                                           const std::filesystem::path& path,
                                                           const CallOptions& options) {
-  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-  GLYD_RETURN_IF_ERROR(model->CheckUsable());
-  GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  GLYD_ASSIGN_OR_RETURN(const InputFile file, OpenToRestore(*model, path, options));
   Reader reader(file);
   GLYD_ASSIGN_OR_RETURN(const Front front, ReadFront(file, reader));
   return ReadSequence(model, front, options, reader);
@@ -380,9 +385,7 @@ absl::Status SaveChat(Sequence& sequence, std::string_view request,
 absl::StatusOr<SavedChat> RestoreChat(const std::shared_ptr<Model>& model,
                                       const std::filesystem::path& path,
                                       const CallOptions& options) {
-  GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-  GLYD_RETURN_IF_ERROR(model->CheckUsable());
-  GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  GLYD_ASSIGN_OR_RETURN(const InputFile file, OpenToRestore(*model, path, options));
   Reader reader(file);
   GLYD_ASSIGN_OR_RETURN(const Header start, ReadStart(file));
   if (start.magic != kMagic) return reader.Named(errors::Damaged("not a saved chat"));
