@@ -20,15 +20,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool IsSeparator(char c) {
-  constexpr char kSeparators[] = {'/', fs::path::preferred_separator};
-  return std::ranges::count(kSeparators, c) > 0;
-}
-
 // The Hub's client expands a tilde, $NAME and ${NAME} that no shell has, as in a .env file.
 std::string Expand(std::string text) {
-  if (text == "~" || (text.starts_with('~') && IsSeparator(text[1])))
-    text.replace(0, 1, HomeFolder());
+  if (text == "~" || IsUnderTilde(text)) text.replace(0, 1, HomeFolder());
   for (size_t at = text.find('$'); at != text.npos; at = text.find('$', at)) {
     const bool braces = text[at + 1] == '{';
     const size_t start = at + 1 + braces;

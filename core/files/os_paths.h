@@ -44,6 +44,12 @@ std::optional<std::string> EnvironmentVariable(const std::string& name);
 // What Python, and so the Hub's client, puts for a tilde.
 std::string HomeFolder();
 
+// Whether it starts with a tilde and one of this system's slashes.
+inline bool IsUnderTilde(std::string_view path) {
+  constexpr char kNative[] = {'~', std::filesystem::path::preferred_separator, '\0'};
+  return path.starts_with("~/") || path.starts_with(kNative);
+}
+
 // On Windows, replaces each %NAME%.
 std::string ExpandSystemVariables(const std::string& text);
 

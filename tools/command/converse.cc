@@ -59,9 +59,9 @@ std::string FileNamed(std::string word, const std::string& command) {
   if (word.empty()) {
     throw Failure(GLYD_ERROR_ARGUMENT, absl::StrCat("name a file, as in ", command, " a.glydchat"));
   }
-  const std::string native = {'~', std::filesystem::path::preferred_separator};
-  const bool is_at_home = word.starts_with("~/") || word.starts_with(native);
-  if (const std::string home = HomeFolder(); is_at_home && !home.empty()) word.replace(0, 1, home);
+  if (const std::string home = HomeFolder(); IsUnderTilde(word) && !home.empty()) {
+    word.replace(0, 1, home);
+  }
   return word == "-" ? "./-" : word;
 }
 
