@@ -115,6 +115,15 @@ TEST_F(Turns, ALongLineIsWholeWhenTypedPastedOrRecalled) {
   EXPECT_THAT(MessagesAfter({line + "\r", "\033[200~" + line + "\033[201~\r", "\033[A\r",
                              line + "\033[A\033[B\r"}),
               ElementsAre(line, line, line, line));
+  EXPECT_THAT(MessagesAfter({line + "\r", "short\r", "\0220é\r", line + "!\022sho\a\r"}),
+              ElementsAre(line, "short", line, line + "!"));
+}
+
+TEST_F(Turns, CtrlRFindsPlainTextInEarlierLines) {
+  EXPECT_THAT(
+      MessagesAfter({"a.c\r", "abc\r", "模 one\r", "模 two\r", "\022a.\r", "\022模\022\r",
+                     "\022twx\177\033[D!\r", "\022abc\033[A\r", "kept\022z\r"}),
+      ElementsAre("a.c", "abc", "模 one", "模 two", "a.c", "模 one", "模 tw!o", "a.c", "kept"));
 }
 
 TEST_F(Turns, APasteIsOneMessageAndNoKeys) {

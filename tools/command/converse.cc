@@ -85,6 +85,7 @@ Outcome ObeyCommand(const std::string& turn, Conversation& conversation) {
     return Outcome::kExit;
   } else if (command == "/clear") {
     conversation.Clear();
+    Note("Forgot the conversation");
   } else if (command == "/help" || command == "/?") {
     Note(absl::StrFormat(kHelp, LineEditor::kLeaveKey, LineEditor::kSearchKey));
   } else if (IsTerminal(stdin) &&

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <clocale>
 #include <cstdio>
+#include <cwchar>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -24,13 +26,25 @@ constexpr int kPollMilliseconds = 100;
 // A byte that is not UTF-8 is edited as this plus its value, which is no character.
 constexpr wchar_t kStrayBytes = 0xdc00;
 
+constexpr wchar_t Control(char letter) { return letter ^ 0x40; }
+
 // Keys that people expect, beyond libedit's own.
-constexpr std::pair<const char*, const char*> kBindings[] = {
-    {"\\e[A", "glyd-older"},      {"\\eOA", "glyd-older"},           {"^P", "glyd-older"},
-    {"\\e[B", "glyd-newer"},      {"\\eOB", "glyd-newer"},           {"^N", "glyd-newer"},
-    {"^I", "ed-insert"},          {"^R", "em-inc-search-prev"},      {"^W", "ed-delete-prev-word"},
-    {"\\e[1~", "ed-move-to-beg"}, {"\\e[3~", "ed-delete-next-char"}, {"\\e[4~", "ed-move-to-end"},
-    {"\\e[1;5C", "em-next-word"}, {"\\e[1;5D", "ed-prev-word"}};
+constexpr std::pair<const char*, const char*> kBindings[] = {{"\\e[A", "glyd-older"},
+                                                             {"\\eOA", "glyd-older"},
+                                                             {"^P", "glyd-older"},
+                                                             {"\\e[B", "glyd-newer"},
+                                                             {"\\eOB", "glyd-newer"},
+                                                             {"^N", "glyd-newer"},
+                                                             {"^I", "ed-insert"},
+                                                             {"^R", "glyd-search"},
+                                                             {"^W", "ed-delete-prev-word"},
+                                                             {"\\e[1~", "ed-move-to-beg"},
+                                                             {"\\e[3~", "ed-delete-next-char"},
+                                                             {"\\e[4~", "ed-move-to-end"},
+                                                             {"\\e[1;5C", "em-next-word"},
+                                                             {"\\e[1;5D", "ed-prev-word"},
+                                                             {"\\ep", "glyd-older"},
+                                                             {"\\en", "glyd-newer"}};
 
 std::string ToUtf8(std::wstring_view line) {
   std::string text;
@@ -69,7 +83,7 @@ class LineEditor::Session {
     el_set(editor, EL_CLIENTDATA, this);
     el_set(editor, EL_EDITOR, "emacs");
     el_set(
-        editor, EL_PROMPT, +[](EditLine* asking) { return Of(asking).prompt_; });
+        editor, EL_PROMPT, +[](EditLine* asking) { return Of(asking).Prompt(); });
     el_wset(
         editor, EL_GETCFN,
         +[](EditLine* asking, wchar_t* key) { return Of(asking).ReadKey(*key); });
@@ -82,6 +96,9 @@ class LineEditor::Session {
     el_wset(
         editor, EL_ADDFN, L"glyd-newer", L"Show the line after",
         +[](EditLine* asking, wint_t) { return Of(asking).Recall(-1); });
+    el_wset(
+        editor, EL_ADDFN, L"glyd-search", L"Search the earlier lines",
+        +[](EditLine* asking, wint_t) { return Of(asking).TakeSearchKey(); });
     for (const auto& [key, action] : kBindings) el_set(editor, EL_BIND, key, action, nullptr);
     el_source(editor, nullptr);
     el_set(editor, EL_BIND, "\\e[200~", "glyd-paste", nullptr);
@@ -94,6 +111,7 @@ class LineEditor::Session {
     const CtrlC ctrl_c;
     prompt_ = prompt;
     lines_back_ = 0;
+    search_.reset();
     el_resize(editor_.get());
     mode_.TakeResumed();
     int count = 0;
@@ -113,11 +131,18 @@ class LineEditor::Session {
   }
 
  private:
+  struct Search {
+    std::wstring text;
+    std::string prompt = "search: ";
+  };
+
   static Session& Of(EditLine* editor) {
     Session* session = nullptr;
     el_get(editor, EL_CLIENTDATA, &session);
     return *session;
   }
+
+  const char* Prompt() const { return search_ ? search_->prompt.c_str() : prompt_; }
 
   // One at a time, so that what follows the conversation is left for the shell.
   bool ReadByte() {
@@ -166,6 +191,43 @@ class LineEditor::Session {
     return CC_REFRESH;
   }
 
+  // Shows the latest line that holds the search's text, and is at least `first` lines back.
+  void Find(int first) {
+    HistEventW event;
+    int back = 1, status = history_w(history_.get(), &event, H_FIRST);
+    while (status >= 0 && (back < first || !std::wcsstr(event.str, search_->text.c_str()))) {
+      status = history_w(history_.get(), &event, H_NEXT);
+      ++back;
+    }
+    if (status >= 0) Recall(back - lines_back_);
+    search_->prompt = (status >= 0 ? "search '" : "not found '") + ToUtf8(search_->text) + "': ";
+  }
+
+  // libedit's own search loses a long line that is being written, and takes an arrow key for text.
+  // To have the line drawn after each key, this takes one key and then types Ctrl-R again.
+  unsigned char TakeSearchKey() {
+    wchar_t key = 0;
+    if (!search_) {
+      search_.emplace();
+    } else if (ReadKey(key) < 0) {
+      return CC_EOF;
+    } else if (key == Control('R')) {
+      Find(lines_back_ + 1);
+    } else if (key == Control('?') || key == Control('H')) {
+      if (!search_->text.empty()) search_->text.pop_back();
+      Find(1);
+    } else if (key >= ' ') {
+      search_->text += key;
+      Find(lines_back_);
+    } else {
+      search_.reset();
+      if (key == Control('G')) return Recall(-lines_back_);
+    }
+    const wchar_t next[] = {search_ ? Control('R') : key, 0};
+    if (next[0] != 0) el_wpush(editor_.get(), next);
+    return CC_REFRESH;
+  }
+
   // Terminals send a pasted line ending as CR, LF or both.
   unsigned char InsertPaste() {
     constexpr std::wstring_view kEnd = L"\033[201~";
@@ -189,6 +251,7 @@ class LineEditor::Session {
   std::string unread_;
   std::wstring draft_;
   int lines_back_ = 0;
+  std::optional<Search> search_;
 };
 
 LineEditor::LineEditor() : session_(std::make_unique<Session>()) {}
