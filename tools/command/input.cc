@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <codecvt>
 #include <cstdint>
 #include <cstdio>
 #include <memory>
@@ -43,27 +44,22 @@ void RequireUtf8(std::string_view text, const std::string& source) {
   }
 }
 
-// `text` starts with its byte-order mark.
+// `text` starts with its byte-order mark, whose place is the spare one that utf8proc_reencode
+// needs.
 std::string FromUtf16(std::string_view text, const std::string& path) {
-  const size_t high = text[0] == '\xff' ? 1 : 0;
-  const auto unit_at = [&](size_t at) {
-    if (at + 2 > text.size()) return -1;
-    return static_cast<uint8_t>(text[at + high]) << 8 | static_cast<uint8_t>(text[at + 1 - high]);
-  };
-  std::string converted;
-  for (size_t at = 2; at < text.size(); at += 2) {
-    int character = unit_at(at);
-    if ((character & ~0x3ff) == 0xd800 && (unit_at(at + 2) & ~0x3ff) == 0xdc00) {
-      at += 2;
-      character = 0x10000 + ((character & 0x3ff) << 10) + (unit_at(at) & 0x3ff);
-    }
-    if (!utf8proc_codepoint_valid(character)) {
-      RefuseFile(path, absl::StrCat("the text is not valid UTF-16 at byte ", at));
-    }
-    utf8proc_uint8_t bytes[4];
-    converted.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(character, bytes));
+  std::u32string characters(text.size() / 2, 0);
+  std::mbstate_t state = {};
+  const char* read = nullptr;
+  char32_t* written = nullptr;
+  std::codecvt_utf16<char32_t, 0x10ffff, std::consume_header>().in(
+      state, text.data(), text.data() + text.size(), read, characters.data(),
+      characters.data() + characters.size(), written);
+  if (read != text.data() + text.size()) {
+    RefuseFile(path, absl::StrCat("the text is not valid UTF-16 at byte ", read - text.data()));
   }
-  return converted;
+  const size_t size = utf8proc_reencode(reinterpret_cast<utf8proc_int32_t*>(characters.data()),
+                                        written - characters.data(), {});
+  return {reinterpret_cast<const char*>(characters.data()), size};
 }
 
 }  // namespace
