@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/files/json_field.h"
+#include "tools/client/json_parts.h"
 
 namespace glyd::cli {
 
@@ -32,22 +33,11 @@ std::string JsonFault(const std::string& text) {
 }
 
 std::vector<std::string_view> JsonParts(std::string_view json) {
-  constexpr std::string_view kSpace = " \t\r\n";
   std::vector<std::string_view> parts;
-  int depth = 0;
-  for (size_t at = 0, start = 0; at < json.size(); ++at) {
-    const char sign = json[at];
-    if (sign == '"') {
-      while (json[++at] != '"') at += json[at] == '\\';
-    } else if (sign == '{' || sign == '[') {
-      if (++depth == 1) start = at + 1;
-    } else if (sign == ',' ? depth == 1 : (sign == '}' || sign == ']') && --depth == 0) {
-      start = json.find_first_not_of(kSpace, start);
-      const size_t end = json.find_last_not_of(kSpace, at - 1) + 1;
-      if (start < end) parts.push_back(json.substr(start, end - start));
-      start = at + 1;
-    }
-  }
+  const auto add = [](const char* part, size_t size, void* list) {
+    static_cast<decltype(parts)*>(list)->emplace_back(part, size);
+  };
+  ForEachJsonPart(json.data(), json.size(), add, &parts);
   return parts;
 }
 

@@ -2,6 +2,8 @@
 
 #include <json-glib/json-glib.h>
 
+#include "tools/client/json_parts.h"
+
 static void free_message(void* data) {
   Message* message = data;
   g_free(message->json);
@@ -60,22 +62,13 @@ char* chat_request(const Chat* chat, guint count, const char* next, const char* 
   return g_strconcat("{\"messages\":[", messages, "]", variables ? variables : "", "}", NULL);
 }
 
-/* The members or the items of a valid JSON object or list, spelt as they are there: parsing them
- * would round long numbers. */
+static void add_part(const char* part, size_t size, void* parts) {
+  g_ptr_array_add(parts, g_strndup(part, size));
+}
+
 static GPtrArray* parts_of(const char* json) {
   GPtrArray* parts = g_ptr_array_new_with_free_func(g_free);
-  int depth = 0;
-  for (const char *at = json, *start = json; *at; ++at) {
-    if (*at == '"') {
-      while (*++at != '"') at += *at == '\\';
-    } else if (*at == '{' || *at == '[') {
-      if (++depth == 1) start = at + 1;
-    } else if (*at == ',' ? depth == 1 : (*at == '}' || *at == ']') && --depth == 0) {
-      g_autofree char* part = g_strstrip(g_strndup(start, (gsize)(at - start)));
-      if (*part) g_ptr_array_add(parts, g_steal_pointer(&part));
-      start = at + 1;
-    }
-  }
+  ForEachJsonPart(json, strlen(json), add_part, parts);
   return parts;
 }
 
