@@ -411,5 +411,7 @@ class StopTest(UnderWine, http_test.StopTest):
         self.terminate()
         with connection.makefile("rb") as file:
             self.assertEqual(len(file.read(1 << 18)), 1 << 18)
+        self.assertIsNone(self.server.process.poll())
         self.server.process.send_signal(signal.SIGINT)
-        self.server.process.wait(PATIENCE)
+        # The system ends it. Wine then gives 0 where Windows gives STATUS_CONTROL_C_EXIT.
+        self.assertEqual(self.server.process.wait(PATIENCE), 0)
