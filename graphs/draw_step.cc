@@ -3,34 +3,54 @@
 #include "absl/strings/str_cat.h"
 
 namespace glyd {
+namespace {
+
+struct Node {
+  std::string label;
+  BufferId output;
+};
+
+struct Describer {
+  std::string Label(const char* verb, WeightsId id) const {
+    const Weights& matrix = step.matrices[id];
+    return absl::StrCat(verb, " ", matrix.name, "\\n", matrix.shape.rows, " x ",
+                        matrix.shape.columns);
+  }
+  std::string InLayer(const char* verb) const { return absl::StrCat(verb, " layers.", layer); }
+
+  Node operator()(const Embed& embed) const { return {Label("embed", embed.table), kResidual}; }
+  Node operator()(const Product& one) const { return {Label("product", one.matrix), one.output}; }
+  Node operator()(const AddNormed&) const { return {InLayer("norm and add"), kResidual}; }
+  Node operator()(const Recur& one) const { return {InLayer("recur"), one.output}; }
+  Node operator()(const MixLayerInputs& one) const {
+    return {Label("embed", one.table), one.output};
+  }
+  Node operator()(const GateLayerInput& one) const { return {InLayer("gate"), one.output}; }
+  Node operator()(const Attend& one) const {
+    const std::string window = one.window > 0 ? absl::StrCat("\\nwindow ", one.window) : "";
+    return {InLayer("attend") + window, one.output};
+  }
+
+  const Step& step;
+  size_t layer = 0;
+};
+
+}  // namespace
 
 std::string DrawOperations(const Step& step) {
   std::string text = "digraph step {\n  node [shape=box];\n";
   int nodes = 0;
-  const auto add = [&](const std::string& label, BufferId output) {
-    absl::StrAppend(&text, "  n", nodes, " [label=\"", label, "\"];\n  n", nodes, " -> n",
-                    nodes + 1, " [label=\"", step.buffers[output].name, "\"];\n");
+  const auto add = [&](const Node& node) {
+    absl::StrAppend(&text, "  n", nodes, " [label=\"", node.label, "\"];\n  n", nodes, " -> n",
+                    nodes + 1, " [label=\"", step.buffers[node.output].name, "\"];\n");
     ++nodes;
   };
-  const auto label = [&](const char* verb, WeightsId id) {
-    const Weights& matrix = step.matrices[id];
-    return absl::StrCat(verb, " ", matrix.name, "\\n", matrix.shape.rows, " x ",
-                        matrix.shape.columns);
-  };
-
-  add(label("embed", step.embed.table), kResidual);
-  for (size_t layer = 0; layer < step.layers.size(); ++layer) {
-    for (const Operation& operation : step.layers[layer]) {
-      if (const auto* product = std::get_if<Product>(&operation)) {
-        add(label("product", product->matrix), product->output);
-        continue;
-      }
-      const auto& attend = std::get<Attend>(operation);
-      const std::string window = attend.window > 0 ? absl::StrCat("\\nwindow ", attend.window) : "";
-      add(absl::StrCat("attend layers.", layer, window), attend.output);
-    }
+  Describer describe{step};
+  add(describe(step.embed));
+  for (; describe.layer < step.layers.size(); ++describe.layer) {
+    for (const Operation& one : step.layers[describe.layer]) add(std::visit(describe, one));
   }
-  add(label("product", step.head.matrix), step.head.output);
+  add(describe(step.head));
   return absl::StrCat(text, "  n", nodes, " [label=\"sample\"];\n}\n");
 }
 

@@ -9,15 +9,13 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "graphs/model_spec.h"
+#include "graphs/cache_layout.h"
 #include "kernels/base/batch.h"
 #include "kernels/base/sampling.h"
 #include "kernels/base/status.h"
 #include "kernels/layouts/layout.h"
 
 namespace glyd {
-
-inline constexpr int kMaxChunk = 2048;
 
 enum class Matmul { kGlyd, kCublasLt };
 
@@ -30,6 +28,8 @@ struct ExecutorOptions {
   bool host_embedding = false;  // on a GPU, an untied table stays in host memory
   Matmul matmul = Matmul::kGlyd;
   bool graph = true;
+  // On the CPU, layers with a window shorter than the context keep their keys in trailing pages.
+  bool trailing_pages = false;
   int context = 0;  // the most positions that a slot holds; at least 1
   int threads = 0;  // for the CPU's work; 0 for every usable processor
   int device = 0;   // the CUDA device's index
@@ -74,13 +74,15 @@ struct MemoryNeeds {
   int64_t working_bytes = 0;  // beside the weights and the cache, with one sequence
   int64_t loading_bytes = 0;  // until the weights are there
   int64_t page_bytes = 0;
+  TrailingPages trailing;
   int64_t host_bytes = 0;  // beside a GPU: pinned, at its peak
 };
 
-// Keys and values of kPagePositions positions, for every layer.
+// What the layers remember of kPagePositions positions. Pages of both kinds share these numbers.
 using PageId = int32_t;
+inline constexpr PageId kNoPage = -1;
 
-// Consecutive tokens of one slot.
+// Consecutive tokens of one slot. For a model that is not causal, they are the whole text.
 struct PromptChunk {
   int slot;
   int position;
@@ -88,28 +90,37 @@ struct PromptChunk {
   bool sample = false;               // sample after the last token, as a step of one row does
   absl::Span<float> logits;          // if not empty, receives [tokens][vocabulary] at once
   std::function<bool()> cancelled;   // if set, asked between layers; true gives kCancelled
+  // If not empty, receives at once what the final norm gives for its last tokens: [tokens][hidden].
+  absl::Span<float> states;
 };
 
 // A slot is a sequence's seat on the device: its page table, its sampler and its last token.
 //
 // One thread at a time makes the calls, and they take effect in order, so a page or a slot may be
 // changed or freed while a step that uses it is pending. Arguments are copied, and are trusted:
-// ids, slots and positions are in range, and each position has its page. A failure of kDeviceLost
+// ids, slots and positions are in range, and each position has the pages that cache() asks for. A
+// failure of kDeviceLost
 // means that the device is lost; after any other, the executor is as usable as before.
 class Executor {
  public:
   virtual ~Executor() = default;
 
-  virtual absl::StatusOr<PageId> AllocatePage() = 0;
+  // Any thread may ask.
+  virtual const CacheLayout& cache() const = 0;
+
+  virtual absl::StatusOr<PageId> AllocatePage(PageKind kind) = 0;
   virtual void FreePage(PageId page) = 0;
   virtual absl::Status CopyPage(PageId from, PageId to) = 0;
-  // On every device, `bytes` is a page as CacheLayout(spec) arranges it. Positions that were never
-  // written hold anything.
+  // `bytes` is a page as cache() arranges it. Positions that were never written hold anything.
   virtual absl::Status ReadPage(PageId page, absl::Span<std::byte> bytes) = 0;
   virtual absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes) = 0;
 
-  // Sets the slot's page table from entry `first` on.
-  virtual absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) = 0;
+  // Sets the slot's table of that kind from entry `first` on. Entry i is for the positions from
+  // i x kPagePositions on. One that the work does not take may be stale, but one that it skips must
+  // be kNoPage. With recurrent layers, a slot that has trailing pages also takes memory for its
+  // states, which this call allocates, and frees when it is given no trailing page at entry 0.
+  virtual absl::Status SetPages(int slot, PageKind kind, int first,
+                                absl::Span<const PageId> pages) = 0;
   // Also clears the mask. Penalties see `history`, the tokens at positions 0 onwards, and every
   // token that the slot reads later, up to the row's own position. `bias` names no token twice.
   virtual absl::Status SetSampling(int slot, const Sampling& sampling,

@@ -11,14 +11,23 @@ std::vector<TensorInfo> ListTensors(const ModelSpec& spec) {
   };
   add(spec.embedding, spec.final_norm);
   if (!spec.tied_embeddings) add(spec.head);
-  for (const auto& [attention_norm, attention, mlp_norm, mlp] : spec.layers) {
-    add(attention_norm, attention.query.weight, attention.key.weight, attention.value.weight,
+  for (const LayerSpec& layer : spec.layers) {
+    const AttentionSpec& attention = layer.attention;
+    const MlpSpec& mlp = layer.mlp;
+    add(layer.attention_norm, attention.query.weight, attention.key.weight, attention.value.weight,
         attention.output.weight);
-    add(mlp_norm, mlp.gate.weight, mlp.up.weight, mlp.down.weight);
+    add(layer.mlp_norm, mlp.gate.weight, mlp.up.weight, mlp.down.weight);
     add(attention.query_norm, attention.key_norm);
     add(attention.query.bias, attention.key.bias, attention.value.bias, attention.output.bias);
     add(mlp.gate.bias, mlp.up.bias, mlp.down.bias);
+    add(attention.gate, layer.attention_output_norm, layer.mlp_output_norm, layer.output_scale);
+    if (const auto& own = layer.recurrence) {
+      add(own->input, own->strength, own->step, own->gate, own->output);
+      add(own->filters, own->log_rate, own->step_bias, own->norm);
+    }
+    if (const auto& own = layer.input) add(own->gate, own->output, own->output_norm);
   }
+  if (const auto& own = spec.layer_inputs) add(own->table, own->projection, own->norm);
   return tensors;
 }
 
@@ -26,6 +35,11 @@ int64_t CountParameters(const ModelSpec& spec) {
   int64_t parameters = 0;
   for (const TensorInfo& tensor : ListTensors(spec)) parameters += tensor.size();
   return parameters;
+}
+
+int64_t CountParametersInStep(const ModelSpec& spec) {
+  return CountParameters(spec) - (spec.tied_embeddings ? 0 : spec.embedding.size()) -
+         (spec.layer_inputs ? spec.layer_inputs->table.size() : 0);
 }
 
 }  // namespace glyd

@@ -1,6 +1,7 @@
 #include "graphs/step.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string_view>
 #include <utility>
 
@@ -17,6 +18,7 @@ class StepPlanner {
       : spec_(spec),
         step_{.cache = CacheLayout(spec),
               .norm_epsilon = spec.norm_epsilon,
+              .causal = spec.causal,
               .buffers = {{"residual", spec.hidden}, {"logits", spec.vocabulary}}} {}
 
   Step Plan() && {
@@ -24,60 +26,120 @@ class StepPlanner {
     step_.embed = {table, spec_.embedding_multiplier};
     for (const LayerSpec& layer : spec_.layers) {
       step_.layers.emplace_back();
-      AddAttention(layer.attention_norm, layer.attention);
-      AddMlp(layer.mlp_norm, layer.mlp);
+      if (spec_.layer_inputs && this->layer() == 0) AddLayerInputs(*spec_.layer_inputs);
+      layer.recurrence ? AddRecurrence(layer, *layer.recurrence) : AddAttention(layer);
+      AddMlp(layer);
+      if (layer.input) AddLayerInput(*layer.input);
+      if (layer.output_scale.present()) {
+        std::get<AddNormed>(step_.layers.back().back()).scale = Vector({layer.output_scale});
+      }
     }
     step_.head = {.input = kResidual,
-                  .norm = Vector({spec_.final_norm}),
+                  .norm = Norm(spec_.final_norm),
                   .matrix = spec_.tied_embeddings ? table : Matrix("head", {spec_.head}),
                   .multiplier = spec_.logits_multiplier,
+                  .activation = spec_.logits_cap != 0 ? Activation::kSoftCap : Activation::kNone,
+                  .cap = spec_.logits_cap,
                   .output = kLogits};
     return std::move(step_);
   }
 
  private:
-  void AddAttention(const TensorInfo& norm, const AttentionSpec& attention) {
+  void AddAttention(const LayerSpec& own) {
+    const AttentionSpec& attention = own.attention;
     const Linear &query = attention.query, &key = attention.key, &value = attention.value;
-    const BufferId qkv = Use({"qkv", query.weight.rows + key.weight.rows + value.weight.rows});
+    const BufferId qkv =
+        Use({"qkv", query.weight.rows + key.weight.rows + value.weight.rows + attention.gate.rows});
     const BufferId attended = Use({"attended", attention.output.weight.columns, true});
-    Add(Product{.input = kResidual,
-                .norm = Vector({norm}),
-                .matrix = Matrix(InLayer("qkv"), {query.weight, key.weight, value.weight}),
-                .bias = Vector({query.bias, key.bias, value.bias}),
-                .output = qkv});
+    Add(Product{
+        .input = kResidual,
+        .norm = Norm(own.attention_norm),
+        .matrix = Matrix(InLayer("qkv"), {query.weight, key.weight, value.weight, attention.gate}),
+        .bias = Vector({query.bias, key.bias, value.bias}),
+        .output = qkv});
     Add(Attend{.input = qkv,
                .heads = attention.heads,
                .kv_heads = attention.kv_heads,
                .head_size = attention.head_size,
-               .query_norm = Vector({attention.query_norm}),
-               .key_norm = Vector({attention.key_norm}),
+               .source = attention.cache_layer    ? KeySource::kOtherLayer
+                         : value.weight.present() ? KeySource::kKeysAndValues
+                                                  : KeySource::kKeysOnly,
+               .query_norm = Norm(attention.query_norm),
+               .key_norm = Norm(attention.key_norm),
+               .norms_values = attention.norms_values,
                .rope = Use(attention.rope, attention.head_size),
-               .cache_layer = layer(),
+               .cache_layer = attention.cache_layer.value_or(layer()),
                .window = attention.window,
                .multiplier = attention.multiplier,
+               .gated = attention.gate.present(),
                .output = attended});
-    AddToResidual("output", attention.output, attended);
+    AddToResidual("output", attention.output, attended, own.attention_output_norm);
   }
 
-  void AddMlp(const TensorInfo& norm, const MlpSpec& mlp) {
+  void AddRecurrence(const LayerSpec& own, const RecurrenceSpec& recurrence) {
+    const RecurrenceShape& shape = recurrence.shape;
+    const BufferId inputs = Use({"qkv", shape.inputs() + shape.values()});
+    const BufferId attended = Use({"attended", shape.values(), true});
+    Add(Product{.input = kResidual,
+                .norm = Norm(own.attention_norm),
+                .matrix = Matrix(InLayer("qkv"), {recurrence.input, recurrence.strength,
+                                                  recurrence.step, recurrence.gate}),
+                .output = inputs});
+    Add(Recur{.input = inputs,
+              .shape = shape,
+              .filters = Vector({recurrence.filters}),
+              .log_rates = Vector({recurrence.log_rate}),
+              .step_biases = Vector({recurrence.step_bias}),
+              .norm = Vector({recurrence.norm}),
+              .cache_layer = layer(),
+              .output = attended});
+    AddToResidual("output", {recurrence.output}, attended, own.attention_output_norm);
+  }
+
+  void AddMlp(const LayerSpec& own) {
+    const MlpSpec& mlp = own.mlp;
     const BufferId gated = Use({"gated", mlp.down.weight.columns, true});
     Add(Product{
         .input = kResidual,
-        .norm = Vector({norm}),
+        .norm = Norm(own.mlp_norm),
         .matrix = Matrix(InLayer("gate_up"), {mlp.gate.weight, mlp.up.weight}, kInterleaved),
         .bias = Vector({mlp.gate.bias, mlp.up.bias}, kInterleaved),
-        .activation = Activation::kSiluGate,
+        .activation = mlp.gelu ? Activation::kGeluGate : Activation::kSiluGate,
         .output = gated});
-    AddToResidual("down", mlp.down, gated);
+    AddToResidual("down", mlp.down, gated, own.mlp_output_norm);
   }
 
-  void AddToResidual(const char* name, const Linear& linear, BufferId input) {
+  void AddLayerInputs(const LayerInputsSpec& inputs) {
+    layer_inputs_ = Use({"layer inputs", inputs.projection.rows});
+    Add(Product{.input = kResidual,
+                .matrix = Matrix("layer_inputs", {inputs.projection}),
+                .multiplier = static_cast<float>(1 / std::sqrt(spec_.hidden)),
+                .output = layer_inputs_});
+    Add(MixLayerInputs{.output = layer_inputs_,
+                       .norm = Norm(inputs.norm),
+                       .table = Matrix("layer_embedding", {inputs.table})});
+  }
+
+  void AddLayerInput(const LayerInputSpec& input) {
+    const BufferId gates = Use({"input gates", input.gate.rows});
+    const BufferId gated = Use({"gated input", input.gate.rows, true});
+    Add(Product{.input = kResidual,
+                .matrix = Matrix(InLayer("input_gate"), {input.gate}),
+                .output = gates});
+    Add(GateLayerInput{gates, layer_inputs_, input.part, gated});
+    AddToResidual("input", {input.output}, gated, input.output_norm);
+  }
+
+  void AddToResidual(const char* name, const Linear& linear, BufferId input,
+                     const TensorInfo& norm) {
+    const BufferId output = norm.present() ? Use({"change", spec_.hidden}) : kResidual;
     Add(Product{.input = input,
                 .matrix = Matrix(InLayer(name), {linear.weight}),
                 .bias = Vector({linear.bias}),
                 .multiplier = spec_.residual_multiplier,
-                .adds = true,
-                .output = kResidual});
+                .adds = output == kResidual,
+                .output = output});
+    if (norm.present()) Add(AddNormed{output, Norm(norm)});
   }
 
   int layer() const { return static_cast<int>(step_.layers.size()) - 1; }
@@ -87,6 +149,7 @@ class StepPlanner {
   void Add(const Operation& operation) { step_.layers.back().push_back(operation); }
 
   WeightsId Matrix(std::string name, std::vector<TensorInfo> parts, bool interleaved = false) {
+    std::erase_if(parts, [](const TensorInfo& part) { return !part.present(); });
     MatrixShape shape{0, parts[0].columns};
     for (const TensorInfo& part : parts) shape.rows += part.rows;
     step_.matrices.push_back({std::move(name), std::move(parts), interleaved, shape});
@@ -94,11 +157,18 @@ class StepPlanner {
   }
 
   WeightsId Vector(std::vector<TensorInfo> parts, bool interleaved = false) {
-    if (!parts[0].present()) return kNone;
+    std::erase_if(parts, [](const TensorInfo& part) { return !part.present(); });
+    if (parts.empty()) return kNone;
     MatrixShape shape{0, 1};
-    for (const TensorInfo& part : parts) shape.rows += part.columns;
+    for (const TensorInfo& part : parts) shape.rows += part.rows * part.columns;
     step_.vectors.push_back({"", std::move(parts), interleaved, shape});
     return static_cast<WeightsId>(step_.vectors.size()) - 1;
+  }
+
+  WeightsId Norm(const TensorInfo& weights) {
+    const WeightsId id = Vector({weights});
+    if (id != kNone) step_.vectors[id].offset = spec_.norm_offset;
+    return id;
   }
 
   // Layers share a buffer only at the same width, since a GPU counts on zeros after a row's end.
@@ -124,6 +194,7 @@ class StepPlanner {
 
   const ModelSpec& spec_;
   Step step_;
+  BufferId layer_inputs_ = 0;
 };
 
 }  // namespace

@@ -35,6 +35,8 @@ struct Embed {
 enum class Activation {
   kNone,
   kSiluGate,  // silu(y[2i]) x y[2i + 1], so half as many outputs as the matrix has rows
+  kGeluGate,  // the same with GELU
+  kSoftCap,   // cap x tanh(y / cap)
 };
 
 // y = multiplier x (matrix . norm(input) + bias); output = activation(y), or output += y
@@ -45,22 +47,68 @@ struct Product {
   WeightsId bias = kNone;
   float multiplier = 1;
   Activation activation = Activation::kNone;
+  float cap = 0;
   bool adds = false;  // where the output is kResidual
   BufferId output;
 };
 
+// kResidual = (kResidual + norm(input)) x scale
+struct AddNormed {
+  BufferId input;
+  WeightsId norm;
+  WeightsId scale = kNone;  // one value
+};
+
+// What follows the queries in an Attend's input.
+enum class KeySource {
+  kKeysAndValues,
+  kKeysOnly,    // which give the values too
+  kOtherLayer,  // nothing: they are in the cache already
+};
+
 // Norms and rotates the queries and keys, adds the keys and values to the cache, and attends to it.
 struct Attend {
-  BufferId input;  // queries, then keys, then values
+  BufferId input;  // queries, keys, values and gates
   int heads;
   int kv_heads;
   int head_size;
+  KeySource source;
   WeightsId query_norm;
   WeightsId key_norm;
+  bool norms_values;
   int rope;         // an index into Step::ropes
   int cache_layer;  // whose part of each page it uses
   int window;
   float multiplier;
+  bool gated;  // the output is multiplied by the sigmoids of the gates
+  BufferId output;
+};
+
+// Advances a recurrent layer's state, and gives the normed and gated result of reading it.
+struct Recur {
+  BufferId input;  // RecurrenceShape::inputs(), and then the gates
+  RecurrenceShape shape;
+  WeightsId filters;
+  WeightsId log_rates;
+  WeightsId step_biases;
+  WeightsId norm;
+  int cache_layer;
+  BufferId output;
+};
+
+// In place, each part of the buffer becomes (norm(part) + sqrt(its width) x the same part of the
+// token's row of the table) / sqrt(2).
+struct MixLayerInputs {
+  BufferId output;
+  WeightsId norm;
+  WeightsId table;
+};
+
+// output = gelu(gates) x one part of `inputs`
+struct GateLayerInput {
+  BufferId gates;
+  BufferId inputs;
+  int part;
   BufferId output;
 };
 
@@ -71,11 +119,12 @@ struct RopePair {
   bool operator==(const RopePair&) const = default;
 };
 
-using Operation = std::variant<Product, Attend>;
+using Operation = std::variant<Product, AddNormed, Attend, Recur, MixLayerInputs, GateLayerInput>;
 
 struct Step {
   CacheLayout cache;
   float norm_epsilon;
+  bool causal;
   std::vector<Weights> matrices;
   std::vector<Weights> vectors;
   std::vector<Buffer> buffers;

@@ -48,10 +48,17 @@ absl::Status ReadRows(const WeightSource& source, const Weights& weights, int fi
 }
 
 absl::StatusOr<std::vector<float>> ReadVector(const WeightSource& source, const Weights& weights) {
-  std::vector<Bf16> stored(weights.shape.rows);
-  GLYD_RETURN_IF_ERROR(ReadRows(source, weights, 0, absl::MakeSpan(stored)));
-  std::vector<float> values(stored.size());
-  std::transform(stored.begin(), stored.end(), values.begin(), ToFloat);
+  std::vector<float> values(weights.shape.rows);
+  if (weights.parts[0].keeps_float32) {
+    GLYD_RETURN_IF_ERROR(source.ReadFloats(weights.parts[0], absl::MakeSpan(values)));
+  } else {
+    std::vector<Bf16> stored(values.size());
+    GLYD_RETURN_IF_ERROR(ReadRows(source, weights, 0, absl::MakeSpan(stored)));
+    std::transform(stored.begin(), stored.end(), values.begin(), ToFloat);
+  }
+  if (weights.offset != 0) {
+    for (float& value : values) value += weights.offset;
+  }
   return values;
 }
 

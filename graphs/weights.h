@@ -17,6 +17,7 @@ struct Weights {
   std::vector<TensorInfo> parts;
   bool interleaved = false;  // rows alternate between two parts, instead of following on
   MatrixShape shape;         // a vector is one column
+  float offset = 0;          // is added to a vector's values
 };
 
 // Fills `out` with whole rows of `weights`, from `first_row` on.

@@ -110,7 +110,7 @@ double Subject::Entropy() const {
 }
 
 double Subject::StepBytes(const cli::Facts& model, int sequences, int context) const {
-  const double unread = spec.tied_embeddings ? 0 : spec.embedding.size();
+  const double unread = CountParameters(spec) - CountParametersInStep(spec);
   double cached = 0;
   for (const LayerSpec& layer : spec.layers) {
     const AttentionSpec& own = layer.attention;

@@ -23,8 +23,22 @@ uint64_t Hash(const Values& values, uint64_t seed = 0) {
 
 std::vector<int32_t> SizesOf(const ModelSpec& spec, const LayerSpec& layer) {
   const AttentionSpec& attention = layer.attention;
-  return {spec.hidden,        layer.mlp.up.weight.rows, attention.heads,
-          attention.kv_heads, attention.head_size,      spec.vocabulary};
+  std::vector<int32_t> sizes = {spec.hidden,        layer.mlp.up.weight.rows, attention.heads,
+                                attention.kv_heads, attention.head_size,      spec.vocabulary};
+  const RecurrenceShape shape = layer.recurrence ? layer.recurrence->shape : RecurrenceShape();
+  const std::array<int32_t, 11> extras = {shape.key_heads,
+                                          shape.value_heads,
+                                          shape.key_size,
+                                          shape.value_size,
+                                          shape.taps,
+                                          attention.cache_layer.value_or(-1) + 1,
+                                          attention.norms_values,
+                                          layer.mlp.gelu,
+                                          !spec.causal,
+                                          ToBf16(spec.norm_offset),
+                                          ToBf16(spec.logits_cap)};
+  if (extras != decltype(extras){}) sizes.insert(sizes.end(), extras.begin(), extras.end());
+  return sizes;
 }
 
 std::vector<float> SettingsOf(const ModelSpec& spec, const LayerSpec& layer) {
@@ -113,6 +127,14 @@ absl::Status FingerprintedSource::Read(const TensorInfo& tensor, int64_t first,
     sum += Hash(std::array{Hash(out.first(tensor.columns))}, first_row + row);
   }
   sum_ += sum;
+  return absl::OkStatus();
+}
+
+absl::Status FingerprintedSource::ReadFloats(const TensorInfo& tensor,
+                                             absl::Span<float> out) const {
+  GLYD_RETURN_IF_ERROR(source_.ReadFloats(tensor, out));
+  const int64_t row = first_rows_.find(tensor.name)->second;
+  if (std::exchange(hashed_[row], 1) == 0) sum_ += Hash(std::array{Hash(out)}, row);
   return absl::OkStatus();
 }
 

@@ -28,6 +28,7 @@ class FingerprintedSource : public WeightSource {
   FingerprintedSource(const ModelSpec& spec, const WeightSource& source);
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override;
+  absl::Status ReadFloats(const TensorInfo& tensor, absl::Span<float> out) const override;
 
   // Once every row has been read. The architecture that counts is that of `identity`, which has the
   // same tensors.

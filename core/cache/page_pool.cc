@@ -189,7 +189,7 @@ PageCounts PagePool::counts() const {
 
 absl::StatusOr<PageId> PagePool::Allocate() {
   if (std::ssize(idle_) + std::ssize(kept_) > options_.max_idle) return Evict();
-  absl::StatusOr<PageId> id = executor_.AllocatePage();
+  absl::StatusOr<PageId> id = executor_.AllocatePage(PageKind::kLasting);
   if (id.ok()) ++counts_.on_device;
   return errors::IsOutOfMemory(id.status()) && has_idle_page() ? Evict() : id;
 }

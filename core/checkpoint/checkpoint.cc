@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 std::vector<FileTensor> PossibleTensors(const ModelConfig& config) {
   std::vector<FileTensor> tensors = config.storage.List(config.spec);
   const TensorInfo& head = config.spec.head;
-  if (config.spec.tied_embeddings) tensors.push_back({head, {RowRun{head, 0, head.rows}}});
+  if (config.spec.tied_embeddings) tensors.push_back({head, {Whole(head)}});
   return tensors;
 }
 
@@ -148,6 +148,12 @@ absl::Status Checkpoint::SettleEmbeddings() {
   TensorLocation& embedding = weights_.at(spec.embedding.name);
   TensorLocation& head = weights_.at(spec.head.name);
   if (head.file == nullptr && config_.storage.head_is_optional) spec.tied_embeddings = true;
+  // An embedding model is saved without its head, and so without the prefix "model.".
+  if (head.file == nullptr && !spec.tied_embeddings &&
+      embedding.stored.name == "embed_tokens.weight") {
+    spec.has_head = false;
+    spec.tied_embeddings = true;
+  }
   if (!spec.tied_embeddings) return absl::OkStatus();
   if (embedding.file != nullptr && head.file != nullptr) {
     GLYD_ASSIGN_OR_RETURN(spec.tied_embeddings,
@@ -160,7 +166,7 @@ absl::Status Checkpoint::SettleEmbeddings() {
 
 void Checkpoint::FindStretches(absl::Span<const FileTensor> tensors) {
   for (const FileTensor& tensor : tensors) {
-    const int64_t columns = tensor.info.columns;
+    const int64_t columns = tensor.info.is_vector ? 1 : tensor.info.columns;
     int64_t stored_first = 0;
     for (const RowRun& run : tensor.runs) {
       stretches_[run.tensor.name].push_back(
@@ -173,7 +179,7 @@ void Checkpoint::FindStretches(absl::Span<const FileTensor> tensors) {
 
 bool Checkpoint::HoldsWeights(const std::string& stored_name) const {
   const std::optional<std::string> name = config_.storage.TextName(stored_name);
-  return name && weights_.contains(*name);
+  return name && weights_.contains(*name) && !weights_.at(*name).info.keeps_float32;
 }
 
 absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
@@ -191,11 +197,16 @@ absl::Status Checkpoint::Read(const TensorInfo& tensor, int64_t first, absl::Spa
     const absl::Span<Bf16> part = out.subspan(0, stretch->count - skipped);
     const TensorLocation& from = *stretch->location;
     GLYD_RETURN_IF_ERROR(ReadAsBf16(*from.file, from.stored, stretch->stored_first + skipped, part,
-                                    options_.round_to_bf16));
+                                    options_.round_to_bf16 || from.info.keeps_float32));
     first += std::ssize(part);
     out.remove_prefix(part.size());
   }
   return absl::OkStatus();
+}
+
+absl::Status Checkpoint::ReadFloats(const TensorInfo& tensor, absl::Span<float> out) const {
+  const TensorLocation& from = weights_.at(tensor.name);
+  return ReadAsFloats(*from.file, from.stored, out);
 }
 
 }  // namespace glyd

@@ -46,7 +46,7 @@ class Checkpoint : public WeightSource {
   // The same, whatever context was asked for.
   const ModelSpec& usual_spec() const { return config_.short_spec ? *config_.short_spec : spec(); }
 
-  // Whether the files' tensor of that name holds weights of the text model.
+  // Whether the files' tensor of that name holds weights of the text model that must be bf16.
   bool HoldsWeights(const std::string& stored_name) const;
 
   // The config's model_type, such as "llama".
@@ -57,6 +57,7 @@ class Checkpoint : public WeightSource {
   absl::Status CheckUnchanged() const { return watch_.Check(); }
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override;
+  absl::Status ReadFloats(const TensorInfo& tensor, absl::Span<float> out) const override;
 
  private:
   // Consecutive values of one of the spec's tensors.

@@ -47,6 +47,9 @@ struct Request {
   // The caller's memory, for a request that draws one token. Either may be empty.
   absl::Span<float> prompt_logits;  // after each token from `cached` on, all computed as a prompt
   absl::Span<float> next_logits;    // after the last token
+  // The same, for what the final norm gives at each token from `first_state` on: [tokens][hidden].
+  absl::Span<float> states;
+  int first_state = 0;  // at least `cached`
 
   std::shared_ptr<Cancellation> cancellation;
   std::function<void()> wake;

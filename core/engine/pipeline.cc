@@ -25,8 +25,15 @@ absl::Status StepPipeline::QueueChunk(Run& run, int length, const std::atomic<bo
     chunk.logits = request.prompt_logits.subspan((run.computed - request.cached) * vocabulary_,
                                                  length * vocabulary_);
   }
+  const int first_state = std::max(run.computed, request.first_state);
+  if (run.wants_states() && first_state < run.computed + length) {
+    const size_t width = request.states.size() / (request.tokens.size() - request.first_state);
+    chunk.states = request.states.subspan((first_state - request.first_state) * width,
+                                          (run.computed + length - first_state) * width);
+  }
   const auto prefill = [&] { return executor_.Prefill(chunk); };
-  GLYD_RETURN_IF_ERROR(chunk.logits.empty() ? prefill() : run.job->WriteLogits(prefill));
+  const bool writes = !chunk.logits.empty() || !chunk.states.empty();
+  GLYD_RETURN_IF_ERROR(writes ? run.job->WriteLogits(prefill) : prefill());
   run.computed += length;
   if (chunk.sample) {
     next_step().parts.assign(1, {&run, 0, 1});

@@ -27,7 +27,8 @@ struct Run {
 
   int unread() const { return length() - computed; }
   bool wants_logits() const { return !request().prompt_logits.empty(); }
-  bool in_prompt() const { return unread() > (wants_logits() ? 0 : 1); }
+  bool wants_states() const { return !request().states.empty(); }
+  bool in_prompt() const { return unread() > (wants_logits() || wants_states() ? 0 : 1); }
   bool wants_step() const { return !in_prompt() && undrawn > in_flight; }
   bool has_drawn() const { return undrawn < request().max_tokens; }
   int rows() const { return 1 + static_cast<int>(drafts.size()); }

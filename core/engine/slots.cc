@@ -28,7 +28,8 @@ absl::Status Slots::Equip(Run& run, int end) {
     if (!run.has_drawn()) run.job->LimitReused(run.computed);
     std::vector<PageId> ids;
     for (size_t i = slot.mapped_pages; i < cache.pinned; ++i) ids.push_back(*cache.pages[i]->id);
-    GLYD_RETURN_IF_ERROR(executor_.SetPages(slot.index, static_cast<int>(slot.mapped_pages), ids));
+    GLYD_RETURN_IF_ERROR(executor_.SetPages(slot.index, PageKind::kLasting,
+                                            static_cast<int>(slot.mapped_pages), ids));
     slot.mapped_pages = cache.pinned;
   }
   if (slot.has_sampling) return absl::OkStatus();

@@ -47,13 +47,15 @@ void RefuseOtherArchitectures(const JsonField& config, const Family& family) {
   }
 }
 
-void RefuseOtherAttention(const JsonField& config) {
-  if (!config["is_causal"].Bool(true)) {
+void RefuseOtherAttention(const JsonField& config, const Family& family, const ModelSpec& spec) {
+  if (!config["is_causal"].Bool(true) && spec.causal) {
     config["is_causal"].Fail(errors::kUnsupported, "is false; only causal attention is supported");
   }
-  for (const char* key : {"per_layer_config", "transformers_weights"}) {
+  const auto refuse = [&](const char* key) {
     if (!config[key].empty()) config[key].Fail(errors::kUnsupported, "is not supported");
-  }
+  };
+  refuse("transformers_weights");
+  if (!family.reads_per_layer_config) refuse("per_layer_config");
 }
 
 absl::StatusOr<const Family*> FindFamily(const JsonField& model_type) {
@@ -76,9 +78,9 @@ absl::StatusOr<ModelConfig> ReadModelConfig(const std::filesystem::path& config_
   for (const JsonField& level : {config, text}) RefuseOtherKindsOfModel(level);
   GLYD_ASSIGN_OR_RETURN(const Family* family, FindFamily(config["model_type"]));
   RefuseOtherArchitectures(config, *family);
-  for (const JsonField& level : {config, text}) RefuseOtherAttention(level);
 
   ModelConfig read{family->model_type, family->read(config)};
+  for (const JsonField& level : {config, text}) RefuseOtherAttention(level, *family, read.spec);
   if (context > read.spec.max_context && family->read_long != nullptr) {
     read.short_spec = std::exchange(read.spec, family->read_long(config));
   }

@@ -8,43 +8,10 @@
 namespace glyd {
 namespace {
 
-std::string WeightName(int layer, const char* module) {
-  return absl::StrCat("model.layers.", layer, ".", module, ".weight");
-}
-
-Linear LinearIn(int layer, const char* module, int rows, int columns) {
-  return {{WeightName(layer, module), layer, rows, columns}};
-}
-
-TensorInfo NormIn(int layer, const char* module, int size) {
-  return {WeightName(layer, module), layer, 1, size, /*is_vector=*/true};
-}
-
 void AddBias(Linear& linear) {
   const TensorInfo& weight = linear.weight;
   linear.bias = {weight.name.substr(0, weight.name.rfind('.')) + ".bias", weight.layer, 1,
                  weight.rows, /*is_vector=*/true};
-}
-
-// Nested structs name their types, or GCC 12 destroys them twice when a later member throws.
-LayerSpec PlainLayer(const DecoderConfig& sizes, int layer) {
-  const int hidden = sizes.hidden_size;
-  const int queries = sizes.num_attention_heads * sizes.head_dim;
-  const int keys = sizes.num_key_value_heads * sizes.head_dim;
-  return {
-      .attention_norm = NormIn(layer, "input_layernorm", hidden),
-      .attention = AttentionSpec{.heads = sizes.num_attention_heads,
-                                 .kv_heads = sizes.num_key_value_heads,
-                                 .head_size = sizes.head_dim,
-                                 .multiplier = static_cast<float>(1 / std::sqrt(sizes.head_dim)),
-                                 .query = LinearIn(layer, "self_attn.q_proj", queries, hidden),
-                                 .key = LinearIn(layer, "self_attn.k_proj", keys, hidden),
-                                 .value = LinearIn(layer, "self_attn.v_proj", keys, hidden),
-                                 .output = LinearIn(layer, "self_attn.o_proj", hidden, queries)},
-      .mlp_norm = NormIn(layer, "post_attention_layernorm", hidden),
-      .mlp = MlpSpec{.gate = LinearIn(layer, "mlp.gate_proj", sizes.intermediate_size, hidden),
-                     .up = LinearIn(layer, "mlp.up_proj", sizes.intermediate_size, hidden),
-                     .down = LinearIn(layer, "mlp.down_proj", hidden, sizes.intermediate_size)}};
 }
 
 // Replaces each default that the config states.
@@ -75,35 +42,77 @@ void ReadSizes(const JsonField& config, DecoderConfig& sizes) {
     config["head_dim"].Fail(errors::kDamaged,
                             absl::StrCat("is ", sizes.head_dim, ", and must be even"));
   }
-  if (const int width = heads * sizes.head_dim; width > kMaxWidth) {
-    config["num_attention_heads"].Fail(
-        errors::kPastLimit,
-        absl::StrCat("times head_dim is ", width, ", over the limit of ", kMaxWidth));
-  }
+  CheckWidth(config["num_attention_heads"], "head_dim", int64_t{heads} * sizes.head_dim);
   sizes.tie_word_embeddings = config["tie_word_embeddings"].Bool(sizes.tie_word_embeddings);
 }
 
-// Each layer's window.
-std::vector<int> ReadLayerTypes(const JsonField& types, int layers, int window) {
-  std::vector<int> windows;
-  for (const JsonField& type : types.Items(kMaxLayers)) {
-    const std::string name = type.String();
-    const bool slides = name == "sliding_attention";
-    if (slides && window == 0) {
-      type.Fail(errors::kDamaged, "is sliding_attention, but the model has no sliding window");
-    } else if (!slides && name != "full_attention" && name != "attention") {
-      type.Fail(errors::kUnsupported, "is " + Printable(name) + ", which is not supported");
-    }
-    windows.push_back(slides ? window : 0);
+void SetWindows(ModelSpec& spec, const JsonField& config, const std::vector<bool>& slides,
+                int window) {
+  const JsonField types = config["layer_types"];
+  for (size_t layer = 0; layer < slides.size(); ++layer) {
+    if (!slides[layer]) continue;
+    spec.layers[layer].attention.window = window;
+    if (window > 0 || !types.has_value()) continue;
+    types.Item(layer).Fail(errors::kDamaged,
+                           "is sliding_attention, but the model has no sliding window");
   }
-  if (types.has_value() && std::ssize(windows) != layers) {
-    types.Fail(errors::kDamaged, absl::StrCat("lists ", windows.size(), " layers of ", layers));
-  }
-  windows.resize(layers, window);
-  return windows;
 }
 
 }  // namespace
+
+TensorInfo MatrixIn(int layer, const char* module, int rows, int columns) {
+  return {absl::StrCat("model.layers.", layer, ".", module, ".weight"), layer, rows, columns};
+}
+
+TensorInfo NormIn(int layer, const char* module, int size) {
+  TensorInfo norm = MatrixIn(layer, module, 1, size);
+  norm.is_vector = true;
+  return norm;
+}
+
+TensorInfo ParameterIn(int layer, const char* name, int size) {
+  return {.name = absl::StrCat("model.layers.", layer, ".", name),
+          .layer = layer,
+          .rows = 1,
+          .columns = size,
+          .is_vector = true,
+          .keeps_float32 = true};
+}
+
+void SetHeads(ModelSpec& spec, int layer, int kv_heads, int head_size) {
+  AttentionSpec& attention = spec.layers[layer].attention;
+  const int queries = attention.heads * head_size;
+  attention.kv_heads = kv_heads;
+  attention.head_size = head_size;
+  attention.multiplier = static_cast<float>(1 / std::sqrt(head_size));
+  attention.query.weight = MatrixIn(layer, "self_attn.q_proj", queries, spec.hidden);
+  attention.key.weight = MatrixIn(layer, "self_attn.k_proj", kv_heads * head_size, spec.hidden);
+  attention.value.weight = MatrixIn(layer, "self_attn.v_proj", kv_heads * head_size, spec.hidden);
+  attention.output.weight = MatrixIn(layer, "self_attn.o_proj", spec.hidden, queries);
+}
+
+void MakeRecurrent(ModelSpec& spec, int layer, const RecurrenceShape& shape) {
+  spec.layers[layer].attention = {};
+  RecurrenceSpec& own = spec.layers[layer].recurrence.emplace();
+  own.shape = shape;
+  own.input = MatrixIn(layer, "linear_attn.in_proj_qkv", shape.channels(), spec.hidden);
+  own.strength = MatrixIn(layer, "linear_attn.in_proj_b", shape.value_heads, spec.hidden);
+  own.step = MatrixIn(layer, "linear_attn.in_proj_a", shape.value_heads, spec.hidden);
+  own.gate = MatrixIn(layer, "linear_attn.in_proj_z", shape.values(), spec.hidden);
+  own.output = MatrixIn(layer, "linear_attn.out_proj", spec.hidden, shape.values());
+  own.filters = MatrixIn(layer, "linear_attn.conv1d", shape.channels(), shape.taps);
+  own.filters.is_filters = true;
+  own.log_rate = ParameterIn(layer, "linear_attn.A_log", shape.value_heads);
+  own.step_bias = ParameterIn(layer, "linear_attn.dt_bias", shape.value_heads);
+  own.norm = ParameterIn(layer, "linear_attn.norm.weight", shape.value_size);
+}
+
+void SetMlpWidth(ModelSpec& spec, int layer, int width) {
+  MlpSpec& mlp = spec.layers[layer].mlp;
+  mlp.gate.weight = MatrixIn(layer, "mlp.gate_proj", width, spec.hidden);
+  mlp.up.weight = MatrixIn(layer, "mlp.up_proj", width, spec.hidden);
+  mlp.down.weight = MatrixIn(layer, "mlp.down_proj", spec.hidden, width);
+}
 
 ModelSpec PlainDecoder(const DecoderConfig& sizes) {
   const int hidden = sizes.hidden_size;
@@ -115,25 +124,77 @@ ModelSpec PlainDecoder(const DecoderConfig& sizes) {
                  .head = TensorInfo{"lm_head.weight", -1, sizes.vocab_size, hidden},
                  .tied_embeddings = sizes.tie_word_embeddings};
   for (int layer = 0; layer < sizes.num_hidden_layers; ++layer) {
-    spec.layers.push_back(PlainLayer(sizes, layer));
+    LayerSpec& own = spec.layers.emplace_back();
+    own.attention_norm = NormIn(layer, "input_layernorm", hidden);
+    own.mlp_norm = NormIn(layer, "post_attention_layernorm", hidden);
+    own.attention.heads = sizes.num_attention_heads;
+    SetHeads(spec, layer, sizes.num_key_value_heads, sizes.head_dim);
+    SetMlpWidth(spec, layer, sizes.intermediate_size);
   }
   return spec;
 }
 
-ModelSpec ReadDecoderWithoutRope(const JsonField& config, DecoderConfig defaults, int window) {
-  const JsonField activation = config["hidden_act"];
-  if (const std::string name = activation.String("silu"); name != "silu" && name != "swish") {
-    activation.Fail(errors::kUnsupported, "is " + Printable(name) + "; only silu is supported");
-  }
+ModelSpec ReadPlainDecoder(const JsonField& config, DecoderConfig defaults) {
   DecoderConfig& sizes = defaults;
   ReadSizes(config, sizes);
   ModelSpec spec = PlainDecoder(sizes);
-  const std::vector<int> windows =
-      ReadLayerTypes(config["layer_types"], sizes.num_hidden_layers, window);
-  for (size_t layer = 0; layer < windows.size(); ++layer) {
-    spec.layers[layer].attention.window = windows[layer];
-  }
   spec.norm_epsilon = static_cast<float>(config["rms_norm_eps"].Positive(sizes.rms_norm_eps));
+  return spec;
+}
+
+void RequireActivation(const JsonField& key, std::string_view name, std::string_view synonym) {
+  if (const std::string stated = key.String(name); stated != name && stated != synonym) {
+    key.Fail(errors::kUnsupported,
+             "is " + Printable(stated) + "; only " + std::string(name) + " is supported");
+  }
+}
+
+void CheckWidth(const JsonField& key, std::string_view times, int64_t width) {
+  if (width <= kMaxWidth) return;
+  key.Fail(errors::kPastLimit, absl::StrCat("times ", std::string(times), " is ", width,
+                                            ", over the limit of ", kMaxWidth));
+}
+
+std::vector<bool> ReadLayerTypes(const JsonField& config, size_t layers, std::string_view other,
+                                 int64_t interval) {
+  const JsonField types = config["layer_types"];
+  std::vector<bool> is_other;
+  for (const JsonField& type : types.Items(kMaxLayers)) {
+    const std::string name = type.String();
+    if (name != other && name != "full_attention" && name != "attention") {
+      type.Fail(errors::kUnsupported, "is " + Printable(name) + ", which is not supported");
+    }
+    is_other.push_back(name == other);
+  }
+  if (types.has_value() && is_other.size() != layers) {
+    types.Fail(errors::kDamaged, absl::StrCat("lists ", is_other.size(), " layers of ", layers));
+  }
+  while (is_other.size() < layers) is_other.push_back((std::ssize(is_other) + 1) % interval != 0);
+  is_other.resize(layers);
+  return is_other;
+}
+
+void SetSlidingLayers(ModelSpec& spec, const JsonField& config, const std::vector<bool>& slides,
+                      int window, const RopeByLayerType& defaults) {
+  if (window == 0 && std::ranges::count(slides, true) > 0) {
+    config["sliding_window"].Fail(errors::kDamaged, "is null, but some layers slide");
+  }
+  SetWindows(spec, config, slides, window);
+  for (size_t layer = 0; layer < slides.size(); ++layer) {
+    AttentionSpec& attention = spec.layers[layer].attention;
+    const ScaledRope scaled = ReadRopeOfLayer(config, slides[layer], attention.head_size, defaults);
+    attention.rope = scaled.rope;
+    spec.max_context = scaled.max_context;
+  }
+}
+
+ModelSpec ReadDecoderWithoutRope(const JsonField& config, const DecoderConfig& defaults,
+                                 int window) {
+  RequireActivation(config["hidden_act"], "silu", "swish");
+  ModelSpec spec = ReadPlainDecoder(config, defaults);
+  SetWindows(spec, config,
+             ReadLayerTypes(config, spec.layers.size(), "sliding_attention", kMaxLayers + 1),
+             window);
   return spec;
 }
 
@@ -191,6 +252,15 @@ void AddQueryKeyNorms(ModelSpec& spec) {
     AttentionSpec& attention = spec.layers[layer].attention;
     attention.query_norm = NormIn(layer, "self_attn.q_norm", attention.head_size);
     attention.key_norm = NormIn(layer, "self_attn.k_norm", attention.head_size);
+  }
+}
+
+void AddOutputNorms(ModelSpec& spec) {
+  for (int index = 0; index < std::ssize(spec.layers); ++index) {
+    LayerSpec& layer = spec.layers[index];
+    layer.attention_output_norm = NormIn(index, "post_attention_layernorm", spec.hidden);
+    layer.mlp_norm = NormIn(index, "pre_feedforward_layernorm", spec.hidden);
+    layer.mlp_output_norm = NormIn(index, "post_feedforward_layernorm", spec.hidden);
   }
 }
 

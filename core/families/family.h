@@ -21,6 +21,7 @@ struct Family {
   ModelSpec (*read_long)(const JsonField& config) = nullptr;
   // Where the files do not hold its tensors as a Llama's do.
   Storage (*store)(const JsonField& config, const ModelSpec& spec) = nullptr;
+  bool reads_per_layer_config = false;  // otherwise that key is refused
 };
 
 absl::Span<const Family* const> Families();

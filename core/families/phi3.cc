@@ -20,17 +20,13 @@ ModelSpec ReadPhi3(const JsonField& config) {
   return spec;
 }
 
-// Phi turns dimension i with i + pairs, where Glyd turns it with i + head_size / 2. Queries and
-// keys meet only in dot products, so both may have their dimensions in any one order.
 void AddRotatedHeads(const TensorInfo& tensor, const AttentionSpec& attention,
                      std::vector<RowRun>& runs) {
-  const int half = attention.head_size / 2;
-  const int pairs = static_cast<int>(attention.rope.frequencies.size());
-  if (pairs == half) return runs.push_back({tensor, 0, tensor.rows});
-  for (int head = 0; head < tensor.rows; head += attention.head_size) {
-    for (const int first : {head, head + half}) runs.push_back({tensor, first, pairs});
-    for (const int first : {head, head + half})
-      runs.push_back({tensor, first + pairs, half - pairs});
+  if (std::ssize(attention.rope.frequencies) * 2 == attention.head_size) {
+    return runs.push_back(Whole(tensor));
+  }
+  for (int head = 0; head < tensor.rows / attention.head_size; ++head) {
+    AddRotatedHead(tensor, head, attention, runs);
   }
 }
 
@@ -43,19 +39,16 @@ FileTensor Fuse(const char* first_part, const char* name, std::vector<RowRun> ru
 }
 
 Storage StorePhi3(const JsonField&, const ModelSpec& spec) {
-  const auto whole = [](const Linear& linear) {
-    return RowRun{linear.weight, 0, linear.weight.rows};
-  };
   Storage storage;
   for (const LayerSpec& layer : spec.layers) {
     const AttentionSpec& attention = layer.attention;
     std::vector<RowRun> runs;
     AddRotatedHeads(attention.query.weight, attention, runs);
     AddRotatedHeads(attention.key.weight, attention, runs);
-    runs.push_back(whole(attention.value));
+    runs.push_back(Whole(attention.value.weight));
     storage.fused.push_back(Fuse("q_proj", "qkv_proj", std::move(runs)));
-    storage.fused.push_back(
-        Fuse("gate_proj", "gate_up_proj", {whole(layer.mlp.gate), whole(layer.mlp.up)}));
+    storage.fused.push_back(Fuse("gate_proj", "gate_up_proj",
+                                 {Whole(layer.mlp.gate.weight), Whole(layer.mlp.up.weight)}));
   }
   return storage;
 }

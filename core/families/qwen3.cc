@@ -38,7 +38,7 @@ Storage StoreQwen3Vl(const JsonField&, const ModelSpec&) {
 
 }  // namespace
 
-extern const Family kQwen3 = {"qwen3", {"Qwen3ForCausalLM"}, ReadQwen3};
+extern const Family kQwen3 = {"qwen3", {"Qwen3ForCausalLM", "Qwen3Model"}, ReadQwen3};
 
 extern const Family kQwen3Vl = {.model_type = "qwen3_vl",
                                 .architectures = {"Qwen3VLForConditionalGeneration"},

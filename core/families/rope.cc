@@ -134,6 +134,19 @@ Rotation LongRope(const RopeConfig& rope, LongRopeFactors factors) {
   return rotation;
 }
 
+// The first pairs turn as they would by default, and the rest not at all.
+Rotation Proportional(const RopeConfig& rope, double part) {
+  if (part > 1) rope.parameters[kPartial].Fail(errors::kDamaged, "is more than 1");
+  Rotation rotation = Slowed(rope, rope.parameters["factor"].Positive(1));
+  rotation.frequencies.resize(static_cast<size_t>(std::min(part, 1.0) * rope.head_size / 2));
+  return rotation;
+}
+
+void RefusePartial(const JsonField& part) {
+  if (part.Number(1) != 1)
+    part.Fail(errors::kUnsupported, "is not 1; RoPE must turn the whole head");
+}
+
 JsonField KindOf(const JsonField& parameters) {
   return parameters[parameters["rope_type"].has_value() ? "rope_type" : "type"];
 }
@@ -186,10 +199,10 @@ ScaledRope Checked(const RopeConfig& config, Rotation rotation) {
 }
 
 // How many of a head's dimensions turn.
-int ReadTurningPart(const JsonField& config, int head_size) {
+int ReadTurningPart(const JsonField& config, int head_size, double if_absent) {
   const JsonField own = RopeParameters(config)[kPartial];
   const JsonField part = own.has_value() ? own : config[kPartial];
-  const double turning = std::floor(head_size * part.Positive(1));
+  const double turning = std::floor(head_size * part.Positive(if_absent));
   if (turning >= 2 && turning <= head_size && std::fmod(turning, 2) == 0) {
     return static_cast<int>(turning);
   }
@@ -205,18 +218,59 @@ JsonField RopeParameters(const JsonField& config) {
 
 ScaledRope ReadRope(const JsonField& config, int head_size, double rope_theta,
                     int max_position_embeddings) {
-  for (const JsonField& part : {config[kPartial], RopeParameters(config)[kPartial]}) {
-    if (part.Number(1) != 1)
-      part.Fail(errors::kUnsupported, "is not 1; RoPE must turn the whole head");
-  }
+  for (const JsonField& level : {config, RopeParameters(config)}) RefusePartial(level[kPartial]);
   const RopeConfig rope = ReadRopeConfig(config, head_size, rope_theta, max_position_embeddings);
   return Checked(rope, Rotate(rope));
+}
+
+ScaledRope ReadPartialRope(const JsonField& config, int head_size, double part, double rope_theta,
+                           int max_position_embeddings) {
+  const RopeConfig rope = ReadRopeConfig(config, ReadTurningPart(config, head_size, part),
+                                         rope_theta, max_position_embeddings);
+  return Checked(rope, Rotate(rope));
+}
+
+ScaledRope ReadRopeOfLayer(const JsonField& config, bool slides, int head_size,
+                           const RopeByLayerType& defaults) {
+  // transformers would pass over either of these, and the model would be wrong without them.
+  for (const JsonField& lost :
+       {KindOf(config["rope_parameters"]), config["rope_parameters"]["rope_theta"],
+        config["rope_scaling"]["full_attention"]}) {
+    if (!lost.has_value()) continue;
+    lost.Fail(errors::kUnsupported,
+              "is not supported: rope_parameters must have one entry for "
+              "full_attention, and one for sliding_attention");
+  }
+  const JsonField own = config["rope_parameters"][slides ? "sliding_attention" : "full_attention"];
+  const JsonField parameters =
+      slides || config["rope_scaling"].empty() ? own : config["rope_scaling"];
+  double theta = slides ? defaults.sliding_theta : defaults.full_theta;
+  if (const char* key = slides ? defaults.sliding_theta_key : "rope_theta") {
+    theta = config[key].Positive(theta);
+  }
+  const auto stated = static_cast<double>(
+      config["max_position_embeddings"].Integer(defaults.max_position_embeddings, 1));
+  const RopeConfig rope{parameters,
+                        parameters["rope_theta"].Positive(own["rope_theta"].Positive(theta)),
+                        head_size, parameters[kTrained].Positive(stated), stated};
+
+  Rotation rotation;
+  if (!slides && !parameters.has_value() && defaults.full_part < 1) {
+    rotation = Proportional(rope, defaults.full_part);
+  } else if (KindOf(parameters).String() == "proportional") {
+    rotation = Proportional(rope, parameters[kPartial].Positive(1));
+  } else {
+    for (const JsonField& level : {config, parameters}) RefusePartial(level[kPartial]);
+    rotation = Rotate(rope);
+  }
+  rotation.context = 0;  // these configs state the context that the scaling gives
+  return Checked(rope, std::move(rotation));
 }
 
 ScaledRope ReadPhiRope(const JsonField& config, int head_size, LongRopeFactors factors) {
   constexpr int kUsualContext = 4096;
   RopeConfig rope =
-      ReadRopeConfig(config, ReadTurningPart(config, head_size), 10000, kUsualContext);
+      ReadRopeConfig(config, ReadTurningPart(config, head_size, 1), 10000, kUsualContext);
   const JsonField type = KindOf(rope.parameters);
   const std::string kind = type.String("default");
   if (kind == "default") return Checked(rope, {Slowed(rope, 1).frequencies});

@@ -10,12 +10,20 @@
 
 namespace glyd {
 
-// Consecutive rows of one of the spec's tensors.
+// Consecutive rows of one of the spec's tensors. Each value of a vector counts as a row.
 struct RowRun {
   TensorInfo tensor;
   int first;
   int count;
 };
+
+RowRun Whole(const TensorInfo& tensor);
+
+// The runs of one head of queries or keys, or of its norm, in a model whose RoPE turns dimension i
+// with i + pairs, where Glyd turns it with i + head_size / 2. Queries and keys meet only in dot
+// products, so both may have their dimensions in any one order.
+void AddRotatedHead(const TensorInfo& tensor, int head, const AttentionSpec& attention,
+                    std::vector<RowRun>& runs);
 
 // A tensor of the files, whose rows are these runs in turn.
 struct FileTensor {
@@ -32,12 +40,14 @@ struct TextPrefixes {
 struct Storage {
   std::vector<FileTensor> fused;  // the spec's other tensors are stored as they are
   std::optional<TextPrefixes> multimodal;
-  bool head_is_optional = false;  // files without one tie the embeddings, whatever the spec says
+  std::vector<std::string> unused;  // tensors that the files may have, and transformers ignores
+  bool head_is_optional = false;    // files without one tie the embeddings, whatever the spec says
 
   // Each under its name in a text model. With tied embeddings, the head is not among them.
   std::vector<FileTensor> List(const ModelSpec& spec) const;
 
-  // From a name in the files to that in a text model. Vision and audio tensors have none.
+  // From a name in the files to that in a text model. Vision and audio tensors have none, and nor
+  // have the unused ones.
   std::optional<std::string> TextName(const std::string& stored) const;
   // The other way, as published checkpoints spell it.
   std::string StoredName(const std::string& text_name) const;

@@ -158,4 +158,14 @@ absl::Status ReadAsBf16(const Shard& file, const StoredTensor& tensor, int64_t f
   return file.Read(tensor.offset + first * kBytes, std::ssize(out) * kBytes, out.data());
 }
 
+absl::Status ReadAsFloats(const Shard& file, const StoredTensor& tensor, absl::Span<float> out) {
+  if (tensor.dtype == "F32") return file.Read(tensor.offset, tensor.bytes, out.data());
+  std::vector<uint16_t> halves(out.size());
+  GLYD_RETURN_IF_ERROR(file.Read(tensor.offset, tensor.bytes, halves.data()));
+  const bool bf16 = tensor.dtype == "BF16";
+  std::ranges::transform(halves, out.begin(),
+                         [&](uint16_t half) { return bf16 ? ToFloat(half) : Widen(half); });
+  return absl::OkStatus();
+}
+
 }  // namespace glyd

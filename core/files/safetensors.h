@@ -33,4 +33,7 @@ bool IsReadableAsBf16(const StoredTensor& tensor);
 absl::Status ReadAsBf16(const Shard& file, const StoredTensor& tensor, int64_t first,
                         absl::Span<Bf16> out, bool round);
 
+// All the values of such a tensor, exactly.
+absl::Status ReadAsFloats(const Shard& file, const StoredTensor& tensor, absl::Span<float> out);
+
 }  // namespace glyd

@@ -129,7 +129,7 @@ void Rearrange(const Model& model, size_t positions, absl::Span<std::byte> page,
                bool to_file) {
   const CacheLayout layout(model.info().spec);
   for (size_t position = 0; position < positions; ++position) {
-    layout.ForEachRun(position, [&](size_t offset, size_t size) {
+    layout.ForEachRun(PageKind::kLasting, position, [&](size_t offset, size_t size) {
       std::copy_n(to_file ? &page[offset] : file, size, to_file ? file : &page[offset]);
       file += size;
     });

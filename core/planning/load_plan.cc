@@ -8,6 +8,7 @@
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
 #include "graphs/cuda/cuda_backend.h"
+#include "graphs/gpu_support.h"
 #include "kernels/base/os_process.h"
 
 namespace glyd {
@@ -282,7 +283,8 @@ absl::StatusOr<Hardware> Measure(const DeviceChoice& device, ExecutorOptions opt
 }
 
 absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options) {
-  GLYD_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(options.device, options.executor));
+  GLYD_ASSIGN_OR_RETURN(const DeviceChoice device,
+                        ChooseDeviceFor(spec, options.device, options.executor));
   GLYD_ASSIGN_OR_RETURN(const Hardware hardware, Measure(device, options.executor));
   return PlanLoad(spec, options, device, hardware);
 }
@@ -294,13 +296,16 @@ absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& opti
   GLYD_ASSIGN_OR_RETURN(std::optional<ModelSpec> draft, ReadDraftSpec(options));
   Fitter(spec, std::move(draft), options, hardware).Complete(plan);
   plan.executor.device = device.gpu.value_or(0);
+  if (!spec.causal) plan.chunk = kMaxChunk;
   if (plan.chunk == 0) plan.chunk = device.gpu ? kMaxChunk : kCpuChunk;
-  plan.shared_chunk = std::min(plan.chunk, LongestOwnChunk(hardware, plan.executor));
+  plan.shared_chunk =
+      spec.causal ? std::min(plan.chunk, LongestOwnChunk(hardware, plan.executor)) : 0;
   return plan;
 }
 
 absl::StatusOr<LoadPlan> PlanAhead(const ModelSpec& spec, const LoadOptions& options) {
   if (options.device.kind == DeviceRequest::kCuda && options.executor.memory_budget > 0) {
+    GLYD_RETURN_IF_ERROR(CheckGpuSupport(spec));
     GLYD_ASSIGN_OR_RETURN(const DeviceChoice found,
                           ChooseDevice({.index = options.device.index}, options.executor));
     if (!found.gpu && found.problem != CudaProblem::kNotBuilt) {

@@ -43,16 +43,11 @@ class MadeUpWeights : public WeightSource {
   std::vector<Bf16> values_;
 };
 
-// A step reads one row of the embedding table, and all of every other matrix.
-int64_t WeightsInStep(const ModelSpec& spec) {
-  return CountParameters(spec) - (spec.tied_embeddings ? 0 : spec.embedding.size());
-}
-
 ModelSpec Sample(const ModelSpec& whole, const WeightSource& source, int64_t most_weights) {
-  if (WeightsInStep(whole) <= most_weights) return whole;
+  if (CountParametersInStep(whole) <= most_weights) return whole;
   const verify::ModelPart least = verify::LeastPart(whole, source, 0);
-  const auto layers = static_cast<int>(
-      std::clamp<int64_t>(most_weights / WeightsInStep(least.spec()), 1, std::ssize(whole.layers)));
+  const auto layers = static_cast<int>(std::clamp<int64_t>(
+      most_weights / CountParametersInStep(least.spec()), 1, std::ssize(whole.layers)));
   return verify::ModelPart(whole, source, {0, layers}, least.tokens()).spec();
 }
 
@@ -98,8 +93,8 @@ absl::StatusOr<double> MeasureDecodeSpeed(const ModelSpec& spec, const LoadPlan&
     GLYD_ASSIGN_OR_RETURN(round, SecondsPerStep(model, options));
   }
   std::sort(seconds.begin(), seconds.end());
-  return static_cast<double>(WeightsInStep(sample)) / static_cast<double>(WeightsInStep(spec)) /
-         seconds[kRounds / 2];
+  return static_cast<double>(CountParametersInStep(sample)) /
+         static_cast<double>(CountParametersInStep(spec)) / seconds[kRounds / 2];
 }
 
 }  // namespace glyd

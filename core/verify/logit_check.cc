@@ -88,7 +88,7 @@ absl::Status LogitChecker::Check(const ModelPart& part, Matmul matmul, Progress&
     }
     if (!yardstick && differs(Name(variant))) return absl::OkStatus();
 
-    if (&variant != &variants.back() || !checks_cuts()) continue;
+    if (&variant != &variants.back() || !ChecksCuts(part.spec())) continue;
     GLYD_RETURN_IF_ERROR(Run(*executor, MixedPieces(), vocabulary, progress, actual));
     if (differs(Name(variant) + ", with the tokens cut differently")) return absl::OkStatus();
   }
@@ -138,13 +138,17 @@ absl::Status LogitChecker::Run(Executor& executor, absl::Span<const Piece> piece
                                const Progress& progress, absl::Span<float> logits) const {
   std::fill(logits.begin(), logits.end(), 0.0F);  // what the last run left would agree
   std::vector<int32_t> tokens;
-  std::vector<PageId> pages;
   for (int position = 0; position < prompt_tokens_ + kSteps; ++position) {
     tokens.push_back(TokenAt(position, vocabulary));
-    if (position % kPagePositions != 0) continue;
-    GLYD_ASSIGN_OR_RETURN(pages.emplace_back(), executor.AllocatePage());
   }
-  GLYD_RETURN_IF_ERROR(executor.SetPages(0, 0, pages));
+  std::vector<PageId> pages;
+  for (const PageKind kind : kPageKinds) {
+    if (executor.cache().page_bytes(kind) == 0) continue;
+    for (int entry = 0; entry * kPagePositions < std::ssize(tokens); ++entry) {
+      GLYD_ASSIGN_OR_RETURN(pages.emplace_back(), executor.AllocatePage(kind));
+      GLYD_RETURN_IF_ERROR(executor.SetPages(0, kind, entry, {pages.back()}));
+    }
+  }
   GLYD_RETURN_IF_ERROR(executor.SetSampling(0, {}, {}, {}));
   const auto logits_of = [&](size_t first, size_t count) {
     return logits.subspan(first * vocabulary, count * vocabulary);

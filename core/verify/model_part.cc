@@ -29,11 +29,25 @@ ModelPart::ModelPart(const ModelSpec& whole, const WeightSource& source, Range l
   const auto first = whole.layers.begin() + layers.first;
   spec_.layers.assign(first, first + layers.count);
   spec_.vocabulary = spec_.embedding.rows = spec_.head.rows = tokens.count;
+  if (spec_.layer_inputs) spec_.layer_inputs->table.rows = tokens.count;
+  for (LayerSpec& layer : spec_.layers) {
+    AttentionSpec& attention = layer.attention;
+    if (!attention.cache_layer) continue;
+    // Without the layer whose keys and values it uses, it makes them with that layer's weights.
+    const AttentionSpec& owner = whole.layers[*attention.cache_layer].attention;
+    *attention.cache_layer -= layers.first;
+    if (*attention.cache_layer >= 0) continue;
+    attention.cache_layer.reset();
+    attention.key = owner.key;
+    attention.value = owner.value;
+    attention.key_norm = owner.key_norm;
+  }
 }
 
 absl::Status ModelPart::Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const {
-  for (const TensorInfo* table : {&whole_.embedding, &whole_.head}) {
-    if (tensor.name != table->name) continue;
+  const TensorInfo* inputs = whole_.layer_inputs ? &whole_.layer_inputs->table : nullptr;
+  for (const TensorInfo* table : {&whole_.embedding, &whole_.head, inputs}) {
+    if (table == nullptr || tensor.name != table->name) continue;
     return source_.Read(*table, first + int64_t{tokens_.first} * tensor.columns, out);
   }
   return source_.Read(tensor, first, out);

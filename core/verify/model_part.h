@@ -25,6 +25,9 @@ class ModelPart : public WeightSource {
   Range tokens() const { return tokens_; }
 
   absl::Status Read(const TensorInfo& tensor, int64_t first, absl::Span<Bf16> out) const override;
+  absl::Status ReadFloats(const TensorInfo& tensor, absl::Span<float> out) const override {
+    return source_.ReadFloats(tensor, out);
+  }
 
  private:
   const ModelSpec& whole_;

@@ -174,8 +174,10 @@ class Verifier {
                        " in bf16, 12bit and smallest", graphs ? ", with the graph and without" : "",
                        host ? ", and with the embedding on the host" : ""));
     if (matmul == Matmul::kGlyd) {
-      Write("order", checker_.checks_cuts()
+      Write("order", checker_.ChecksCuts(spec_)
                          ? "same: with the tokens cut into other prompts, steps and drafts"
+                     : !spec_.causal
+                         ? "skipped: this model reads each text whole"
                          : "skipped: on a GPU, prompts and steps add in different orders");
     }
     if (!found.no_graph_reason.empty()) Write("graph", "skipped: " + found.no_graph_reason);
@@ -210,7 +212,7 @@ class Verifier {
 absl::StatusOr<Verdict> Verify(const ModelSpec& spec, const WeightSource& source,
                                const LoadOptions& load, const VerifyOptions& options) {
   GLYD_RETURN_IF_ERROR(CheckCancellation(load.cancellation));
-  GLYD_ASSIGN_OR_RETURN(DeviceChoice device, ChooseDevice(load.device, {}));
+  GLYD_ASSIGN_OR_RETURN(DeviceChoice device, ChooseDeviceFor(spec, load.device, {}));
   return verify::Verifier(spec, source, load, options, std::move(device)).Run();
 }
 

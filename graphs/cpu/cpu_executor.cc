@@ -1,10 +1,11 @@
-// The executor on the CPU: cache pages, slots and sampling around the forward pass. Every call does
+// The executor on the CPU: slots and sampling around the forward pass. Every call does
 // its work before it returns.
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <deque>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "graphs/cpu/cpu_backend.h"
@@ -42,24 +43,38 @@ struct WorkingMemory {
 };
 
 struct Slot {
-  std::vector<Bf16*> pages;
   Sampling sampling;
   std::vector<TokenBias> bias;
   std::vector<uint32_t> mask;
   std::vector<int32_t> sequence;  // by position
   int32_t last_sampled = 0;
 
-  BatchToken Take(int position, int32_t token) {
+  int32_t Take(int position, int32_t token) {
     if (token == kLastSampled) token = last_sampled;
     if (sequence.size() <= size_t(position)) sequence.resize(position + 1, -1);
     sequence[position] = token;
-    return {token, position, pages.data()};
+    return token;
   }
 };
 
+CacheLayout LayoutFor(const Step& step, const ExecutorOptions& options) {
+  return options.trailing_pages ? step.cache.WithTrailingWindows(options.context) : step.cache;
+}
+
+// Calls `visit(first, end)` for the rows of each slot.
+void ForEachSlot(absl::Span<const Row> rows, auto visit) {
+  for (size_t first = 0, end = 1; first < rows.size(); ++end) {
+    if (end == rows.size() || rows[end].slot != rows[first].slot)
+      visit(std::exchange(first, end), end);
+  }
+}
+
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const ModelSpec& spec, int64_t budget) : step_(PlanStep(spec)), memory_(budget) {}
+  CpuExecutor(const ModelSpec& spec, const ExecutorOptions& options)
+      : step_(PlanStep(spec)), memory_(options.memory_budget), batch_(Forward::MaxBatch(step_)) {
+    step_.cache = LayoutFor(step_, options);
+  }
 
   absl::Status Load(const WeightSource& source, const ExecutorOptions& options) {
     GLYD_RETURN_IF_ERROR(memory_.Check(LeastWeightBytes(step_, options.layout) +
@@ -80,44 +95,29 @@ class CpuExecutor final : public Executor {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<PageId> AllocatePage() override {
-    if (free_pages_.empty()) {
-      pages_.emplace_back();
-      free_pages_.reserve(pages_.capacity());  // so that FreePage cannot fail
-      free_pages_.push_back(static_cast<PageId>(pages_.size() - 1));
-    }
-    const PageId page = free_pages_.back();
-    GLYD_RETURN_IF_ERROR(memory_.AllocateResident(pages_[page], step_.cache.page_values()));
-    free_pages_.pop_back();
-    return page;
-  }
+  const CacheLayout& cache() const override { return step_.cache; }
 
-  void FreePage(PageId page) override {
-    memory_.Free(pages_[page]);
-    free_pages_.push_back(page);
-  }
+  absl::StatusOr<PageId> AllocatePage(PageKind kind) override { return pages_.AllocatePage(kind); }
+  void FreePage(PageId page) override { pages_.FreePage(page); }
 
   absl::Status CopyPage(PageId from, PageId to) override {
-    std::copy_n(pages_[from].data(), step_.cache.page_values(), pages_[to].data());
+    pages_.CopyPage(from, to);
     return absl::OkStatus();
   }
 
   absl::Status ReadPage(PageId page, absl::Span<std::byte> bytes) override {
-    CopyTransposingKeys(pages_[page].data(), reinterpret_cast<Bf16*>(bytes.data()), /*in=*/false);
+    pages_.ReadPage(page, bytes);
     return absl::OkStatus();
   }
 
   absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes) override {
-    CopyTransposingKeys(reinterpret_cast<const Bf16*>(bytes.data()), pages_[page].data(),
-                        /*in=*/true);
+    pages_.WritePage(page, bytes);
     return absl::OkStatus();
   }
 
-  absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) override {
-    std::vector<Bf16*>& table = slots_[slot].pages;
-    table.resize(std::max(table.size(), first + pages.size()));
-    for (const PageId page : pages) table[first++] = pages_[page].data();
-    return absl::OkStatus();
+  absl::Status SetPages(int slot, PageKind kind, int first,
+                        absl::Span<const PageId> pages) override {
+    return pages_.SetPages(slot, kind, first, pages);
   }
 
   absl::Status SetSampling(int slot, const Sampling& sampling, absl::Span<const TokenBias> bias,
@@ -135,19 +135,30 @@ class CpuExecutor final : public Executor {
 
   absl::Status Prefill(const PromptChunk& chunk) override {
     const int size = static_cast<int>(chunk.tokens.size());
-    for (int first = 0; first < size; first += kMaxBatch) {
-      const int count = std::min(kMaxBatch, size - first);
-      for (int i = 0; i < count; ++i) {
-        batch_[i] = slots_[chunk.slot].Take(chunk.position + first + i, chunk.tokens[first + i]);
+    const int end = chunk.position + size;
+    const int first_state = size - static_cast<int>(chunk.states.size() / step_.hidden());
+    const int most = Forward::MaxBatch(step_);
+    SequenceMemory& sequence = pages_.BeginWriting(chunk.slot, chunk.position, end);
+    for (int first = 0; first < size; first += most) {
+      const int count = std::min(most, size - first);
+      for (int i = 0, at = chunk.position + first; i < count; ++i, ++at) {
+        batch_[i] = {slots_[chunk.slot].Take(at, chunk.tokens[first + i]), at,
+                     step_.causal ? at + 1 : end, &sequence};
       }
       GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), size_t(count)}, chunk.cancelled));
+      sequence.has_states = true;
+      if (const int from = std::max(first, first_state); from < first + count) {
+        forward_->WriteStates(first + count - from,
+                              &chunk.states[size_t(from - first_state) * step_.hidden()]);
+      }
       if (chunk.logits.empty()) continue;
       GLYD_RETURN_IF_ERROR(
           forward_->WriteLogits(count, &chunk.logits[size_t(first) * step_.vocabulary()]));
     }
+    pages_.EndWriting(chunk.slot, end);
     if (!chunk.sample) return absl::OkStatus();
     GLYD_RETURN_IF_ERROR(forward_->WriteLogits(1, working_.logits.data()));
-    return SampleRows({{chunk.slot, chunk.position + size - 1, chunk.tokens.back()}});
+    return SampleRows({{chunk.slot, end - 1, chunk.tokens.back()}});
   }
 
   absl::Status Decode(absl::Span<const Row> rows) override {
@@ -157,9 +168,19 @@ class CpuExecutor final : public Executor {
 
   absl::Status ComputeLogits(absl::Span<const Row> rows) override {
     step_began_ = std::chrono::steady_clock::now();
-    std::transform(rows.begin(), rows.end(), batch_.begin(),
-                   [&](const Row& row) { return slots_[row.slot].Take(row.position, row.token); });
+    ForEachSlot(rows, [&](size_t first, size_t end) {
+      const int slot = rows[first].slot;
+      SequenceMemory& sequence =
+          pages_.BeginWriting(slot, rows[first].position, rows[end - 1].position + 1);
+      for (size_t i = first; i < end; ++i) {
+        const int at = rows[i].position;
+        batch_[i] = {slots_[slot].Take(at, rows[i].token), at, at + 1, &sequence};
+      }
+    });
     GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), rows.size()}, nullptr));
+    ForEachSlot(rows, [&](size_t first, size_t end) {
+      pages_.EndWriting(rows[first].slot, rows[end - 1].position + 1);
+    });
     return forward_->WriteLogits(static_cast<int>(rows.size()), working_.logits.data());
   }
 
@@ -225,24 +246,7 @@ class CpuExecutor final : public Executor {
     return absl::OkStatus();
   }
 
-  // In this executor's own pages, a head's keys are [dimension][position].
-  void CopyTransposingKeys(const Bf16* from, Bf16* to, bool in) const {
-    for (const CacheGroup& group : step_.cache.groups()) {
-      const int rows = in ? kPagePositions : group.head_size;
-      const int columns = in ? group.head_size : kPagePositions;
-      for (const int layer : group.layers) {
-        for (int kv_head = 0; kv_head < group.kv_heads; ++kv_head) {
-          const CacheHead head = LocateInPage(step_.cache, layer, kv_head);
-          std::copy_n(from + head.values, rows * columns, to + head.values);
-          for (int i = 0; i < rows * columns; ++i) {
-            to[head.keys + i % columns * rows + i / columns] = from[head.keys + i];
-          }
-        }
-      }
-    }
-  }
-
-  const Step step_;
+  Step step_;
   MemoryMeter memory_;
   ExecutorFacts facts_;
   std::unique_ptr<ThreadPool> pool_;
@@ -250,10 +254,9 @@ class CpuExecutor final : public Executor {
 
   WorkingMemory working_;
   std::optional<Forward> forward_;
-  std::array<BatchToken, kMaxBatch> batch_{};
+  std::vector<BatchToken> batch_;
 
-  std::vector<HostBuffer<Bf16>> pages_;
-  std::vector<PageId> free_pages_;
+  PageStore pages_{step_.cache, memory_};
   std::array<Slot, kMaxRows> slots_;
   std::deque<Pending> pending_;
   std::chrono::steady_clock::time_point step_began_;
@@ -263,9 +266,12 @@ class CpuExecutor final : public Executor {
 }  // namespace cpu
 
 MemoryNeeds CpuMemoryNeeds(const Step& step, const ExecutorOptions& options) {
+  const CacheLayout cache = cpu::LayoutFor(step, options);
   return {.weight_bytes = TypicalWeightBytes(step, {.layout = options.layout}, /*on_host=*/false),
-          .working_bytes = cpu::WorkingMemory::Bytes(step, options.threads),
-          .page_bytes = static_cast<int64_t>(step.cache.page_bytes())};
+          .working_bytes = cpu::WorkingMemory::Bytes(step, options.threads) +
+                           static_cast<int64_t>(cache.state_values() * sizeof(Bf16)),
+          .page_bytes = static_cast<int64_t>(cache.page_bytes()),
+          .trailing = cache.trailing()};
 }
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,
@@ -278,7 +284,7 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,
     return errors::BadArgument(
         "fallback sends matrices through cuBLASLt, which needs a CUDA device, and this is the CPU");
   }
-  auto executor = std::make_unique<cpu::CpuExecutor>(spec, options.memory_budget);
+  auto executor = std::make_unique<cpu::CpuExecutor>(spec, options);
   GLYD_RETURN_IF_ERROR(executor->Load(source, options));
   return std::unique_ptr<Executor>(std::move(executor));
 }

@@ -24,28 +24,36 @@ size_t ScratchWidth(const Step& step, BufferId id) {
 
 Epilogue EpilogueOf(const Product& product) {
   if (product.adds) return Epilogue::kAdd;
-  return product.activation == Activation::kSiluGate ? Epilogue::kGate : Epilogue::kStore;
+  switch (product.activation) {
+    case Activation::kSiluGate:
+      return Epilogue::kSiluGate;
+    case Activation::kGeluGate:
+      return Epilogue::kGeluGate;
+    case Activation::kSoftCap:
+      return Epilogue::kSoftCap;
+    default:
+      return Epilogue::kStore;
+  }
 }
 
 }  // namespace
 
-CacheHead LocateInPage(const CacheLayout& cache, int layer, int kv_head) {
-  const CacheGroup& group = cache.GroupOf(layer);
-  const size_t head_values = size_t{kPagePositions} * group.head_size;
-  const size_t keys = cache.LayerOffset(layer) + kv_head * head_values;
-  return {keys, keys + group.kv_heads * head_values, group.head_size};
+int Forward::MaxBatch(const Step& step) {
+  constexpr int kEnough = 256;
+  static_assert(kEnough >= kMaxRows);
+  return step.causal ? kEnough : kMaxChunk;
 }
 
 size_t Forward::ScratchFloats(const Step& step) {
   size_t width = step.hidden() + ArrangedWidth(step) + 2 * step.angles();
   for (BufferId id = 0; id < std::ssize(step.buffers); ++id) width += ScratchWidth(step, id);
-  return width * kMaxBatch;
+  return width * MaxBatch(step);
 }
 
 Forward::Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch)
     : step_(step), weights_(weights), pool_(pool) {
   const auto take = [&](size_t width) {
-    return std::exchange(scratch, scratch + width * kMaxBatch);
+    return std::exchange(scratch, scratch + width * MaxBatch(step));
   };
   for (BufferId id = 0; id < std::ssize(step.buffers); ++id) {
     buffers_.push_back(take(ScratchWidth(step, id)));
@@ -75,6 +83,13 @@ absl::Status Forward::WriteLogits(int tokens, float* logits) {
   return Apply(step_.head, this->tokens() - tokens, logits);
 }
 
+void Forward::WriteStates(int tokens, float* states) const {
+  for (int token = this->tokens() - tokens; token < this->tokens(); ++token) {
+    RmsNorm(Values(kResidual, token), weights_.vector(step_.head.norm), step_.norm_epsilon, states);
+    states += step_.hidden();
+  }
+}
+
 void Forward::Run(const Embed& embed, int token) {
   const absl::Span<float> residual = Values(kResidual, token);
   weights_.matrices[embed.table].ReadRow(batch_[token].token, residual);
@@ -99,27 +114,33 @@ absl::Status Forward::Run(const Product& product) {
   return Apply(product, 0, Values(product.output, 0).data());
 }
 
-absl::Status Forward::Run(const Attend& attend) {
-  GLYD_RETURN_IF_ERROR(ForEachToken(tokens(), [&](int token) { RotateAndCache(attend, token); }));
+absl::Status Forward::Run(const AddNormed& add) {
+  const float scale = add.scale == kNone ? 1 : *weights_.vector(add.scale);
+  return ForEachToken(tokens(), [&](int token) {
+    NormRuns(Values(add.input, token), add.norm);
+    const float* change = Values(add.input, token).data();
+    for (float& value : Values(kResidual, token)) value = (value + *change++) * scale;
+  });
+}
 
-  // Heads that go together share their loads of the cache, as far as that leaves no thread idle.
-  const int group = attend.heads / attend.kv_heads;
-  const int together = std::clamp(tokens() * attend.heads / pool_.threads(), 1, kMaxAttentionHeads);
-  const int parts = CeilDiv(group, together);
-  return pool_.Run(attend.kv_heads * parts * tokens(), [&](int task) {
-    const int token = task % tokens();
-    const int part = task / tokens();
-    const int first_head = part * group / parts;
-    const int offset = first_head * attend.head_size;
-    const int end = batch_[token].position + 1;
-    Attention({.queries = &Values(attend.input, token)[offset],
-               .heads = (part + 1) * group / parts - first_head,
-               .multiplier = attend.multiplier,
-               .pages = batch_[token].pages,
-               .head = LocateInPage(step_.cache, attend.cache_layer, part / parts),
-               .first = attend.window > 0 ? std::max(end - attend.window, 0) : 0,
-               .end = end,
-               .output = &Values(attend.output, token)[offset]});
+absl::Status Forward::Run(const MixLayerInputs& mix) {
+  const auto row_scale = static_cast<float>(std::sqrt(step_.vectors[mix.norm].shape.rows));
+  const auto scale = static_cast<float>(std::sqrt(0.5));
+  return ForEachToken(tokens(), [&](int token) {
+    const absl::Span<float> inputs = Values(mix.output, token);
+    float* row = arranged_ + token * inputs.size();
+    weights_.matrices[mix.table].ReadRow(batch_[token].token, {row, inputs.size()});
+    NormRuns(inputs, mix.norm);
+    for (float& value : inputs) value = (value + *row++ * row_scale) * scale;
+  });
+}
+
+absl::Status Forward::Run(const GateLayerInput& gate) {
+  return ForEachToken(tokens(), [&](int token) {
+    const absl::Span<float> output = Values(gate.output, token);
+    std::copy_n(&Values(gate.inputs, token)[gate.part * output.size()], output.size(),
+                output.data());
+    MultiplyByGates(output, Values(gate.gates, token).data(), GateKind::kGelu);
   });
 }
 
@@ -141,27 +162,16 @@ absl::Status Forward::Apply(const Product& product, int first, float* output) {
                    .output = output,
                    .epilogue = EpilogueOf(product),
                    .bias = weights_.vector(product.bias),
-                   .multiplier = product.multiplier},
+                   .multiplier = product.multiplier,
+                   .cap = product.cap},
                   pool_);
 }
 
-void Forward::RotateAndCache(const Attend& attend, int token) {
-  const int size = attend.head_size;
-  const float* angles = angles_ + 2 * (token * step_.angles() + step_.FirstAngle(attend.rope));
-  const auto head = [&](int index) {
-    return Values(attend.input, token).subspan(index * size, size);
-  };
-  for (int index = 0; index < attend.heads + attend.kv_heads; ++index) {
-    const float* norm = weights_.vector(index < attend.heads ? attend.query_norm : attend.key_norm);
-    if (norm != nullptr) RmsNorm(head(index), norm, step_.norm_epsilon, head(index).data());
-    Rotate(head(index), angles);
-  }
-  const int position = batch_[token].position;
-  for (int kv_head = 0; kv_head < attend.kv_heads; ++kv_head) {
-    StoreInCache(batch_[token].pages[position / kPagePositions],
-                 LocateInPage(step_.cache, attend.cache_layer, kv_head), position,
-                 head(attend.heads + kv_head).data(),
-                 head(attend.heads + attend.kv_heads + kv_head).data());
+void Forward::NormRuns(absl::Span<float> values, WeightsId norm) const {
+  if (norm == kNone) return;
+  for (const size_t size = step_.vectors[norm].shape.rows; !values.empty();
+       values.remove_prefix(size)) {
+    RmsNorm(values.first(size), weights_.vector(norm), step_.norm_epsilon, values.data());
   }
 }
 

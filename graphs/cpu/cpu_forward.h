@@ -5,26 +5,24 @@
 #include <functional>
 #include <vector>
 
+#include "graphs/cpu/cpu_pages.h"
 #include "graphs/cpu/cpu_weights.h"
 #include "graphs/step.h"
-#include "kernels/cpu/attention.h"
 
 namespace glyd::cpu {
 
-// A longer chunk goes in several batches, which changes no bit.
-inline constexpr int kMaxBatch = 256;
-static_assert(kMaxBatch >= kMaxRows);
-
+// A sequence's tokens stand together, at consecutive positions.
 struct BatchToken {
   int32_t token;
   int32_t position;
-  Bf16* const* pages;  // its sequence's
+  int32_t end;  // of the positions that it may see
+  SequenceMemory* sequence;
 };
-
-CacheHead LocateInPage(const CacheLayout& cache, int layer, int kv_head);
 
 class Forward {
  public:
+  // A longer chunk goes in several batches, which changes no bit.
+  static int MaxBatch(const Step& step);
   static size_t ScratchFloats(const Step& step);
 
   Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch);
@@ -34,15 +32,25 @@ class Forward {
 
   // Runs the head for the last `tokens` of the batch just read.
   absl::Status WriteLogits(int tokens, float* logits);
+  // Runs the head's norm alone for them.
+  void WriteStates(int tokens, float* states) const;
 
  private:
   void Run(const Embed& embed, int token);
   void ComputeAngles(int token);
   absl::Status Run(const Product& product);
+  absl::Status Run(const AddNormed& add);
+  absl::Status Run(const MixLayerInputs& mix);
+  absl::Status Run(const GateLayerInput& gate);
+  // These two are in cpu_mixers.cc.
   absl::Status Run(const Attend& attend);
+  absl::Status Run(const Recur& recur);
 
   absl::Status Apply(const Product& product, int first, float* output);
   void RotateAndCache(const Attend& attend, int token);
+  void AdvanceHead(const Recur& recur, int key_head, int first, int end);
+  // Each run of the norm's length by itself, in place. It does nothing for kNone.
+  void NormRuns(absl::Span<float> values, WeightsId norm) const;
   absl::Status ForEachToken(int count, absl::FunctionRef<void(int token)> work);
   absl::Span<float> Values(BufferId buffer, int token) const;
   int tokens() const { return static_cast<int>(batch_.size()); }
@@ -53,7 +61,7 @@ class Forward {
 
   std::vector<float*> buffers_;
   float* normed_;
-  float* arranged_;  // a product's input
+  float* arranged_;  // a product's input, or rows of a table
   float* angles_;    // for each token and each RoPE, cosines and then sines
   absl::Span<const BatchToken> batch_;
 };

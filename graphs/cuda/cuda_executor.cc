@@ -5,6 +5,7 @@
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/cuda/parts.h"
 #include "graphs/draw_step.h"
+#include "graphs/gpu_support.h"
 
 namespace glyd {
 namespace {
@@ -34,7 +35,10 @@ class CudaExecutor final : public Executor {
     return parts.device->Wait();
   }
 
-  absl::StatusOr<PageId> AllocatePage() override { return Enter()->slots.AllocatePage(); }
+  // It has only lasting pages.
+  const CacheLayout& cache() const override { return step_.cache; }
+
+  absl::StatusOr<PageId> AllocatePage(PageKind) override { return Enter()->slots.AllocatePage(); }
   void FreePage(PageId page) override { Enter()->slots.FreePage(page); }
   absl::Status CopyPage(PageId from, PageId to) override {
     return Enter()->slots.CopyPage(from, to);
@@ -45,7 +49,7 @@ class CudaExecutor final : public Executor {
   absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes) override {
     return Enter()->slots.WritePage(page, bytes);
   }
-  absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) override {
+  absl::Status SetPages(int slot, PageKind, int first, absl::Span<const PageId> pages) override {
     return Enter()->slots.SetPages(slot, first, pages);
   }
   absl::Status SetSampling(int slot, const Sampling& sampling, absl::Span<const TokenBias> bias,
@@ -116,6 +120,7 @@ class CudaExecutor final : public Executor {
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec,
                                                            const WeightSource& source,
                                                            const ExecutorOptions& options) {
+  GLYD_RETURN_IF_ERROR(CheckGpuSupport(spec));
   const CudaSurvey survey = SurveyCuda();
   if (survey.problem != CudaProblem::kNone) return errors::Unavailable(survey.advice);
   for (const CudaDeviceInfo& device : survey.devices) {

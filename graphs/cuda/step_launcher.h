@@ -28,6 +28,7 @@ class StepLauncher {
   absl::Status Configure(const ExecutorOptions& options);
   // The scratch is taken at once, so that a long prompt never takes room from another's cache.
   absl::Status AllocateScratch(const ExecutorOptions& options);
+  const float* final_norm() const { return weights_.vector(step_.head.norm); }
   int fallbacks() const { return fallbacks_; }
 
   // It also works out the tokens' RoPE angles.

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "kernels/cpu/vectors.h"
+
 namespace glyd::cuda {
 namespace {
 
@@ -32,6 +34,7 @@ absl::Status StepRunner::Prefill(const PromptChunk& chunk) {
   for (int i = 0; i < tokens; ++i) rows[i] = {chunk.slot, chunk.position + i, chunk.tokens[i]};
   GLYD_RETURN_IF_ERROR(device_.Copy(workspace_.prompt_rows, rows.data(), rows.size()));
   GLYD_RETURN_IF_ERROR(RunPromptBody(chunk));
+  if (!chunk.states.empty()) GLYD_RETURN_IF_ERROR(ReadStates(tokens, chunk.states));
 
   const size_t vocabulary = step_.vocabulary();
   for (int first = 0; !chunk.logits.empty() && first < tokens; first += kMaxRows) {
@@ -67,6 +70,22 @@ absl::Status StepRunner::RunPromptBody(const PromptChunk& chunk) {
     GLYD_RETURN_IF_ERROR(launcher_.LaunchLayer(queue, layer, pass));
   }
   facts_.kernel_launches += queue.launches();
+  return absl::OkStatus();
+}
+
+// The kernels never write the final norm's result, so the host works it out.
+absl::Status StepRunner::ReadStates(int tokens, absl::Span<float> states) {
+  const size_t width = step_.hidden();
+  const int count = static_cast<int>(states.size() / width);
+  const TokenRows<float>& residual = workspace_.floats[kResidual];
+  std::vector<float> norm(width);
+  GLYD_RETURN_IF_ERROR(
+      device_.ReadRows(norm.data(), width, launcher_.final_norm(), width, width, 1));
+  GLYD_RETURN_IF_ERROR(device_.ReadRows<float>(states.data(), width, residual[tokens - count],
+                                               residual.stride, width, count));
+  for (; !states.empty(); states.remove_prefix(width)) {
+    cpu::RmsNorm(states.first(width), norm.data(), step_.norm_epsilon, states.data());
+  }
   return absl::OkStatus();
 }
 

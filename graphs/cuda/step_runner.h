@@ -42,6 +42,7 @@ class StepRunner {
   };
 
   absl::Status RunPromptBody(const PromptChunk& chunk);
+  absl::Status ReadStates(int tokens, absl::Span<float> states);
   absl::Status Run(absl::Span<const Row> rows, Stretch stretch);
   absl::Status BeginWork();
   absl::Status SendRows(absl::Span<const Row> rows, int bucket_rows);

@@ -17,15 +17,25 @@ namespace glyd::cpu::HWY_NAMESPACE {
 namespace {
 
 // In place: the first half of the values become the outputs.
-HWY_INLINE void Gate(float* values) {
+HWY_INLINE void Gate(float* values, bool gelu) {
   const Floats floats;
   for (int row = 0; row < kPanelRows; row += 2 * kLanes) {
     const auto first = hn::Load(floats, values + row);
     const auto second = hn::Load(floats, values + row + kLanes);
     const auto gate = hn::ConcatEven(floats, second, first);
-    const auto odds = hn::Exp(floats, hn::Min(hn::Neg(gate), hn::Set(floats, 88)));  // stays finite
-    const auto silu = hn::Div(gate, hn::Add(hn::Set(floats, 1), odds));
-    hn::Store(hn::Mul(silu, hn::ConcatOdd(floats, second, first)), floats, values + row / 2);
+    hn::Store(hn::Mul(gelu ? Gelu(gate) : Silu(gate), hn::ConcatOdd(floats, second, first)), floats,
+              values + row / 2);
+  }
+}
+
+// What is not finite stays as it is, so that an overflow still shows.
+HWY_INLINE void SoftCap(float* values, float cap) {
+  const Floats floats;
+  for (int row = 0; row < kPanelRows; row += kLanes) {
+    const auto value = hn::Load(floats, values + row);
+    const auto bent = hn::Tanh(floats, hn::Div(value, hn::Set(floats, cap)));
+    hn::Store(hn::IfThenElse(hn::IsFinite(value), hn::Mul(bent, hn::Set(floats, cap)), value),
+              floats, values + row);
   }
 }
 
@@ -47,14 +57,16 @@ void Finish(const ProductArgs& args, int first_row, int rows, int first_token, i
   const Floats floats;
   HWY_ALIGN float bias[kPanelRows] = {};
   if (args.bias != nullptr) std::copy_n(args.bias + first_row, rows, bias);
-  const int halving = args.epilogue == Epilogue::kGate ? 1 : 0;
+  const bool gelu = args.epilogue == Epilogue::kGeluGate;
+  const int halving = gelu || args.epilogue == Epilogue::kSiluGate ? 1 : 0;
   const size_t all_rows = args.matrix.shape().rows;
   for (int token = first_token; token < first_token + tokens; ++token, sums += kPanelRows) {
     for (int row = 0; row < kPanelRows; row += kLanes) {
       const auto sum = hn::Add(hn::Load(floats, sums + row), hn::Load(floats, bias + row));
       hn::Store(hn::Mul(hn::Set(floats, args.multiplier), sum), floats, sums + row);
     }
-    if (args.epilogue == Epilogue::kGate) Gate(sums);
+    if (halving != 0) Gate(sums, gelu);
+    if (args.epilogue == Epilogue::kSoftCap) SoftCap(sums, args.cap);
     Write(sums, rows >> halving, args.epilogue == Epilogue::kAdd,
           args.output + ((token * all_rows + first_row) >> halving));
   }

@@ -35,7 +35,9 @@ class ProductInput {
 enum class Epilogue {
   kStore,
   kAdd,
-  kGate,  // stores silu(row 2i) x row (2i + 1), so half as many outputs as rows
+  kSiluGate,  // stores silu(row 2i) x row (2i + 1), so half as many outputs as rows
+  kGeluGate,
+  kSoftCap,  // stores cap x tanh(row / cap)
 };
 
 // output <- multiplier x (matrix . input + bias)
@@ -46,6 +48,7 @@ struct ProductArgs {
   Epilogue epilogue = Epilogue::kStore;
   const float* bias = nullptr;
   float multiplier = 1;
+  float cap = 0;
 };
 
 absl::Status Multiply(const ProductArgs& args, ThreadPool& pool);

@@ -46,6 +46,26 @@ HWY_INLINE hn::Vec<Floats> ExpBelow(hn::Vec<Floats> values, float most) {
   return hn::IfThenElse(hn::IsNaN(below), below, exps);
 }
 
+// 1 + exp(-value), which a sigmoid is the reciprocal of. It stays finite.
+HWY_INLINE hn::Vec<Floats> SigmoidDivisor(hn::Vec<Floats> values) {
+  const Floats floats;
+  const auto odds = hn::Exp(floats, hn::Min(hn::Neg(values), hn::Set(floats, 88)));
+  return hn::Add(hn::Set(floats, 1), odds);
+}
+
+HWY_INLINE hn::Vec<Floats> Silu(hn::Vec<Floats> values) {
+  return hn::Div(values, SigmoidDivisor(values));
+}
+
+// x (1 + tanh(u)) / 2 is x sigmoid(2u), where u = sqrt(2 / pi) (x + 0.044715 x^3).
+HWY_INLINE hn::Vec<Floats> Gelu(hn::Vec<Floats> values) {
+  const Floats floats;
+  const auto slope = hn::MulAdd(hn::Mul(values, values), hn::Set(floats, 0.044715f * 1.5957691f),
+                                hn::Set(floats, 1.5957691f));
+  // Exp is good for no lower argument, and the sigmoid is 1 long before.
+  return hn::Div(values, SigmoidDivisor(hn::Min(hn::Mul(values, slope), hn::Set(floats, 88))));
+}
+
 }  // namespace glyd::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -51,7 +51,22 @@ void Normalise(absl::Span<const float> values, const float* weights, float epsil
   const auto scale = hn::Set(Floats(), 1 / std::sqrt(mean));
   for (size_t at = 0; at < size; at += kLanes) {
     const auto scaled = hn::Mul(LoadPadded(values, at, 0), scale);
-    StoreWithin(hn::Mul(scaled, LoadPadded({weights, size}, at, 0)), out, at, size);
+    StoreWithin(weights ? hn::Mul(scaled, LoadPadded({weights, size}, at, 0)) : scaled, out, at,
+                size);
+  }
+}
+
+void ApplyGates(absl::Span<float> values, const float* gates, GateKind kind) {
+  for (size_t at = 0; at < values.size(); at += kLanes) {
+    const auto gate = LoadPadded({gates, values.size()}, at, 0);
+    const auto factor = kind == GateKind::kGelu ? Gelu(gate)
+                        : kind == GateKind::kSilu
+                            ? Silu(gate)
+                            : hn::Div(hn::Set(Floats(), 1), SigmoidDivisor(gate));
+    // What is not finite is passed on, so that an overflow still shows.
+    StoreWithin(
+        hn::Mul(LoadPadded(values, at, 0), hn::IfThenElse(hn::IsFinite(gate), factor, gate)),
+        values.data(), at, values.size());
   }
 }
 
@@ -119,6 +134,7 @@ namespace glyd::cpu {
 
 HWY_EXPORT(TargetName);
 HWY_EXPORT(Normalise);
+HWY_EXPORT(ApplyGates);
 HWY_EXPORT(RotatePairs);
 HWY_EXPORT(CheckFinite);
 HWY_EXPORT(ReplaceNans);
@@ -132,6 +148,10 @@ const char* InstructionSet() {
 
 void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon, float* out) {
   HWY_DYNAMIC_DISPATCH(Normalise)(values, weights, epsilon, out);
+}
+
+void MultiplyByGates(absl::Span<float> values, const float* gates, GateKind kind) {
+  HWY_DYNAMIC_DISPATCH(ApplyGates)(values, gates, kind);
 }
 
 void Rotate(absl::Span<float> head, const float* angles) {

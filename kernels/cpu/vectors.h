@@ -8,8 +8,13 @@ namespace glyd::cpu {
 // The instruction set that the kernels use on this processor: "AVX2".
 const char* InstructionSet();
 
-// `out` may be `values`.
+// `out` may be `values`, and `weights` may be null.
 void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon, float* out);
+
+enum class GateKind { kSigmoid, kSilu, kGelu };
+
+// values[i] *= that function of gates[i]. The two may be the same.
+void MultiplyByGates(absl::Span<float> values, const float* gates, GateKind kind);
 
 // RoPE: rotates dimensions i and i + size / 2. `angles` is size / 2 cosines, then the sines.
 void Rotate(absl::Span<float> head, const float* angles);

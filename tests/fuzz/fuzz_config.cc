@@ -16,7 +16,14 @@ bool AreFinite(const std::vector<float>& numbers) {
   return std::all_of(numbers.begin(), numbers.end(), [](float x) { return std::isfinite(x); });
 }
 
+bool IsUsable(const RecurrenceShape& shape) {
+  return Within(shape.key_heads, shape.value_heads) && shape.value_heads % shape.key_heads == 0 &&
+         Within(shape.key_size, kMaxHeadSize) && Within(shape.value_size, kMaxHeadSize) &&
+         Within(shape.taps, kMaxTaps) && Within(shape.values(), kMaxWidth);
+}
+
 bool IsUsable(const LayerSpec& layer) {
+  if (layer.recurrence) return IsUsable(layer.recurrence->shape);
   const AttentionSpec& attention = layer.attention;
   return Within(layer.mlp.up.weight.rows, kMaxWidth) && Within(attention.head_size, kMaxHeadSize) &&
          Within(int64_t{attention.heads} * attention.head_size, kMaxWidth) &&

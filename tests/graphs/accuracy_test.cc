@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "core/checkpoint/checkpoint.h"
+#include "graphs/gpu_support.h"
 #include "tests/graphs/driver.h"
 #include "tests/graphs/plain_forward.h"
 #include "tests/support/reference_logits.h"
@@ -10,13 +11,15 @@
 namespace glyd {
 namespace {
 
-void ExpectAccurate(Driver& driver, const ReferenceModel& reference, const std::string& setting) {
+void ExpectAccurate(Driver& driver, const ReferenceModel& reference, const std::string& setting,
+                    bool causal = true) {
   const int size = static_cast<int>(reference.tokens.size());
   const std::pair<const char*, std::vector<int>> schedules[] = {
       {"prompt", {}}, {"decode", {0}}, {"mixed", {size / 3, size / 2, size - 3}}};
   std::cout << reference.name << ", " << setting << ":";
   int slot = 0;
   for (const auto& [name, ends] : schedules) {
+    if (!causal && !ends.empty()) continue;
     const double error = reference.RelativeError(driver.Run(reference.tokens, ends, slot++));
     std::cout << " " << name << " " << error << ",";
     EXPECT_LE(error, reference.bf16_error) << name << ", " << setting;
@@ -47,9 +50,41 @@ ON_EVERY_DEVICE_WITH(ReferenceTest, testing::ValuesIn(ReferenceModels()));
 TEST_P(ReferenceTest, IsAsAccurateAsTransformersInBf16) {
   const auto checkpoint = Require(
       Checkpoint::Open(value().folder, {.context = static_cast<int>(value().tokens.size())}));
+  const ModelSpec& spec = checkpoint->spec();
+  if (const absl::Status support = CheckGpuSupport(spec); device().cuda && !support.ok()) {
+    EXPECT_EQ(device().Load(spec, *checkpoint, {.context = 64}).status(), support);
+    GTEST_SKIP() << support;
+  }
   for (const Matmul matmul : Matmuls(device())) {
-    Driver driver(device(), *checkpoint, {.matmul = matmul});
-    ExpectAccurate(driver, value(), Name(matmul));
+    Driver driver(device(), *checkpoint, {.matmul = matmul, .trailing_pages = true});
+    ExpectAccurate(driver, value(), Name(matmul), spec.causal);
+  }
+}
+
+class StatesTest : public DeviceTest {};
+GLYD_ON_EVERY_DEVICE(StatesTest);
+
+TEST_P(StatesTest, AreWhatTheHeadMultiplies) {
+  const RandomModel model;
+  const ModelSpec& spec = model.spec();
+  std::vector<Bf16> head(spec.head.size());
+  Require(model.Read(spec.head, 0, absl::MakeSpan(head)));
+  const std::vector<int32_t> tokens = model.Tokens(300);
+  Driver driver(device(), model);
+  const Logits all = driver.Prompt(0, 0, tokens);
+  for (const size_t count : {1, 44, 45, 300}) {
+    std::vector<float> states(count * spec.hidden);
+    Require(driver->Prefill(
+        {.slot = 0, .position = 0, .tokens = tokens, .states = absl::MakeSpan(states)}));
+    Logits logits(count * spec.vocabulary);
+    for (size_t i = 0; i < logits.size(); ++i) {
+      const float* state = &states[i / spec.vocabulary * spec.hidden];
+      const Bf16* row = &head[i % spec.vocabulary * spec.hidden];
+      for (int column = 0; column < spec.hidden; ++column) {
+        logits[i] += spec.logits_multiplier * state[column] * ToFloat(row[column]);
+      }
+    }
+    EXPECT_TRUE(WithinRounding(logits, absl::MakeSpan(all).last(logits.size()), spec.vocabulary));
   }
 }
 

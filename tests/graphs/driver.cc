@@ -5,7 +5,6 @@
 #include <cstring>
 #include <span>
 #include <stdexcept>
-#include "graphs/cache_layout.h"
 
 namespace glyd {
 
@@ -15,28 +14,32 @@ void Require(const absl::Status& status) {
 
 Driver::Driver(const TestDevice& device, const ModelSpec& spec, const WeightSource& source,
                ExecutorOptions options)
-    : vocabulary_(spec.vocabulary), poison_(CacheLayout(spec).page_values(), ToBf16(NAN)) {
+    : vocabulary_(spec.vocabulary) {
   if (options.context == 0) options.context = 4096;
   executor_ = Require(device.Load(spec, source, options));
 }
 
-const std::vector<PageId>& Driver::Reserve(int slot, int positions) {
-  std::vector<PageId>& pages = pages_[slot];
-  const int first = static_cast<int>(pages.size());
-  if (positions <= first * kPagePositions) return pages;
-  pages.resize(CeilDiv(positions, kPagePositions));
-  // Backwards, so that a page's id is not its place in the table.
-  for (auto page = pages.rbegin(); page != pages.rend() - first; ++page) {
-    *page = Require(executor_->AllocatePage());
-    WritePage(*page, poison_);
+const std::vector<PageId>& Driver::Reserve(int slot, int positions, PageKind wanted) {
+  for (const PageKind kind : kPageKinds) {
+    std::vector<PageId>& pages = pages_[slot][kind];
+    const int first = static_cast<int>(pages.size());
+    const size_t values = executor_->cache().page_values(kind);
+    if (positions <= first * kPagePositions) continue;
+    if (first == 0 && kind == PageKind::kLasting) Require(executor_->SetSampling(slot, {}, {}, {}));
+    pages.resize(CeilDiv(positions, kPagePositions), kNoPage);
+    if (values == 0) continue;
+    // Backwards, so that a page's id is not its place in the table.
+    for (auto page = pages.rbegin(); page != pages.rend() - first; ++page) {
+      *page = Require(executor_->AllocatePage(kind));
+      WritePage(*page, std::vector<Bf16>(values, ToBf16(NAN)));
+    }
+    Require(executor_->SetPages(slot, kind, first, absl::MakeSpan(pages).subspan(first)));
   }
-  if (first == 0) Require(executor_->SetSampling(slot, {}, {}, {}));
-  Require(executor_->SetPages(slot, first, absl::MakeSpan(pages).subspan(first)));
-  return pages;
+  return pages_[slot][wanted];
 }
 
-std::vector<Bf16> Driver::ReadPage(PageId page) {
-  std::vector<Bf16> values(poison_.size());
+std::vector<Bf16> Driver::ReadPage(PageId page, PageKind kind) {
+  std::vector<Bf16> values(executor_->cache().page_values(kind));
   const auto bytes = std::as_writable_bytes(std::span(values));
   Require(executor_->ReadPage(page, {bytes.data(), bytes.size()}));
   return values;

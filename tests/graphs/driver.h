@@ -42,9 +42,10 @@ class Driver {
 
   Executor* operator->() const { return executor_.get(); }
 
-  // Gives the slot pages for that many positions. They start full of NaNs, which must not leak.
-  const std::vector<PageId>& Reserve(int slot, int positions);
-  std::vector<Bf16> ReadPage(PageId page);
+  // Gives the slot pages of both kinds for that many positions, and returns those of one. They
+  // start full of NaNs, which must not leak.
+  const std::vector<PageId>& Reserve(int slot, int positions, PageKind kind = PageKind::kLasting);
+  std::vector<Bf16> ReadPage(PageId page, PageKind kind = PageKind::kLasting);
   void WritePage(PageId page, const std::vector<Bf16>& values);
 
   // One chunk, with the logits of every token.
@@ -64,9 +65,8 @@ class Driver {
   StepResult CollectWithLogits();
 
   size_t vocabulary_;
-  std::vector<Bf16> poison_;
   std::unique_ptr<Executor> executor_;
-  std::array<std::vector<PageId>, kMaxRows> pages_;
+  std::array<ByPageKind<std::vector<PageId>>, kMaxRows> pages_;
 };
 
 // The ways in which the device can compute a product.

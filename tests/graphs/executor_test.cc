@@ -94,7 +94,7 @@ TEST_P(ExecutorTest, ASequenceGoesOnFromSharedCopiedOrRestoredPages) {
   const std::vector<PageId> original = driver.Reserve(0, 100);
   const std::vector<PageId> copied = driver.Reserve(1, 100);
   const std::vector<PageId> restored = driver.Reserve(2, 100);
-  Require(driver->SetPages(1, 0, {original[0]}));
+  Require(driver->SetPages(1, PageKind::kLasting, 0, {original[0]}));
   Require(driver->CopyPage(original[1], copied[1]));
   for (int i = 0; i < 2; ++i) driver.WritePage(restored[i], driver.ReadPage(original[i]));
   const Logits expected = driver.Step({{0, 100, 5}}).logits;
@@ -109,7 +109,7 @@ TEST_P(ExecutorTest, APageReadsBackAsWritten) {
     std::vector<Bf16> written(CacheLayout(model.spec()).page_values());
     for (size_t i = 0; i < written.size(); ++i)
       written[i] = static_cast<Bf16>(i * 40503 + i / 65536);
-    const PageId page = Require(driver->AllocatePage());
+    const PageId page = Require(driver->AllocatePage(PageKind::kLasting));
     driver.WritePage(page, written);
     EXPECT_TRUE(driver.ReadPage(page) == written);
   }
@@ -125,10 +125,11 @@ TEST_P(ExecutorTest, APageHasTheStatedOrder) {
       const std::vector<Bf16> page = driver.ReadPage(driver.Reserve(0, 1)[0]);
       std::vector<float> values;
       for (int position = 0; position < kWritten; ++position) {
-        CacheLayout(model.spec()).ForEachRun(position, [&](size_t offset, size_t size) {
-          for (size_t i = offset / 2; i < (offset + size) / 2; ++i)
-            values.push_back(ToFloat(page[i]));
-        });
+        CacheLayout(model.spec())
+            .ForEachRun(PageKind::kLasting, position, [&](size_t offset, size_t size) {
+              for (size_t i = offset / 2; i < (offset + size) / 2; ++i)
+                values.push_back(ToFloat(page[i]));
+            });
       }
       return values;
     };
@@ -209,14 +210,14 @@ TEST_P(ExecutorTest, KeepsWithinItsBudget) {
   const Logits expected = driver.Run(tokens_, {98});
   std::vector<PageId> pages = driver.Reserve(0, 100);
   absl::StatusOr<PageId> page;
-  while ((page = driver->AllocatePage()).ok()) {
+  while ((page = driver->AllocatePage(PageKind::kLasting)).ok()) {
     pages.push_back(*page);
     ASSERT_LE(driver->facts().peak_bytes, options.memory_budget);
   }
   EXPECT_THAT(page, Fails(errors::kOutOfMemory, "bytes"));
   ASSERT_GE(pages.size(), kPages);
   driver->FreePage(pages.back());
-  EXPECT_OK(driver->AllocatePage());
+  EXPECT_OK(driver->AllocatePage(PageKind::kLasting));
   EXPECT_TRUE(SameBits(driver.Run(tokens_, {98}), expected));
 }
 
@@ -231,7 +232,7 @@ TEST_P(ExecutorTest, ADryRunCountsWhatALoadAllocates) {
     Driver driver(device(), model, options);
     Require(driver->SetSampling(0, {.presence_penalty = 1}, std::vector<TokenBias>(512), {}));
     Require(driver->SetMask(0, std::vector<uint32_t>(CeilDiv(model.spec().vocabulary, 32))));
-    Require(driver->AllocatePage());
+    Require(driver->AllocatePage(PageKind::kLasting));
     const ExecutorFacts facts = driver->facts();
     EXPECT_EQ(facts.used_bytes - facts.weight_bytes, needs.working_bytes + needs.page_bytes);
   }

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <random>
 
+#include "core/checkpoint/checkpoint.h"
 #include "tests/graphs/driver.h"
+#include "tests/support/reference_logits.h"
 
 namespace glyd {
 namespace {
@@ -13,19 +15,20 @@ constexpr int kTrafficSlots = 8;  // the last ones
 // Takes one sequence to its end in random moves, and checks every logit that it gets on the way.
 class RandomWalk {
  public:
-  RandomWalk(const TestDevice& device, const RandomModel& model, TokenSpan tokens,
-             const Logits& expected, unsigned seed)
-      : model_(model),
+  RandomWalk(const TestDevice& device, const ModelSpec& spec, const WeightSource& source,
+             TokenSpan tokens, const Logits& expected, unsigned seed)
+      : spec_(spec),
         tokens_(tokens),
         expected_(expected),
         random_(seed),
-        driver_(device, model,
+        driver_(device, spec, source,
                 {.layout = kLayouts[seed % std::size(kLayouts)],
+                 .trailing_pages = seed / 3 % 2 == 0,
                  .context = kPositions + kMaxRows,
                  .threads = 1 + static_cast<int>(seed % 2)}) {}
 
   void Finish() {
-    while (position_ < kPositions && !testing::Test::HasFailure()) {
+    while (position_ < length() && !testing::Test::HasFailure()) {
       const int move = Below(100);
       if (move < 15) {
         Prompt();
@@ -47,9 +50,8 @@ class RandomWalk {
   void Prompt() {
     constexpr int kEdges[] = {1, 6, 8, 16, 64, 64, 128, 256, 512};
     const int edge = Below(25) == 0 ? kMaxChunk : kEdges[Below(std::size(kEdges))];
-    const int length = Below(2) == 0 ? edge : RoundUp(position_ + 1, edge) - position_;
-    const int count =
-        std::clamp(length + Below(3) - 1, 1, std::min(kMaxChunk, kPositions - position_));
+    const int size = Below(2) == 0 ? edge : RoundUp(position_ + 1, edge) - position_;
+    const int count = std::clamp(size + Below(3) - 1, 1, std::min(kMaxChunk, length() - position_));
     const TokenSpan chunk = tokens_.subspan(position_, count);
     if (Below(2) == 0) {
       Check(position_, driver_.Prompt(slot_, position_, chunk));
@@ -61,7 +63,7 @@ class RandomWalk {
 
   // Of its rows the first `right` have the sequence's tokens, and the rest are rejected drafts.
   void Step(int right, int count) {
-    right = std::min(right, kPositions - position_);
+    right = std::min(right, length() - position_);
     std::vector<Row> rows;
     AddTraffic(rows, kMaxRows - kTrafficSlots);
     const size_t first = rows.size();
@@ -86,13 +88,16 @@ class RandomWalk {
 
   // To another slot and other pages, as a fork or a restored sequence has.
   void Move(bool through_host) {
-    const std::vector<PageId> from = driver_.Reserve(slot_, position_);
-    const std::vector<PageId>& to = driver_.Reserve(++slot_, position_);
-    for (size_t page = 0; page < to.size(); ++page) {
-      if (through_host) {
-        driver_.WritePage(to[page], driver_.ReadPage(from[page]));
-      } else {
-        Require(driver_->CopyPage(from[page], to[page]));
+    ++slot_;
+    for (const PageKind kind : kPageKinds) {
+      const std::vector<PageId>& from = driver_.Reserve(slot_ - 1, position_, kind);
+      const std::vector<PageId>& to = driver_.Reserve(slot_, position_, kind);
+      for (size_t page = 0; page < to.size() && to[page] != kNoPage; ++page) {
+        if (through_host) {
+          driver_.WritePage(to[page], driver_.ReadPage(from[page], kind));
+        } else {
+          Require(driver_->CopyPage(from[page], to[page]));
+        }
       }
     }
   }
@@ -102,10 +107,11 @@ class RandomWalk {
         << logits.size() / vocabulary() << " tokens from position " << position;
   }
 
-  size_t vocabulary() const { return model_.spec().vocabulary; }
-  int32_t AnyToken() { return Below(model_.spec().vocabulary); }
+  int length() const { return static_cast<int>(tokens_.size()); }
+  size_t vocabulary() const { return spec_.vocabulary; }
+  int32_t AnyToken() { return Below(spec_.vocabulary); }
 
-  const RandomModel& model_;
+  const ModelSpec& spec_;
   const TokenSpan tokens_;
   const Logits& expected_;
   std::mt19937 random_;
@@ -118,13 +124,33 @@ class RandomWalk {
 class OneAnswerTest : public DeviceTest {};
 GLYD_ON_DEVICES(OneAnswerTest, kTestCpu);
 
+void Walk(const TestDevice& device, const ModelSpec& spec, const WeightSource& source,
+          int positions, unsigned walks) {
+  std::mt19937 random;
+  std::vector<int32_t> tokens(positions);
+  for (int32_t& token : tokens) token = static_cast<int32_t>(random() % spec.vocabulary);
+  const Logits one_by_one = Driver(device, spec, source, {.context = positions}).Run(tokens, {0});
+  for (unsigned seed = 0; seed < walks; ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    RandomWalk(device, spec, source, tokens, one_by_one, seed).Finish();
+  }
+}
+
 TEST_P(OneAnswerTest, HoweverASequenceIsCut) {
   const RandomModel model({.heads = 4, .head_size = 32, .vocabulary = 70, .window = 700});
-  const std::vector<int32_t> tokens = model.Tokens(kPositions);
-  const Logits one_by_one = Driver(device(), model, {.context = kPositions}).Run(tokens, {0});
-  for (unsigned seed = 0; seed < 6; ++seed) {
-    SCOPED_TRACE(testing::Message() << "seed " << seed);
-    RandomWalk(device(), model, tokens, one_by_one, seed).Finish();
+  Walk(device(), model.spec(), model, kPositions, 6);
+}
+
+TEST_P(OneAnswerTest, WithRecurrentLayers) {
+  const RandomModel model({.heads = 2, .head_size = 16, .vocabulary = 70, .recurrent = true});
+  Walk(device(), model.spec(), model, kPositions, 3);
+}
+
+TEST_P(OneAnswerTest, InEachFamilyWithOperationsOfItsOwn) {
+  for (const char* name : {"qwen3_5_text", "gemma3", "gemma4", "gemma4_unified", "olmo3"}) {
+    SCOPED_TRACE(name);
+    const auto checkpoint = Require(Checkpoint::Open(ReferenceModelNamed(name).folder));
+    Walk(device(), checkpoint->spec(), *checkpoint, 1200, 3);
   }
 }
 

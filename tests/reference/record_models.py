@@ -20,6 +20,7 @@ from typing import Any
 
 import torch
 import transformers
+from tiny_models import LONG_TOKENS, MODELS, SHARDED, TOKENS, Settings, rope
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -28,218 +29,19 @@ from transformers import (
 )
 
 OUTPUT = Path(__file__).resolve().parents[1] / "data" / "models"
-TOKENS = 80
 REAL_COLUMNS = 384
 
 # Dropping a feature must move the logits by at least this many times the bf16 error.
 ABLATION_MARGIN = 4.0
 
-VISION = ("model.visual", "model.vision_tower", "model.multi_modal_projector")
+VISION = ("model.visual", "model.vision", "model.embed_vision", "model.multi_modal")
 
-Settings = dict[str, Any]
-
-
-def shape(
-    hidden: int, intermediate: int, heads: int, kv_heads: int, vocabulary: int
-) -> Settings:
-    return {
-        "num_hidden_layers": 2,
-        "hidden_size": hidden,
-        "intermediate_size": intermediate,
-        "num_attention_heads": heads,
-        "num_key_value_heads": kv_heads,
-        "vocab_size": vocabulary,
-        "max_position_embeddings": 4096,
-        "rms_norm_eps": 0.05,  # large enough to matter
-    }
-
-
-def rope(kind: str, theta: float, **parameters: Any) -> Settings:
-    return {"rope_type": kind, "rope_theta": theta, **parameters}
-
-
-def long_rope(pairs: int, **parameters: float) -> Settings:
-    return rope(
-        "longrope",
-        1000.0,
-        short_factor=[1.5 + pair / 8 for pair in range(pairs)],
-        long_factor=[4.0 + pair for pair in range(pairs)],
-        **parameters,
-    )
-
-
-MINISTRAL3: Settings = {
-    "model_type": "ministral3",
-    **shape(32, 48, 4, 2, 90),
-    "head_dim": 16,
-    "rope_parameters": rope(
-        "yarn",
-        100.0,
-        factor=16.0,
-        original_max_position_embeddings=TOKENS,
-        llama_4_scaling_beta=0.5,
-    ),
-}
-PIXTRAL: Settings = {
-    "model_type": "pixtral",
-    "hidden_size": 8,
-    "intermediate_size": 8,
-    "num_hidden_layers": 1,
-    "num_attention_heads": 1,
-    "head_dim": 8,
-    "patch_size": 2,
-    "image_size": 8,
-}
-PHI3: Settings = {"model_type": "phi3", "pad_token_id": None, "eos_token_id": 2}
-
-
-MODELS: dict[str, Settings] = {
-    "llama": {"model_type": "llama", **shape(64, 128, 4, 4, 128)},
-    "llama_biases": {
-        "model_type": "llama",
-        **shape(42, 75, 3, 1, 131),
-        "head_dim": 64,
-        "attention_bias": True,
-        "mlp_bias": True,
-    },
-    "llama_linear": {
-        "model_type": "llama",
-        **shape(40, 72, 2, 2, 101),
-        "head_dim": 96,
-        "tie_word_embeddings": True,
-        "rope_parameters": rope("linear", 10000.0, factor=4.0),
-    },
-    "llama_llama3": {
-        "model_type": "llama",
-        **shape(48, 80, 4, 1, 160),
-        "head_dim": 64,
-        "tie_word_embeddings": True,
-        "rope_parameters": rope(
-            "llama3",
-            500.0,
-            factor=8.0,
-            low_freq_factor=1.0,
-            high_freq_factor=4.0,
-            original_max_position_embeddings=64,
-        ),
-    },
-    "qwen3": {
-        "model_type": "qwen3",
-        **shape(32, 56, 4, 1, 200),
-        "head_dim": 128,
-        "tie_word_embeddings": True,
-        "rope_parameters": rope("default", 1000000.0),
-    },
-    "qwen3_yarn": {
-        "model_type": "qwen3",
-        **shape(40, 64, 2, 1, 150),
-        "head_dim": 128,
-        "rope_parameters": rope(
-            "yarn", 1000.0, factor=16.0, original_max_position_embeddings=256
-        ),
-    },
-    "qwen2": {
-        "model_type": "qwen2",
-        **shape(60, 90, 6, 2, 120),
-        "use_sliding_window": True,
-        "sliding_window": 11,
-        "max_window_layers": 1,
-    },
-    "mistral": {
-        "model_type": "mistral",
-        **shape(36, 52, 6, 2, 112),
-        "head_dim": 64,
-        "sliding_window": 20,
-    },
-    "mistral_ten_to_one": {
-        "model_type": "mistral",
-        **shape(24, 40, 10, 1, 100),
-        "head_dim": 64,
-        "sliding_window": None,
-    },
-    "granite": {
-        "model_type": "granite",
-        **shape(72, 100, 3, 1, 259),
-        "tie_word_embeddings": True,
-        "embedding_multiplier": 1.75,
-        "attention_multiplier": 0.125,
-        "residual_multiplier": 0.6,
-        "logits_scaling": 3.0,
-    },
-    "smollm3": {
-        "model_type": "smollm3",
-        **shape(32, 40, 2, 1, 90),
-        "num_hidden_layers": 4,
-        "pad_token_id": None,
-        "rope_parameters": rope("default", 100.0),
-    },
-    "smollm3_listed": {
-        "model_type": "smollm3",
-        **shape(32, 40, 4, 2, 90),
-        "head_dim": 16,
-        "pad_token_id": None,
-        "no_rope_layers": [0, 1],
-        "use_sliding_window": True,
-        "sliding_window": 9,
-        "rope_parameters": rope(
-            "yarn", 100.0, factor=16.0, original_max_position_embeddings=256
-        ),
-    },
-    "phi3": {**PHI3, **shape(48, 56, 3, 1, 90), "sliding_window": 13},
-    "phi3_short": {
-        **PHI3,
-        **shape(32, 40, 2, 2, 90),
-        "original_max_position_embeddings": 128,
-        "rope_parameters": long_rope(8),
-    },
-    # Its tokens outgrow the trained context, so it takes the long factors.
-    "phi3_partial": {
-        **PHI3,
-        **shape(64, 40, 2, 1, 90),
-        "tie_word_embeddings": True,
-        "original_max_position_embeddings": 32,
-        "rope_parameters": long_rope(12, partial_rotary_factor=0.75),
-    },
-    "ministral3": MINISTRAL3,
-    # "around" is the config of a multimodal model, whose text_config the rest is.
-    "mistral3": {
-        "model_type": "mistral",
-        **shape(32, 48, 4, 2, 90),
-        "sliding_window": None,
-        "around": {
-            "model_type": "mistral3",
-            "vision_config": PIXTRAL,
-            "tie_word_embeddings": False,
-        },
-    },
-    "mistral3_tied": {
-        **MINISTRAL3,
-        "around": {"model_type": "mistral3", "vision_config": PIXTRAL},
-    },
-    "qwen3_vl": {
-        "model_type": "qwen3_vl_text",
-        **shape(32, 48, 4, 2, 90),
-        "head_dim": 16,
-        "rope_parameters": rope(
-            "default", 1000.0, mrope_section=[4, 2, 2], mrope_interleaved=True
-        ),
-        "around": {
-            "model_type": "qwen3_vl",
-            "tie_word_embeddings": True,
-            "vision_config": {
-                "depth": 1,
-                "hidden_size": 8,
-                "intermediate_size": 8,
-                "num_heads": 1,
-                "out_hidden_size": 32,
-                "patch_size": 2,
-                "num_position_embeddings": 4,
-                "deepstack_visual_indexes": [0],
-            },
-        },
-    },
-}
-SHARDED = {"llama_llama3", "qwen3_yarn"}
+# These families store a norm's weights less 1, but for the norm of a recurrent layer.
+CENTRED_NORMS = ("gemma3", "qwen3_5")
+# Matrices that only steer. Qwen3.5's attention has its gates among its queries.
+GATES = ("in_proj_a", "in_proj_b", "embed_tokens_per_layer", "per_layer_model_projection")
+# Qwen3.5 was published with these in float32.
+FLOAT32 = ("linear_attn.A_log", "linear_attn.norm.weight")
 
 
 def class_for(config: Any) -> Any:
@@ -259,17 +61,46 @@ def build(settings: Settings, weights: dict[str, torch.Tensor] | None = None) ->
     return model
 
 
-def randomise(model: Any) -> None:
+def neutral(settings: Settings, name: str) -> float:
+    """The value that makes a vector do nothing."""
+    if name.endswith("layer_scalar"):
+        return 1.0
+    centred = settings["model_type"].startswith(CENTRED_NORMS)
+    return float("norm" in name and (not centred or "linear_attn" in name))
+
+
+def randomise(settings: Settings, model: Any) -> None:
     for name, tensor in model.named_parameters():
         if "norm" in name:
             tensor.uniform_(0.3, 2.0)
+            tensor += neutral(settings, name) - 1
+            # Gemma 4 does not scale its scores, and so learns small norms.
+            if settings["model_type"].startswith("gemma4") and "q_norm" in name:
+                tensor *= tensor.numel() ** -0.5
+        elif name.endswith("A_log"):
+            tensor.copy_(torch.linspace(-4, 0, tensor.numel()) + torch.rand_like(tensor))
+        elif name.endswith("dt_bias"):
+            tensor.uniform_(-3.0, -2.0)
         elif tensor.dim() == 1:
             tensor.normal_(0, 0.7)
         elif "embed_tokens" in name:
             tensor.normal_(0, 0.3)
+        elif "conv1d" in name or "in_proj_a" in name:
+            tensor.normal_(0, 0.5)
         else:
             sharpening = 1.25 if "q_proj" in name or "k_proj" in name else 1.0
             tensor.normal_(0, sharpening * tensor.shape[1] ** -0.5)
+    scalars = [each for name, each in model.named_buffers() if "layer_scalar" in name]
+    for tensor in scalars:
+        # The final norm undoes the last one, unless its epsilon is large beside the result.
+        tensor.uniform_(*((0.06, 0.08) if tensor is scalars[-1] else (0.4, 0.7)))
+
+
+def round_as_published(model: Any) -> None:
+    exact = {name: tensor.data for name, tensor in model.named_parameters()}
+    for name, tensor in model.to(torch.bfloat16).named_parameters():
+        if name.endswith(FLOAT32):
+            tensor.data = exact[name]
 
 
 def load(folder: Path, dtype: torch.dtype) -> Any:
@@ -286,26 +117,44 @@ def relative_error(values: torch.Tensor, exact: torch.Tensor) -> float:
     return float((values.double() - exact.double()).norm() / exact.double().norm())
 
 
+def rope_ablations(rotary: Settings) -> Iterator[tuple[str, Settings]]:
+    kind = rotary["rope_type"]
+    yield "theta", {**rotary, "rope_theta": rotary["rope_theta"] * 10}
+    if kind != "default":
+        yield "scaling", {**rotary, "rope_type": "default"}
+    if kind == "longrope":
+        long, short = rotary["long_factor"], rotary["short_factor"]
+        yield "choice of factors", {**rotary, "short_factor": long, "long_factor": short}
+    elif "partial_rotary_factor" in rotary:
+        yield "part that turns", {**rotary, "partial_rotary_factor": 1.0}
+    if kind in ("yarn", "longrope"):
+        yield "RoPE's scale", {**rotary, "attention_factor": 1.0}
+    if kind == "llama3":
+        yield "blend", {**rotary, "high_freq_factor": 1.001}
+
+
 def config_ablations(settings: Settings) -> Iterator[tuple[str, Settings]]:
     yield "epsilon", {"rms_norm_eps": 1e-6}
     rotary = settings.get("rope_parameters", rope("default", 10000.0))
-    theta = rotary["rope_theta"]
-    yield "theta", {"rope_parameters": {**rotary, "rope_theta": theta * 10}}
-    if rotary["rope_type"] != "default":
-        yield "scaling", {"rope_parameters": {**rotary, "rope_type": "default"}}
-    if rotary["rope_type"] == "longrope":
-        others = {
-            "short_factor": rotary["long_factor"],
-            "long_factor": rotary["short_factor"],
-        }
-        yield "choice of factors", {"rope_parameters": {**rotary, **others}}
-    if rotary["rope_type"] in ("yarn", "longrope"):
-        yield "RoPE's scale", {"rope_parameters": {**rotary, "attention_factor": 1.0}}
-    if rotary["rope_type"] == "llama3":
-        yield "blend", {"rope_parameters": {**rotary, "high_freq_factor": 1.001}}
+    if "rope_type" in rotary:
+        for feature, changed in rope_ablations(rotary):
+            yield feature, {"rope_parameters": changed}
+    else:
+        for kind, own in rotary.items():
+            for feature, changed in rope_ablations(own):
+                yield f"{kind}'s {feature}", {"rope_parameters": {**rotary, kind: changed}}
+    if "query_pre_attn_scalar" in settings:
+        yield "scores' scale", {"query_pre_attn_scalar": settings["head_dim"]}
+    if "final_logit_softcapping" in settings:
+        yield "cap", {"final_logit_softcapping": None}
+    if "hidden_activation" in settings:
+        yield "GELU", {"hidden_activation": "silu"}
+    both_ways = settings.get("use_bidirectional_attention") is True
+    if both_ways:
+        yield "both directions", {"use_bidirectional_attention": False}
     if window := settings.get("sliding_window"):
-        yield "window", {"sliding_window": None}
-        yield "window's edge", {"sliding_window": window + 1}
+        yield "window", {"sliding_window": 4096}
+        yield "window's edge", {"sliding_window": window + 1 + both_ways}
     if "max_window_layers" in settings:
         yield "full layers", {"max_window_layers": 0}
     if settings["model_type"] == "smollm3":
@@ -325,9 +174,23 @@ def ablations(settings: Settings, model: Any) -> Iterator[tuple[str, Any]]:
     for feature, change in config_ablations(settings):
         yield feature, build({**settings, **change}, weights)
     for name, tensor in weights.items():
-        if tensor.dim() == 1 and not name.startswith(VISION):
-            neutral = torch.full_like(tensor, 1.0 if "norm" in name else 0.0)
-            yield name, build(settings, {**weights, name: neutral})
+        if name.startswith(VISION):
+            continue
+        if tensor.dim() == 1:
+            plain = torch.full_like(tensor, neutral(settings, name))
+        elif any(gate in name for gate in GATES):
+            plain = torch.zeros_like(tensor)
+        elif "q_proj" in name and settings["model_type"] == "qwen3_5_text":
+            plain = tensor.clone()
+            plain.view(-1, 2, settings["head_dim"], tensor.shape[1])[:, 1] = 0
+        else:
+            continue
+        yield name, build(settings, {**weights, name: plain})
+    for name, module in model.named_modules():
+        if name.endswith("v_norm") and module is not None:
+            changed = build(settings, weights)
+            changed.set_submodule(name, torch.nn.Identity())
+            yield name, changed
 
 
 def record(name: str, folder: Path, tokens: list[int], columns: list[int]) -> Settings:
@@ -347,14 +210,15 @@ def record(name: str, folder: Path, tokens: list[int], columns: list[int]) -> Se
 def record_tiny(name: str, settings: Settings) -> Settings:
     torch.manual_seed(zlib.crc32(name.encode()))
     model = build(settings)
-    randomise(model)
+    randomise(settings, model)
+    round_as_published(model)
     folder = OUTPUT / name
     shutil.rmtree(folder, ignore_errors=True)
-    model.to(torch.bfloat16).save_pretrained(
+    model.save_pretrained(
         folder, max_shard_size="80KB" if name in SHARDED else "1GB"
     )
     vocabulary = settings["vocab_size"]
-    tokens = torch.randint(vocabulary, (TOKENS,)).tolist()
+    tokens = torch.randint(vocabulary, (LONG_TOKENS.get(name, TOKENS),)).tolist()
     tokens[3], tokens[5] = 0, vocabulary - 1
     reference = record(name, folder, tokens, list(range(vocabulary)))
 

@@ -42,6 +42,11 @@ ModelSpec SpecOf(const RandomShape& shape) {
     for (int i = 0; i < shape.head_size; i += 2) {
       attention.rope.frequencies.push_back(std::pow(1e4, -1.0 * i / shape.head_size));
     }
+    if (shape.recurrent && layer % 3 == 1) {
+      MakeRecurrent(
+          spec, layer,
+          {.key_heads = 2, .value_heads = 4, .key_size = 12, .value_size = 21, .taps = 4});
+    }
   }
   return spec;
 }
@@ -74,7 +79,10 @@ std::vector<int32_t> RandomModel::Tokens(int count, int seed) const {
 
 absl::Status RandomModel::Read(const TensorInfo& tensor, int64_t first,
                                absl::Span<Bf16> out) const {
-  const float mean = tensor.name.ends_with("norm.weight") ? 1 : 0;
+  // A recurrent state fades slowly enough to matter many pages later.
+  const float mean = tensor.name.ends_with("norm.weight") ? 1
+                     : tensor.name.ends_with("A_log")     ? -5
+                                                          : 0;
   const float spread = tensor.is_vector ? 0.2f : 1 / std::sqrt(static_cast<float>(tensor.columns));
   uint64_t key = 0;
   for (const char letter : tensor.name) key = Scramble(key + letter);

@@ -16,7 +16,8 @@ struct RandomShape {
   int kv_heads = 2;
   int head_size = 64;
   int vocabulary = 301;
-  int window = 0;  // of every other layer, from the first
+  int window = 0;          // of every other layer, from the first
+  bool recurrent = false;  // every third layer is, from the second
 };
 
 // It has every bias, norm and multiplier, attention that favours a few positions, and weights that

@@ -18,13 +18,14 @@ class Spy::Wrapper : public Executor {
     });
   }
 
-  absl::StatusOr<PageId> AllocatePage() override {
+  const CacheLayout& cache() const override { return real_->cache(); }
+  absl::StatusOr<PageId> AllocatePage(PageKind kind) override {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"AllocatePage"}));
     const std::lock_guard lock(spy_.mutex_);
     if (spy_.page_limit_ && spy_.pages_ >= *spy_.page_limit_) {
       return errors::OutOfMemory("out of device memory");
     }
-    absl::StatusOr<PageId> page = real_->AllocatePage();
+    absl::StatusOr<PageId> page = real_->AllocatePage(kind);
     spy_.pages_ += page.ok();
     return page;
   }
@@ -44,9 +45,10 @@ class Spy::Wrapper : public Executor {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"WritePage"}));
     return real_->WritePage(page, bytes);
   }
-  absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages) override {
+  absl::Status SetPages(int slot, PageKind kind, int first,
+                        absl::Span<const PageId> pages) override {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"SetPages"}));
-    return real_->SetPages(slot, first, pages);
+    return real_->SetPages(slot, kind, first, pages);
   }
   absl::Status SetSampling(int slot, const Sampling& sampling, absl::Span<const TokenBias> bias,
                            absl::Span<const int32_t> history) override {

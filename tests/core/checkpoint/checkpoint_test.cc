@@ -30,9 +30,11 @@ TEST(Checkpoint, ReadsEveryTensorThatTransformersSaved) {
       files += ReadWholeFile(file);
     }
     for (const TensorInfo& info : ListTensors(checkpoint->spec())) {
+      if (info.keeps_float32) continue;
       ASSERT_OK_AND_ASSIGN(const auto values, ReadWhole(*checkpoint, info.name));
-      // Phi's rows change places where RoPE turns only part of a head.
-      const int64_t piece = model.name == "phi3_partial" ? info.columns : info.size();
+      // Rows change places where RoPE turns only part of a head, and so do a norm's values.
+      const bool partial = model.name == "phi3_partial" || model.name.starts_with("qwen3_5");
+      const int64_t piece = !partial ? info.size() : info.is_vector ? 1 : info.columns;
       for (auto first = values.begin(); first != values.end(); first += piece) {
         EXPECT_NE(files.find(BytesOf(std::vector(first, first + piece))), files.npos) << info.name;
       }

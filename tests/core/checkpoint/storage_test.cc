@@ -1,6 +1,7 @@
 // Checkpoints that do not hold their tensors as a Llama's do: fused, or beside a vision model.
 #include "absl/strings/str_replace.h"
 #include "core/checkpoint/generation_config.h"
+#include "graphs/weights.h"
 #include "tests/core/packing/packed_model.h"
 #include "tests/support/reference_logits.h"
 
@@ -94,8 +95,52 @@ TEST(Fused, AnySliceIsPartOfTheWhole) {
   }
 }
 
+TEST(Float32, ATensorThatNeedsItKeepsEveryBitEvenWhenPacked) {
+  const std::filesystem::path source = ReferenceModelNamed("qwen3_5").folder;
+  const ScratchFolder scratch;
+  ASSERT_OK(packed::Pack(source, scratch.path() / "packed", {}));
+  for (const std::filesystem::path& folder : {source, scratch.path() / "packed"}) {
+    ASSERT_OK_AND_ASSIGN(const auto checkpoint, Checkpoint::Open(folder));
+    const RecurrenceSpec& layer = checkpoint->spec().layers[0].recurrence.value();
+    for (const TensorInfo& tensor : {layer.log_rate, layer.norm}) {
+      ASSERT_OK_AND_ASSIGN(
+          const std::vector<float> values,
+          ReadVector(*checkpoint, {.parts = {tensor}, .shape = {tensor.columns, 1}}));
+      EXPECT_NE(ReadWholeFile(source / "model.safetensors").find(BytesOf(values)),
+                std::string::npos);
+      EXPECT_NE(values[0], ToFloat(ToBf16(values[0])));
+    }
+  }
+}
+
+TEST(Headless, AModelSavedWithoutItsHeadLoadsAndSaysSo) {
+  TestFolder folder;
+  folder.tensors.erase(kHeadName);
+  EXPECT_THAT(folder.SaveAndOpen(), Fails(errors::kDamaged, "has no lm_head.weight"));
+  TestTensors bare;
+  for (const auto& [name, tensor] : folder.tensors) bare[name.substr(name.find('.') + 1)] = tensor;
+  folder.tensors = bare;
+  ASSERT_OK_AND_ASSIGN(const auto checkpoint, folder.SaveAndOpen());
+  EXPECT_FALSE(checkpoint->spec().has_head);
+  folder.tensors["layers.0.mlp.up_proj.bias"] = bare["norm.weight"];
+  EXPECT_THAT(folder.SaveAndOpen(), Fails(errors::kUnsupported, "up_proj.bias has no place"));
+}
+
+TEST(Unused, Gemma4MayStoreKeysForTheLayersThatShareThem) {
+  const std::filesystem::path config = ReferenceModelNamed("gemma4").folder / "config.json";
+  const Storage storage = ReadModelConfig(config).value().storage;
+  EXPECT_EQ(storage.TextName("model.language_model.layers.1.self_attn.k_proj.weight"),
+            "model.layers.1.self_attn.k_proj.weight");
+  for (const char* name : {"model.language_model.layers.2.self_attn.k_proj.weight",
+                           "model.language_model.layers.3.self_attn.k_norm.weight",
+                           "model.audio_tower.layers.0.norm.weight", "mtp.layers.0.norm.weight"}) {
+    EXPECT_EQ(storage.TextName(name), std::nullopt) << name;
+  }
+}
+
 TEST(Packing, KeepsFusedAndMultimodalCheckpointsThatTransformersSaved) {
-  for (const char* name : {"phi3_partial", "mistral3", "mistral3_tied", "qwen3_vl"}) {
+  for (const char* name :
+       {"phi3_partial", "mistral3", "mistral3_tied", "qwen3_vl", "qwen3_5", "gemma3", "gemma4"}) {
     SCOPED_TRACE(name);
     const std::filesystem::path source = ReferenceModelNamed(name).folder;
     const ScratchFolder scratch;

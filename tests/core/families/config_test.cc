@@ -36,7 +36,8 @@ TEST(Config, MeansWhatItMeansToTransformers) {
     const std::string text = recorded.at("config").dump();
     SCOPED_TRACE(text);
     ASSERT_OK_AND_ASSIGN(const ModelSpec spec, ReadText(text));
-    const auto& [attention_norm, attention, mlp_norm, mlp] = spec.layers[0];
+    const AttentionSpec& attention = spec.layers[0].attention;
+    const MlpSpec& mlp = spec.layers[0].mlp;
     std::vector<bool> rope;
     for (const LayerSpec& layer : spec.layers) rope.push_back(layer.attention.rope != Rope{});
     const nlohmann::json exact = {{"layers", spec.layers.size()},
@@ -165,7 +166,8 @@ TEST(Config, RefusesByName) {
       {R"("model_type": "granite", "logits_scaling": 0)", errors::kDamaged, "logits_scaling"},
       {R"("model_type": "mistral", "sliding_window": 0)", errors::kDamaged, "sliding_window is 0"},
       {R"("layer_types": ["linear_attention"])", errors::kUnsupported, "[0] is linear_attention"},
-      {R"("layer_types": ["sliding_attention"])", errors::kDamaged, "no sliding window"},
+      {R"("num_hidden_layers": 1, "layer_types": ["sliding_attention"])", errors::kDamaged,
+       "no sliding window"},
       {R"("layer_types": ["full_attention"])", errors::kDamaged, "lists 1 layers of 32"},
       {R"("model_type": "smollm3", "no_rope_layers": [1])", errors::kDamaged,
        "lists 1 layers of 36"},
@@ -193,7 +195,7 @@ TEST(Config, RefusesByName) {
       {R"("num_attention_heads": 0)", errors::kDamaged, "num_attention_heads is 0"},
       {R"("num_key_value_heads": 5)", errors::kDamaged, "does not divide"},
       {R"("head_dim": 63)", errors::kDamaged, "must be even"},
-      {R"("head_dim": 258)", errors::kPastLimit, "is 258, over the limit of 256"},
+      {R"("head_dim": 514)", errors::kPastLimit, "is 514, over the limit of 512"},
       {R"("num_hidden_layers": 513)", errors::kPastLimit, "over the limit of 512"},
       {R"("vocab_size": 1048577)", errors::kPastLimit, "is 1048577, over the limit of 1048576"},
       {R"("intermediate_size": 1e30)", errors::kPastLimit, "over the limit of 131072"},

@@ -26,8 +26,8 @@ absl::Status PrintLogits(Layout layout) {
   GLYD_ASSIGN_OR_RETURN(
       const auto executor,
       LoadCpuExecutor(model.spec(), model, {.layout = layout, .context = 64, .threads = 1}));
-  GLYD_ASSIGN_OR_RETURN(const PageId page, executor->AllocatePage());
-  GLYD_RETURN_IF_ERROR(executor->SetPages(0, 0, {page}));
+  GLYD_ASSIGN_OR_RETURN(const PageId page, executor->AllocatePage(PageKind::kLasting));
+  GLYD_RETURN_IF_ERROR(executor->SetPages(0, PageKind::kLasting, 0, {page}));
   GLYD_RETURN_IF_ERROR(executor->SetSampling(0, {}, {}, {}));
 
   const size_t vocabulary = model.spec().vocabulary;

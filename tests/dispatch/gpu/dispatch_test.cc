@@ -46,7 +46,7 @@ TEST_P(CardTest, ADryRunCountsWhatALoadAllocates) {
   Driver driver({"fake", true}, model, options);
   Require(driver->SetSampling(0, {.presence_penalty = 1}, std::vector<TokenBias>(512), {}));
   Require(driver->SetMask(0, std::vector<uint32_t>(CeilDiv(model.spec().vocabulary, 32))));
-  Require(driver->AllocatePage());
+  Require(driver->AllocatePage(PageKind::kLasting));
   const ExecutorFacts facts = driver->facts();
   EXPECT_EQ(facts.used_bytes - facts.weight_bytes, needs.working_bytes + needs.page_bytes);
 }

@@ -93,7 +93,7 @@ class KernelTest : public testing::TestWithParam<Target> {
     for (int token = 0; token < tokens; ++token) {
       input.Set(token, inputs.subspan(size_t(token) * shape.columns, shape.columns));
     }
-    output.resize(tokens * shape.rows / (epilogue == Epilogue::kGate ? 2 : 1), NAN);
+    output.resize(tokens * shape.rows / (epilogue == Epilogue::kSiluGate ? 2 : 1), NAN);
     EXPECT_OK(Multiply({matrix, input, output.data(), epilogue, bias, multiplier}, *pool_));
     return output;
   }
@@ -211,7 +211,7 @@ TEST_P(KernelTest, EpiloguesAddAndGate) {
   const auto value = [&](int i) { return 0.5f * (sums[i] + bias[i % kRows]); };
   const Floats added = finish(Epilogue::kAdd);
   for (int i = 0; i < kTokens * kRows; ++i) EXPECT_EQ(added[i], before[i] + value(i));
-  const Floats gated = finish(Epilogue::kGate);
+  const Floats gated = finish(Epilogue::kSiluGate);
   for (int i = 0; i < kTokens * kRows / 2; ++i) {
     const double gate = value(2 * i);
     const double expected = gate / (1 + std::exp(-gate)) * value(2 * i + 1);
