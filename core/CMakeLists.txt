@@ -6,7 +6,7 @@ glyd_library(glyd_tokenizer FOLDERS text/tokenizer
   LINKS glyd_files absl::flat_hash_map absl::strings PkgConfig::pcre2 PkgConfig::utf8proc)
 glyd_library(glyd_templates FOLDERS text text/jinja text/schema text/replies
   LINKS glyd_tokenizer absl::time)
-glyd_library(glyd_engine FOLDERS planning cache engine model verify
+glyd_library(glyd_engine FOLDERS planning cache engine embedding model verify
   LINKS glyd_checkpoint glyd_templates glyd_cpu_backend glyd_cuda_backend)
 
 # A saved KV cache is used only by the code that computed it.

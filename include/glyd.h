@@ -190,7 +190,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
  *                             while it loads; 0 on the CPU
  *   "available_bytes"  int    the smaller of "memory_budget" and the device's free memory minus a
  *                             reserve; absent if neither is known
- * With the option "measure_speed", if the model fits and the device is there:
+ * With the option "measure_speed", if the model fits, can decode and the device is there:
  *   "tokens_per_second"  float  the decode speed to expect, for one sequence with a short context
  *                               and without "draft" */
 GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_options* options,
@@ -244,6 +244,10 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** f
  *   "embedding"           text   where the embedding table is kept: device or host
  *   "matmul"              text   glyd or cublaslt
  *   "load_seconds"        float  how long the load took
+ *   "generates"           int    0 for a model that only gives embeddings, or else 1
+ *   "pooling"             text   an embedding model's own pooling: mean, last or first; else empty
+ *   "dimensions"          int    the size of glyd_embed's vectors; 0 if the model's
+ *                                sentence-transformers files cannot be used
  * Until the model is unloaded or its GPU fails:
  *   "device_name"         text   the name of the GPU or the CPU
  *   "weight_bytes"        int    device memory that the weights take
@@ -336,7 +340,9 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_verify(const char* name, const glyd_op
 /* ---- Replies --------------------------------------------------------------------------------- */
 
 /* Creates an empty sequence, which the caller frees. Keep one for each conversation. A sequence
- * takes KV cache memory only for the tokens that it holds. */
+ * takes KV cache memory only for the tokens that it holds. If the model's fact "generates" is 0,
+ * this fails with GLYD_ERROR_UNSUPPORTED, as do restoring a sequence, glyd_logits and
+ * glyd_score. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_new(glyd_model* model, glyd_sequence** sequence);
 
 /* Frees the handle. If the sequence has a stream, that stream keeps running. */
@@ -622,6 +628,47 @@ GLYD_API glyd_error* GLYD_CALL glyd_score(glyd_model* model, const int32_t* toke
                                           size_t token_count, const glyd_options* options,
                                           float* out, size_t capacity, size_t* count);
 
+/* ---- Embeddings ------------------------------------------------------------------------------ */
+
+/* Writes a vector for each text, as a [text_count][dimensions] array, and blocks until it is done.
+ * An embedding model's prompts, pooling, dense layers and normalisation come from its
+ * sentence-transformers files. If those cannot be used, the model still loads, and this call says
+ * why. Any other model needs the option "pooling". Several texts are in the model's queue at once,
+ * and a text's vector never depends on the others.
+ *
+ * `lengths` has each text's size in bytes, or is NULL if each ends at a NUL. `token_counts` may be
+ * NULL. Otherwise it receives the number of tokens that the model reads for each text, including
+ * the prompt and the special tokens, even if there is no buffer.
+ *
+ * Every text is checked before any is computed, and the error's fact "text" says which is at fault.
+ * One with more tokens than the context or the model's own limit is GLYD_ERROR_CONTEXT, unless
+ * "truncate" is 1. One that is not UTF-8 is GLYD_ERROR_ARGUMENT. An empty text gets the vector of
+ * the prompt and the special tokens, and is GLYD_ERROR_ARGUMENT if that leaves no token to pool.
+ *
+ * Embedding options:
+ *   "pooling"      text   How the hidden states of a text's tokens become one vector.
+ *                         "mean": The mean of all tokens.
+ *                         "last": The last token.
+ *                         "first": The first token, which is of use only in a model that attends
+ *                         both ways. Default: the model's own. A chat model has none, and needs
+ *                         this option.
+ *   "prompt_name"  text   Which of the model's own prompts goes before each text, such as "query"
+ *                         or "document". An empty name gives no prompt. Default: the model's
+ *                         default prompt, if it has one.
+ *   "truncate"     int    Whether a text that has too many tokens is cut to fit, instead of being
+ *                         an error. Default: 0 (no).
+ *   "dimensions"   int    How many of each vector's first values to keep, for a model that was
+ *                         trained to allow it (Matryoshka). They are cut before they are
+ *                         normalised. 0 keeps all. Range: 0 to 1,048,576. Default: 0.
+ *   "normalize"    int    Whether each vector is scaled to a length of 1. Default: as the model's
+ *                         own files say, and so not for a chat model.
+ * The call also uses the text options "add_special" and "parse_special", and the cancellation and
+ * the progress callback in `options`. */
+GLYD_API glyd_error* GLYD_CALL glyd_embed(glyd_model* model, const char* const* texts,
+                                          const size_t* lengths, size_t text_count,
+                                          size_t* token_counts, const glyd_options* options,
+                                          float* out, size_t capacity, size_t* count);
+
 /* ---- Text ------------------------------------------------------------------------------------ */
 
 /* These functions run on the calling thread, and never wait for the device. A special token is one
@@ -677,9 +724,9 @@ GLYD_API glyd_error* GLYD_CALL glyd_chat_tokenize(glyd_model* model, const char*
  * given, so they can be changed or freed as soon as it returns.
  *
  * Each option is listed, with its type, beside the function that uses it. There are two groups.
- * Load and packing options are for the functions that take a model's name. Reply, save and text
- * options are for the other functions. A function refuses an option of the wrong group, and ignores
- * one of the right group that it has no use for. */
+ * Load and packing options are for the functions that take a model's name. Reply, save, embedding
+ * and text options are for the other functions. A function refuses an option of the wrong group,
+ * and ignores one of the right group that it has no use for. */
 GLYD_API glyd_error* GLYD_CALL glyd_options_new(glyd_options** options);
 GLYD_API void GLYD_CALL glyd_options_free(glyd_options* options);
 
@@ -708,8 +755,9 @@ GLYD_API glyd_error* GLYD_CALL glyd_options_set_cancel(glyd_options* options, gl
 /* In each of the three functions below, a NULL callback removes the one that was set. Glyd passes
  * `context` to the callback, and does nothing else with it. */
 
-/* The progress callback gets the bytes read so far and their total. It is called on the thread that
- * is loading, packing or verifying. */
+/* The progress callback gets the bytes read so far and their total, or from glyd_embed, the texts
+ * done so far and their total. It is called on the thread that is loading, packing, verifying or
+ * embedding. */
 typedef void(GLYD_CALL* glyd_progress_callback)(void* context, int64_t done, int64_t total);
 GLYD_API glyd_error* GLYD_CALL glyd_options_on_progress(glyd_options* options,
                                                         glyd_progress_callback callback,
@@ -834,6 +882,7 @@ GLYD_API const char* GLYD_CALL glyd_error_message(const glyd_error* error);
  * Error facts:
  *   "tokens"           int  for GLYD_ERROR_CONTEXT, how many tokens there would be
  *   "context"          int  for GLYD_ERROR_CONTEXT, how many tokens fit
+ *   "text"             int  for glyd_embed, the index of the text at fault
  *   "needed_bytes"     int  for GLYD_ERROR_MEMORY, how much memory was needed
  *   "available_bytes"  int  for GLYD_ERROR_MEMORY, how much was available
  *   "needed"           int  for GLYD_ERROR_BUFFER, the capacity that would be enough */

@@ -285,6 +285,53 @@ func WithSaveCache(value bool) Option {
 	return setBool("save_cache", value)
 }
 
+// Pooling is how the hidden states of a text's tokens become one vector.
+type Pooling string
+
+// The values of [Pooling].
+const (
+	// The mean of all tokens.
+	PoolingMean Pooling = "mean"
+	// The last token.
+	PoolingLast Pooling = "last"
+	// The first token, which is of use only in a model that attends both ways.
+	PoolingFirst Pooling = "first"
+)
+
+// WithPooling sets the option "pooling". How the hidden states of a text's tokens become one
+// vector. "mean": The mean of all tokens. "last": The last token. "first": The first token, which
+// is of use only in a model that attends both ways. Default: the model's own. A chat model has
+// none, and needs this option.
+func WithPooling(value Pooling) Option {
+	return setText("pooling", string(value))
+}
+
+// WithPromptName sets the option "prompt_name". Which of the model's own prompts goes before each
+// text, such as "query" or "document". An empty name gives no prompt. Default: the model's default
+// prompt, if it has one.
+func WithPromptName(value string) Option {
+	return setText("prompt_name", value)
+}
+
+// WithTruncate sets the option "truncate". Whether a text that has too many tokens is cut to fit,
+// instead of being an error. Default: false.
+func WithTruncate(value bool) Option {
+	return setBool("truncate", value)
+}
+
+// WithDimensions sets the option "dimensions". How many of each vector's first values to keep, for
+// a model that was trained to allow it (Matryoshka). They are cut before they are normalised. 0
+// keeps all. Range: 0 to 1,048,576. Default: 0.
+func WithDimensions(value int) Option {
+	return setInt("dimensions", value)
+}
+
+// WithNormalize sets the option "normalize". Whether each vector is scaled to a length of 1.
+// Default: as the model's own files say, and so not for a chat model.
+func WithNormalize(value bool) Option {
+	return setBool("normalize", value)
+}
+
 // WithAddSpecial sets the option "add_special". Whether to put the model's beginning-of-sequence
 // token, if it expects one, before plain text that does not already start with it. In a chat, the
 // template decides. Default: true.

@@ -75,6 +75,10 @@ absl::Status Describe(Model& model, glyd_facts& facts) {
   facts.AddInt("supports_tools", model.text().style().supports_tools);
   if (!model.has_weights()) return absl::OkStatus();
   AddWeights(model.info(), facts);
+  const absl::StatusOr<EmbeddingRecipe>& recipe = model.recipe();
+  facts.AddInt("generates", model.generates());
+  facts.AddText("pooling", recipe.ok() && recipe->pooling ? PoolingName(*recipe->pooling) : "");
+  facts.AddInt("dimensions", recipe.ok() ? recipe->dimensions : 0);
   const absl::StatusOr<SchedulerFacts> engine = model.EngineFacts();
   if (engine.ok()) AddEngine(*engine, facts);
   const bool closed = !model.CheckUsable().ok() && !model.engine().inherited();
@@ -98,7 +102,7 @@ absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& 
   if (plan.available_bytes) facts.AddInt("available_bytes", *plan.available_bytes);
   // A GPU that is only planned for has no capability.
   const bool is_here = !plan.device.gpu || plan.device.capability > 0;
-  if (options.measure_speed && is_here && plan.shortfall.ok()) {
+  if (options.measure_speed && is_here && plan.shortfall.ok() && spec.causal) {
     GLYD_ASSIGN_OR_RETURN(const double speed, MeasureDecodeSpeed(spec, plan, options));
     facts.AddFloat("tokens_per_second", speed);
   }

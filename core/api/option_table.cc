@@ -167,6 +167,31 @@ constexpr Option kOptions[] = {
      IntOption{0, 1, [](glyd_options& to, auto value) {
        to.call.save_cache = value;
      }}},
+    {"pooling", Option::kCall,
+     TextOption{[](glyd_options& to, std::string_view value) -> absl::Status {
+       if (value == "mean") to.call.pooling = decltype(to.call.pooling)::value_type::kMean;
+       else if (value == "last") to.call.pooling = decltype(to.call.pooling)::value_type::kLast;
+       else if (value == "first") to.call.pooling = decltype(to.call.pooling)::value_type::kFirst;
+       else return errors::BadArgument("\"", std::string(value), "\" is not mean, last or first");
+       return absl::OkStatus();
+     }}},
+    {"prompt_name", Option::kCall,
+     TextOption{[](glyd_options& to, std::string_view value) -> absl::Status {
+       to.call.prompt_name = value;
+       return absl::OkStatus();
+     }}},
+    {"truncate", Option::kCall,
+     IntOption{0, 1, [](glyd_options& to, auto value) {
+       to.call.truncate = value;
+     }}},
+    {"dimensions", Option::kCall,
+     IntOption{0, 1048576, [](glyd_options& to, auto value) {
+       to.call.dimensions = value;
+     }}},
+    {"normalize", Option::kCall,
+     IntOption{0, 1, [](glyd_options& to, auto value) {
+       to.call.normalize = value;
+     }}},
     {"add_special", Option::kCall,
      IntOption{0, 1, [](glyd_options& to, auto value) {
        to.call.text.add_special = value;

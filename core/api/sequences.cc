@@ -22,7 +22,7 @@ glyd_error* Use(glyd_sequence* sequence, const glyd_options* options, SequenceCa
 absl::Status CheckInput(glyd_model* model, const int32_t* tokens, size_t count) {
   GLYD_REQUIRE(model);
   GLYD_REQUIRE_ARRAY(tokens, count);
-  GLYD_RETURN_IF_ERROR(model->model->CheckUsable());
+  GLYD_RETURN_IF_ERROR(model->model->CheckGenerates());
   GLYD_RETURN_IF_ERROR(model->model->CheckLength(count));
   return model->model->CheckTokens({tokens, count});
 }

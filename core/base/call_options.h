@@ -54,6 +54,19 @@ struct CallOptions {
   bool save_cache = true;
   // END generated
 
+  // BEGIN generated embedding options, from core/api/options.toml
+  enum class Pooling {
+    kMean,
+    kLast,
+    kFirst,
+  };
+  std::optional<Pooling> pooling;
+  std::optional<std::string> prompt_name;
+  bool truncate = false;
+  int dimensions = 0;
+  std::optional<bool> normalize;
+  // END generated
+
   std::map<int32_t, float> bias;
   std::shared_ptr<Cancellation> cancellation;
   std::function<void()> wake;

@@ -5,11 +5,17 @@
 #include <filesystem>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "core/checkpoint/manifest.h"
 #include "core/checkpoint/shards.h"
 
 namespace glyd {
+
+// The files that sentence-transformers adds to an embedding model's own folder.
+inline constexpr char kModulesFile[] = "modules.json";
+inline constexpr char kEmbeddingSettingsFile[] = "config_sentence_transformers.json";
+inline constexpr char kTransformerModuleFile[] = "sentence_bert_config.json";
 
 // Beside the shards, the files that make up a loaded model.
 inline constexpr const char* kDescriptionFiles[] = {"config.json",
@@ -21,10 +27,24 @@ inline constexpr const char* kDescriptionFiles[] = {"config.json",
                                                     "chat_template.jinja",
                                                     "chat_template.json",
                                                     "additional_chat_templates/tool_use.jinja",
+                                                    kModulesFile,
+                                                    kEmbeddingSettingsFile,
+                                                    kTransformerModuleFile,
                                                     kIndexFile,
                                                     packed::kManifestName};
 
-// The files that loading looks for, by what the folder's index or manifest says, if it has one.
+// One step of an embedding model, such as its pooling.
+struct Module {
+  std::string settings_file() const { return path + "/config.json"; }
+
+  std::string type;  // a Python class
+  std::string path;  // a subfolder, with no final slash; empty for the model's own folder
+};
+
+// Those that modules.json lists, in order.
+absl::StatusOr<std::vector<Module>> ReadModules(const std::filesystem::path& folder);
+
+// The files that loading looks for, by what the folder's manifest, or its index and modules, say.
 absl::StatusOr<std::set<std::string>> FilesToLoad(const std::filesystem::path& folder);
 
 // Fails unless the folder has the files of one whole set of weights. No weight is read.

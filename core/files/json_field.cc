@@ -38,6 +38,15 @@ absl::StatusOr<JsonField> JsonField::Read(const std::filesystem::path& file, int
   return Parse(text, file);
 }
 
+absl::StatusOr<JsonField> JsonField::ReadList(const std::filesystem::path& file) {
+  GLYD_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file, kMaxCheckpointJsonBytes));
+  absl::StatusOr<JsonDocument> root = ParseJson(text);
+  if (!root.ok()) return WithContext(root.status(), file.string());
+  if (!(*root)->is_array()) return errors::Damaged(file.string(), ": must be a JSON list");
+  const auto document = std::make_shared<Document>(Document{file.string(), *std::move(root)});
+  return JsonField(document, document->root.get());
+}
+
 absl::StatusOr<JsonField> JsonField::Parse(std::string_view text,
                                            const std::filesystem::path& file) {
   GLYD_ASSIGN_OR_RETURN(JsonDocument root, ParseSettings(text, file.string()));

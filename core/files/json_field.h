@@ -26,6 +26,8 @@ class JsonField {
 
   static absl::StatusOr<JsonField> Read(const std::filesystem::path& file,
                                         int64_t max_bytes = kMaxCheckpointJsonBytes);
+  // For a file that holds a list, where Read takes only an object.
+  static absl::StatusOr<JsonField> ReadList(const std::filesystem::path& file);
   static absl::StatusOr<JsonField> Parse(std::string_view text, const std::filesystem::path& file);
 
   bool present() const { return value_ != nullptr; }  // even as null

@@ -49,6 +49,7 @@ absl::StatusOr<std::shared_ptr<Model>> LoadDraftModel(const LoadOptions& options
                         .round_to_bf16 = options.round_to_bf16,
                         .cancellation = options.cancellation};
   GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Model> draft, Model::Load(options.draft, own));
+  GLYD_RETURN_IF_ERROR(draft->CheckGenerates());
   GLYD_RETURN_IF_ERROR(CheckSameTokens(*draft, target));
   return draft;
 }
@@ -105,6 +106,7 @@ absl::Status Model::LoadWeights(const WeightSource& source, const ModelSpec& ide
   const ModelSpec& spec = info_.spec;
   LoadPlan& plan = info_.plan;
   vocabulary_ = spec.vocabulary;
+  GLYD_RETURN_IF_ERROR(LoadRecipe());
   GLYD_ASSIGN_OR_RETURN(plan, PlanLoad(spec, options));
   if (!plan.device.advice.empty()) {
     log_.Write(LogLevel::kWarning, "running on the CPU: " + plan.device.advice);

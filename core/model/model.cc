@@ -15,6 +15,16 @@ int64_t RandomSeed() {
 
 }  // namespace
 
+absl::Status Model::LoadRecipe() {
+  const int hidden = info_.spec.hidden;
+  recipe_ = folder_.empty() ? EmbeddingRecipe{.dimensions = hidden}
+                            : ReadEmbeddingRecipe(folder_, hidden);
+  if (recipe_.ok() || errors::IsOutOfMemory(recipe_.status())) return recipe_.status();
+  log_.Write(LogLevel::kWarning,
+             absl::StrCat("the model cannot give embeddings: ", recipe_.status().message()));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<SchedulerFacts> Model::EngineFacts() {
   const auto ask = [](Scheduler& scheduler) { return scheduler.facts(); };
   GLYD_ASSIGN_OR_RETURN(SchedulerFacts facts, engine_->Ask<SchedulerFacts>(ask));
@@ -33,6 +43,14 @@ void Model::Unload() {
 absl::Status Model::CheckUsable() const {
   if (has_weights()) return engine_->status();
   return {errors::kUnloaded, "only the model's tokenizer was loaded"};
+}
+
+absl::Status Model::CheckGenerates() const {
+  GLYD_RETURN_IF_ERROR(CheckUsable());
+  if (generates()) return absl::OkStatus();
+  return errors::Unsupported("the model only gives embeddings: it ",
+                             info_.spec.causal ? "has no LM head" : "attends both ways",
+                             ", so it cannot generate text, score it or give logits");
 }
 
 absl::Status Model::CheckTokens(absl::Span<const int32_t> tokens) const {

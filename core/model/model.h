@@ -10,6 +10,7 @@
 #include "core/base/call_options.h"
 #include "core/cache/fingerprint.h"
 #include "core/checkpoint/generation_config.h"
+#include "core/embedding/recipe.h"
 #include "core/engine/engine.h"
 #include "core/planning/load_options.h"
 #include "core/planning/load_plan.h"
@@ -54,6 +55,8 @@ class Model : public std::enable_shared_from_this<Model> {
 
   // Fails if there never were weights, if they have been unloaded, or if the device is lost.
   absl::Status CheckUsable() const;
+  // The same, and also for a model that only gives embeddings.
+  absl::Status CheckGenerates() const;
   absl::Status CheckTokens(absl::Span<const int32_t> tokens) const;
   // The same for what the tokenizer made, where the fault is not the caller's.
   absl::Status CheckEncoded(absl::Span<const int32_t> tokens) const;
@@ -62,6 +65,9 @@ class Model : public std::enable_shared_from_this<Model> {
   bool has_weights() const { return engine_ != nullptr; }
   const ModelInfo& info() const { return info_; }
   int context() const { return info_.plan.executor.context; }
+  bool generates() const { return info_.spec.has_head && info_.spec.causal; }
+  // Or why its files cannot be used, which only glyd_embed reports.
+  const absl::StatusOr<EmbeddingRecipe>& recipe() const { return recipe_; }
   Engine& engine() { return *engine_; }
 
   // Its memory includes a draft model's.
@@ -76,12 +82,14 @@ class Model : public std::enable_shared_from_this<Model> {
   // Saved sequences know the model by the architecture of `identity`.
   absl::Status LoadWeights(const WeightSource& source, const ModelSpec& identity,
                            const LoadOptions& options, Clock::time_point start);
+  absl::Status LoadRecipe();
   absl::StatusOr<DrafterFactory> LoadDraft(const LoadOptions& options);
 
   const std::filesystem::path folder_;
   const ModelText text_;
   int vocabulary_ = 0;
   ModelInfo info_;
+  absl::StatusOr<EmbeddingRecipe> recipe_;
   Log log_;
   std::shared_ptr<Model> draft_;
   Engine::Owner engine_;  // last, because its thread uses the others

@@ -23,7 +23,7 @@ absl::StatusOr<Sequence::Lease> Sequence::Borrow(const std::shared_ptr<Sequence>
 }
 
 absl::StatusOr<std::shared_ptr<Sequence>> Sequence::New(std::shared_ptr<Model> model) {
-  GLYD_RETURN_IF_ERROR(model->CheckUsable());
+  GLYD_RETURN_IF_ERROR(model->CheckGenerates());
   return std::make_shared<Sequence>(std::move(model));
 }
 

@@ -34,7 +34,7 @@ class Downloads : public testing::Test {
 
   fs::path Publish(const std::string& name, const fs::path& model = kChatModel) const {
     fs::create_directories(hub_ / name);
-    fs::copy(model, hub_ / name);
+    fs::copy(model, hub_ / name, fs::copy_options::recursive);
     return hub_ / name;
   }
 
@@ -71,6 +71,14 @@ TEST_F(Downloads, PullFetchesShardsAndPackedModels) {
     EXPECT_THAT(Glyd("pull --device cpu " + name).out, HasSubstr("Pulled " + name));
     GlydJson("logits --device cpu --tokens 1 --output /dev/null " + name);
   }
+}
+
+TEST_F(Downloads, PullFetchesAnEmbeddingModelsModules) {
+  const std::string model = "tests/data/embeddings/gemma";
+  Publish("a/vectors", model);
+  EXPECT_THAT(Glyd("pull a/vectors --device cpu").out, HasSubstr("glyd embed a/vectors"));
+  const std::string call = "embed --device cpu --prompt-name query --file - ";
+  EXPECT_EQ(GlydJson(call + "a/vectors", "text"), GlydJson(call + model, "text"));
 }
 
 TEST_F(Downloads, PullRefusesBeforeItTouchesTheCache) {

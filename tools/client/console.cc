@@ -81,6 +81,9 @@ ProgressBar::ProgressBar(const char* activity, glyd_options* options, std::funct
   Check(glyd_options_on_progress(options, advance, this));
 }
 
+ProgressBar::ProgressBar(const char* activity, const char* units)
+    : activity_(activity), units_(units), shown_(IsTerminal(stderr)) {}
+
 ProgressBar::~ProgressBar() {
   if (percent_ >= 0) EraseLine();
 }
@@ -91,9 +94,9 @@ void ProgressBar::Advance(int64_t done, int64_t total) {
   const int percent = total > 0 ? static_cast<int>(100 * done / total) : 0;
   if (!shown_ || percent == percent_) return;
   percent_ = percent;
-  WriteToStderr(absl::StrFormat("\r%s [%-*s] %3d%% of %s", activity_, kWidth,
-                                std::string(percent * kWidth / 100, '#'), percent,
-                                ShowSize(total)));
+  WriteToStderr(absl::StrFormat(
+      "\r%s [%-*s] %3d%% of %s", activity_, kWidth, std::string(percent * kWidth / 100, '#'),
+      percent, units_ ? absl::StrFormat("%d %s", total, units_) : ShowSize(total)));
 }
 
 Model LoadModel(const std::string& name, const Settings& settings) {

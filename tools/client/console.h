@@ -36,14 +36,17 @@ class ProgressBar {
  public:
   // `poll` is called whenever there is progress, shown or not.
   ProgressBar(const char* activity, glyd_options* options, std::function<void()> poll = {});
+  // For a caller that advances it itself, and counts `units`, such as "lines", in place of bytes.
+  ProgressBar(const char* activity, const char* units);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
- private:
   void Advance(int64_t done, int64_t total);
 
+ private:
   const char* const activity_;
+  const char* const units_ = nullptr;
   const std::function<void()> poll_;
   const bool shown_;
   int percent_ = -1;

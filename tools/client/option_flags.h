@@ -65,4 +65,19 @@ inline void AddRunFlags(CLI::App& app, Settings& load, Settings& reply) {
       "Print thinking and tool calls as the model wrote them, with their markers");
 }
 
+inline void AddEmbedFlags(CLI::App& app, Settings& embedding) {
+  AddSetting<std::string>(app, embedding, "--pooling", "mean|last|first",
+      "How the hidden states of a text's tokens become one vector");
+  AddSetting<std::string>(app, embedding, "--prompt-name", "NAME",
+      "Which of the model's own prompts goes before each text, such as query or document");
+  AddSwitch(app, embedding, "--truncate", "truncate", 1,
+      "Cut a text that has too many tokens, instead of failing");
+  AddSetting<int64_t>(app, embedding, "--dimensions", "N",
+      "Keep only this many of each vector's first values");
+  AddSwitch(app, embedding, "--normalize", "normalize", 1,
+      "Scale each vector to a length of 1");
+  AddSwitch(app, embedding, "--no-normalize", "normalize", 0,
+      "The opposite of --normalize");
+}
+
 }  // namespace glyd::cli

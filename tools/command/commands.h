@@ -31,6 +31,8 @@ struct Call {
   std::optional<int> prefill;
 
   int window = 2048;
+
+  Settings embedding;
 };
 
 void Run(const Call& call);
@@ -39,6 +41,7 @@ void Pull(const Call& call);
 void Tokenize(const Call& call);
 void Logits(const Call& call);
 void Perplexity(const Call& call);
+void Embed(const Call& call);
 void Inspect(const Call& call);
 void Pack(const Call& call);
 void Unpack(const Call& call);

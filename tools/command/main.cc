@@ -96,6 +96,13 @@ void AddPerplexity(CLI::App& app, Call& call) {
   AddLoadFlags(perplexity, call.load);
 }
 
+void AddEmbed(CLI::App& app, Call& call) {
+  CLI::App& embed = AddModelCommand(app, "embed", "Print a vector for each line", call, Embed);
+  AddFile(embed, call, "UTF-8 text, with a text on each line; - is standard input")->required();
+  AddEmbedFlags(embed, call.embedding);
+  AddLoadFlags(embed, call.load);
+}
+
 void AddConversion(CLI::App& app, const char* name, const char* help, Call& call,
                    void (*command)(const Call&)) {
   CLI::App& added = AddModelCommand(app, name, help, call, command);
@@ -122,6 +129,7 @@ int Main(int argc, char** argv) {
   AddTokenize(app, call);
   AddLogits(app, call);
   AddPerplexity(app, call);
+  AddEmbed(app, call);
   CLI::App& inspect = AddModelCommand(
       app, "inspect", "Say whether a model will fit, and how fast it would be", call, Inspect);
   AddLoadFlags(inspect, call.load);

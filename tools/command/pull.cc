@@ -58,7 +58,7 @@ void Download(const std::string& name, const Words& files_and_flags, const CtrlC
   if (!*succeeded) throw Failure(GLYD_ERROR_FILE, "`hf` could not download " + name);
 }
 
-// The files to download, judged from the config and the list of shards that are in `preview`.
+// The files to download, judged from the config and the lists of shards and modules in `preview`.
 Words ChooseFiles(const std::filesystem::path& preview, const Settings& flags) {
   const std::string folder = preview.string();
   if (!Exists(preview / "config.json")) {
@@ -89,8 +89,8 @@ Words Preview(const Call& call, const CtrlC& ctrl_c) {
   const Scratch preview;
   const std::string folder = preview.path().string();
   Download(call.model,
-           {"config.json", "model.safetensors.index.json", "glyd-packed.json", "--local-dir",
-            folder, "--quiet"},
+           {"config.json", "model.safetensors.index.json", "glyd-packed.json", "modules.json",
+            "--local-dir", folder, "--quiet"},
            ctrl_c);
   try {
     return ChooseFiles(preview.path(), call.load);
@@ -119,8 +119,10 @@ void Pull(const Call& call) {
     json.Text("name", call.model).Text("folder", TextFact(files, "folder")).Int("bytes", bytes);
     return Print(json.str() + "\n");
   }
-  Print(absl::StrCat("Pulled ", call.model, " (", ShowSize(bytes), "). To chat: glyd run ",
-                     call.model, "\n"));
+  const bool embeds = Exists(std::filesystem::path(TextFact(files, "folder")) / "modules.json");
+  Print(absl::StrCat("Pulled ", call.model, " (", ShowSize(bytes), "). ",
+                     embeds ? "To use it: glyd embed " + call.model + " --file FILE\n"
+                            : "To chat: glyd run " + call.model + "\n"));
 }
 
 }  // namespace glyd::cli

@@ -33,7 +33,9 @@ def generate(root: Path) -> dict[str, str]:
     }
     regions = {
         "core/planning/load_options.h": cpp.fields(options, ["load", "packing"]),
-        "core/base/call_options.h": cpp.fields(options, ["reply", "save", "text"]),
+        "core/base/call_options.h": cpp.fields(
+            options, ["reply", "save", "embedding", "text"]
+        ),
         "docs/command-line.md": flags.manual_tables(options),
     }
     for path, texts in regions.items():

@@ -62,13 +62,14 @@ def parameter_type(api: Api, function: Function, index: int) -> str:
         bare = variable.type in BARE_HANDLES or function.name.endswith("_free")
         handle = pascal(variable.type.removeprefix("glyd_")) + "Handle"
         return "out " * (variable.stars - 1) + ("nint" if bare else handle)
-    if not variable.stars or variable.type == "void":
+    if not variable.stars or variable.type == "void" or variable.const_pointers:
         return raw_type(variable)
     scalar = SCALARS[variable.type][1]
     if variable.stars == 2:
         return f"out {scalar}*"
     if not variable.const:
-        return f"Span<{scalar}>" if variable.name == "out" else f"out {scalar}"
+        is_array = variable.name == "out" or variable.name.endswith("_counts")
+        return f"Span<{scalar}>" if is_array else f"out {scalar}"
     has_length = following and following[0].name == "length"
     return (
         "string" if scalar == "byte" and not has_length else f"ReadOnlySpan<{scalar}>"

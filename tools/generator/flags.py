@@ -28,9 +28,13 @@ def by_set(options: list[Option]) -> dict[str, list[Option]]:
     return sets
 
 
-def flag_name(option: Option) -> str:
-    """A bool's flag takes no value, and gives the opposite of the default."""
-    return ("--no-" if option.default is True else "--") + option.key.replace("_", "-")
+def flag_name(option: Option, value: bool = True) -> str:
+    return ("--" if value else "--no-") + option.key.replace("_", "-")
+
+
+def switches(option: Option) -> list[bool]:
+    """A bool has a flag, which takes no value, for each value but its default."""
+    return [value for value in (True, False) if value is not option.default]
 
 
 def value_name(option: Option) -> str:
@@ -43,22 +47,33 @@ def summary(option: Option) -> str:
 
 
 def settings(option: Option) -> str:
-    return "load" if option.is_for_loading else "reply"
+    return "load" if option.is_for_loading else option.group
+
+
+def calls(option: Option) -> list[tuple[str, str]]:
+    """For each of its flags, the call that adds it, less the last argument, and that help."""
+    start = f"app, {settings(option)}"
+    if option.type == "bool":
+        helps = [summary(option), f"The opposite of {flag_name(option)}"]
+        return [
+            (f'AddSwitch({start}, "{flag_name(option, v)}", "{option.key}", {v:d}', h)
+            for v, h in zip(switches(option), helps, strict=False)
+        ]
+    kind = {"float": "double", "choice": "std::string"}.get(
+        option.type, option.types.cpp
+    )
+    call = f'AddSetting<{kind}>({start}, "{flag_name(option)}", "{value_name(option)}"'
+    repeats = "; may be repeated" if option.type == "list" else ""
+    return [(call, summary(option) + repeats)]
 
 
 def statement(option: Option, flag_set: str) -> str:
-    start = f'app, {settings(option)}, "{flag_name(option)}"'
-    if option.type == "bool":
-        call = f'AddSwitch({start}, "{option.key}", {int(not option.default)}'
-    else:
-        kind = {"float": "double", "choice": "std::string"}.get(
-            option.type, option.types.cpp
-        )
-        call = f'AddSetting<{kind}>({start}, "{value_name(option)}"'
-    words = summary(option) + ("; may be repeated" if option.type == "list" else "")
     end = "->transform(SizeToBytes)" if option.type == "bytes" else ""
     end += '->group("Loading")' if flag_set == "load" else ""
-    return f"  {call},\n      {json.dumps(words)}){end};\n"
+    return "".join(
+        f"  {call},\n      {json.dumps(words)}){end};\n"
+        for call, words in calls(option)
+    )
 
 
 def code(options: list[Option]) -> str:
@@ -72,7 +87,9 @@ def code(options: list[Option]) -> str:
 
 def manual_row(option: Option) -> str:
     if option.type == "bool":
-        cells = [f"`{flag_name(option)}`", summary(option) + "."]
+        names = [f"`{flag_name(option, value)}`" for value in switches(option)]
+        default = f" Default: {option.unset}." if option.unset else ""
+        cells = [", ".join(names), f"{summary(option)}.{default}"]
     else:
         repeats = " The flag may be repeated." if option.type == "list" else ""
         flag = f"`{flag_name(option)} {value_name(option)}`"

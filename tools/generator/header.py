@@ -38,6 +38,7 @@ class Variable:
     type: str
     stars: int
     name: str
+    const_pointers: bool  # it is an array that is only read, as in const char* const*
 
 
 @dataclass
@@ -75,10 +76,11 @@ class Api:
 
 
 def read_variable(text: str) -> Variable:
-    found = re.fullmatch(r"\s*(const )?(\w+)(\**)\s*(\w*)\s*", text)
+    found = re.fullmatch(r"\s*(const )?(\w+)(\* const\*|\**)\s*(\w*)\s*", text)
     if not found:
         raise ValueError(f'glyd.h: cannot read "{text}" as a type and a name')
-    return Variable(bool(found[1]), found[2], len(found[3]), found[4])
+    const, kind, stars, name = found.groups()
+    return Variable(bool(const), kind, stars.count("*"), name, "const" in stars)
 
 
 def read_functions(pattern: str, header: str) -> list[Function]:

@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 from tools.generator.text import capital, one_of, pascal
 
 # Each group of the table, and whether it is for the calls that take a model's name.
-GROUPS = {"load": True, "packing": True, "reply": False, "save": False, "text": False}
+GROUPS = {
+    "load": True,
+    "packing": True,
+    "reply": False,
+    "save": False,
+    "embedding": False,
+    "text": False,
+}
 
 
 class Type(NamedTuple):

@@ -88,7 +88,8 @@ LEFT_OUT = {"GLYD_OK", "GLYD_FINISH_NONE"}
 
 def type_of(variable: Variable) -> str:
     innermost = "*const " if variable.const else "*mut "
-    pointers = "*mut " * (variable.stars - 1) + innermost if variable.stars else ""
+    outer = "*const " if variable.const_pointers else "*mut "
+    pointers = outer * (variable.stars - 1) + innermost if variable.stars else ""
     return pointers + SCALARS.get(variable.type, [variable.type])[0]
 
 

@@ -1,4 +1,5 @@
 // The flags of `glyd serve`.
+#include "tools/client/embeddings.h"
 #include "tools/client/option_flags.h"
 #include "tools/client/os.h"
 #include "tools/server/server.h"
@@ -67,6 +68,7 @@ void AddFlags(CLI::App& app, Call& call) {
                                "Speculative decoding; replies stay the same");
   cli::AddSetting<int64_t>(app, call.load, "--kept-tokens", "N",
                            "The most tokens whose KV cache is kept for later requests");
+  cli::AddEmbedFlags(app, settings.embedding);
   cli::AddLoadFlags(app, call.load);
 }
 
@@ -87,6 +89,12 @@ void Serve(Call call) {
   const cli::Model model = cli::LoadModel(call.model, call.load);
   // Without a tokenizer no request could be answered, and this says what is wrong with it.
   cli::Fill<cli::Tokens>(1, glyd_tokenize, model.get(), "", 0, nullptr);
+  // And this, what would fail every request for embeddings, whatever pooling it named.
+  const auto facts = cli::Make<cli::Facts>(glyd_model_facts, model.get());
+  if (!call.settings.embedding.empty() || !cli::IntFact(facts, "generates")) {
+    const cli::Settings settings = cli::With({{"pooling", "mean"}}, call.settings.embedding);
+    cli::EmbeddingDimensions(model.get(), cli::MakeOptions(settings));
+  }
   if (call.settings.name.empty()) call.settings.name = PublicName(call.model);
   Server server(model.get(), call.settings);
 

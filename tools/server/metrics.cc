@@ -49,6 +49,12 @@ void Metrics::CountGeneration(const Generation& generation) {
   }
 }
 
+void Metrics::CountEmbeddings(int64_t texts, int64_t tokens) {
+  const std::lock_guard lock(mutex_);
+  embedded_texts_ += texts;
+  usage_.prompt_tokens += tokens;
+}
+
 std::string Metrics::Write(int64_t connections, int64_t replies, const cli::Facts& model) const {
   std::string text;
   Add(text, "connections", "gauge", "Open connections.", connections);
@@ -69,6 +75,7 @@ std::string Metrics::Write(int64_t connections, int64_t replies, const cli::Fact
   Add(text, "finished_replies_total", "counter", "Replies that ran to their end.", finished_);
   Add(text, "unfinished_replies_total", "counter", "Replies that failed, or whose client left.",
       unfinished_);
+  Add(text, "embedded_texts_total", "counter", "Texts that were embedded.", embedded_texts_);
   Add(text, "prompt_tokens_total", "counter", "Tokens in prompts.", usage_.prompt_tokens);
   Add(text, "cached_tokens_total", "counter", "Prompt tokens that were already in the KV cache.",
       usage_.cached_tokens);

@@ -19,6 +19,8 @@ class Metrics {
   // Once its replies are over, or its client has left.
   void CountGeneration(const Generation& generation);
 
+  void CountEmbeddings(int64_t texts, int64_t tokens);
+
   // With the gauges, which are of this moment.
   std::string Write(int64_t connections, int64_t replies, const cli::Facts& model) const;
 
@@ -31,6 +33,7 @@ class Metrics {
   Usage usage_;
   int64_t finished_ = 0;
   int64_t unfinished_ = 0;
+  int64_t embedded_texts_ = 0;
   std::array<int64_t, kFirstTokenBounds.size()> first_tokens_within_ = {};
   int64_t first_tokens_ = 0;
   double first_token_seconds_ = 0;

@@ -1,13 +1,11 @@
 #include "tools/server/order.h"
 
 #include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "absl/strings/numbers.h"
 #include "core/files/json_field.h"
 #include "core/files/json_writer.h"
-#include "tools/server/api_error.h"
+#include "tools/server/field.h"
 
 namespace glyd::server {
 namespace {
@@ -70,10 +68,6 @@ bool IsSetting(std::string_view name) {
 
 bool IsForLibrary(std::string_view name) { return IsSetting(name) || IsIn(kChatFields, name); }
 
-ApiError NotSupported(const std::string& field) {
-  return BadField(field, "is not supported", "unsupported_parameter");
-}
-
 // Any other key would become a variable of the chat template, or be silently without effect.
 void RefuseOtherFields(Endpoint endpoint, const Json& request) {
   for (const auto& [name, value] : request.get_ref<const Json::object_t&>()) {
@@ -86,60 +80,6 @@ void RefuseOtherFields(Endpoint endpoint, const Json& request) {
     if (std::ranges::count(kNeutralValues, given) == 0) throw NotSupported(Printable(name));
   }
 }
-
-// ---- Values ----
-
-// A place in the request. Null counts as absent.
-struct Field {
-  explicit operator bool() const { return !json.is_null(); }
-
-  void Require(bool holds, const std::string& what) const {
-    if (!holds) throw BadField(name, "must be " + what);
-  }
-
-  Field operator[](const std::string& key) const {
-    static const Json kNull;
-    Require(json.is_object() || json.is_null(), "an object");
-    const auto found = json.find(key);
-    return {found == json.end() ? kNull : *found, name.empty() ? key : name + "." + key};
-  }
-
-  void ForEachItem(auto visit) const {
-    Require(json.is_array() || json.is_null(), "a list");
-    for (size_t i = 0; i < json.size(); ++i) visit(Field{json[i], absl::StrCat(name, "[", i, "]")});
-  }
-
-  bool Bool() const {
-    Require(json.is_boolean() || json.is_null(), "true or false");
-    return json == true;
-  }
-
-  const std::string& String() const {
-    Require(json.is_string(), "a string");
-    return json.get_ref<const std::string&>();
-  }
-
-  double Number() const {
-    Require(json.is_number(), "a number");
-    return json.get<double>();
-  }
-
-  int64_t Integer() const {
-    const bool fits = json.is_number_float()
-                          ? std::abs(Number()) < 0x1p63 && Number() == std::trunc(Number())
-                          : !json.is_number_unsigned() || json.get<uint64_t>() <= INT64_MAX;
-    Require(json.is_number() && fits, "an integer of 64 bits");
-    return json.get<int64_t>();
-  }
-
-  int64_t Integer(int64_t low, int64_t high) const {
-    Require(Integer() >= low && Integer() <= high, absl::StrCat("from ", low, " to ", high));
-    return Integer();
-  }
-
-  const Json& json;
-  std::string name;
-};
 
 // ---- Chats ----
 
@@ -267,12 +207,10 @@ void ReadCompletion(const Field& request, Order& order) {
 }  // namespace
 
 Order ReadOrder(Endpoint endpoint, const std::string& body) {
-  const absl::StatusOr<JsonDocument> json = ParseJson(body);
-  if (!json.ok()) throw ApiError{400, absl::StrCat("the body is ", json.status().message())};
-  if (!(*json)->is_object()) throw ApiError{400, "the body must be a JSON object"};
-  RefuseOtherFields(endpoint, **json);
+  const JsonDocument json = ParseBody(body);
+  RefuseOtherFields(endpoint, *json);
 
-  const Field request = {**json, ""};
+  const Field request = {*json, ""};
   Order order;
   order.presentation.endpoint = endpoint;
   order.presentation.stream = request["stream"].Bool();

@@ -18,6 +18,7 @@ constexpr std::pair<const char*, const char*> kOpenings[] = {
     {"chat request: ", ""},
     {"the option \"alternatives\"", "\"logprobs\""},
     {"the option ", ""},
+    {"texts[", "input["},
     {"a bias", "\"logit_bias\": a bias"},
     {"the schema at", "\"response_format\": the schema at"}};
 
@@ -29,7 +30,9 @@ std::string InClientsWords(const std::string& message) {
 }
 
 std::string FieldNamedIn(const std::string& message) {
-  if (message.starts_with("messages[")) return message.substr(0, message.find(']') + 1);
+  if (message.starts_with("messages[") || message.starts_with("input[")) {
+    return message.substr(0, message.find(']') + 1);
+  }
   return message.starts_with('"') ? message.substr(1, message.find('"', 1) - 1) : "";
 }
 
@@ -39,6 +42,7 @@ ServedModel::ServedModel(glyd_model* model, std::string name)
     : model_(model), name_(std::move(name)), created_(std::time(nullptr)) {
   const auto facts = cli::Make<cli::Facts>(glyd_model_facts, model);
   folder_ = cli::TextFact(facts, "folder");
+  generates_ = cli::IntFact(facts, "generates") != 0;
   has_chat_template_ = cli::IntFact(facts, "has_chat_template") != 0;
 }
 

@@ -18,6 +18,7 @@ class ServedModel {
   glyd_model* get() const { return model_; }
   const std::string& name() const { return name_; }
   int64_t created() const { return created_; }
+  bool generates() const { return generates_; }
   bool has_chat_template() const { return has_chat_template_; }
 
   // Whether a reply has found that the GPU has failed for good.
@@ -35,6 +36,7 @@ class ServedModel {
   const std::string name_;
   const int64_t created_;
   std::string folder_;
+  bool generates_;
   bool has_chat_template_;
   std::atomic<bool> lost_ = false;
 };

@@ -1,9 +1,11 @@
 #include "tools/server/server.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "core/files/json_field.h"
+#include "tools/server/embeddings.h"
 #include "tools/server/http.h"
 #include "tools/server/response_writer.h"
 
@@ -12,6 +14,13 @@ namespace {
 
 constexpr char kJson[] = "application/json";
 constexpr std::string_view kOneModelPath = "/v1/models/";
+
+// In all the vectors that are being made. Each takes about 16 bytes, as a float and as text.
+constexpr int64_t kMaxEmbeddingValues = 1 << 26;
+
+ApiError ClientHasLeft() {
+  return {499, "the client closed its side of the connection, which stops the reply"};
+}
 
 void RequireMethod(Exchange& exchange, const std::string& method) {
   if (exchange.method() == method || (exchange.method() == "HEAD" && method == "GET")) return;
@@ -33,7 +42,8 @@ Server::Server(glyd_model* model, ServerSettings settings)
     : settings_(std::move(settings)),
       model_(model, settings_.name),
       connections_(settings_.max_connections),
-      replies_(settings_.max_replies) {}
+      replies_(settings_.max_replies),
+      embedding_values_(kMaxEmbeddingValues) {}
 
 void Server::Run(Listener listener, const Stop& stop) {
   const auto answer = [this](Exchange& exchange) {
@@ -73,6 +83,7 @@ void Server::Route(Exchange& exchange) {
     throw TooBusy(absl::StrFormat("it has its limit of %d connections", connections_.limit()));
   }
   if (path == "/v1/models" || path.starts_with(kOneModelPath)) return DescribeModels(exchange);
+  if (path == "/v1/embeddings") return Embed(exchange);
   if (path != "/v1/chat/completions" && path != "/v1/completions") {
     throw ApiError{404, "there is nothing at " + Printable(path), "", "unknown_url"};
   }
@@ -99,11 +110,40 @@ void Server::DescribeModels(Exchange& exchange) const {
   exchange.Respond(200, kJson, json.str());
 }
 
+Quota::Share Server::TakePlaces(int64_t count) {
+  Quota::Share places(replies_);
+  if (places.Take(count)) return places;
+  throw TooBusy(absl::StrFormat("it has its limit of %d replies", replies_.limit()));
+}
+
+void Server::Embed(Exchange& exchange) {
+  RequireMethod(exchange, "POST");
+  const Exchange::Body body = exchange.ReadBody();
+  const EmbeddingOrder order = ReadEmbeddingOrder(body.text);
+  if (order.model) model_.RequireName(*order.model);
+  const cli::Options options = cli::MakeOptions(cli::With(settings_.embedding, order.settings));
+  const Quota::Share place = TakePlaces(1);
+  const auto count =
+      static_cast<int64_t>(order.texts.size() * cli::EmbeddingDimensions(model_.get(), options));
+  Quota::Share values(embedding_values_);
+  if (!values.Take(std::min(count, kMaxEmbeddingValues))) {
+    throw TooBusy("it is making too many embeddings");
+  }
+  const std::optional<cli::Embeddings> embeddings =
+      ComputeEmbeddings(model_.get(), order, options, [&] { return !exchange.ClientLeft(); });
+  if (!embeddings) throw ClientHasLeft();
+  metrics_.CountEmbeddings(std::ssize(order.texts), CountTokens(*embeddings));
+  exchange.Respond(200, kJson, WriteEmbeddings(*embeddings, order.base64, model_.name()));
+}
+
 std::shared_ptr<Generation> Server::Start(Exchange& exchange, Endpoint endpoint,
                                           const std::string& scope) {
   const Exchange::Body body = exchange.ReadBody();
   const Order order = ReadOrder(endpoint, body.text);
   if (order.model) model_.RequireName(*order.model);
+  if (!model_.generates()) {
+    throw ApiError{400, "this model only gives embeddings; use /v1/embeddings", "model"};
+  }
   if (endpoint == Endpoint::kChat && !model_.has_chat_template()) {
     throw ApiError{400, "this model has no usable chat template; use /v1/completions", "model"};
   }
@@ -111,19 +151,16 @@ std::shared_ptr<Generation> Server::Start(Exchange& exchange, Endpoint endpoint,
     throw BadField("n", absl::StrFormat("and the prompts ask for more than the server's %d replies",
                                         replies_.limit()));
   }
-  Quota::Share places(replies_);
-  if (!places.Take(order.choices())) {
-    throw TooBusy(absl::StrFormat("it has its limit of %d replies", replies_.limit()));
-  }
-  return std::make_shared<Generation>(
-      model_.get(), order, cli::With(settings_.reply, {{"cache_scope", scope}}), std::move(places));
+  return std::make_shared<Generation>(model_.get(), order,
+                                      cli::With(settings_.reply, {{"cache_scope", scope}}),
+                                      TakePlaces(order.choices()));
 }
 
 void Server::SendWhole(Exchange& exchange, Generation& generation) {
   std::vector<Delta> replies(generation.choices().size());
   const auto take = [&](size_t choice, Delta delta) { replies[choice].Append(std::move(delta)); };
   if (!RunCounted(generation, take, [&] { return !exchange.ClientLeft(); })) {
-    throw ApiError{499, "the client closed its side of the connection, which stops the reply"};
+    throw ClientHasLeft();
   }
   const ResponseWriter writer(generation.presentation(), model_.name());
   exchange.Respond(200, kJson, writer.Whole(replies, generation.usage()));

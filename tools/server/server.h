@@ -19,6 +19,7 @@ struct ServerSettings {
   std::string name;  // the model's, for clients
   Access access;
   cli::Settings reply;
+  cli::Settings embedding;  // a request may override them
   int max_replies = 256;
   int max_connections = 512;
 };
@@ -34,6 +35,8 @@ class Server {
  private:
   void Route(Exchange& exchange);
   void DescribeModels(Exchange& exchange) const;
+  Quota::Share TakePlaces(int64_t count);
+  void Embed(Exchange& exchange);
   std::shared_ptr<Generation> Start(Exchange& exchange, Endpoint endpoint,
                                     const std::string& scope);
   void SendWhole(Exchange& exchange, Generation& generation);
@@ -47,6 +50,7 @@ class Server {
   ServedModel model_;
   Quota connections_;
   Quota replies_;
+  Quota embedding_values_;
   Metrics metrics_;
 };
 

@@ -42,6 +42,19 @@ public enum Matmul
     CublasLt = 1,
 }
 
+/// <summary>How the hidden states of a text's tokens become one vector.</summary>
+public enum Pooling
+{
+    /// <summary>The mean of all tokens.</summary>
+    Mean = 0,
+
+    /// <summary>The last token.</summary>
+    Last = 1,
+
+    /// <summary>The first token, which is of use only in a model that attends both ways.</summary>
+    First = 2,
+}
+
 public sealed partial record LoadOptions
 {
     /// <summary>Where the model runs: "auto", "cpu", "cuda" or "cuda:N". "auto" takes the first
@@ -232,6 +245,30 @@ public sealed partial record CallOptions
     /// tokens, and the cache is recomputed after the sequence is restored. Default: true.</summary>
     public bool? SaveCache { get; init; }
 
+    /// <summary>How the hidden states of a text's tokens become one vector. "mean": The mean of all
+    /// tokens. "last": The last token. "first": The first token, which is of use only in a model
+    /// that attends both ways. Default: the model's own. A chat model has none, and needs this
+    /// option.</summary>
+    public Pooling? Pooling { get; init; }
+
+    /// <summary>Which of the model's own prompts goes before each text, such as "query" or
+    /// "document". An empty name gives no prompt. Default: the model's default prompt, if it has
+    /// one.</summary>
+    public string? PromptName { get; init; }
+
+    /// <summary>Whether a text that has too many tokens is cut to fit, instead of being an error.
+    /// Default: false.</summary>
+    public bool? Truncate { get; init; }
+
+    /// <summary>How many of each vector's first values to keep, for a model that was trained to
+    /// allow it (Matryoshka). They are cut before they are normalised. 0 keeps all. Range: 0 to
+    /// 1,048,576. Default: 0.</summary>
+    public int? Dimensions { get; init; }
+
+    /// <summary>Whether each vector is scaled to a length of 1. Default: as the model's own files
+    /// say, and so not for a chat model.</summary>
+    public bool? Normalize { get; init; }
+
     /// <summary>Whether to put the model's beginning-of-sequence token, if it expects one, before
     /// plain text that does not already start with it. In a chat, the template decides. Default:
     /// true.</summary>
@@ -274,6 +311,11 @@ public sealed partial record CallOptions
         options.SetBool("raw_text", RawText);
         options.SetBool("drop_turns", DropTurns);
         options.SetBool("save_cache", SaveCache);
+        options.SetText("pooling", Pooling switch { Glyd.Pooling.Mean => "mean", Glyd.Pooling.Last => "last", Glyd.Pooling.First => "first", _ => Pooling?.ToString() });
+        options.SetText("prompt_name", PromptName);
+        options.SetBool("truncate", Truncate);
+        options.SetInt("dimensions", Dimensions);
+        options.SetBool("normalize", Normalize);
         options.SetBool("add_special", AddSpecial);
         options.SetBool("parse_special", ParseSpecial);
         options.SetBool("trust_messages", TrustMessages);

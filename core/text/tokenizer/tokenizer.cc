@@ -199,6 +199,10 @@ bool Tokenizer::IsSpecial(int32_t id) const {
   return token != nullptr && token->added != nullptr && token->added->special;
 }
 
+size_t Tokenizer::begin_count() const { return parts_->pipeline.begin_ids.size(); }
+
+size_t Tokenizer::end_count() const { return parts_->pipeline.end_ids.size(); }
+
 int32_t Tokenizer::size() const { return parts_->size; }
 
 std::optional<int32_t> Tokenizer::end_of_text() const { return parts_->end_of_text; }

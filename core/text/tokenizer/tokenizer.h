@@ -53,6 +53,10 @@ class Tokenizer {
 
   bool IsSpecial(int32_t id) const;
 
+  // How many tokens `add_special` puts before a text, and after it.
+  size_t begin_count() const;
+  size_t end_count() const;
+
   // One more than the largest id.
   int32_t size() const;
 

@@ -158,6 +158,9 @@ TEST_P(ArgumentTest, ABufferIsFilledWholeOrNotAtAll) {
   ExpectBufferRules<float>(glyd_sequence_logits, sequence, nullptr);
   ExpectBufferRules<float>(glyd_logits, model, ids, 3, 2, nullptr);
   ExpectBufferRules<float>(glyd_score, model, ids, 3, nullptr);
+  const char* const texts[] = {"a", "bc"};
+  ExpectBufferRules<float>(glyd_embed, model, texts, nullptr, 2, nullptr,
+                           Options({{"pooling", "last"}}));
   ExpectBufferRules<int32_t>(glyd_tokenize, model, "abc", 3, nullptr);
   ExpectBufferRules<char>(glyd_detokenize, model, ids, 3, nullptr);
   ExpectBufferRules<char>(glyd_token_bytes, model, kEnd);
@@ -235,6 +238,7 @@ TEST_P(ArgumentTest, TheHeaderListsEveryKeyWithItsType) {
   documented["Load options"].merge(documented["Packing options"]);
   EXPECT_EQ(options[Option::kLoad], documented["Load options"]);
   documented["Reply options"].merge(documented["Save options"]);
+  documented["Reply options"].merge(documented["Embedding options"]);
   documented["Reply options"].merge(documented["Text options"]);
   EXPECT_EQ(options[Option::kCall], documented["Reply options"]);
 

@@ -137,6 +137,9 @@ internal static unsafe partial class Native
     public static partial nint glyd_score(ModelHandle model, ReadOnlySpan<int> tokens, nuint token_count, OptionsHandle options, Span<float> items, nuint capacity, out nuint count);
 
     [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]
+    public static partial nint glyd_embed(ModelHandle model, byte** texts, ReadOnlySpan<nuint> lengths, nuint text_count, Span<nuint> token_counts, OptionsHandle options, Span<float> items, nuint capacity, out nuint count);
+
+    [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]
     public static partial nint glyd_tokenize(ModelHandle model, ReadOnlySpan<byte> text, nuint length, OptionsHandle options, Span<int> items, nuint capacity, out nuint count);
 
     [LibraryImport("libglyd", StringMarshallingCustomType = typeof(TextMarshaller))]

@@ -120,6 +120,7 @@ extern "C" {
     pub fn glyd_sequence_sample(sequence: *mut glyd_sequence, mask: *const u32, mask_words: usize, options: *const glyd_options, token: *mut i32) -> *mut glyd_error;
     pub fn glyd_logits(model: *mut glyd_model, tokens: *const i32, token_count: usize, prompt_count: usize, options: *const glyd_options, out: *mut f32, capacity: usize, count: *mut usize) -> *mut glyd_error;
     pub fn glyd_score(model: *mut glyd_model, tokens: *const i32, token_count: usize, options: *const glyd_options, out: *mut f32, capacity: usize, count: *mut usize) -> *mut glyd_error;
+    pub fn glyd_embed(model: *mut glyd_model, texts: *const *const c_char, lengths: *const usize, text_count: usize, token_counts: *mut usize, options: *const glyd_options, out: *mut f32, capacity: usize, count: *mut usize) -> *mut glyd_error;
     pub fn glyd_tokenize(model: *mut glyd_model, text: *const c_char, length: usize, options: *const glyd_options, out: *mut i32, capacity: usize, count: *mut usize) -> *mut glyd_error;
     pub fn glyd_detokenize(model: *mut glyd_model, tokens: *const i32, token_count: usize, options: *const glyd_options, out: *mut c_char, capacity: usize, count: *mut usize) -> *mut glyd_error;
     pub fn glyd_token_bytes(model: *mut glyd_model, token: i32, out: *mut c_char, capacity: usize, count: *mut usize) -> *mut glyd_error;

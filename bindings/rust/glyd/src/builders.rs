@@ -72,6 +72,28 @@ impl Matmul {
     }
 }
 
+/// How the hidden states of a text's tokens become one vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pooling {
+    /// The mean of all tokens.
+    Mean,
+    /// The last token.
+    Last,
+    /// The first token, which is of use only in a model that attends both ways.
+    First,
+}
+
+impl Pooling {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Mean => "mean",
+            Self::Last => "last",
+            Self::First => "first",
+        }
+    }
+}
+
 #[rustfmt::skip]
 impl crate::LoadOptions {
     /// Where the model runs: `auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes the first usable GPU,
@@ -305,6 +327,38 @@ impl crate::Options {
     /// the cache is recomputed after the sequence is restored. Default: true.
     pub fn save_cache(self, value: bool) -> Self {
         self.with(Setting::Int("save_cache", value.into()))
+    }
+
+    /// How the hidden states of a text's tokens become one vector. `mean`: The mean of all tokens.
+    /// `last`: The last token. `first`: The first token, which is of use only in a model that
+    /// attends both ways. Default: the model's own. A chat model has none, and needs this option.
+    pub fn pooling(self, value: crate::Pooling) -> Self {
+        self.with(Setting::Text("pooling", value.name().into()))
+    }
+
+    /// Which of the model's own prompts goes before each text, such as `query` or `document`. An
+    /// empty name gives no prompt. Default: the model's default prompt, if it has one.
+    pub fn prompt_name(self, value: &str) -> Self {
+        self.with(Setting::Text("prompt_name", value.into()))
+    }
+
+    /// Whether a text that has too many tokens is cut to fit, instead of being an error. Default:
+    /// false.
+    pub fn truncate(self, value: bool) -> Self {
+        self.with(Setting::Int("truncate", value.into()))
+    }
+
+    /// How many of each vector's first values to keep, for a model that was trained to allow it
+    /// (Matryoshka). They are cut before they are normalised. 0 keeps all. Range: 0 to 1,048,576.
+    /// Default: 0.
+    pub fn dimensions(self, value: usize) -> Self {
+        self.with(Setting::Int("dimensions", count(value)))
+    }
+
+    /// Whether each vector is scaled to a length of 1. Default: as the model's own files say, and
+    /// so not for a chat model.
+    pub fn normalize(self, value: bool) -> Self {
+        self.with(Setting::Int("normalize", value.into()))
     }
 
     /// Whether to put the model's beginning-of-sequence token, if it expects one, before plain text
