@@ -21,7 +21,7 @@ absl::StatusOr<HostBuffer<float>> Take(const Shard& file, std::vector<StoredTens
   if (found == tensors.end()) {
     return errors::Damaged(where, "has no ", name, ", which config.json implies");
   }
-  const StoredTensor tensor = *found;
+  const StoredTensor tensor = std::move(*found);
   tensors.erase(found);
   if (!IsReadableAsBf16(tensor)) {
     return errors::Unsupported(where, name, " is ", Printable(tensor.dtype),

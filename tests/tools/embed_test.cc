@@ -38,7 +38,7 @@ TEST(Embed, LinesStayInStepWhateverEditorSavedThem) {
   EXPECT_EQ(rows[0], nlohmann::json::parse("[" + lines[0] + "]"));
   EXPECT_EQ(Glyd(kEmbed,
                  "\xef\xbb\xbf"
-                 "first\r\n\r\né\r\n\r\n")
+                 "first\r\n\r\né\r\n \t\r\n\r\n")
                 .out,
             lines[0] + "\n" + lines[1] + "\n" + lines[2] + "\n");
 }

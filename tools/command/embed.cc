@@ -18,6 +18,12 @@ using Lines = absl::Span<const std::string_view>;
 // Vectors are printed as they are made, so that those of a large file need not fit in memory.
 constexpr size_t kBatchLines = 128;
 
+std::string WithoutFinalBlankLines(std::string text) {
+  const size_t last = text.find_last_not_of(" \t\n");
+  text.resize(last == text.npos ? 0 : std::min(text.find('\n', last), text.size()));
+  return text;
+}
+
 // The library knows a text by its place in the batch, as in "texts[3]: ".
 [[noreturn]] void Explain(const Failure& failure, const std::string& path, int64_t first_line) {
   int64_t index = 0;
@@ -51,7 +57,7 @@ void ForEachBatch(std::string_view text, const std::string& path,
 }  // namespace
 
 void Embed(const Call& call) {
-  const std::string text = ReadProse(*call.file);
+  const std::string text = WithoutFinalBlankLines(ReadProse(*call.file));
   if (text.empty()) RefuseFile(*call.file, "there is no text to embed");
   const Model model = LoadModel(call.model, call.load);
   const Options options = MakeOptions(call.embedding);

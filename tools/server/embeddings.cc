@@ -87,7 +87,8 @@ std::optional<cli::Embeddings> ComputeEmbeddings(glyd_model* model, const Embedd
 }
 
 int64_t CountTokens(const cli::Embeddings& embeddings) {
-  return std::reduce(embeddings.token_counts.begin(), embeddings.token_counts.end(), int64_t{0});
+  return static_cast<int64_t>(
+      std::reduce(embeddings.token_counts.begin(), embeddings.token_counts.end()));
 }
 
 std::string WriteEmbeddings(const cli::Embeddings& embeddings, bool base64,

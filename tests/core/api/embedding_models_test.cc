@@ -5,7 +5,6 @@
 #include "absl/strings/str_split.h"
 #include "core/files/json_field.h"
 #include "core/packing/destination.h"
-#include "tests/core/api/allocations.h"
 #include "tests/core/api/embedding_harness.h"
 
 namespace glyd {

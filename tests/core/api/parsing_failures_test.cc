@@ -1,7 +1,7 @@
 // Each host allocation fails in turn while a model's files and a chat request are read.
 #include <functional>
 
-#include "core/api/handles.h"
+#include "core/api/boundary.h"
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/harness.h"
 #include "tests/support/reference_logits.h"
@@ -93,6 +93,17 @@ TEST_P(ParsingFailureTest, LoadingAModelWithATokenizerAndATemplate) {
 
 TEST_P(ParsingFailureTest, LoadingShards) {
   FailEachAllocationOfLoading(ReferenceModelNamed("qwen3_yarn").folder, GLYD_OK);
+}
+
+TEST_P(ParsingFailureTest, ReadingAnEmbeddingModelsModules) {
+  FailEachAllocation(GLYD_OK, [] {
+    return CodeOf(Answer([] {
+      GLYD_ASSIGN_OR_RETURN(const EmbeddingRecipe recipe,
+                            ReadEmbeddingRecipe("tests/data/embeddings/gemma", 32));
+      const bool is_whole = recipe.layers.size() == 2 && recipe.prompts.size() == 2;
+      return is_whole && recipe.max_tokens == 64 ? absl::OkStatus() : errors::Bug("a part is lost");
+    }));
+  });
 }
 
 TEST_P(ParsingFailureTest, RefusingAFolder) {
