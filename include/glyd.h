@@ -243,6 +243,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** f
  *   "layout"              text   bf16, 12bit or smallest
  *   "embedding"           text   where the embedding table is kept: device or host
  *   "matmul"              text   glyd or cublaslt
+ *   "trailing_page_bytes" int    the size of a trailing page, which holds the cache of layers with
+ *                                a sliding window or a recurrent state; 0 if there are none
  *   "load_seconds"        float  how long the load took
  *   "generates"           int    0 for a model that only gives embeddings, or else 1
  *   "pooling"             text   an embedding model's own pooling: mean, last or first; else empty
@@ -256,9 +258,10 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** f
  *   "used_bytes"          int    all device memory that the model and its draft model take now
  *   "peak_bytes"          int    the highest that "used_bytes" has been
  *   "allocations"         int    device allocations so far
- *   "page_bytes"          int    the size of a KV cache page
+ *   "page_bytes"          int    the size of a KV cache page, other than a trailing one
  *   "device_pages"        int    pages in use on the device
  *   "kept_pages"          int    those of them that no sequence owns; see the option "kept_tokens"
+ *   "trailing_pages"      int    those of them that are trailing pages
  *   "host_pages"          int    pages that have been moved from a GPU to host memory
  *   "page_evictions"      int    how often a page has had to leave the device
  *   "dropped_pages"       int    how often a page was discarded, to be recomputed if it is needed

@@ -35,6 +35,7 @@ void AddWeights(const ModelInfo& weights, glyd_facts& facts) {
   facts.AddInt("cpu_reason", chose_cpu ? GLYD_CPU_REQUESTED : CpuReason(device.problem));
   facts.AddText("advice", device.advice);
   facts.AddText("matmul", MatmulName(weights.plan.executor.matmul));
+  facts.AddInt("trailing_page_bytes", weights.cache.trailing().bytes);
   facts.AddFloat("load_seconds", weights.load_seconds);
 }
 
@@ -49,6 +50,7 @@ void AddEngine(const SchedulerFacts& engine, glyd_facts& facts) {
   facts.AddInt("page_bytes", executor.page_bytes);
   facts.AddInt("device_pages", engine.pages.on_device);
   facts.AddInt("kept_pages", engine.pages.kept);
+  facts.AddInt("trailing_pages", engine.pages.trailing);
   facts.AddInt("host_pages", engine.pages.on_host);
   facts.AddInt("page_evictions", engine.pages.evictions);
   facts.AddInt("dropped_pages", engine.pages.drops);

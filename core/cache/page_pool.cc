@@ -8,13 +8,28 @@
 namespace glyd {
 namespace {
 
+// A scope may keep one sequence's worth of trailing pages for every so many kept tokens.
+constexpr int kTokensOfAKeptSequence = 4096;
+
+PageOptions ForShelves(const PoolOptions& options, const TrailingRules& rules) {
+  const int64_t lasting = options.kept_tokens / kPagePositions;
+  const int64_t sequences = CeilDiv<int64_t>(options.kept_tokens, kTokensOfAKeptSequence);
+  const int64_t trailing = std::min(lasting, sequences * static_cast<int64_t>(rules.most_pages()));
+  return {options.parking_bytes, options.idle_bytes, {{lasting, trailing}}};
+}
+
 size_t FirstDropped(const Cache& cache) {
   size_t index = cache.pinned;
   while (index < cache.pages.size() && !cache.pages[index]->dropped()) ++index;
   return index;
 }
 
-int PositionsIn(size_t pages) { return static_cast<int>(pages) * kPagePositions; }
+auto TrailingOf(const Cache& cache) {
+  return [&cache](size_t index) {
+    const auto own = cache.trailing.find(index);
+    return own != cache.trailing.end() && !own->second.page->dropped();
+  };
+}
 
 // Among its first `count`, none of which is dropped. They come before any that are not offered.
 size_t OfferedPages(const Cache& cache, size_t count) {
@@ -26,287 +41,342 @@ const Prefix* PrefixBefore(const Cache& cache, size_t page) {
   return page > 0 ? cache.pages[page - 1]->prefix : nullptr;
 }
 
-}  // namespace
-
-int Cache::ResumePoint(int limit) const {
-  return std::min({limit, positions, PositionsIn(FirstDropped(*this))});
+bool MustCopy(const Page& page, size_t index, int computed) {
+  return PositionsIn(index + 1) > computed && page.read_only();
 }
 
-absl::Status PagePool::Prepare(Cache& cache, int& computed, int end) {
-  auto& pages = cache.pages;
-  Shorten(cache, FirstDropped(cache));
-  computed = std::min(computed, PositionsIn(pages.size()));
-  const size_t first_written = computed / kPagePositions;
-  const size_t needed = PagesFor(end);
-  if (pages.capacity() < needed) pages.reserve(2 * needed);
+}  // namespace
 
-  // Pinning comes first, so that making room for one page does not evict the next. A page that is
-  // to be copied stays unpinned: the original need not fit on the device beside its copy.
-  const auto must_copy = [&](size_t i) {
-    return i >= first_written && (pages[i]->owners > 1 || pages[i]->prefix != nullptr);
-  };
-  const size_t already_pinned = cache.pinned;
-  for (; cache.pinned < pages.size() && !must_copy(cache.pinned); ++cache.pinned) {
-    AddPins(pages[cache.pinned], 1);
+PagePool::PagePool(Executor& executor, const PoolOptions& options)
+    : rules_(executor.cache().trailing()), shelves_(executor, ForShelves(options, rules_)) {}
+
+int PagePool::ResumePoint(const Cache& cache, int limit) const {
+  return rules_.ResumePoint(std::min({limit, cache.positions, PositionsIn(FirstDropped(cache))}),
+                            TrailingOf(cache));
+}
+
+absl::Status PagePool::Prepare(Cache& cache, int& computed, int count, int end) {
+  const size_t needed = PagesFor(end);
+  if (cache.pages.capacity() < needed) cache.pages.reserve(2 * needed);
+  TrailingChoice choice;
+  for (bool intact = false; !intact;) {
+    FallBack(cache, computed);
+    choice = Choose(cache, cache.marks, computed, computed + count);
+    Trim(cache, choice);
+    GLYD_RETURN_IF_ERROR(PinOwnPages(cache, computed, choice));
+    GLYD_ASSIGN_OR_RETURN(intact, CopyWrittenPages(cache, computed));
   }
+  for (; cache.pinned < needed; ++cache.pinned) {
+    GLYD_ASSIGN_OR_RETURN(const PageRef page, shelves_.NewPage(PageKind::kLasting));
+    cache.pages.push_back(page);
+  }
+  GLYD_RETURN_IF_ERROR(
+      AddTrailingPages(cache, {PagesFor(computed), PagesFor(computed + count)}, choice));
+  for (const auto& [index, own] : cache.trailing) {
+    if (rules_.Behind(cache.marks.shared).contains(index)) shelves_.Seek(own.page);
+  }
+  return absl::OkStatus();
+}
+
+// Goes back to where the cache can go on, and frees the pages that were not pinned after there.
+void PagePool::FallBack(Cache& cache, int& computed) {
+  const int resume =
+      rules_.ResumePoint(std::min(computed, PositionsIn(FirstDropped(cache))), TrailingOf(cache));
+  // A pinned page that others read may be the one to write now.
+  if (resume < computed && cache.pinned > size_t(resume) / kPagePositions) Unpin(cache);
+  computed = resume;
+  Shorten(cache, std::max(cache.pinned, PagesFor(computed)));
+  ShortenTrailing(cache, PagesFor(computed));
+}
+
+// Pinning comes first, so that making room for one page does not evict the next. A page that is to
+// be copied stays unpinned: the original need not fit on the device beside its copy.
+absl::Status PagePool::PinOwnPages(Cache& cache, int computed, const TrailingChoice& choice) {
+  auto& pages = cache.pages;
+  const size_t already_pinned = cache.pinned;
+  while (cache.pinned < pages.size() && !MustCopy(*pages[cache.pinned], cache.pinned, computed)) {
+    AddPins(pages[cache.pinned++], 1);
+  }
+  for (auto own = cache.trailing.rbegin(); own != cache.trailing.rend(); ++own) {
+    const bool required = choice.UseOf(own->first) == TrailingUse::kRequired;
+    Set(own->second, required && !MustCopy(*own->second.page, own->first, computed),
+        required && own->second.held);
+  }
+
   for (size_t i = already_pinned; i < cache.pinned; ++i) {
-    if (absl::Status fetched = Guarded([&] { return Fetch(*pages[i]); }); !fetched.ok()) {
+    if (absl::Status fetched = Guarded([&] { return shelves_.Fetch(*pages[i]); }); !fetched.ok()) {
       while (cache.pinned > i) AddPins(pages[--cache.pinned], -1);
       return fetched;
     }
   }
-
-  while (cache.pinned < needed) GLYD_RETURN_IF_ERROR(PinFreshPage(cache, computed));
+  for (auto& [index, own] : cache.trailing) {
+    if (own.pinned) GLYD_RETURN_IF_ERROR(shelves_.Fetch(*own.page));
+  }
   return absl::OkStatus();
 }
 
-void PagePool::Release(Cache& cache, int positions) {
-  while (cache.pinned > 0) AddPins(cache.pages[--cache.pinned], -1);
-  Shorten(cache, PagesFor(positions));
-  Unhold(cache, 0);
-  while (counts_.on_host > options_.max_parked && !parked_.empty()) DropParked();
-  cache.positions = positions;
+// Those that PinOwnPages left. False if one has been dropped meanwhile, which lowers `computed`.
+absl::StatusOr<bool> PagePool::CopyWrittenPages(Cache& cache, int& computed) {
+  const size_t index = computed / kPagePositions;
+  bool intact = true;
+  if (cache.pinned < cache.pages.size()) {
+    GLYD_ASSIGN_OR_RETURN(const PageRef copy, shelves_.Copy(*cache.pages[index], intact));
+    Unhold(cache, index);
+    shelves_.Disown(std::exchange(cache.pages[cache.pinned++], copy));
+  }
+  const auto own = cache.trailing.find(index);
+  if (intact && own != cache.trailing.end() && !own->second.pinned) {
+    GLYD_ASSIGN_OR_RETURN(const PageRef copy, shelves_.Copy(*own->second.page, intact));
+    Disown(own->second);
+    own->second = {.page = copy, .pinned = true};
+  }
+  if (!intact) computed = PositionsIn(index);
+  return intact;
 }
 
-void PagePool::Hold(Cache& cache) {
-  if (options_.max_parked == 0) return;
-  for (cache.held = 0; cache.held < cache.pages.size(); ++cache.held)
-    ++cache.pages[cache.held]->holds;
-  for (size_t i = cache.held; i-- > 0;) AddPins(cache.pages[i], 0);
+// The work can do without those that are not required, so they never fail it for lack of memory.
+absl::Status PagePool::AddTrailingPages(Cache& cache, PageRange fresh,
+                                        const TrailingChoice& choice) {
+  for (const auto use : {TrailingUse::kRequired, TrailingUse::kMarked, TrailingUse::kSpare}) {
+    for (size_t index = fresh.end; index-- > fresh.first;) {
+      if (choice.UseOf(index) != use) continue;
+      absl::Status added = Guarded([&]() -> absl::Status {
+        std::map<size_t, TrailingPage> made = {{index, {.pinned = true}}};
+        GLYD_ASSIGN_OR_RETURN(made[index].page,
+                              shelves_.NewPage(PageKind::kTrailing, use != TrailingUse::kSpare));
+        cache.trailing.merge(made);
+        return absl::OkStatus();
+      });
+      if (added.ok()) continue;
+      return use == TrailingUse::kRequired || !errors::IsOutOfMemory(added) ? added
+                                                                            : absl::OkStatus();
+    }
+  }
+  return absl::OkStatus();
 }
 
-void PagePool::Unhold(Cache& cache, size_t pages) {
-  while (cache.held > pages) {
-    --cache.pages[--cache.held]->holds;
-    AddPins(cache.pages[cache.held], 0);
+TrailingChoice PagePool::Choose(const Cache& cache, const Marks& marks, int first, int end) const {
+  return rules_.any() ? rules_.Choose(marks, first, end, TrailingOf(cache)) : TrailingChoice();
+}
+
+// Lets go of the trailing pages that have no use, and notes which of the others are spare.
+void PagePool::Trim(Cache& cache, const TrailingChoice& choice) {
+  for (auto own = cache.trailing.begin(); own != cache.trailing.end();) {
+    const PageRef page = own->second.page;
+    const TrailingUse use = choice.UseOf(own->first);
+    // Only its one owner can tell that nobody needs it.
+    const bool spare =
+        use <= TrailingUse::kSpare && !page->sought && (page->spare || page->owners == 1);
+    if (std::exchange(page->spare, spare) != spare) shelves_.Shelve(page);
+    if (use == TrailingUse::kNone || page->dropped()) {
+      Disown(own->second);
+      own = cache.trailing.erase(own);
+    } else {
+      ++own;
+    }
   }
 }
 
-void PagePool::Shorten(Cache& cache, size_t pages) {
-  Unhold(cache, pages);
-  for (; cache.pages.size() > pages; cache.pages.pop_back()) Disown(cache.pages.back());
+void PagePool::Release(Cache& cache, int positions, bool hold) {
+  Unpin(cache);
+  Shorten(cache, PagesFor(positions));
+  Unhold(cache, 0);
+  for (auto& [index, own] : cache.trailing) {
+    if (own.held) Set(own, false, false);
+  }
+  Trim(cache, Choose(cache, cache.marks, positions, positions));
+  cache.positions = positions;
+  if (hold && shelves_.parks()) Hold(cache);
+  shelves_.DropExcess();
+}
+
+void PagePool::Hold(Cache& cache) {
+  const PageRange required = rules_.Taken(cache.positions, cache.positions);
+  for (auto& [index, own] : cache.trailing) {
+    if (required.contains(index)) Set(own, false, true);
+  }
+  for (cache.held = 0; cache.held < cache.pages.size(); ++cache.held)
+    ++cache.pages[cache.held]->holds;
+  for (size_t i = cache.held; i-- > 0;) shelves_.Shelve(cache.pages[i]);
 }
 
 void PagePool::Share(const Cache& from, Cache& to) {
-  to.scope = from.scope;
-  to.pages = from.pages;
-  to.positions = from.positions;
+  Cache copy = {
+      .pages = from.pages, .marks = from.marks, .positions = from.positions, .scope = from.scope};
+  copy.trailing = from.trailing;
+  to = std::move(copy);
   for (const PageRef page : to.pages) ++page->owners;
+  for (const auto& [index, own] : to.trailing) ++own.page->owners;
 }
 
 void PagePool::Offer(Cache& cache, absl::Span<const int32_t> tokens) {
   if (cache.scope.empty()) return;
   const size_t whole = std::min(tokens.size() / kPagePositions, cache.pinned);
-  for (size_t i = OfferedPages(cache, whole); i < whole; ++i) {
-    const PageRef page = cache.pages[i];
-    index_.Add(cache.scope, PrefixBefore(cache, i), tokens.subspan(PositionsIn(i)), page);
-    // A page is kept only while it has no twin.
-    if (const PageRef twin = page->prefix->pages.front(); twin->owners == 0) Erase(twin);
+  const auto offer = [&](size_t index, PageRef page) {
+    shelves_.Offer(cache.scope, PrefixBefore(cache, index), tokens.subspan(PositionsIn(index)),
+                   page);
+  };
+  for (size_t i = OfferedPages(cache, whole); i < whole; ++i) offer(i, cache.pages[i]);
+  for (const auto& [index, own] : cache.trailing) {
+    if (index < whole && own.page->prefix == nullptr && !own.page->dropped()) {
+      offer(index, own.page);
+    }
   }
 }
 
 int PagePool::Borrow(Cache& cache, const std::string& scope, absl::Span<const int32_t> tokens) {
-  const int own = cache.ResumePoint(cache.positions);
+  const int own = ResumePoint(cache, cache.positions);
   const bool in_scope = cache.scope == scope;
   const size_t first = in_scope ? OfferedPages(cache, own / kPagePositions) : 0;
   std::vector<PageRef> found;
   const Prefix* prefix = PrefixBefore(cache, first);
   for (size_t i = first; i < tokens.size() / kPagePositions; ++i) {
-    prefix = index_.Find(scope, prefix, tokens.subspan(PositionsIn(i)));
+    prefix = shelves_.index().Find(scope, prefix, tokens.subspan(PositionsIn(i)));
     if (prefix == nullptr) break;
-    found.push_back(prefix->pages.front());
+    found.push_back(prefix->pages[PageKind::kLasting].front());
   }
+  const auto offered = [&](size_t i) -> const std::vector<PageRef>& {
+    return (i < first ? cache.pages[i] : found[i - first])->prefix->pages[PageKind::kTrailing];
+  };
+  const int known = PositionsIn(first + found.size());
+  const int reached = rules_.ResumePoint(known, [&](size_t i) { return !offered(i).empty(); });
+  if (known > own) cache.marks.shared = known;
   // Being in the scope is worth computing part of a page again.
-  const int reached = PositionsIn(first + found.size());
   if (in_scope ? reached <= own : reached + kPagePositions <= own) return own;
 
+  std::map<size_t, TrailingPage> trailing;
+  const PageRange required = rules_.Taken(reached, reached);
+  for (size_t i = required.first; i < required.end; ++i) trailing[i].page = offered(i).front();
+  found.resize(PagesFor(reached) - first);
   cache.pages.reserve(first + found.size());
   cache.scope = scope;
-  for (auto page = found.rbegin(); page != found.rend(); ++page) {
-    ++(*page)->owners;
-    AddPins(*page, 0);
-  }
+  const auto take = [&](PageRef page) {
+    page->sought |= page->owners++ == 0;
+    page->spare = false;
+    shelves_.Shelve(page);
+  };
+  for (const auto& [index, borrowed] : trailing) take(borrowed.page);
+  std::for_each(found.rbegin(), found.rend(), take);
   Shorten(cache, first);
+  ShortenTrailing(cache, required.first);
   cache.pages.insert(cache.pages.end(), found.begin(), found.end());
+  cache.trailing.merge(trailing);
+  Trim(cache, Choose(cache, cache.marks, reached, reached));
   return cache.positions = reached;
 }
 
-absl::StatusOr<bool> PagePool::Adopt(absl::Span<const std::byte> bytes, int positions, Cache& to) {
-  std::list<Page>& shelf = options_.max_parked > 0 ? parked_ : idle_;
-  std::list<Page> made(1);
-  Page& page = made.front();
-  if (to.pages.size() == to.pages.capacity()) to.pages.reserve(2 * to.pages.size() + 1);
-  if (options_.max_parked > 0) {
-    GLYD_ASSIGN_OR_RETURN(page.parked, ParkingPlace(false));
-    if (page.dropped()) return false;
-    std::copy(bytes.begin(), bytes.end(), page.parked.data());
-    ++counts_.on_host;
-  } else {
-    const absl::StatusOr<PageId> id = Upload(bytes);
-    if (errors::IsOutOfMemory(id.status())) return false;
-    GLYD_ASSIGN_OR_RETURN(page.id, id);
+// A restored cache knows of no mark but its last prompt's end.
+CacheExtent PagePool::ExtentOf(const Cache& cache, int limit) const {
+  CacheExtent extent{.positions = ResumePoint(cache, limit)};
+  const Marks marks{.prompt_end = std::min(cache.marks.prompt_end, extent.positions)};
+  const TrailingChoice choice = Choose(cache, marks, extent.positions, extent.positions);
+  for (const auto& [index, own] : cache.trailing) {
+    if (choice.UseOf(index) >= TrailingUse::kMarked) extent.trailing.push_back(index);
   }
-  const bool follows = !to.pages.empty() && to.pages.back()->shelf == &shelf;
-  const bool useful = follows || to.pages.empty();
-  page.shelf = &shelf;
-  const auto added = made.begin();
-  shelf.splice(follows ? to.pages.back() : shelf.end(), made);
-  to.pages.push_back(added);
-  to.positions += positions;
-  if (!useful) Release(to, to.ResumePoint(to.positions));
-  return useful;
+  return extent;
 }
 
-absl::StatusOr<bool> PagePool::Read(const Page& page, absl::Span<std::byte> bytes) {
-  if (page.id) GLYD_RETURN_IF_ERROR(executor_.ReadPage(*page.id, bytes));
-  std::copy_n(page.parked.data(), page.parked.size(), bytes.data());
-  return !page.dropped();
+absl::StatusOr<bool> PagePool::Read(const Cache& cache, PageKind kind, size_t index,
+                                    absl::Span<std::byte> bytes) {
+  const bool lasting = kind == PageKind::kLasting;
+  return shelves_.Read(lasting ? *cache.pages.at(index) : *cache.trailing.at(index).page, bytes);
 }
 
-absl::Status PagePool::Shrink() {
-  GLYD_ASSIGN_OR_RETURN(const PageId id, Evict());
-  Free(id);
-  return absl::OkStatus();
+absl::StatusOr<bool> PagePool::Adopt(PageKind kind, absl::Span<const std::byte> bytes,
+                                     int positions, Cache& to) {
+  if (to.pages.size() == to.pages.capacity()) to.pages.reserve(2 * to.pages.size() + 1);
+  std::map<size_t, TrailingPage> made;
+  if (kind == PageKind::kTrailing) made[to.pages.size() - 1];
+
+  std::optional<PageRef> newest;
+  if (!to.pages.empty() && shelves_.page_bytes(PageKind::kLasting) > 0) newest = to.pages.back();
+  if (!to.trailing.empty() && (!newest || to.trailing.contains(to.pages.size() - 1))) {
+    newest = to.trailing.rbegin()->second.page;
+  }
+  GLYD_ASSIGN_OR_RETURN(const std::optional<PageRef> page, shelves_.Adopt(kind, bytes, newest));
+  if (!page) {
+    Release(to, ResumePoint(to, to.positions));
+  } else if (kind == PageKind::kLasting) {
+    to.pages.push_back(*page);
+    to.positions += positions;
+  } else {
+    made.begin()->second.page = *page;
+    to.trailing.merge(made);
+  }
+  return page.has_value();
 }
 
-absl::Status PagePool::ExplainShortage(const Cache& cache, int tokens,
+int64_t PagePool::BytesToRun(int positions, bool in_prompt) const {
+  const size_t pages = PagesFor(positions);
+  return static_cast<int64_t>(pages * shelves_.page_bytes(PageKind::kLasting) +
+                              std::min(pages, rules_.MostPinned(in_prompt)) *
+                                  shelves_.page_bytes(PageKind::kTrailing));
+}
+
+int64_t PagePool::BytesPinned(const Cache& cache) const {
+  const auto is_pinned = [](const auto& own) { return own.second.pinned; };
+  return std::ssize(cache.pages) * shelves_.page_bytes(PageKind::kLasting) +
+         std::ranges::count_if(cache.trailing, is_pinned) *
+             shelves_.page_bytes(PageKind::kTrailing);
+}
+
+absl::Status PagePool::ExplainShortage(const Cache& cache, int tokens, bool in_prompt,
                                        const absl::Status& failure) const {
-  if (cache.pinned >= PagesFor(tokens) || failure.message().empty()) return failure;
-  const int64_t needed = static_cast<int64_t>(PagesFor(tokens)) * options_.bytes;
-  const int64_t available = counts_.on_device * options_.bytes;
+  const int64_t needed = BytesToRun(tokens, in_prompt);
+  const int64_t available = shelves_.device_bytes();
+  const bool has_pages = cache.pinned >= PagesFor(tokens) && needed <= available;
+  if (has_pages || failure.message().empty()) return failure;
   return NoRoom(
       absl::StrCat("the cache of ", tokens, " tokens needs ", needed,
                    " bytes, and the device has room for ", available, ": ", failure.message()),
       needed, available);
 }
 
-PageCounts PagePool::counts() const {
-  PageCounts counts = counts_;
-  counts.pinned = std::ssize(pinned_);
-  counts.kept = std::ssize(kept_);
-  return counts;
-}
-
-absl::StatusOr<PageId> PagePool::Allocate() {
-  if (std::ssize(idle_) + std::ssize(kept_) > options_.max_idle) return Evict();
-  absl::StatusOr<PageId> id = executor_.AllocatePage(PageKind::kLasting);
-  if (id.ok()) ++counts_.on_device;
-  return errors::IsOutOfMemory(id.status()) && has_idle_page() ? Evict() : id;
-}
-
-absl::StatusOr<PageId> PagePool::Evict() {
-  if (!kept_.empty()) {
-    const PageId id = *std::exchange(kept_.front().id, std::nullopt);
-    Erase(kept_.begin());
-    return id;
+// From last to first, which is then the order in which they leave the device.
+void PagePool::Unpin(Cache& cache) {
+  for (auto own = cache.trailing.rbegin(); own != cache.trailing.rend(); ++own) {
+    while (cache.pinned > own->first + 1) AddPins(cache.pages[--cache.pinned], -1);
+    if (cache.pinned > 0 || own->second.pinned) Set(own->second, false, own->second.held);
   }
-  const auto page = idle_.begin();
-  GLYD_ASSIGN_OR_RETURN(auto place, ParkingPlace(page->holds > 0));
-  const bool parks = place.size() > 0;
-  if (parks) GLYD_RETURN_IF_ERROR(Read(*page, place.span()).status());
-  page->parked = std::move(place);
-  const PageId id = *std::exchange(page->id, std::nullopt);
-  AddPins(page, 0);
-  ++(parks ? counts_.on_host : counts_.drops);
-  ++counts_.evictions;
-  return id;
+  while (cache.pinned > 0) AddPins(cache.pages[--cache.pinned], -1);
 }
 
-// At the limit, or once the host is short, it is that of the longest unused page. Failing that it
-// is empty, unless it is `required`.
-absl::StatusOr<HostBuffer<std::byte>> PagePool::ParkingPlace(bool required) {
-  if (counts_.on_host >= options_.max_parked || !host_room_.Claim(options_.bytes).ok()) {
-    if (!parked_.empty()) return DropParked();
-    if (!required) return HostBuffer<std::byte>();
-    GLYD_RETURN_IF_ERROR(host_room_.Claim(options_.bytes));
+void PagePool::Unhold(Cache& cache, size_t pages) {
+  while (cache.held > pages) {
+    --cache.pages[--cache.held]->holds;
+    shelves_.Shelve(cache.pages[cache.held]);
   }
-  return HostBuffer<std::byte>::Allocate(options_.bytes, From::kSystem);
 }
 
-HostBuffer<std::byte> PagePool::DropParked() {
-  HostBuffer<std::byte> place = std::exchange(parked_.front().parked, {});
-  AddPins(parked_.begin(), 0);
-  --counts_.on_host;
-  ++counts_.drops;
-  return place;
-}
-
-void PagePool::Free(PageId id) {
-  executor_.FreePage(id);
-  --counts_.on_device;
-}
-
-absl::StatusOr<PageId> PagePool::Upload(absl::Span<const std::byte> bytes) {
-  GLYD_ASSIGN_OR_RETURN(const PageId id, Allocate());
-  absl::Status written = Guarded([&] { return executor_.WritePage(id, bytes); });
-  if (written.ok()) return id;
-  Free(id);
-  return written;
-}
-
-absl::Status PagePool::Fetch(Page& page) {
-  if (page.id) return absl::OkStatus();
-  GLYD_ASSIGN_OR_RETURN(page.id, Upload(page.parked.span()));
-  page.parked = {};
-  --counts_.on_host;
-  return absl::OkStatus();
-}
-
-// The first page that is not pinned: a new one, or a copy of one that others may read.
-absl::Status PagePool::PinFreshPage(Cache& cache, int& computed) {
-  const Page* original = cache.pinned < cache.pages.size() ? &*cache.pages[cache.pinned] : nullptr;
-  const std::optional<PageId> former = original ? original->id : std::nullopt;
-  GLYD_ASSIGN_OR_RETURN(const PageId id, Allocate());
-  absl::Status made = Guarded([&] {
-    // Where the original itself has made room, its bytes are still in place.
-    if (original != nullptr && former != id) {
-      if (original->dropped()) {
-        computed = std::min(computed, PositionsIn(cache.pinned));
-      } else {
-        GLYD_RETURN_IF_ERROR(original->id ? executor_.CopyPage(*original->id, id)
-                                          : executor_.WritePage(id, original->parked.span()));
-      }
-    }
-    pinned_.push_front({.id = id, .pins = 1, .shelf = &pinned_});
-    return absl::OkStatus();
-  });
-  if (!made.ok()) {
-    Free(id);
-    return made;
+// No lasting page from there on is pinned.
+void PagePool::Shorten(Cache& cache, size_t pages) {
+  Unhold(cache, pages);
+  for (; cache.pages.size() > pages; cache.pages.pop_back()) {
+    ShortenTrailing(cache, cache.pages.size() - 1);
+    shelves_.Disown(cache.pages.back());
   }
-  Shorten(cache, cache.pinned++);
-  cache.pages.push_back(pinned_.begin());
-  return absl::OkStatus();
 }
 
-// Also moves the page to the end of the shelf where it now belongs.
+void PagePool::ShortenTrailing(Cache& cache, size_t pages) {
+  while (!cache.trailing.empty() && cache.trailing.rbegin()->first >= pages) {
+    Disown(cache.trailing.rbegin()->second);
+    cache.trailing.erase(std::prev(cache.trailing.end()));
+  }
+}
+
 void PagePool::AddPins(PageRef page, int pins) {
   page->pins += pins;
-  if (page->dropped()) index_.Remove(page);
-  std::list<Page>& shelf = page->pins > 0      ? pinned_
-                           : page->owners == 0 ? kept_
-                           : page->id          ? idle_
-                           : page->dropped()   ? dropped_
-                           : page->holds > 0   ? held_
-                                               : parked_;
-  shelf.splice(shelf.end(), *std::exchange(page->shelf, &shelf), page);
+  shelves_.Shelve(page);
 }
 
-void PagePool::Disown(PageRef page) {
-  if (--page->owners > 0) return;
-  if (!page->id || page->prefix == nullptr || page->prefix->pages.size() > 1) return Erase(page);
-  AddPins(page, 0);
-  if (std::ssize(kept_) > options_.max_kept) Erase(kept_.begin());
+void PagePool::Set(TrailingPage& own, bool pinned, bool held) {
+  own.page->holds += int{held} - int{std::exchange(own.held, held)};
+  AddPins(own.page, int{pinned} - int{std::exchange(own.pinned, pinned)});
 }
 
-void PagePool::Erase(PageRef page) {
-  index_.Remove(page);
-  if (page->id) {
-    Free(*page->id);
-  } else if (!page->dropped()) {
-    --counts_.on_host;
-  }
-  page->shelf->erase(page);
+void PagePool::Disown(TrailingPage& own) {
+  if (own.pinned || own.held) Set(own, false, false);
+  shelves_.Disown(own.page);
 }
 
 }  // namespace glyd

@@ -1,122 +1,116 @@
-// The KV cache's pages: shared between forks and within a scope, and copied before a write. When
-// the device is full, idle ones are parked in host memory, and past a limit they are dropped, to be
-// computed again. What a page's bytes mean is the executor's business.
+// Each sequence's pages of the KV cache: shared between forks and within a scope, copied before a
+// write, and computed again where they have been dropped.
 #pragma once
 
 #include <cstdint>
-#include <list>
+#include <map>
 #include <string>
 #include <vector>
 
-#include "core/cache/prefix_index.h"
-#include "kernels/base/host_room.h"
+#include "core/cache/page_shelves.h"
+#include "core/cache/trailing_rules.h"
 
 namespace glyd {
 
+struct TrailingPage {
+  PageRef page;
+  bool pinned = false;
+  bool held = false;
+};
+
 // One sequence's pages.
 struct Cache {
-  // The last position at or before `limit` from which a released cache can go on.
-  int ResumePoint(int limit) const;
-
-  std::vector<PageRef> pages;
-  size_t pinned = 0;  // the first so many pages may not leave the device
-  size_t held = 0;    // and the first so many may not be dropped
+  std::vector<PageRef> pages;               // the lasting ones
+  size_t pinned = 0;                        // the first so many of them may not leave the device
+  size_t held = 0;                          // and the first so many may not be dropped
+  std::map<size_t, TrailingPage> trailing;  // by the index of the lasting page beside each
+  Marks marks;
   int positions = 0;  // those that were computed when the cache was last released
   std::string scope;  // if every position was computed in this one; otherwise empty
 };
 
-struct PageCounts {
-  int64_t on_device = 0;
-  int64_t on_host = 0;
-  int64_t pinned = 0;
-  int64_t kept = 0;
-  int64_t evictions = 0;  // from the device
-  int64_t drops = 0;
+// The start of a cache, as a file has it.
+struct CacheExtent {
+  int positions = 0;
+  std::vector<uint32_t> trailing;  // the indices of its trailing pages, in order
 };
 
-struct PageOptions {
-  int64_t bytes = 0;  // of one page
-  int64_t max_parked = 0;
-  int64_t max_idle = INT64_MAX;  // with more on the device, a new page takes the place of one
-  int64_t max_kept = 0;          // offered pages that no cache owns
+struct PoolOptions {
+  int64_t parking_bytes = 0;
+  int64_t idle_bytes = INT64_MAX;
+  int kept_tokens = 0;
 };
-
-inline size_t PagesFor(int positions) { return CeilDiv(positions, kPagePositions); }
 
 // The functions that return nothing do not allocate, except Share and Offer.
 class PagePool {
  public:
-  PagePool(Executor& executor, PageOptions options) : executor_(executor), options_(options) {}
+  PagePool(Executor& executor, const PoolOptions& options);
 
-  // Pins pages on the device for positions up to `end`, such that those from `computed` on can be
-  // written without another cache seeing it. Whether or not it fails, it lowers `computed` to the
-  // positions that are still there.
-  absl::Status Prepare(Cache& cache, int& computed, int end);
+  const TrailingRules& rules() const { return rules_; }
+  PageShelves& shelves() { return shelves_; }
+  const PageShelves& shelves() const { return shelves_; }
 
-  // Unpins the cache, and frees the pages that its first `positions` do not need.
-  void Release(Cache& cache, int positions);
+  // The last position at or before `limit` from which a released cache can go on.
+  int ResumePoint(const Cache& cache, int limit) const;
 
-  // Keeps a released cache's pages from being dropped, until it is next released. It is for a reply
-  // that has paused, whose bits would change if a GPU computed them again as a prompt. Where no
-  // page is ever parked, it does nothing.
-  void Hold(Cache& cache);
+  // Pins lasting pages on the device for positions up to `end`, and trailing ones for computing the
+  // next `count`, such that those from `computed` on can be written without another cache seeing
+  // it. Whether or not it fails, it may lower `computed`, if pages that were not pinned are gone.
+  absl::Status Prepare(Cache& cache, int& computed, int count, int end);
 
-  // Fills an empty cache.
+  // Unpins the cache, and frees the pages that its first `positions` do not need. With `hold`, what
+  // it needs to go on is not dropped until it is next released, unless no page is ever parked. That
+  // is for a reply that has paused, whose bits would change if a GPU computed them again as a
+  // prompt.
+  void Release(Cache& cache, int positions, bool hold = false);
+
+  // Fills an empty cache from a released one.
   void Share(const Cache& from, Cache& to);
 
   // Offers the whole pages of a pinned cache to its scope, if it has one. The work for `tokens` has
   // been queued, and will not be undone.
   void Offer(Cache& cache, absl::Span<const int32_t> tokens);
 
-  // Gives a released cache the pages of `scope` for the start of `tokens`, if they reach further
-  // than its own, which are for those tokens too. Returns its resume point.
+  // Gives a released cache the pages of `scope` for the start of `tokens`, if it can go on from
+  // further with them than with its own, which are for those tokens too. Returns its resume point.
   int Borrow(Cache& cache, const std::string& scope, absl::Span<const int32_t> tokens);
 
-  // Adds a page with that many positions to a cache of whole pages. False if there is no room for
-  // it, short of dropping the cache's own.
-  absl::StatusOr<bool> Adopt(absl::Span<const std::byte> bytes, int positions, Cache& to);
-
+  // What is worth saving of a released cache's first `limit` positions.
+  CacheExtent ExtentOf(const Cache& cache, int limit) const;
   // False if the page has been dropped.
-  absl::StatusOr<bool> Read(const Page& page, absl::Span<std::byte> bytes);
+  absl::StatusOr<bool> Read(const Cache& cache, PageKind kind, size_t index,
+                            absl::Span<std::byte> bytes);
+  // Adds a lasting page with that many positions to a cache of whole pages, or a trailing page
+  // beside the last one. False if there is no room for it, short of dropping the cache's own.
+  absl::StatusOr<bool> Adopt(PageKind kind, absl::Span<const std::byte> bytes, int positions,
+                             Cache& to);
 
-  // Gives the executor back the memory of one page that is not pinned.
-  absl::Status Shrink();
+  // The most that a run with that many positions pins, and what a running one has pinned.
+  int64_t BytesToRun(int positions, bool in_prompt) const;
+  int64_t BytesPinned(const Cache& cache) const;
 
   // Adds the figures to a `failure` that came of having no room for a cache of that many tokens.
-  absl::Status ExplainShortage(const Cache& cache, int tokens, const absl::Status& failure) const;
-
-  bool has_idle_page() const { return !idle_.empty() || !kept_.empty(); }
-  PageCounts counts() const;
+  absl::Status ExplainShortage(const Cache& cache, int tokens, bool in_prompt,
+                               const absl::Status& failure) const;
 
  private:
-  absl::StatusOr<PageId> Allocate();
-  absl::StatusOr<PageId> Evict();
-  absl::StatusOr<HostBuffer<std::byte>> ParkingPlace(bool required);
-  HostBuffer<std::byte> DropParked();
-  void Free(PageId id);
-  absl::StatusOr<PageId> Upload(absl::Span<const std::byte> bytes);
-  absl::Status Fetch(Page& page);
-  absl::Status PinFreshPage(Cache& cache, int& computed);
+  void FallBack(Cache& cache, int& computed);
+  absl::Status PinOwnPages(Cache& cache, int computed, const TrailingChoice& choice);
+  absl::StatusOr<bool> CopyWrittenPages(Cache& cache, int& computed);
+  absl::Status AddTrailingPages(Cache& cache, PageRange fresh, const TrailingChoice& choice);
+  TrailingChoice Choose(const Cache& cache, const Marks& marks, int first, int end) const;
+  void Trim(Cache& cache, const TrailingChoice& choice);
+  void Unpin(Cache& cache);
+  void Hold(Cache& cache);
   void Unhold(Cache& cache, size_t pages);
   void Shorten(Cache& cache, size_t pages);
+  void ShortenTrailing(Cache& cache, size_t pages);
   void AddPins(PageRef page, int pins);
-  void Disown(PageRef page);
-  void Erase(PageRef page);
+  void Set(TrailingPage& own, bool pinned, bool held);
+  void Disown(TrailingPage& own);
 
-  Executor& executor_;
-  const PageOptions options_;
-  HostRoom host_room_;
-  PageCounts counts_;  // but for those that are a shelf's size
-  PrefixIndex index_;
-
-  // Every page is on one shelf, the longest unused first. A cache's later pages come before its
-  // earlier ones, since only a prefix is of any use.
-  std::list<Page> pinned_;
-  std::list<Page> idle_;  // on the device
-  std::list<Page> kept_;  // there too
-  std::list<Page> parked_;
-  std::list<Page> held_;  // parked too
-  std::list<Page> dropped_;
+  const TrailingRules rules_;
+  PageShelves shelves_;
 };
 
 }  // namespace glyd

@@ -24,14 +24,14 @@ struct Prefix {
   std::string scope;               // only where there is no parent
   std::array<int32_t, kPagePositions> tokens{};
 
-  mutable std::vector<PageRef> pages;  // each holds those last tokens
+  mutable ByPageKind<std::vector<PageRef>> pages;  // each holds those last tokens
   mutable int children = 0;
 };
 
 // `tokens` starts with the page's own. A prefix lasts while it has a page or a child.
 class PrefixIndex {
  public:
-  // Null if no page has them.
+  // Null if no lasting page has them.
   const Prefix* Find(std::string_view scope, const Prefix* parent,
                      absl::Span<const int32_t> tokens) const;
 

@@ -36,6 +36,7 @@ absl::StatusOr<std::optional<Draw>> Job::Next(std::optional<Clock::time_point> d
   if (draws_.empty()) return failure_;
   const Draw draw = draws_.front();
   draws_.pop_front();
+  ++reader_;
   return draw;
 }
 

@@ -88,6 +88,8 @@ class Job {
   bool stopped() const { return abandoned_ || watch_.triggered(); }
   // Whether somebody has asked for its tokens, and keeps up with them.
   bool attended() const { return attended_; }
+  // The position from which the sequence would go on if its reader stopped now.
+  int reader() const { return reader_; }
   void AddReused(int tokens) { reused_ += tokens; }
   void LimitReused(int tokens) { reused_ = std::min(reused(), tokens); }
   void Push(const Sampled& sampled, bool ends);
@@ -101,6 +103,7 @@ class Job {
   const Origin origin_;
   const Request request_;
   std::atomic<int> reused_ = request_.cached;
+  std::atomic<int> reader_ = static_cast<int>(request_.tokens.size()) - 1;
   std::atomic<bool> abandoned_ = false;
   std::atomic<bool> attended_ = request_.wake != nullptr;
 

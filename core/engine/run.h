@@ -15,7 +15,8 @@ namespace glyd {
 // A run's place on the device, and what has been put there so far.
 struct Slot {
   int index;
-  size_t mapped_pages = 0;
+  size_t mapped_pages = 0;  // lasting ones
+  std::optional<PageRange> mapped_trailing = {};
   bool has_sampling = false;
   TokenMask mask = {};  // the last that the request's masker made
 };

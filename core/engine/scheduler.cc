@@ -29,6 +29,7 @@ Scheduler::Scheduler(std::unique_ptr<Executor> executor, SchedulerOptions option
 void Scheduler::Add(std::shared_ptr<Job> job) {
   const Request& request = job->request();
   const int computed = Rewind(*request.cache, request.cached);
+  request.cache->marks.NotePrompt(request.sampling.reply_start);
   if (request.cache->scope != request.scope) request.cache->scope.clear();
   std::list<Run> added;
   Run& run =
@@ -42,7 +43,8 @@ absl::Status Scheduler::Step() noexcept {
   absl::Status status = Guarded([&] {
     GLYD_RETURN_IF_ERROR(Admit());
     GLYD_RETURN_IF_ERROR(QueuePrompts());
-    return QueueDecode();
+    GLYD_RETURN_IF_ERROR(QueueDecode());
+    return slots_.FreeStates();
   });
   if (status.ok() || errors::IsDeviceLost(status)) return status;
   if (closing_) return absl::OkStatus();  // Close gives every job the true reason
@@ -59,7 +61,7 @@ void Scheduler::Review(std::list<Run>& queue) noexcept {
   if (!std::is_sorted(queue.begin(), queue.end(), Outranks)) queue.sort(Outranks);
 }
 
-// A run gets pages for its whole prompt, so that one which cannot fit is not begun.
+// A run gets lasting pages for its whole prompt, so that one which cannot fit is not begun.
 absl::Status Scheduler::Admit() {
   Review(running_);
   Review(waiting_);
@@ -67,21 +69,21 @@ absl::Status Scheduler::Admit() {
   // Until a run has its pages, it may still lose some of what it has computed.
   for (Run& run : running_) {
     serving_ = &run;
-    if (!run.slot->has_sampling) GLYD_RETURN_IF_ERROR(slots_.Equip(run, run.length()));
+    if (!run.slot->has_sampling) GLYD_RETURN_IF_ERROR(slots_.Equip(run, 0));
   }
   for (auto next = waiting_.begin(); next != waiting_.end();) {
     const auto run = next++;
     if (slots_.all_taken() && !Outranks(*run, running_.back())) break;
     Borrow(*run);
     if (NextPageIsComing(*run, running_)) continue;
-    if (room_ && !Fits(*run, running_, pages_.counts().pinned, *room_)) continue;
+    if (room_ && !Fits(*run, running_, pages_, *room_)) continue;
     if (slots_.all_taken()) GLYD_RETURN_IF_ERROR(pipeline_.Drain());
     if (slots_.all_taken()) PreemptLowest();
     MoveByRank(waiting_, run, running_);
     slots_.Assign(*run);
     run->turn = ++turns_;
     serving_ = &*run;
-    GLYD_RETURN_IF_ERROR(slots_.Equip(*run, run->length()));
+    GLYD_RETURN_IF_ERROR(slots_.Equip(*run, 0));
   }
   return absl::OkStatus();
 }
@@ -90,7 +92,7 @@ absl::Status Scheduler::Admit() {
 void Scheduler::Borrow(Run& run) noexcept {
   if (run.request().scope.empty() || run.has_drawn()) return;
   Guarded([&] {
-    const int own = run.cache().ResumePoint(run.computed);
+    const int own = pages_.ResumePoint(run.cache(), run.computed);
     // The last token is computed in any case, for its logits.
     const auto tokens = absl::MakeConstSpan(run.tokens).first(run.length() - 1);
     run.computed = pages_.Borrow(run.cache(), run.request().scope, tokens);
@@ -122,6 +124,7 @@ absl::Status Scheduler::QueuePrompts() {
     if (length > budget) break;
     GLYD_RETURN_IF_ERROR(pipeline_.Drain());  // tokens that are ready do not wait for the chunk
     serving_ = &*next;
+    GLYD_RETURN_IF_ERROR(slots_.Equip(*next, length));
     GLYD_RETURN_IF_ERROR(pipeline_.QueueChunk(*next, length, closing_));
     Offer(*next);
     next->turn = ++turns_;
@@ -154,7 +157,7 @@ absl::Status Scheduler::QueueDecode() {
     serving_ = &run;
     run.Draft(spare_rows);
     spare_rows -= run.rows() - 1;
-    GLYD_RETURN_IF_ERROR(slots_.Equip(run, run.computed + run.rows()));
+    GLYD_RETURN_IF_ERROR(slots_.Equip(run, run.rows()));
     pipeline_.AddToStep(run);
   }
   serving_ = nullptr;
@@ -172,11 +175,13 @@ absl::Status Scheduler::Recover(const absl::Status& failure) {
     if (freed.ok() || errors::IsDeviceLost(freed)) return freed;
   }
   if (shortage && running_.size() > 1) {
-    room_ = pages_.counts().pinned;
+    room_ = pages_.shelves().pinned_bytes();
     PreemptLowest();
   } else if (shortage && !running_.empty()) {
     Run& run = running_.front();
-    End(run, Guarded([&] { return pages_.ExplainShortage(run.cache(), run.length(), failure); }));
+    End(run, Guarded([&] {
+          return pages_.ExplainShortage(run.cache(), run.length(), run.in_prompt(), failure);
+        }));
   } else if (serving_ != nullptr) {
     End(*serving_, failure);
   } else {
@@ -189,8 +194,7 @@ absl::Status Scheduler::Recover(const absl::Status& failure) {
 void Scheduler::PreemptLowest() noexcept {
   const auto run = std::prev(running_.end());
   MoveByRank(running_, run, waiting_);
-  slots_.Release(*run);
-  pages_.Hold(run->cache());
+  slots_.Release(*run, /*paused=*/true);
 }
 
 void Scheduler::End(Run& run, const absl::Status& status) noexcept {
@@ -207,7 +211,8 @@ void Scheduler::End(Run& run, const absl::Status& status) noexcept {
 
 int Scheduler::Rewind(Cache& cache, int positions) noexcept {
   if (const auto run = runs_.find(&cache); run != runs_.end()) End(*run->second, absl::OkStatus());
-  pages_.Release(cache, cache.ResumePoint(positions));
+  cache.marks.NoteRewind(positions);
+  pages_.Release(cache, pages_.ResumePoint(cache, positions));
   return cache.positions;
 }
 
@@ -220,7 +225,7 @@ void Scheduler::Close(const absl::Status& reason) noexcept {
 SchedulerFacts Scheduler::facts() const {
   const auto is_live = [](const Run& run) { return !run.job->stopped(); };
   return {.executor = executor_->facts(),
-          .pages = pages_.counts(),
+          .pages = pages_.shelves().counts(),
           .drafts = pipeline_.draft_counts(),
           .running = std::count_if(running_.begin(), running_.end(), is_live),
           .waiting = std::count_if(waiting_.begin(), waiting_.end(), is_live)};

@@ -15,7 +15,7 @@ struct SchedulerOptions {
   int chunk = kMaxChunk;
   int shared_chunk = kMaxChunk;  // the limit where the pages are to be offered to a scope
   bool runs_ahead = true;        // whether a step is queued before the one before it is collected
-  PageOptions pages;
+  PoolOptions pages;
   DrafterFactory new_drafter;  // may be empty
 };
 
@@ -43,7 +43,7 @@ class Scheduler {
   bool idle() const { return runs_.empty() && pipeline_.empty(); }
 
   // Ends the job that the cache still has, which its reader has abandoned, and cuts the cache back
-  // to its ResumePoint(positions), which it returns.
+  // to its resume point for `positions`, which it returns.
   int Rewind(Cache& cache, int positions) noexcept;
 
   // Fails every job.
@@ -75,7 +75,7 @@ class Scheduler {
   std::list<Run> running_;  // both are in the order of rank
   std::list<Run> waiting_;
   std::unordered_map<const Cache*, std::list<Run>::iterator> runs_;
-  std::optional<int64_t> room_;  // the pages that were pinned when memory last ran out
+  std::optional<int64_t> room_;  // the bytes that were pinned when memory last ran out
   uint64_t turns_ = 0;
   Run* serving_ = nullptr;  // the run to blame for a failure; null blames all that are running
 };

@@ -5,15 +5,16 @@
 namespace glyd {
 namespace {
 
-// With the one that its next step writes.
-int64_t PagesWanted(const Run& run) {
-  return static_cast<int64_t>(PagesFor(std::max(run.length(), run.computed + 1)));
+// With the page that its next step writes.
+int64_t BytesWanted(const Run& run, const PagePool& pool) {
+  return pool.BytesToRun(std::max(run.length(), run.computed + 1), run.in_prompt());
 }
 
-// Those that it shares with a running run, and would only read.
-int64_t PagesPinnedFor(const Run& run) {
+// The lasting pages that it shares with a running run, and would only read.
+int64_t BytesPinnedFor(const Run& run, const PagePool& pool) {
   const auto pages = absl::MakeConstSpan(run.cache().pages).first(run.computed / kPagePositions);
-  return std::count_if(pages.begin(), pages.end(), [](PageRef page) { return page->pins > 0; });
+  return std::count_if(pages.begin(), pages.end(), [](PageRef page) { return page->pins > 0; }) *
+         pool.shelves().page_bytes(PageKind::kLasting);
 }
 
 }  // namespace
@@ -29,15 +30,15 @@ bool NextPageIsComing(const Run& run, const std::list<Run>& running) {
   });
 }
 
-bool Fits(const Run& run, const std::list<Run>& running, int64_t pinned, int64_t room) {
+bool Fits(const Run& run, const std::list<Run>& running, const PagePool& pool, int64_t room) {
   if (running.empty() || Outranks(run, running.front())) return true;
-  int64_t with_all = pinned + PagesWanted(run) - PagesPinnedFor(run);
-  int64_t with_higher = PagesWanted(run);  // it counts shared pages more than once
+  int64_t with_higher = BytesWanted(run, pool);  // it counts shared pages more than once
+  int64_t with_all = pool.shelves().pinned_bytes() + with_higher - BytesPinnedFor(run, pool);
   for (const Run& other : running) {
-    with_all += std::max<int64_t>(PagesWanted(other) - std::ssize(other.cache().pages), 0);
-    if (Outranks(other, run)) {
-      with_higher += std::max(PagesWanted(other), std::ssize(other.cache().pages));
-    }
+    const int64_t has = pool.BytesPinned(other.cache());
+    const int64_t wanted = std::max(BytesWanted(other, pool), has);
+    with_all += wanted - has;
+    if (Outranks(other, run)) with_higher += wanted;
   }
   // Exactly `room` was too many, if it was not a page that could not be had.
   return std::min(with_all, with_higher) < room;

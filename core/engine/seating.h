@@ -16,9 +16,9 @@ inline bool Outranks(const Run& a, const Run& b) {
 // Whether a running prompt is about to compute the page that `run` needs next, and to offer it.
 bool NextPageIsComing(const Run& run, const std::list<Run>& running);
 
-// Whether it would fit where memory ran out with `room` pages pinned, and `pinned` are now: beside
+// Whether it would fit where memory ran out with `room` bytes pinned: beside
 // all that are running, or at least beside those that outrank it. It is false for a run that has
 // just been preempted, and true for one that nothing outranks.
-bool Fits(const Run& run, const std::list<Run>& running, int64_t pinned, int64_t room);
+bool Fits(const Run& run, const std::list<Run>& running, const PagePool& pool, int64_t room);
 
 }  // namespace glyd

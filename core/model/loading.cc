@@ -4,7 +4,6 @@
 #include "core/families/config.h"
 #include "core/model/arithmetic.h"
 #include "core/model/model.h"
-#include "graphs/cache_layout.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
 
@@ -128,7 +127,7 @@ absl::Status Model::LoadWeights(const WeightSource& source, const ModelSpec& ide
                           LayoutName(plan.executor.layout), " on ", plan.device.name(), " (",
                           facts.device_name, "), with a context of ", context()));
   info_.load_seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  const auto page_bytes = static_cast<int64_t>(CacheLayout(spec).page_bytes());
+  info_.cache = executor->cache();
   SchedulerOptions scheduling{
       .vocabulary = spec.vocabulary,
       .chunk = plan.chunk,
@@ -136,8 +135,7 @@ absl::Status Model::LoadWeights(const WeightSource& source, const ModelSpec& ide
       // The CPU does a step as it is queued, so that would only hold each token back for a step.
       // A wrapped executor stands in for a GPU's.
       .runs_ahead = plan.device.gpu || options.wrap_executor,
-      .pages = {page_bytes, *plan.executor.parking_bytes / page_bytes, plan.idle_bytes / page_bytes,
-                options.kept_tokens / kPagePositions},
+      .pages = {*plan.executor.parking_bytes, plan.idle_bytes, options.kept_tokens},
       .new_drafter = std::move(new_drafter)};
   GLYD_ASSIGN_OR_RETURN(engine_, Engine::Start(std::move(executor), std::move(scheduling), log_));
   return absl::OkStatus();

@@ -24,6 +24,7 @@ struct ModelInfo {
   ModelSpec spec;
   std::string family;
   LoadPlan plan;
+  CacheLayout cache{spec};  // the executor's
   GenerationDefaults defaults;
   Fingerprints fingerprints;
   uint64_t vocabulary_fingerprint = 0;  // 0 without a tokenizer

@@ -1,8 +1,5 @@
 #include "core/model/saved_sequence.h"
 
-#define XXH_INLINE_ALL  // for a state that needs no allocation
-#include <xxhash.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -15,7 +12,7 @@
 #include "core/files/json_file.h"
 #include "core/files/os.h"
 #include "core/files/os_paths.h"
-#include "graphs/cache_layout.h"
+#include "core/model/saved_cache.h"
 
 namespace glyd {
 namespace {
@@ -25,6 +22,7 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::array<char, 8> kMagic = {'G', 'L', 'Y', 'D', 'S', 'E', 'Q', '\0'};
 constexpr uint32_t kSequenceVersion = 2;
 constexpr uint32_t kChatVersion = 3;
+constexpr uint32_t kTrailingVersion = 4;  // for either, if it has trailing pages
 constexpr uint32_t kBf16Cache = 1;
 
 struct Header {
@@ -39,149 +37,62 @@ struct Header {
   uint64_t vocabulary = 0;  // 0 without a tokenizer
   uint64_t arithmetic = 0;
   uint64_t request_bytes = 0;
+  uint32_t trailing_pages = 0;
+  uint32_t trailing_position_bytes = 0;
+  uint64_t state_bytes = 0;
+
+  SavedPageSizes sizes() const {
+    return {position_bytes, trailing_position_bytes, static_cast<uint32_t>(state_bytes)};
+  }
+  uint64_t cache_bytes() const { return SavedCacheBytes(sizes(), cached, trailing_pages); }
 };
-static_assert(sizeof(Header) == 64);
+static_assert(sizeof(Header) == 80);
 
 constexpr size_t kFirstVersionHeaderBytes = offsetof(Header, vocabulary);
 
 size_t HeaderBytes(const Header& header) {
   if (header.version == 1) return kFirstVersionHeaderBytes;
-  return header.version == kSequenceVersion ? offsetof(Header, request_bytes) : sizeof header;
+  if (header.version == kSequenceVersion) return offsetof(Header, request_bytes);
+  return header.version == kChatVersion ? offsetof(Header, trailing_pages) : sizeof header;
 }
 
 // What a file of this model says about it.
 Header HeaderFor(const Model& model) {
   const ModelInfo& info = model.info();
-  return {
-      .fingerprint = info.fingerprints.whole,
-      .position_bytes = static_cast<uint32_t>(CacheLayout(info.spec).page_bytes() / kPagePositions),
-      .vocabulary = info.vocabulary_fingerprint,
-      .arithmetic = info.arithmetic_fingerprint};
-}
-
-class Checksum {
- public:
-  Checksum() { XXH3_64bits_reset(&state_); }
-  void Add(const void* bytes, size_t size) { XXH3_64bits_update(&state_, bytes, size); }
-
-  // Of what was added since the last call.
-  uint64_t Take() {
-    const uint64_t sum = XXH3_64bits_digest(&state_);
-    XXH3_64bits_reset(&state_);
-    return sum;
-  }
-
- private:
-  XXH3_state_t state_{};
-};
-
-// A file is two sections, each followed by its checksum.
-class Writer {
- public:
-  explicit Writer(AtomicFile& file) : file_(file) {}
-
-  absl::Status Write(const void* bytes, size_t size) {
-    checksum_.Add(bytes, size);
-    return file_.Write(bytes, size);
-  }
-  absl::Status EndSection() {
-    const uint64_t sum = checksum_.Take();
-    return file_.Write(&sum, sizeof sum);
-  }
-
- private:
-  AtomicFile& file_;
-  Checksum checksum_;
-};
-
-class Reader {
- public:
-  explicit Reader(const InputFile& file) : file_(file) {}
-
-  absl::Status Read(void* bytes, size_t size) {
-    GLYD_RETURN_IF_ERROR(file_.Read(offset_, static_cast<int64_t>(size), bytes));
-    offset_ += static_cast<int64_t>(size);
-    checksum_.Add(bytes, size);
-    return absl::OkStatus();
-  }
-  absl::Status EndSection(const char* name) {
-    const uint64_t actual = checksum_.Take();
-    uint64_t stated = 0;
-    GLYD_RETURN_IF_ERROR(Read(&stated, sizeof stated));
-    checksum_.Take();
-    if (stated == actual) return absl::OkStatus();
-    return Named(errors::Damaged("the checksum of its ", name, " is wrong"));
-  }
-
-  const std::filesystem::path& path() const { return file_.path(); }
-  absl::Status Named(const absl::Status& status) const {
-    return WithContext(status, path().string());
-  }
-
- private:
-  const InputFile& file_;
-  int64_t offset_ = 0;
-  Checksum checksum_;
-};
-
-// A file holds one position after another, whatever the order in a page.
-void Rearrange(const Model& model, size_t positions, absl::Span<std::byte> page, std::byte* file,
-               bool to_file) {
-  const CacheLayout layout(model.info().spec);
-  for (size_t position = 0; position < positions; ++position) {
-    layout.ForEachRun(PageKind::kLasting, position, [&](size_t offset, size_t size) {
-      std::copy_n(to_file ? &page[offset] : file, size, to_file ? file : &page[offset]);
-      file += size;
-    });
-  }
-}
-
-absl::StatusOr<HostBuffer<std::byte>> RoomForPage(const Header& header) {
-  return HostBuffer<std::byte>::Allocate(size_t{header.position_bytes} * kPagePositions,
-                                         From::kSystem);
-}
-
-size_t PositionsInPage(const Header& header, size_t page) {
-  return std::min<size_t>(kPagePositions, header.cached - page * kPagePositions);
+  const SavedPageSizes sizes = SavedPageSizes::Of(info.cache);
+  return {.fingerprint = info.fingerprints.whole,
+          .position_bytes = sizes.position_bytes,
+          .vocabulary = info.vocabulary_fingerprint,
+          .arithmetic = info.arithmetic_fingerprint,
+          .trailing_position_bytes = sizes.trailing_position_bytes,
+          .state_bytes = sizes.state_bytes};
 }
 
 // False if a page has been dropped meanwhile.
-absl::StatusOr<bool> WriteCache(Sequence& sequence, const Header& header,
-                                const CallOptions& options, Writer& writer) {
-  GLYD_ASSIGN_OR_RETURN(const auto page, RoomForPage(header));
-  GLYD_ASSIGN_OR_RETURN(const auto saved, RoomForPage(header));
-  for (size_t index = 0; index < PagesFor(static_cast<int>(header.cached)); ++index) {
-    GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-    GLYD_ASSIGN_OR_RETURN(const bool kept, sequence.ReadPage(index, page.span()));
-    if (!kept) return false;
-    const size_t positions = PositionsInPage(header, index);
-    Rearrange(sequence.model(), positions, page.span(), saved.data(), /*to_file=*/true);
-    GLYD_RETURN_IF_ERROR(writer.Write(saved.data(), positions * header.position_bytes));
-  }
-  GLYD_RETURN_IF_ERROR(writer.EndSection());
-  return true;
-}
-
-// As WriteCache.
 absl::StatusOr<bool> WriteFile(Sequence& sequence, int tokens, std::string_view request,
                                const std::filesystem::path& path, const CallOptions& options) {
-  if (options.save_cache) GLYD_RETURN_IF_ERROR(sequence.CountCached());
+  GLYD_ASSIGN_OR_RETURN(const CacheExtent extent,
+                        options.save_cache ? sequence.ExtentToSave(tokens) : CacheExtent());
   const Sequence::Contents& contents = sequence.contents();
   Header header = HeaderFor(sequence.model());
   header.tokens = tokens;
-  header.cached = options.save_cache ? std::min(contents.cached, tokens) : 0;
+  header.cached = extent.positions;
+  header.trailing_pages = extent.trailing.size();
   header.reply_start = std::min(contents.reply_start, tokens);
   header.request_bytes = request.size();
   if (!request.empty()) header.version = kChatVersion;
+  if (header.trailing_pages > 0) header.version = kTrailingVersion;
 
   AtomicFile file(path);
   GLYD_RETURN_IF_ERROR(file.Open());
-  Writer writer(file);
+  SectionWriter writer(file);
   GLYD_RETURN_IF_ERROR(writer.Write(&header, HeaderBytes(header)));
   GLYD_RETURN_IF_ERROR(writer.Write(contents.tokens.data(), header.tokens * sizeof(int32_t)));
   GLYD_RETURN_IF_ERROR(writer.Write(request.data(), request.size()));
+  GLYD_RETURN_IF_ERROR(
+      writer.Write(extent.trailing.data(), header.trailing_pages * sizeof(uint32_t)));
   GLYD_RETURN_IF_ERROR(writer.EndSection());
-  GLYD_ASSIGN_OR_RETURN(const bool whole, WriteCache(sequence, header, options, writer));
+  GLYD_ASSIGN_OR_RETURN(const bool whole, WriteCache(sequence, extent, options, writer));
   GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
   if (whole) GLYD_RETURN_IF_ERROR(file.Commit());
   return whole;
@@ -197,27 +108,11 @@ absl::Status Save(Sequence& sequence, int tokens, std::string_view request,
   return absl::OkStatus();
 }
 
-// Hands the sequence as many pages as there is room for, if they are `usable`, and checks them all.
-absl::Status ReadCache(Sequence& sequence, const Header& header, bool usable,
-                       const CallOptions& options, Reader& reader) {
-  GLYD_ASSIGN_OR_RETURN(const auto page, RoomForPage(header));
-  GLYD_ASSIGN_OR_RETURN(const auto saved, RoomForPage(header));
-  for (size_t index = 0; index < PagesFor(static_cast<int>(header.cached)); ++index) {
-    GLYD_RETURN_IF_ERROR(CheckCancellation(options.cancellation));
-    const size_t positions = PositionsInPage(header, index);
-    GLYD_RETURN_IF_ERROR(reader.Read(saved.data(), positions * header.position_bytes));
-    if (!usable) continue;
-    Rearrange(sequence.model(), positions, page.span(), saved.data(), /*to_file=*/false);
-    GLYD_ASSIGN_OR_RETURN(usable, sequence.RestorePage(page.span(), static_cast<int>(positions)));
-  }
-  return reader.EndSection("cache");
-}
-
 absl::Status CheckFormat(const Header& header) {
   if (header.magic != kMagic) return errors::Damaged("not a saved sequence");
-  if (header.version < 1 || header.version > kChatVersion) {
+  if (header.version < 1 || header.version > kTrailingVersion) {
     return errors::Unsupported("its format is version ", header.version,
-                               ", and this Glyd reads versions 1 to ", kChatVersion);
+                               ", and this Glyd reads versions 1 to ", kTrailingVersion);
   }
   return absl::OkStatus();
 }
@@ -225,12 +120,14 @@ absl::Status CheckFormat(const Header& header) {
 // All that can be checked before the checksum, so that no size is trusted unchecked.
 absl::Status CheckSizes(const Header& header, int64_t file_bytes) {
   if (header.tokens > kMaxContext || header.cached > header.tokens ||
-      header.reply_start > header.tokens || header.request_bytes > INT64_MAX) {
+      header.reply_start > header.tokens || header.request_bytes > INT64_MAX ||
+      header.trailing_pages > PagesFor(static_cast<int>(header.cached)) ||
+      header.state_bytes > UINT32_MAX) {
     return errors::Damaged("the counts in its header are impossible");
   }
   const uint64_t expected = HeaderBytes(header) + header.tokens * sizeof(int32_t) +
-                            header.request_bytes + uint64_t{header.cached} * header.position_bytes +
-                            2 * sizeof(uint64_t);
+                            header.request_bytes + header.trailing_pages * sizeof(uint32_t) +
+                            header.cache_bytes() + 2 * sizeof(uint64_t);
   if (expected == static_cast<uint64_t>(file_bytes)) return absl::OkStatus();
   return errors::Damaged("it has ", file_bytes, " bytes, and its header describes ", expected);
 }
@@ -254,9 +151,20 @@ struct Front {
   Header header;
   std::vector<int32_t> tokens;
   std::string request;
+  CacheExtent extent;
 };
 
-absl::StatusOr<Front> ReadFront(const InputFile& file, Reader& reader) {
+// They rise, and end with the cache's last page.
+absl::Status CheckTrailingPages(const CacheExtent& extent) {
+  const std::vector<uint32_t>& pages = extent.trailing;
+  if (pages.empty() || (std::ranges::adjacent_find(pages, std::greater_equal()) == pages.end() &&
+                        pages.back() == PagesFor(extent.positions) - 1)) {
+    return absl::OkStatus();
+  }
+  return errors::Damaged("its list of trailing pages is impossible");
+}
+
+absl::StatusOr<Front> ReadFront(const InputFile& file, SectionReader& reader) {
   Front front;
   Header& header = front.header;
   GLYD_RETURN_IF_ERROR(reader.Read(&header, kFirstVersionHeaderBytes));
@@ -269,24 +177,33 @@ absl::StatusOr<Front> ReadFront(const InputFile& file, Reader& reader) {
   front.request.resize(header.request_bytes);
   GLYD_RETURN_IF_ERROR(reader.Read(front.tokens.data(), header.tokens * sizeof(int32_t)));
   GLYD_RETURN_IF_ERROR(reader.Read(front.request.data(), front.request.size()));
+  front.extent = {static_cast<int>(header.cached), std::vector<uint32_t>(header.trailing_pages)};
+  GLYD_RETURN_IF_ERROR(
+      reader.Read(front.extent.trailing.data(), header.trailing_pages * sizeof(uint32_t)));
   GLYD_RETURN_IF_ERROR(reader.EndSection(front.request.empty() ? "tokens" : "tokens and messages"));
+  GLYD_RETURN_IF_ERROR(reader.Named(CheckTrailingPages(front.extent)));
   return front;
 }
 
 absl::StatusOr<std::shared_ptr<Sequence>> ReadSequence(const std::shared_ptr<Model>& model,
                                                        const Front& front,
-                                                       const CallOptions& options, Reader& reader) {
+                                                       const CallOptions& options,
+                                                       SectionReader& reader) {
   const Header& header = front.header;
   const Header own = HeaderFor(*model);
   GLYD_RETURN_IF_ERROR(reader.Named(CheckAgainstModel(header, own, front.tokens, *model)));
   GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Sequence> sequence, Sequence::New(model));
   sequence->Restore(front.tokens, static_cast<int>(header.reply_start));
 
-  const bool known =
-      header.cache_encoding == own.cache_encoding && header.position_bytes == own.position_bytes;
-  // Version 1's fingerprint could also be that of a fine-tune.
-  const bool usable = known && header.version > 1 && header.arithmetic == own.arithmetic;
-  if (known) GLYD_RETURN_IF_ERROR(ReadCache(*sequence, header, usable, options, reader));
+  const bool known = header.cache_encoding == own.cache_encoding;
+  // Version 1's fingerprint could also be that of a fine-tune. The sizes differ where only one of
+  // the two contexts was long enough for windows to have trailing pages.
+  const bool usable = known && header.version > 1 && header.arithmetic == own.arithmetic &&
+                      header.sizes() == own.sizes();
+  if (known) {
+    GLYD_RETURN_IF_ERROR(usable ? ReadCache(*sequence, front.extent, options, reader)
+                                : CheckCache(header.cache_bytes(), options, reader));
+  }
   if (!usable && header.cached > 0) {
     model->log().Write(LogLevel::kInfo, reader.path().string() +
                                             ": its cache may not be what this model would compute, "
@@ -329,11 +246,10 @@ absl::StatusOr<int> TokensToKeep(const Sequence& sequence, std::string_view requ
   return static_cast<int>(found - tokens.begin());
 }
 
-// The header's magic number and version. The magic is zeros if the file is too short for them.
+// As much of a header as the file has, unchecked, and zeros for the rest.
 absl::StatusOr<Header> ReadStart(const InputFile& file) {
-  constexpr int64_t kBytes = offsetof(Header, cache_encoding);
-  Header header{.magic = {}};
-  if (file.size() >= kBytes) GLYD_RETURN_IF_ERROR(file.Read(0, kBytes, &header));
+  Header header{.magic = {}, .version = 0};
+  GLYD_RETURN_IF_ERROR(file.Read(0, std::min<int64_t>(file.size(), sizeof header), &header));
   return header;
 }
 
@@ -342,9 +258,9 @@ absl::Status CheckReplaceable(const std::filesystem::path& path) {
   if (KindOf(path) != FileKind::kFile) return absl::OkStatus();
   GLYD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
   GLYD_ASSIGN_OR_RETURN(const Header header, ReadStart(file));
-  if (file.size() == 0 || (header.magic == kMagic && header.version == kChatVersion)) {
-    return absl::OkStatus();
-  }
+  const bool has_request = header.version == kChatVersion ||
+                           (header.version == kTrailingVersion && header.request_bytes > 0);
+  if (file.size() == 0 || (header.magic == kMagic && has_request)) return absl::OkStatus();
   return errors::FileRefused(path.string(),
                              ": not a saved chat of this Glyd, so it is not replaced");
 }
@@ -367,7 +283,7 @@ absl::StatusOr<std::shared_ptr<Sequence>> RestoreSequence(const std::shared_ptr<
                                                           const std::filesystem::path& path,
                                                           const CallOptions& options) {
   GLYD_ASSIGN_OR_RETURN(const InputFile file, OpenToRestore(*model, path, options));
-  Reader reader(file);
+  SectionReader reader(file);
   GLYD_ASSIGN_OR_RETURN(const Front front, ReadFront(file, reader));
   return ReadSequence(model, front, options, reader);
 }
@@ -386,7 +302,7 @@ absl::StatusOr<SavedChat> RestoreChat(const std::shared_ptr<Model>& model,
                                       const std::filesystem::path& path,
                                       const CallOptions& options) {
   GLYD_ASSIGN_OR_RETURN(const InputFile file, OpenToRestore(*model, path, options));
-  Reader reader(file);
+  SectionReader reader(file);
   GLYD_ASSIGN_OR_RETURN(const Header start, ReadStart(file));
   if (start.magic != kMagic) return reader.Named(errors::Damaged("not a saved chat"));
   GLYD_ASSIGN_OR_RETURN(Front front, ReadFront(file, reader));

@@ -172,21 +172,30 @@ absl::Status Sequence::CountCached() {
   });
 }
 
-absl::StatusOr<bool> Sequence::ReadPage(size_t index, absl::Span<std::byte> bytes) {
-  return model_->engine().Ask<bool>([&](Scheduler& scheduler) {
-    return scheduler.pages().Read(*cache_->pages.at(index), bytes);
+absl::StatusOr<CacheExtent> Sequence::ExtentToSave(int tokens) {
+  GLYD_RETURN_IF_ERROR(CountCached());
+  if (contents_.cached == 0) return CacheExtent();
+  return model_->engine().Ask<CacheExtent>([&](Scheduler& scheduler) {
+    return scheduler.pages().ExtentOf(*cache_, std::min(contents_.cached, tokens));
   });
+}
+
+absl::StatusOr<bool> Sequence::ReadPage(PageKind kind, size_t index, absl::Span<std::byte> bytes) {
+  return model_->engine().Ask<bool>(
+      [&](Scheduler& scheduler) { return scheduler.pages().Read(*cache_, kind, index, bytes); });
 }
 
 void Sequence::Restore(std::vector<int32_t> tokens, int reply_start) {
   contents_ = {.tokens = std::move(tokens), .reply_start = reply_start};
 }
 
-absl::StatusOr<bool> Sequence::RestorePage(absl::Span<const std::byte> bytes, int positions) {
+absl::StatusOr<bool> Sequence::RestorePage(PageKind kind, absl::Span<const std::byte> bytes,
+                                           int positions) {
   GLYD_ASSIGN_OR_RETURN(const bool kept, model_->engine().Ask<bool>([&](Scheduler& scheduler) {
-    return scheduler.pages().Adopt(bytes, positions, *cache_);
+    cache_->marks.NotePrompt(contents_.reply_start);
+    return scheduler.pages().Adopt(kind, bytes, positions, *cache_);
   }));
-  if (kept) contents_.cached += positions;
+  if (kept && kind == PageKind::kLasting) contents_.cached += positions;
   return kept;
 }
 

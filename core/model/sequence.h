@@ -21,7 +21,7 @@ class Sequence {
     // The cache is valid for this many tokens. It counts a prompt's last chunk and a reply's tokens
     // only once the caller has seen them end, so the bits that follow do not depend on how far the
     // engine had run ahead. It is an upper bound: the engine goes on from
-    // Cache::ResumePoint(cached).
+    // its resume point.
     int cached = 0;
     int reply_start = 0;  // the tokens from here on were generated
   };
@@ -64,12 +64,15 @@ class Sequence {
   // Lowers `cached` to the cache's resume point.
   absl::Status CountCached();
 
-  // The cache in the executor's own arrangement. False is for a page that has been dropped.
-  absl::StatusOr<bool> ReadPage(size_t index, absl::Span<std::byte> bytes);
+  // What a file should hold of the cache for the first so many `tokens`.
+  absl::StatusOr<CacheExtent> ExtentToSave(int tokens);
+  // A page of that, in the executor's own arrangement. False is for one that has been dropped.
+  absl::StatusOr<bool> ReadPage(PageKind kind, size_t index, absl::Span<std::byte> bytes);
 
   // These fill a new sequence: the tokens, and then pages in order until there is no room for one.
+  // A trailing page follows the lasting page of the same positions.
   void Restore(std::vector<int32_t> tokens, int reply_start);
-  absl::StatusOr<bool> RestorePage(absl::Span<const std::byte> bytes, int positions);
+  absl::StatusOr<bool> RestorePage(PageKind kind, absl::Span<const std::byte> bytes, int positions);
 
  private:
   absl::StatusOr<Contents> Replaced(absl::Span<const int32_t> tokens) const;

@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/show_size.h"
+#include "core/cache/page.h"
+#include "core/cache/trailing_rules.h"
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
 #include "graphs/cuda/cuda_backend.h"
@@ -28,6 +30,14 @@ int LongestOwnChunk(const Hardware& hardware, const ExecutorOptions& options) {
   if (options.asks_for_cublaslt()) return 0;
   const bool held_back = options.max_capability > 0 && options.max_capability < kHopper;
   return hardware.capability == kHopper && !held_back ? kMaxChunk : kLongestPortableChunk;
+}
+
+// Whether windows save memory by keeping only some of their pages. They do so only in a context
+// that is longer than those, and going back may then cost more.
+bool WindowsShouldTrail(const Step& step, int context) {
+  const TrailingPages split = step.cache.WithTrailingWindows(context).trailing();
+  return split.bytes > step.cache.trailing().bytes &&
+         PagesFor(context) > TrailingRules(split).most_pages();
 }
 
 struct Arrangement {
@@ -59,8 +69,10 @@ class Fitter {
       plan.shortfall = FitsDevice(*chosen) ? HostShortfall(allowed, chosen->context)
                                            : Shortfall(*chosen, allowed);
     }
-    plan.executor = OptionsFor(spec_, *chosen);
+    plan.executor = OptionsFor(spec_, step_, *chosen);
     plan.memory = Estimate(*chosen);
+    const TrailingRules rules(NeedsOf(step_, plan.executor, hardware_).trailing);
+    plan.chunk = std::min(plan.chunk, rules.longest_chunk());
     plan.available_bytes = available_;
     plan.executor.parking_bytes =
         options_.executor.parking_bytes.value_or(ParkingBytes(plan.memory));
@@ -180,18 +192,22 @@ class Fitter {
                         " and a context of ", arrangement.context);
   }
 
-  ExecutorOptions OptionsFor(const ModelSpec& spec, const Arrangement& arrangement) const {
+  ExecutorOptions OptionsFor(const ModelSpec& spec, const Step& step,
+                             const Arrangement& arrangement) const {
     ExecutorOptions executor = options_.executor;
     executor.layout = arrangement.layout;
     executor.host_embedding = arrangement.host_embedding;
     executor.context = std::min(arrangement.context, spec.max_context);
     executor.threads = threads_;
+    executor.trailing_pages = !hardware_.capability && WindowsShouldTrail(step, executor.context);
     return executor;
   }
 
   MemoryEstimate Estimate(const Arrangement& arrangement) const {
-    MemoryEstimate memory = EstimateMemory(step_, OptionsFor(spec_, arrangement), hardware_);
-    if (draft_) memory += EstimateMemory(*draft_step_, OptionsFor(*draft_, arrangement), hardware_);
+    MemoryEstimate memory = EstimateMemory(step_, OptionsFor(spec_, step_, arrangement), hardware_);
+    if (draft_)
+      memory +=
+          EstimateMemory(*draft_step_, OptionsFor(*draft_, *draft_step_, arrangement), hardware_);
     return memory;
   }
 
@@ -204,7 +220,7 @@ class Fitter {
 
   // Each gets what it needs, and the rest is shared so that it holds as many tokens for both.
   void ShareWithDraft(const Arrangement& arrangement, LoadPlan& plan) const {
-    ExecutorOptions& draft = plan.draft.emplace(OptionsFor(*draft_, arrangement));
+    ExecutorOptions& draft = plan.draft.emplace(OptionsFor(*draft_, *draft_step_, arrangement));
     const MemoryEstimate memory = EstimateMemory(*draft_step_, draft, hardware_);
     const auto share_of = [&](int64_t bytes) {
       return static_cast<int64_t>(static_cast<double>(bytes) * memory.cache_bytes /
@@ -293,11 +309,11 @@ absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& opti
                                   const DeviceChoice& device, const Hardware& hardware) {
   GLYD_RETURN_IF_ERROR(CheckContext(spec, options.executor.context));
   LoadPlan plan{.device = device, .chunk = options.chunk};
+  if (!spec.causal) plan.chunk = kMaxChunk;
+  if (plan.chunk == 0) plan.chunk = device.gpu ? kMaxChunk : kCpuChunk;
   GLYD_ASSIGN_OR_RETURN(std::optional<ModelSpec> draft, ReadDraftSpec(options));
   Fitter(spec, std::move(draft), options, hardware).Complete(plan);
   plan.executor.device = device.gpu.value_or(0);
-  if (!spec.causal) plan.chunk = kMaxChunk;
-  if (plan.chunk == 0) plan.chunk = device.gpu ? kMaxChunk : kCpuChunk;
   plan.shared_chunk =
       spec.causal ? std::min(plan.chunk, LongestOwnChunk(hardware, plan.executor)) : 0;
   return plan;

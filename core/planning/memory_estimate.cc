@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cache/trailing_rules.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "kernels/base/host_room.h"
@@ -22,12 +23,18 @@ std::optional<int64_t> Hardware::Available(int64_t budget) const {
   return budget > 0 ? std::min(budget, usable) : usable;
 }
 
+MemoryNeeds NeedsOf(const Step& step, const ExecutorOptions& options, const Hardware& hardware) {
+  return hardware.capability ? CudaMemoryNeeds(step, options, *hardware.capability)
+                             : CpuMemoryNeeds(step, options);
+}
+
 MemoryEstimate EstimateMemory(const Step& step, const ExecutorOptions& options,
                               const Hardware& hardware) {
-  const MemoryNeeds needs = hardware.capability
-                                ? CudaMemoryNeeds(step, options, *hardware.capability)
-                                : CpuMemoryNeeds(step, options);
-  const int64_t cache = CeilDiv(options.context, kPagePositions) * needs.page_bytes;
+  const MemoryNeeds needs = NeedsOf(step, options, hardware);
+  const int64_t pages = CeilDiv(options.context, kPagePositions);
+  const auto most_trailing = static_cast<int64_t>(TrailingRules(needs.trailing).most_pages());
+  const int64_t cache =
+      pages * needs.page_bytes + std::min(pages, most_trailing) * needs.trailing.bytes;
   // Loading is over before there is a cache, so it uses the cache's room.
   return {.weight_bytes = needs.weight_bytes,
           .working_bytes = needs.working_bytes + std::max<int64_t>(needs.loading_bytes - cache, 0),

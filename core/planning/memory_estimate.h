@@ -46,6 +46,8 @@ struct MemoryEstimate {
   }
 };
 
+MemoryNeeds NeedsOf(const Step& step, const ExecutorOptions& options, const Hardware& hardware);
+
 // For trained weights, the total is a little above the executor's peak.
 MemoryEstimate EstimateMemory(const Step& step, const ExecutorOptions& options,
                               const Hardware& hardware);

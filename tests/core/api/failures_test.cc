@@ -6,7 +6,7 @@
 #include "core/api/model_from_source.h"
 #include "core/checkpoint/checkpoint.h"
 #include "tests/core/api/allocations.h"
-#include "tests/core/api/harness.h"
+#include "tests/core/api/trailing_models.h"
 
 namespace glyd {
 namespace {
@@ -56,6 +56,7 @@ class Tour {
     return finished ? GLYD_OK : code_;
   }
 
+  void Lengthen(int pages) { prompt_ = RandomTokens(64 * pages + 62, 1); }
   const Result& result() const { return result_; }
   auto files() const {
     return std::distance(std::filesystem::directory_iterator(scratch_.path()), {});
@@ -81,7 +82,7 @@ class Tour {
 
   const ScratchFolder scratch_;
   const std::string path_ = (scratch_.path() / "saved").string();
-  const Tokens prompt_ = RandomTokens(62, 1);
+  Tokens prompt_ = RandomTokens(62, 1);
   Result result_;
   int32_t code_ = GLYD_OK;
 };
@@ -94,7 +95,7 @@ class FailureTest : public ApiTest {
   void TourWithEachFailure(glyd_model* model, bool lasting, int stride,
                            const std::function<void(int)>& arm,
                            const std::function<bool()>& disarm) {
-    spy_.LimitPages(2);
+    spy_.LimitPages(device_pages_);
     ASSERT_EQ(tour_.Take(model), GLYD_OK);
     const Tour::Result expected = tour_.result();
     int errors = 0;
@@ -114,7 +115,23 @@ class FailureTest : public ApiTest {
     EXPECT_EQ(tour_.files(), 1);
   }
 
+  void TourWithEachDeviceFailure(glyd_model* model, bool lasting, int stride) {
+    std::atomic<int> spared = 0;
+    const auto arm = [&](int n) {
+      spared = n;
+      spy_.SetFault([&](const std::string& call) {
+        const int left = call == "Collect" ? 1 : spared--;
+        return left == 0 || (left < 0 && lasting) ? errors::OutOfMemory("full") : absl::OkStatus();
+      });
+    };
+    TourWithEachFailure(model, lasting, stride, arm, [&] {
+      spy_.SetFault(nullptr);
+      return spared < 0;
+    });
+  }
+
   Tour tour_;
+  int device_pages_ = 2;
 };
 GLYD_ON_DEVICES(FailureTest, kTestCpu, kTestCuda);
 
@@ -167,20 +184,25 @@ TEST_P(FailureTest, EachHostAllocationOfSharingAndOfDroppingTurnsMayFail) {
 
 TEST_P(FailureTest, EachDeviceCallMayRunOutOfMemory) {
   for (int round = 0; round < 4; ++round) {
-    const bool lasting = round % 2 == 1;
     if (round == 2) parking_bytes_.reset();  // the CPU then drops pages
-    std::atomic<int> spared = 0;
-    const auto arm = [&](int n) {
-      spared = n;
-      spy_.SetFault([&](const std::string& call) {
-        const int left = call == "Collect" ? 1 : spared--;
-        return left == 0 || (left < 0 && lasting) ? errors::OutOfMemory("full") : absl::OkStatus();
-      });
-    };
-    TourWithEachFailure(Load(), lasting, Sized(1, 7), arm, [&] {
-      spy_.SetFault(nullptr);
-      return spared < 0;
-    });
+    TourWithEachDeviceFailure(Load(), round % 2 == 1, Sized(1, 7));
+  }
+}
+
+TEST_P(FailureTest, AnyOfThoseMayFailWithTrailingPages) {
+  if (device().cuda) GTEST_SKIP() << "only the CPU has trailing pages";
+  for (const TrailingModel& trailing : absl::MakeSpan(kTrailingModels).first(3)) {
+    SCOPED_TRACE(trailing.name);
+    tour_.Lengthen(trailing.recurrent ? 5 : 2);
+    device_pages_ = trailing.layers == 1 ? 4 : 9;
+    for (const bool lasting : {false, true}) {
+      parking_bytes_ = lasting ? 1 << 20 : 0;
+      const auto model = trailing.Load(OptionsToLoad());
+      TourWithEachDeviceFailure(model, lasting, Sized(3, 41));
+      TourWithEachFailure(
+          model, lasting, Sized(17, 211), [&](int n) { FailAllocation(n, lasting); },
+          StopFailingAllocations);
+    }
   }
 }
 

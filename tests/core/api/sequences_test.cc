@@ -212,6 +212,27 @@ TEST_P(SequenceTest, AFileOfFormatTwoHoldsItsCacheInTheStatedOrder) {
                                  NextLogits(NewSequence(model, TokensOf(restored_)))));
 }
 
+TEST_P(SequenceTest, FilesOfFormatFourHoldTheirTrailingPagesInTheStatedOrder) {
+  if (device().cuda) GTEST_SKIP() << "only the CPU has trailing pages";
+  const Tokens tokens = Join(Tokens(64, 5), {6, 7});
+  for (const std::string name : {"mistral", "qwen3_5_text"}) {
+    SCOPED_TRACE(name);
+    const auto model = Load({}, "tests/data/models/" + name);
+    std::string file = ReadWholeFile("tests/data/sequences/4/" + name + ".glydseq");
+    Must(Restore(model, file));
+    ASSERT_EQ(TokensOf(restored_), tokens);
+
+    // As for format 2. Its first section also has a longer header, and two indices.
+    file.replace(48, 8, Save(NewSequence(model)), 48, 8);
+    Must(Restore(model, Rewritten(file, 6 + tokens.size() + 2, 8, 4)));
+    Must(glyd_sequence_append(restored_, tokens.data(), 1));
+    EXPECT_EQ(Generate(Fork(restored_), Drawing(1)).facts.Int("reused_tokens"), 66);
+    EXPECT_THAT(NextLogits(restored_),
+                testing::Pointwise(testing::FloatNear(0.05f),
+                                   NextLogits(NewSequence(model, TokensOf(restored_)))));
+  }
+}
+
 // A page groups layers by their shapes, and a file has them in order.
 TEST_P(SequenceTest, LayersOfDifferentShapesAreSavedInOrder) {
   const RandomModel uneven = RandomModel::Uneven();

@@ -1,6 +1,7 @@
 // The engine's choices that need no model: which device, which arrangement, and which guesses.
 #include "core/base/show_size.h"
 #include "core/engine/speculation.h"
+#include "core/families/config.h"
 #include "core/families/decoder.h"
 #include "core/planning/device_choice.h"
 #include "core/planning/load_plan.h"
@@ -179,6 +180,25 @@ TEST(CpuPlanTest, TheBudgetAndTheFreeMemoryBothLimit) {
   EXPECT_EQ(Summary(plan(0, GiB(12.25))), "smallest");
   EXPECT_THAT(plan(GiB(64), GiB(8)).shortfall,
               Fails(errors::kOutOfMemory, "has 8.00 GiB of RAM available"));
+}
+
+TEST(CpuPlanTest, WindowsAndRecurrentLayersTakeAFixedShareOfALongContext) {
+  TEST_DATA_OR_SKIP(data);
+  const auto plan = [&](const char* config, int context) {
+    return PlanLoad(ReadModelSpec(data / config).value(),
+                    {.executor = {.context = context, .threads = 2}, .chunk = kMaxChunk}, {}, {})
+        .value();
+  };
+  const LoadPlan gemma = plan("shapes/gemma-4-12B.json", 32768);
+  EXPECT_EQ(gemma.memory.cache_bytes, int64_t{512 + 50 * 20} << 20);
+  EXPECT_LE(gemma.memory.cache_bytes, GiB(1.6));
+  EXPECT_EQ(gemma.chunk, 1024);
+  EXPECT_FALSE(plan("shapes/gemma-4-12B.json", 3200).executor.trailing_pages);
+  EXPECT_EQ(plan("configs/Mistral-7B-v0.1.json", 32768).memory.cache_bytes, int64_t{194 * 8} << 20);
+
+  const LoadPlan qwen = plan("shapes/Qwen3.5-9B.json", 32768);
+  EXPECT_EQ(qwen.memory.cache_bytes >> 20, 1024 + 366);
+  EXPECT_EQ(qwen.chunk, kMaxChunk);
 }
 
 TEST(LookupTest, FollowsTheLongestAndThenTheLatestMatch) {
