@@ -108,6 +108,32 @@ inline std::string TextFact(const Facts& facts, const char* key) {
   return value;
 }
 
+struct TextEmbedding {
+  std::vector<float> vector;
+  size_t token_count = 0;
+};
+
+// As glyd_embed: an embedding for each text, in their order.
+inline std::vector<TextEmbedding> Embed(const Model& model, const std::vector<std::string>& texts,
+                                        const glyd_options* options = nullptr) {
+  std::vector<const char*> starts;
+  std::vector<size_t> lengths, token_counts(texts.size());
+  for (const std::string& text : texts) {
+    starts.push_back(text.data());
+    lengths.push_back(text.size());
+  }
+  const auto values =
+      Fill<std::vector<float>>(0, glyd_embed, model.get(), starts.data(), lengths.data(),
+                               texts.size(), token_counts.data(), options);
+  std::vector<TextEmbedding> embeddings;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    const size_t size = values.size() / texts.size();
+    const float* row = values.data() + i * size;
+    embeddings.push_back({std::vector<float>(row, row + size), token_counts[i]});
+  }
+  return embeddings;
+}
+
 // Options by key, in a form that can be copied and changed. The types are glyd.h's int, float, text
 // and list.
 using Setting = std::variant<int64_t, double, std::string, std::vector<std::string>>;

@@ -101,16 +101,31 @@ answers() {
   grep -q Paris <<< "$reply"
 }
 
+# stand_in NAME KIND: gives that name to the manual's model with the files of stand_ins/KIND.
+stand_in() {
+  mkdir -p "$1"
+  ln -sf "$PWD/$model"/* "$1"
+  cp -r "$conformance/stand_ins/$2/." "$1"
+}
+
 # samples_run COMMAND...: runs a whole_program in a folder that enter_project made.
 samples_run() {
-  local printed expected stand_in=Qwen/Qwen3-0.6B
-  mkdir -p "$stand_in"
-  ln -s "$PWD/$model"/* "$stand_in"
-  cp "$conformance/tools_template.jinja" "$stand_in/chat_template.jinja"
+  local printed expected
+  stand_in Qwen/Qwen3-0.6B chat
+  stand_in Qwen/Qwen3-Embedding-0.6B embedding
   printed=$(answers "$@")
   echo "$printed"
   for expected in Paris Rome Madrid Tokyo '^[1-9][0-9]+ tokens came from the file' '^She lives in .' \
-    '^The model called weather for .'; do
+    '^The model called weather for .' '^The best match: The ferry leaves at four'; do
     grep -qE "$expected" <<< "$printed" || { echo "The samples did not print $expected" >&2 && return 1; }
   done
+}
+
+# notes_run SOURCE COMMAND...: checks "chat with my notes", in a folder that enter_project made.
+notes_run() {
+  (($(wc -l < "$1") < 120)) || { echo "$1 must have fewer than 120 lines" >&2 && return 1; }
+  stand_in small_context chat
+  sed --in-place -E 's/("max_position_embeddings": )[0-9]+/\1640/' small_context/config.json
+  stand_in embedder embedding
+  elsewhere env -u LD_LIBRARY_PATH python3 - "${@:2}" small_context embedder < "$conformance/notes_session.py"
 }

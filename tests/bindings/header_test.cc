@@ -34,6 +34,20 @@ void Test(const char* folder) {
   const Failure cut = FailureOf([] { MakeOptions({{"cache_scope", std::string("a\0b", 3)}}); });
   assert(cut.code() == GLYD_ERROR_ARGUMENT && cut.facts() == nullptr);
 
+  const auto mean = MakeOptions({{"pooling", "mean"}, {"dimensions", 3}});
+  const auto embeddings = Embed(model, {"a", std::string("a\0b", 3)}, mean.get());
+  std::vector<float> alone(3);
+  size_t count = 0;
+  const char* const with_nul = "a\0b";
+  const size_t length = 3;
+  Check(
+      glyd_embed(model.get(), &with_nul, &length, 1, nullptr, mean.get(), alone.data(), 3, &count));
+  assert(embeddings.size() == 2 && embeddings[0].token_count == 2 &&
+         embeddings[1].token_count == 4);
+  assert(embeddings[0].vector != alone && embeddings[1].vector == alone);
+  assert(Embed(model, {}, mean.get()).empty());
+  assert(FailureOf([&] { Embed(model, {"abcdefghi"}, mean.get()); }).code() == GLYD_ERROR_CONTEXT);
+
   // The model's token 0 is the byte 0.
   model.reset();
   const auto one = MakeOptions({{"max_tokens", 1}, {"stop", std::vector<std::string>{"x"}}});

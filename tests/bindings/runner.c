@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { kMostStreams = 8, kKinds = 3 };
+enum { kMostStreams = 8, kMostTexts = 8, kKinds = 3 };
 
 typedef struct {
   glyd_stream* stream;
@@ -135,6 +135,29 @@ static glyd_error* print_held(void) {
   return NULL;
 }
 
+static glyd_error* embed(char* rest) {
+  const char* texts[kMostTexts] = {rest};
+  size_t text_count = 1, token_counts[kMostTexts], count;
+  for (; (rest = strchr(rest, '|')); texts[text_count++] = ++rest) {
+    if (text_count == kMostTexts) abort();
+    *rest = '\0';
+  }
+  float values[4096];
+  TRY(glyd_embed(model, texts, NULL, text_count, token_counts, options, values,
+                 sizeof values / sizeof *values, &count));
+  const float* value = values;
+  for (size_t text = 0; text < text_count; ++text) {
+    printf("vector %d:", (int)token_counts[text]);
+    for (size_t i = 0; i < count / text_count; ++i) {
+      uint32_t bits;
+      memcpy(&bits, value++, sizeof bits);
+      printf(" %08x", bits);
+    }
+    printf("\n");
+  }
+  return NULL;
+}
+
 static glyd_error* start_case(const char* name) {
   printf("case %s\n", name);
   drop_streams();
@@ -177,8 +200,9 @@ static glyd_error* set(char* key) {
   if (is(key, "temperature")) return glyd_options_set_float(options, key, atof(value));
   if (is(key, "forbid")) return glyd_options_set_bias(options, atoi(value), -INFINITY);
   if (is(key, "stop")) return glyd_options_add_text(options, key, value, strlen(value));
-  if (is(key, "schema") || is(key, "tool_choice"))
+  if (is(key, "schema") || is(key, "tool_choice") || is(key, "pooling") || is(key, "prompt_name")) {
     return glyd_options_set_text(options, key, value);
+  }
   return glyd_options_set_int(options, key, atoll(value));
 }
 
@@ -207,6 +231,7 @@ static glyd_error* run(char* command) {
   if (is(command, "compute")) return glyd_sequence_compute(sequence, options);
   if (is(command, "save")) return glyd_sequence_save(sequence, rest, options);
   if (is(command, "restore")) return start_sequence(rest);
+  if (is(command, "embed")) return embed(rest);
   if (is(command, "held")) return print_held();
   fprintf(stderr, "unknown command: %s\n", command);
   exit(2);

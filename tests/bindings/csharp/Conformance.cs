@@ -59,6 +59,13 @@ internal static class Conformance
             case "compute": s_sequence.Compute(s_options, token); break;
             case "save": s_sequence.Save(rest, s_options, token); break;
             case "restore": s_sequence = s_sequence.Model.Restore(rest, s_options, token); break;
+            case "embed":
+                foreach (TextEmbedding each in s_sequence.Model.Embed(rest.Split('|'), s_options, token))
+                {
+                    var bits = each.Vector.Select(value => $"{BitConverter.SingleToUInt32Bits(value):x8}");
+                    Print($"vector {each.TokenCount}:", string.Join(' ', bits));
+                }
+                break;
             case "held": Print("held", s_sequence.GetTokens()); break;
             default: throw new InvalidDataException($"unknown command: {command}");
         }
@@ -79,6 +86,10 @@ internal static class Conformance
         ["stop", var value] => s_options with { Stop = [.. s_options.Stop ?? [], value] },
         ["schema", var value] => s_options with { Schema = value },
         ["tool_choice", var value] => s_options with { ToolChoice = value },
+        ["pooling", var value] => s_options with { Pooling = Enum.Parse<Pooling>(value, ignoreCase: true) },
+        ["prompt_name", var value] => s_options with { PromptName = value },
+        ["dimensions", var value] => s_options with { Dimensions = Parse<int>(value) },
+        ["normalize", var value] => s_options with { Normalize = value == "1" },
         _ => throw new InvalidDataException($"unknown option: {setting[0]}"),
     };
 

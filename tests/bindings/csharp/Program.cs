@@ -14,7 +14,8 @@ if (args.Length == 0)
 // Test frameworks are not part of the SDK. A test is a public method, and fails by throwing.
 Support.Tiny = args[0];
 const BindingFlags Tests = BindingFlags.Public | BindingFlags.Static;
-Type[] suites = [typeof(CallTests), typeof(ChatTests), typeof(LifetimeTests), typeof(SchemaTests)];
+Type[] suites =
+    [typeof(CallTests), typeof(ChatTests), typeof(LifetimeTests), typeof(SchemaTests), typeof(TextEmbeddingTests)];
 foreach (MethodInfo test in suites.SelectMany(suite => suite.GetMethods(Tests)))
 {
     await (test.Invoke(null, null) as Task ?? Task.CompletedTask);

@@ -39,7 +39,7 @@ internal static unsafe class Calls
     public static Span<T> NotNull<T>(Span<T> destination) => destination.IsEmpty ? Array.Empty<T>() : destination;
 
     /// <summary>Collects a result of unknown size. A guess that is large enough saves a second call.</summary>
-    public static T[] Collect<T>(int guess, BufferCall<T> call)
+    public static T[] Collect<T>(int guess, BufferCall<T> call, CancellationToken token = default)
     {
         for (nuint count = (nuint)guess; ;)
         {
@@ -52,7 +52,7 @@ internal static unsafe class Calls
                 Native.glyd_error_free(error);
                 continue;
             }
-            Check(error);
+            Check(error, token);
             if (count <= capacity)
             {
                 Array.Resize(ref items, (int)count);

@@ -32,6 +32,7 @@ mod request;
 mod sequence;
 mod settings;
 mod stream;
+mod text_embedding;
 mod waking;
 
 pub use builders::*;
@@ -52,6 +53,7 @@ pub use packing::{pack, unpack, verify};
 pub use record::{ParseError, Record};
 pub use sequence::Sequence;
 pub use stream::{Alternative, CallPart, Piece, Stream};
+pub use text_embedding::TextEmbedding;
 
 /// An index into a model's vocabulary.
 pub type Token = i32;

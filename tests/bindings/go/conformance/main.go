@@ -53,6 +53,14 @@ func option(setting string) glyd.Option {
 		return glyd.WithSchema(value)
 	case "tool_choice":
 		return glyd.WithToolChoice(value)
+	case "pooling":
+		return glyd.WithPooling(glyd.Pooling(value))
+	case "prompt_name":
+		return glyd.WithPromptName(value)
+	case "dimensions":
+		return glyd.WithDimensions(must(strconv.Atoi(value)))
+	case "normalize":
+		return glyd.WithNormalize(value == "1")
 	}
 	panic("unknown option: " + setting)
 }
@@ -193,6 +201,16 @@ func (r *runner) run(command, rest string) error {
 		return r.sequence.Save(r.ctx, rest, r.options...)
 	case "restore":
 		return r.use(r.model.Restore(r.ctx, rest, r.options...))
+	case "embed":
+		embeddings, err := r.model.Embed(r.ctx, strings.Split(rest, "|"), r.options...)
+		for _, embedding := range embeddings {
+			fmt.Printf("vector %d:", embedding.TokenCount)
+			for _, value := range embedding.Vector {
+				fmt.Printf(" %08x", math.Float32bits(value))
+			}
+			fmt.Println()
+		}
+		return err
 	case "held":
 		tokens, err := r.sequence.Tokens()
 		if err != nil {

@@ -2,7 +2,7 @@
 
 use std::{io, mem, thread};
 
-use glyd::{Cancel, LoadOptions, Model, Options, Piece, PieceKind, Result};
+use glyd::{Cancel, LoadOptions, Model, Options, Piece, PieceKind, Pooling, Result};
 use glyd::{Sequence, Stream, Token, ToolChoice};
 
 #[derive(Default)]
@@ -53,6 +53,11 @@ fn set(options: Options, setting: &str) -> Options {
         ("schema", value) => options.schema(value),
         ("tool_choice", "none") => options.tool_choice(ToolChoice::None),
         ("tool_choice", value) => options.tool_choice(ToolChoice::Named(value)),
+        ("pooling", "mean") => options.pooling(Pooling::Mean),
+        ("pooling", "last") => options.pooling(Pooling::Last),
+        ("prompt_name", value) => options.prompt_name(value),
+        ("dimensions", value) => options.dimensions(value.parse().unwrap()),
+        ("normalize", value) => options.normalize(value == "1"),
         _ => panic!("unknown option: {setting}"),
     }
 }
@@ -91,6 +96,13 @@ impl Runner {
             ("compute", Some(sequence)) => sequence.compute(options)?,
             ("save", Some(sequence)) => sequence.save(rest, options)?,
             ("restore", Some(sequence)) => *sequence = sequence.model().restore(rest, options)?,
+            ("embed", Some(sequence)) => {
+                for each in sequence.model().embed(&Vec::from_iter(rest.split('|')), options)? {
+                    print!("vector {}:", each.token_count);
+                    each.vector.iter().for_each(|value| print!(" {:08x}", value.to_bits()));
+                    println!();
+                }
+            }
             ("held", Some(sequence)) => print_tokens("held", sequence.tokens()?),
             _ => panic!("unknown command: {command}"),
         }

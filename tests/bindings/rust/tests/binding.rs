@@ -289,3 +289,29 @@ fn a_failed_stream_yields_its_error_once() -> Result<()> {
     assert_eq!(errors, [ErrorCode::Unloaded]);
     Ok(())
 }
+
+#[test]
+fn embeds_texts() -> Result<()> {
+    let model = Model::load(TINY, &LoadOptions::new().device(Device::Cpu).context(8))?;
+    let mean = Options::new().pooling(Pooling::Mean);
+    let embeddings = model.embed(&["a", "a\0b"], &mean)?;
+    assert_eq!((embeddings[0].token_count, embeddings[1].token_count), (2, 4));
+    assert_eq!(embeddings[1..], model.embed(&[String::from("a\0b")], &mean)?);
+    assert_eq!(model.embed(&[""; 0], &mean)?, []);
+
+    let texts = ["a", "far too long"];
+    let error = model.embed(&texts, &mean).unwrap_err();
+    assert_eq!((error.code(), error.facts().int("text")), (ErrorCode::Context, Some(1)));
+    assert_eq!(model.embed(&texts, &mean.truncate(true))?[1].token_count, 8);
+    Ok(())
+}
+
+#[test]
+fn similarity_is_the_cosine() -> Result<()> {
+    let mut embedding = tiny().embed(&["a"], &Options::new().pooling(Pooling::Last))?.remove(0);
+    embedding.vector = vec![3.0, 4.0];
+    let others = [[6.0, 8.0], [4.0, 3.0], [-1.0, 0.0], [0.0, 0.0]];
+    assert_eq!(others.map(|other| embedding.similarity(&other)), [1.0, 0.96, -0.6, 0.0]);
+    assert!(panic::catch_unwind(|| embedding.similarity(&[3.0, 4.0, 5.0])).is_err());
+    Ok(())
+}
