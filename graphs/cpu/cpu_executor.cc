@@ -145,11 +145,14 @@ class CpuExecutor final : public Executor {
         batch_[i] = {slots_[chunk.slot].Take(at, chunk.tokens[first + i]), at,
                      step_.causal ? at + 1 : end, &sequence};
       }
-      GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), size_t(count)}, chunk.cancelled));
+      const int states = std::clamp(first + count - first_state, 0, count);
+      const int sampled = chunk.sample && first + count == size ? 1 : 0;
+      const int wanted = chunk.logits.empty() ? std::max(states, sampled) : count;
+      GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), size_t(count)}, wanted, chunk.cancelled));
       sequence.has_states = true;
-      if (const int from = std::max(first, first_state); from < first + count) {
-        forward_->WriteStates(first + count - from,
-                              &chunk.states[size_t(from - first_state) * step_.hidden()]);
+      if (states > 0) {
+        const size_t before = first + count - states - first_state;
+        forward_->WriteStates(states, &chunk.states[before * step_.hidden()]);
       }
       if (chunk.logits.empty()) continue;
       GLYD_RETURN_IF_ERROR(
@@ -177,11 +180,12 @@ class CpuExecutor final : public Executor {
         batch_[i] = {slots_[slot].Take(at, rows[i].token), at, at + 1, &sequence};
       }
     });
-    GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), rows.size()}, nullptr));
+    const int count = static_cast<int>(rows.size());
+    GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), rows.size()}, count, nullptr));
     ForEachSlot(rows, [&](size_t first, size_t end) {
       pages_.EndWriting(rows[first].slot, rows[end - 1].position + 1);
     });
-    return forward_->WriteLogits(static_cast<int>(rows.size()), working_.logits.data());
+    return forward_->WriteLogits(count, working_.logits.data());
   }
 
   absl::Status SampleLogits(absl::Span<const Row> rows) override {

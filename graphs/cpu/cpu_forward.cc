@@ -22,6 +22,12 @@ size_t ScratchWidth(const Step& step, BufferId id) {
   return id == kLogits ? 0 : step.buffers[id].width;
 }
 
+bool WritesCache(const Operation& operation) {
+  const auto* attend = std::get_if<Attend>(&operation);
+  return attend != nullptr ? attend->source != KeySource::kOtherLayer
+                           : std::holds_alternative<Recur>(operation);
+}
+
 Epilogue EpilogueOf(const Product& product) {
   if (product.adds) return Epilogue::kAdd;
   switch (product.activation) {
@@ -61,11 +67,17 @@ Forward::Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool
   normed_ = take(step.hidden());
   arranged_ = take(ArrangedWidth(step));
   angles_ = take(2 * step.angles());
+  for (const std::vector<Operation>& layer : step.layers) {
+    for (const Operation& operation : layer) {
+      if (WritesCache(operation)) last_caching_ = &operation;
+    }
+  }
 }
 
-absl::Status Forward::Read(absl::Span<const BatchToken> batch,
+absl::Status Forward::Read(absl::Span<const BatchToken> batch, int wanted,
                            const std::function<bool()>& cancelled) {
   batch_ = batch;
+  passed_over_ = 0;
   GLYD_RETURN_IF_ERROR(ForEachToken(tokens(), [&](int token) {
     Run(step_.embed, token);
     ComputeAngles(token);
@@ -74,6 +86,10 @@ absl::Status Forward::Read(absl::Span<const BatchToken> batch,
     if (cancelled && cancelled()) return errors::Cancelled("cancelled");
     for (const Operation& operation : layer) {
       GLYD_RETURN_IF_ERROR(std::visit([this](const auto& one) { return Run(one); }, operation));
+      if (&operation != last_caching_) continue;
+      if (wanted == 0) return absl::OkStatus();
+      passed_over_ = batch.size() - wanted;
+      batch_.remove_prefix(passed_over_);
     }
   }
   return absl::OkStatus();
@@ -97,7 +113,7 @@ void Forward::Run(const Embed& embed, int token) {
 }
 
 void Forward::ComputeAngles(int token) {
-  float* out = angles_ + token * 2 * step_.angles();
+  float* out = Angles(token);
   for (const std::vector<RopePair>& pairs : step_.ropes) {
     const size_t half = pairs.size();
     for (size_t i = 0; i < half; ++i) {
@@ -186,7 +202,7 @@ absl::Status Forward::ForEachToken(int count, absl::FunctionRef<void(int token)>
 
 absl::Span<float> Forward::Values(BufferId buffer, int token) const {
   const size_t width = step_.buffers[buffer].width;
-  return {buffers_[buffer] + token * width, width};
+  return {buffers_[buffer] + (passed_over_ + token) * width, width};
 }
 
 }  // namespace glyd::cpu

@@ -27,8 +27,10 @@ class Forward {
 
   Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch);
 
-  // Runs all but the step's head. `cancelled`, if set, is asked before each layer.
-  absl::Status Read(absl::Span<const BatchToken> batch, const std::function<bool()>& cancelled);
+  // Caches the batch, and runs all but the step's head for its last `wanted` tokens. `cancelled`,
+  // if set, is asked before each layer.
+  absl::Status Read(absl::Span<const BatchToken> batch, int wanted,
+                    const std::function<bool()>& cancelled);
 
   // Runs the head for the last `tokens` of the batch just read.
   absl::Status WriteLogits(int tokens, float* logits);
@@ -53,6 +55,7 @@ class Forward {
   void NormRuns(absl::Span<float> values, WeightsId norm) const;
   absl::Status ForEachToken(int count, absl::FunctionRef<void(int token)> work);
   absl::Span<float> Values(BufferId buffer, int token) const;
+  float* Angles(int token) const { return angles_ + (passed_over_ + token) * 2 * step_.angles(); }
   int tokens() const { return static_cast<int>(batch_.size()); }
 
   const Step& step_;
@@ -63,7 +66,9 @@ class Forward {
   float* normed_;
   float* arranged_;  // a product's input, or rows of a table
   float* angles_;    // for each token and each RoPE, cosines and then sines
-  absl::Span<const BatchToken> batch_;
+  const Operation* last_caching_ = nullptr;
+  absl::Span<const BatchToken> batch_;  // after that operation, only the wanted tokens
+  size_t passed_over_ = 0;
 };
 
 }  // namespace glyd::cpu

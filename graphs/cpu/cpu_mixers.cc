@@ -43,7 +43,7 @@ absl::Status Forward::Run(const Attend& attend) {
 
 void Forward::RotateAndCache(const Attend& attend, int token) {
   const size_t size = attend.head_size;
-  const float* angles = angles_ + 2 * (token * step_.angles() + step_.FirstAngle(attend.rope));
+  const float* angles = Angles(token) + 2 * step_.FirstAngle(attend.rope);
   const absl::Span<float> input = Values(attend.input, token);
   const absl::Span<float> queries = input.first(attend.heads * size);
   NormRuns(queries, attend.query_norm);

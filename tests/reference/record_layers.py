@@ -57,7 +57,11 @@ CONFIGS: dict[str, list[Settings]] = {
             "use_double_wide_mlp": True,
             "rope_parameters": {
                 **BY_TYPE,
-                "full_attention": {**PROPORTIONAL, "partial_rotary_factor": 0.4, "factor": 3.0},
+                "full_attention": {
+                    **PROPORTIONAL,
+                    "partial_rotary_factor": 0.4,
+                    "factor": 3.0,
+                },
             },
         },
     ],

@@ -39,7 +39,12 @@ VISION = ("model.visual", "model.vision", "model.embed_vision", "model.multi_mod
 # These families store a norm's weights less 1, but for the norm of a recurrent layer.
 CENTRED_NORMS = ("gemma3", "qwen3_5")
 # Matrices that only steer. Qwen3.5's attention has its gates among its queries.
-GATES = ("in_proj_a", "in_proj_b", "embed_tokens_per_layer", "per_layer_model_projection")
+GATES = (
+    "in_proj_a",
+    "in_proj_b",
+    "embed_tokens_per_layer",
+    "per_layer_model_projection",
+)
 # Qwen3.5 was published with these in float32.
 FLOAT32 = ("linear_attn.A_log", "linear_attn.norm.weight")
 
@@ -78,7 +83,9 @@ def randomise(settings: Settings, model: Any) -> None:
             if settings["model_type"].startswith("gemma4") and "q_norm" in name:
                 tensor *= tensor.numel() ** -0.5
         elif name.endswith("A_log"):
-            tensor.copy_(torch.linspace(-4, 0, tensor.numel()) + torch.rand_like(tensor))
+            tensor.copy_(
+                torch.linspace(-4, 0, tensor.numel()) + torch.rand_like(tensor)
+            )
         elif name.endswith("dt_bias"):
             tensor.uniform_(-3.0, -2.0)
         elif tensor.dim() == 1:
@@ -124,7 +131,10 @@ def rope_ablations(rotary: Settings) -> Iterator[tuple[str, Settings]]:
         yield "scaling", {**rotary, "rope_type": "default"}
     if kind == "longrope":
         long, short = rotary["long_factor"], rotary["short_factor"]
-        yield "choice of factors", {**rotary, "short_factor": long, "long_factor": short}
+        yield (
+            "choice of factors",
+            {**rotary, "short_factor": long, "long_factor": short},
+        )
     elif "partial_rotary_factor" in rotary:
         yield "part that turns", {**rotary, "partial_rotary_factor": 1.0}
     if kind in ("yarn", "longrope"):
@@ -142,7 +152,10 @@ def config_ablations(settings: Settings) -> Iterator[tuple[str, Settings]]:
     else:
         for kind, own in rotary.items():
             for feature, changed in rope_ablations(own):
-                yield f"{kind}'s {feature}", {"rope_parameters": {**rotary, kind: changed}}
+                yield (
+                    f"{kind}'s {feature}",
+                    {"rope_parameters": {**rotary, kind: changed}},
+                )
     if "query_pre_attn_scalar" in settings:
         yield "scores' scale", {"query_pre_attn_scalar": settings["head_dim"]}
     if "final_logit_softcapping" in settings:
@@ -214,9 +227,7 @@ def record_tiny(name: str, settings: Settings) -> Settings:
     round_as_published(model)
     folder = OUTPUT / name
     shutil.rmtree(folder, ignore_errors=True)
-    model.save_pretrained(
-        folder, max_shard_size="80KB" if name in SHARDED else "1GB"
-    )
+    model.save_pretrained(folder, max_shard_size="80KB" if name in SHARDED else "1GB")
     vocabulary = settings["vocab_size"]
     tokens = torch.randint(vocabulary, (LONG_TOKENS.get(name, TOKENS),)).tolist()
     tokens[3], tokens[5] = 0, vocabulary - 1
