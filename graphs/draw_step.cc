@@ -20,12 +20,15 @@ struct Describer {
 
   Node operator()(const Embed& embed) const { return {Label("embed", embed.table), kResidual}; }
   Node operator()(const Product& one) const { return {Label("product", one.matrix), one.output}; }
-  Node operator()(const AddNormed&) const { return {InLayer("norm and add"), kResidual}; }
+  Node operator()(const AddNormed&) const { return {InLayer("add"), kResidual}; }
   Node operator()(const Recur& one) const { return {InLayer("recur"), one.output}; }
   Node operator()(const MixLayerInputs& one) const {
     return {Label("embed", one.table), one.output};
   }
   Node operator()(const GateLayerInput& one) const { return {InLayer("gate"), one.output}; }
+  Node operator()(const MixExperts& one) const {
+    return {absl::StrCat(InLayer("experts"), "\\n", one.chosen, " of ", one.experts), one.output};
+  }
   Node operator()(const Attend& one) const {
     const std::string window = one.window > 0 ? absl::StrCat("\\nwindow ", one.window) : "";
     return {InLayer("attend") + window, one.output};

@@ -18,6 +18,7 @@ const char* MissingKernel(const AttentionSpec& attention) {
 }
 
 const char* MissingKernel(const LayerSpec& layer) {
+  if (layer.experts) return "experts";
   if (layer.recurrence) return "recurrent layers";
   if (layer.attention_output_norm.present() || layer.mlp_output_norm.present() ||
       !layer.attention_norm.present() || !layer.mlp_norm.present()) {
@@ -41,8 +42,7 @@ const char* MissingKernel(const ModelSpec& spec) {
 absl::Status CheckGpuSupport(const ModelSpec& spec) {
   const char* missing = MissingKernel(spec);
   if (missing == nullptr) return absl::OkStatus();
-  return errors::Unsupported("this model runs only on the CPU, because Glyd has no GPU kernel for ",
-                             missing);
+  return errors::Unsupported("Glyd has no GPU kernel for this model's ", missing);
 }
 
 }  // namespace glyd

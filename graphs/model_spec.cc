@@ -26,6 +26,11 @@ std::vector<TensorInfo> ListTensors(const ModelSpec& spec) {
       add(own->filters, own->log_rate, own->step_bias, own->norm);
     }
     if (const auto& own = layer.input) add(own->gate, own->output, own->output_norm);
+    if (const auto& own = layer.experts) {
+      add(own->router, own->dense_gate, own->router_norm, own->input_norm);
+      add(own->scales, own->output_norm, own->dense_norm);
+      for (const MlpSpec& each : own->each) add(each.gate.weight, each.up.weight, each.down.weight);
+    }
   }
   if (const auto& own = spec.layer_inputs) add(own->table, own->projection, own->norm);
   return tensors;
@@ -38,8 +43,14 @@ int64_t CountParameters(const ModelSpec& spec) {
 }
 
 int64_t CountParametersInStep(const ModelSpec& spec) {
-  return CountParameters(spec) - (spec.tied_embeddings ? 0 : spec.embedding.size()) -
-         (spec.layer_inputs ? spec.layer_inputs->table.size() : 0);
+  int64_t unread = spec.tied_embeddings ? 0 : spec.embedding.size();
+  if (spec.layer_inputs) unread += spec.layer_inputs->table.size();
+  for (const LayerSpec& layer : spec.layers) {
+    if (const auto& own = layer.experts) {
+      unread += (std::ssize(own->each) - own->chosen) * 3 * own->each[0].down.weight.size();
+    }
+  }
+  return CountParameters(spec) - unread;
 }
 
 }  // namespace glyd

@@ -16,6 +16,9 @@ inline constexpr int kMaxLayers = 512;
 inline constexpr int kMaxWidth = 131072;  // hidden, intermediate, and heads x head_size
 inline constexpr int kMaxHeadSize = 512;  // and it is even
 inline constexpr int kMaxTaps = 16;
+inline constexpr int kMaxExperts = 1024;  // in a layer
+inline constexpr int kMaxChosenExperts = 32;
+inline constexpr int kMaxExpertsInModel = 32768;
 inline constexpr int kMaxVocabulary = 1 << 20;
 inline constexpr int kMaxContext = 1 << 24;
 inline constexpr int kMaxChunk = 2048;  // tokens of a prompt that are computed together
@@ -27,12 +30,12 @@ struct TensorInfo {
   int rows = 0;
   int columns = 0;
   bool is_vector = false;      // it has one row, and is stored with one dimension
-  bool is_filters = false;     // a convolution's, stored as [rows][1][columns]
   bool keeps_float32 = false;  // a vector whose values need not be bf16
+  int slices = 0;              // if not 0, it is stored as [slices][rows / slices][columns]
 
   bool present() const { return !name.empty(); }
   std::vector<int64_t> shape() const {
-    if (is_filters) return {rows, 1, columns};
+    if (slices > 0) return {slices, rows / slices, columns};
     return is_vector ? std::vector<int64_t>{columns} : std::vector<int64_t>{rows, columns};
   }
   int64_t size() const { return int64_t{rows} * columns; }
@@ -89,6 +92,24 @@ struct MlpSpec {
   bool gelu = false;
 };
 
+// The router scores the experts, and the best are added up with weights from a softmax. The layer's
+// own MLP, if it has one, is added to that:
+//
+//   output_norm(sum of weight x scale x expert(input)) + sigmoid(dense_gate . input)
+//   dense_norm(mlp)
+//
+// The input is the MLP's. Only Gemma has the vectors, and only Qwen3.5 has the gate.
+struct ExpertsSpec {
+  int chosen = 0;
+  bool normalises = true;  // the chosen ones' weights add up to 1
+  TensorInfo router;
+  std::vector<MlpSpec> each;  // of one shape, and without biases
+  TensorInfo dense_gate;
+  // These two replace the MLP's norm. With the first, the scores are divided by sqrt(hidden).
+  TensorInfo router_norm, input_norm;
+  TensorInfo scales, output_norm, dense_norm;
+};
+
 // Each layer gets a part of
 // (norm(projection . embedding / sqrt(hidden)) + table[token] sqrt(width)) / sqrt(2),
 // where the norm is as long as one part.
@@ -111,7 +132,8 @@ struct LayerSpec {
   std::optional<RecurrenceSpec> recurrence;  // in place of the attention, which is then empty
   TensorInfo attention_output_norm;
   TensorInfo mlp_norm;
-  MlpSpec mlp;
+  MlpSpec mlp;  // may be empty beside experts
+  std::optional<ExpertsSpec> experts;
   TensorInfo mlp_output_norm;
   std::optional<LayerInputSpec> input;
   TensorInfo output_scale;  // one value; only where the layer ends in a norm
@@ -143,7 +165,8 @@ struct ModelSpec {
 std::vector<TensorInfo> ListTensors(const ModelSpec& spec);
 
 int64_t CountParameters(const ModelSpec& spec);
-// Without the tables of which a decode step reads only one row.
+// Without the tables of which a decode step reads only one row, and the experts that a token
+// does not choose.
 int64_t CountParametersInStep(const ModelSpec& spec);
 
 }  // namespace glyd

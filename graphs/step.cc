@@ -12,6 +12,10 @@ namespace {
 
 constexpr bool kInterleaved = true;
 
+Activation ActivationOf(const MlpSpec& mlp) {
+  return mlp.gelu ? Activation::kGeluGate : Activation::kSiluGate;
+}
+
 class StepPlanner {
  public:
   explicit StepPlanner(const ModelSpec& spec)
@@ -28,7 +32,7 @@ class StepPlanner {
       step_.layers.emplace_back();
       if (spec_.layer_inputs && this->layer() == 0) AddLayerInputs(*spec_.layer_inputs);
       layer.recurrence ? AddRecurrence(layer, *layer.recurrence) : AddAttention(layer);
-      AddMlp(layer);
+      layer.experts ? AddExperts(layer, *layer.experts) : AddMlp(layer);
       if (layer.input) AddLayerInput(*layer.input);
       if (layer.output_scale.present()) {
         std::get<AddNormed>(step_.layers.back().back()).scale = Vector({layer.output_scale});
@@ -97,16 +101,58 @@ class StepPlanner {
   }
 
   void AddMlp(const LayerSpec& own) {
-    const MlpSpec& mlp = own.mlp;
+    AddToResidual("down", own.mlp.down, AddGateUp(own.mlp, Norm(own.mlp_norm)),
+                  own.mlp_output_norm);
+  }
+
+  BufferId AddGateUp(const MlpSpec& mlp, WeightsId norm) {
     const BufferId gated = Use({"gated", mlp.down.weight.columns, true});
     Add(Product{
         .input = kResidual,
-        .norm = Norm(own.mlp_norm),
+        .norm = norm,
         .matrix = Matrix(InLayer("gate_up"), {mlp.gate.weight, mlp.up.weight}, kInterleaved),
         .bias = Vector({mlp.gate.bias, mlp.up.bias}, kInterleaved),
-        .activation = mlp.gelu ? Activation::kGeluGate : Activation::kSiluGate,
+        .activation = ActivationOf(mlp),
         .output = gated});
-    AddToResidual("down", mlp.down, gated, own.mlp_output_norm);
+    return gated;
+  }
+
+  void AddExperts(const LayerSpec& own, const ExpertsSpec& experts) {
+    const WeightsId norm = Norm(own.mlp_norm);
+    const BufferId change = Use({"change", spec_.hidden});
+    const bool has_dense = own.mlp.down.weight.present();
+    if (has_dense) AddOutput("down", own.mlp.down, AddGateUp(own.mlp, norm), change);
+
+    const bool has_norms = experts.router_norm.present();
+    const BufferId scores = Use({"scores", experts.router.rows + experts.dense_gate.rows});
+    Add(Product{.input = kResidual,
+                .norm = has_norms ? Norm(experts.router_norm) : norm,
+                .matrix = Matrix(InLayer("router"), {experts.router, experts.dense_gate}),
+                .multiplier = has_norms ? static_cast<float>(1 / std::sqrt(spec_.hidden)) : 1,
+                .output = scores});
+    const auto first_matrix = static_cast<WeightsId>(step_.matrices.size());
+    for (size_t index = 0; index < experts.each.size(); ++index) {
+      const MlpSpec& expert = experts.each[index];
+      const std::string name = absl::StrCat(InLayer("experts."), index);
+      Matrix(name + ".gate_up", {expert.gate.weight, expert.up.weight}, kInterleaved);
+      Matrix(name + ".down", {expert.down.weight});
+    }
+    Add(MixExperts{.scores = scores,
+                   .experts = experts.router.rows,
+                   .chosen = experts.chosen,
+                   .normalises = experts.normalises,
+                   .norm = has_norms ? Norm(experts.input_norm) : norm,
+                   .first_matrix = first_matrix,
+                   .activation = ActivationOf(experts.each[0]),
+                   .multiplier = spec_.residual_multiplier,
+                   .gated = Use({"gated", experts.each[0].down.weight.columns, true}),
+                   .results = Use({"experts", experts.chosen * spec_.hidden}),
+                   .scales = Vector({experts.scales}),
+                   .output_norm = Norm(experts.output_norm),
+                   .has_dense = has_dense,
+                   .dense_norm = Norm(experts.dense_norm),
+                   .output = change});
+    Add(AddNormed{change, Norm(own.mlp_output_norm)});
   }
 
   void AddLayerInputs(const LayerInputsSpec& inputs) {
@@ -133,13 +179,17 @@ class StepPlanner {
   void AddToResidual(const char* name, const Linear& linear, BufferId input,
                      const TensorInfo& norm) {
     const BufferId output = norm.present() ? Use({"change", spec_.hidden}) : kResidual;
+    AddOutput(name, linear, input, output);
+    if (norm.present()) Add(AddNormed{output, Norm(norm)});
+  }
+
+  void AddOutput(const char* name, const Linear& linear, BufferId input, BufferId output) {
     Add(Product{.input = input,
                 .matrix = Matrix(InLayer(name), {linear.weight}),
                 .bias = Vector({linear.bias}),
                 .multiplier = spec_.residual_multiplier,
                 .adds = output == kResidual,
                 .output = output});
-    if (norm.present()) Add(AddNormed{output, Norm(norm)});
   }
 
   int layer() const { return static_cast<int>(step_.layers.size()) - 1; }

@@ -55,7 +55,7 @@ struct Product {
 // kResidual = (kResidual + norm(input)) x scale
 struct AddNormed {
   BufferId input;
-  WeightsId norm;
+  WeightsId norm;           // may be kNone
   WeightsId scale = kNone;  // one value
 };
 
@@ -112,6 +112,26 @@ struct GateLayerInput {
   BufferId output;
 };
 
+// Chooses each token's experts, runs them on the normed residual stream, and adds up their results
+// as ExpertsSpec says.
+struct MixExperts {
+  BufferId scores;  // one for each expert, and then the dense MLP's gate if it has one
+  int experts;
+  int chosen;
+  bool normalises;
+  WeightsId norm;
+  WeightsId first_matrix;  // each expert's gate and up, and then its down
+  Activation activation;
+  float multiplier;
+  BufferId gated;    // scratch, for one expert
+  BufferId results;  // scratch, for all the chosen ones
+  WeightsId scales;
+  WeightsId output_norm;
+  bool has_dense;  // whose result is in `output` beforehand
+  WeightsId dense_norm;
+  BufferId output;
+};
+
 struct RopePair {
   float frequency = 0;
   float scale = 1;
@@ -119,7 +139,8 @@ struct RopePair {
   bool operator==(const RopePair&) const = default;
 };
 
-using Operation = std::variant<Product, AddNormed, Attend, Recur, MixLayerInputs, GateLayerInput>;
+using Operation =
+    std::variant<Product, AddNormed, Attend, Recur, MixLayerInputs, GateLayerInput, MixExperts>;
 
 struct Step {
   CacheLayout cache;

@@ -38,6 +38,10 @@ std::vector<int32_t> SizesOf(const ModelSpec& spec, const LayerSpec& layer) {
                                           ToBf16(spec.norm_offset),
                                           ToBf16(spec.logits_cap)};
   if (extras != decltype(extras){}) sizes.insert(sizes.end(), extras.begin(), extras.end());
+  if (const auto& experts = layer.experts) {
+    sizes.insert(sizes.end(), {experts->router.rows, experts->chosen,
+                               experts->each[0].up.weight.rows, experts->normalises});
+  }
   return sizes;
 }
 
@@ -82,6 +86,9 @@ absl::StatusOr<uint64_t> HashSamples(const ModelSpec& spec, const WeightSource& 
   constexpr int64_t kSampleValues = 512;
   std::array<Bf16, kSamples * kSampleValues> values;
   uint64_t sum = 0;
+  // No file of format 1 is for experts, which are too many tensors to sample quickly.
+  if (std::ranges::any_of(spec.layers, [](const auto& layer) { return layer.experts.has_value(); }))
+    return sum;
   for (const TensorInfo& tensor : ListTensors(spec)) {
     const int64_t count = std::min(kSampleValues, tensor.size());
     const absl::Span<Bf16> samples = absl::MakeSpan(values).first(kSamples * count);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/checkpoint/inventory.h"
@@ -21,6 +22,29 @@ std::vector<FileTensor> PossibleTensors(const ModelConfig& config) {
   const TensorInfo& head = config.spec.head;
   if (config.spec.tied_embeddings) tensors.push_back({head, {Whole(head)}});
   return tensors;
+}
+
+// Puts each stacked tensor in place of its parts, unless the files have those.
+absl::Status ChooseStacked(const Storage& storage, const LocatedTensors& weights,
+                           std::vector<FileTensor>& tensors) {
+  const auto is_stored = [&](const RowRun& run) {
+    return weights.at(run.tensor.name).file != nullptr;
+  };
+  absl::flat_hash_set<std::string_view> replaced;
+  for (const FileTensor& stack : storage.stacked) {
+    const auto part = std::ranges::find_if(stack.runs, is_stored);
+    if (part == stack.runs.end()) {
+      for (const RowRun& run : stack.runs) replaced.insert(run.tensor.name);
+      tensors.push_back(stack);
+    } else if (const TensorLocation& whole = weights.at(stack.info.name); whole.file != nullptr) {
+      return errors::Damaged(whole.file->path().string(), ": ", whole.stored.name, " holds ",
+                             weights.at(part->tensor.name).stored.name,
+                             ", which is also stored by itself");
+    }
+  }
+  std::erase_if(tensors,
+                [&](const FileTensor& tensor) { return replaced.contains(tensor.info.name); });
+  return absl::OkStatus();
 }
 
 // Quantized checkpoints whose config does not say so.
@@ -132,10 +156,12 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
 
   opened->config_ = *std::move(config);
   const Storage& storage = opened->config_.storage;
-  const std::vector<FileTensor> tensors = PossibleTensors(opened->config_);
+  std::vector<FileTensor> tensors = PossibleTensors(opened->config_);
   LocatedTensors& weights = opened->weights_;
   for (const FileTensor& tensor : tensors) weights[tensor.info.name].info = tensor.info;
+  for (const FileTensor& tensor : storage.stacked) weights[tensor.info.name].info = tensor.info;
   for (const auto& file : files) GLYD_RETURN_IF_ERROR(PlaceShard(*file, packed, storage, weights));
+  GLYD_RETURN_IF_ERROR(ChooseStacked(storage, weights, tensors));
   GLYD_RETURN_IF_ERROR(opened->SettleEmbeddings());
   GLYD_RETURN_IF_ERROR(CheckComplete(folder, files, storage, tensors, weights));
   opened->FindStretches(tensors);

@@ -15,7 +15,7 @@
 namespace glyd {
 namespace {
 
-void RefuseOtherKindsOfModel(const JsonField& config) {
+void RefuseQuantized(const JsonField& config) {
   for (const char* key : {"quantization_config", "quantization"}) {
     if (config[key].empty()) continue;
     const std::string method =
@@ -24,11 +24,15 @@ void RefuseOtherKindsOfModel(const JsonField& config) {
                      absl::StrCat("says that the weights are quantized",
                                   method.empty() ? "" : " as ", method, "; ", kGetTheOriginal));
   }
+}
+
+void RefuseUnknownExperts(const JsonField& config, const ModelSpec& spec) {
+  const auto has_experts = [](const LayerSpec& layer) { return layer.experts.has_value(); };
+  if (std::ranges::any_of(spec.layers, has_experts)) return;
   for (const char* key : {"num_experts", "num_local_experts", "n_routed_experts"}) {
     if (config[key].Integer(0, 0) == 0) continue;
     config[key].Fail(errors::kUnsupported,
-                     absl::StrCat("makes this ", Printable(config["model_type"].String()),
-                                  " a mixture-of-experts model; only dense models are supported"));
+                     "makes this a mixture-of-experts model, which its model_type is not");
   }
 }
 
@@ -75,12 +79,15 @@ absl::StatusOr<const Family*> FindFamily(const JsonField& model_type) {
 absl::StatusOr<ModelConfig> ReadModelConfig(const std::filesystem::path& config_file, int context) {
   GLYD_ASSIGN_OR_RETURN(const JsonField config, JsonField::Read(config_file));
   const JsonField text = config["text_config"].is_object() ? config["text_config"] : config;
-  for (const JsonField& level : {config, text}) RefuseOtherKindsOfModel(level);
+  for (const JsonField& level : {config, text}) RefuseQuantized(level);
   GLYD_ASSIGN_OR_RETURN(const Family* family, FindFamily(config["model_type"]));
   RefuseOtherArchitectures(config, *family);
 
   ModelConfig read{family->model_type, family->read(config)};
-  for (const JsonField& level : {config, text}) RefuseOtherAttention(level, *family, read.spec);
+  for (const JsonField& level : {config, text}) {
+    RefuseUnknownExperts(level, read.spec);
+    RefuseOtherAttention(level, *family, read.spec);
+  }
   if (context > read.spec.max_context && family->read_long != nullptr) {
     read.short_spec = std::exchange(read.spec, family->read_long(config));
   }

@@ -101,17 +101,18 @@ void MakeRecurrent(ModelSpec& spec, int layer, const RecurrenceShape& shape) {
   own.gate = MatrixIn(layer, "linear_attn.in_proj_z", shape.values(), spec.hidden);
   own.output = MatrixIn(layer, "linear_attn.out_proj", spec.hidden, shape.values());
   own.filters = MatrixIn(layer, "linear_attn.conv1d", shape.channels(), shape.taps);
-  own.filters.is_filters = true;
+  own.filters.slices = shape.channels();
   own.log_rate = ParameterIn(layer, "linear_attn.A_log", shape.value_heads);
   own.step_bias = ParameterIn(layer, "linear_attn.dt_bias", shape.value_heads);
   own.norm = ParameterIn(layer, "linear_attn.norm.weight", shape.value_size);
 }
 
-void SetMlpWidth(ModelSpec& spec, int layer, int width) {
-  MlpSpec& mlp = spec.layers[layer].mlp;
-  mlp.gate.weight = MatrixIn(layer, "mlp.gate_proj", width, spec.hidden);
-  mlp.up.weight = MatrixIn(layer, "mlp.up_proj", width, spec.hidden);
-  mlp.down.weight = MatrixIn(layer, "mlp.down_proj", spec.hidden, width);
+MlpSpec MlpIn(int layer, const std::string& module, int width, int hidden) {
+  MlpSpec mlp;
+  mlp.gate.weight = MatrixIn(layer, (module + ".gate_proj").c_str(), width, hidden);
+  mlp.up.weight = MatrixIn(layer, (module + ".up_proj").c_str(), width, hidden);
+  mlp.down.weight = MatrixIn(layer, (module + ".down_proj").c_str(), hidden, width);
+  return mlp;
 }
 
 ModelSpec PlainDecoder(const DecoderConfig& sizes) {
@@ -129,7 +130,7 @@ ModelSpec PlainDecoder(const DecoderConfig& sizes) {
     own.mlp_norm = NormIn(layer, "post_attention_layernorm", hidden);
     own.attention.heads = sizes.num_attention_heads;
     SetHeads(spec, layer, sizes.num_key_value_heads, sizes.head_dim);
-    SetMlpWidth(spec, layer, sizes.intermediate_size);
+    own.mlp = MlpIn(layer, "mlp", sizes.intermediate_size, hidden);
   }
   return spec;
 }

@@ -63,11 +63,11 @@ void SetSlidingLayers(ModelSpec& spec, const JsonField& config, const std::vecto
 TensorInfo MatrixIn(int layer, const char* module, int rows, int columns);
 TensorInfo NormIn(int layer, const char* module, int size);
 TensorInfo ParameterIn(int layer, const char* name, int size);  // which may be float32
+MlpSpec MlpIn(int layer, const std::string& module, int width, int hidden);
 
-// Each replaces one layer's attention, or its MLP.
+// Each replaces one layer's attention.
 void SetHeads(ModelSpec& spec, int layer, int kv_heads, int head_size);
 void MakeRecurrent(ModelSpec& spec, int layer, const RecurrenceShape& shape);
-void SetMlpWidth(ModelSpec& spec, int layer, int width);
 
 // Each adds tensors to every layer, under the names that transformers gives them.
 void AddQueryKeyValueBiases(ModelSpec& spec);

@@ -5,7 +5,7 @@ namespace glyd {
 
 extern const Family kLlama, kQwen3, kQwen3Vl, kQwen2, kMistral, kMinistral, kMinistral3, kMistral3,
     kGranite, kSmolLm3, kPhi3, kQwen35, kQwen35Text, kGemma3, kGemma3Text, kGemma4, kGemma4Text,
-    kGemma4Unified, kGemma4UnifiedText, kOlmo3;
+    kGemma4Unified, kGemma4UnifiedText, kOlmo3, kQwen3Moe, kQwen35Moe, kQwen35MoeText, kGraniteMoe;
 
 absl::Span<const Family* const> Families() {
   static constexpr const Family* kAll[] = {&kLlama,
@@ -27,7 +27,11 @@ absl::Span<const Family* const> Families() {
                                            &kGemma4Text,
                                            &kGemma4Unified,
                                            &kGemma4UnifiedText,
-                                           &kOlmo3};
+                                           &kOlmo3,
+                                           &kQwen3Moe,
+                                           &kQwen35Moe,
+                                           &kQwen35MoeText,
+                                           &kGraniteMoe};
   return kAll;
 }
 

@@ -1,11 +1,13 @@
 // Gemma 4: a Gemma whose full layers have wider heads. The small ones share the keys and values of
-// their last layers, and give each layer an embedding of its own. The 12B is the "unified" kind.
+// their last layers, and give each layer an embedding of its own. The 26B has experts beside its
+// MLP, and the 12B is the "unified" kind.
 #include <algorithm>
 #include <array>
 #include <optional>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "core/families/experts.h"
 #include "core/families/family.h"
 #include "core/families/gemma.h"
 
@@ -72,7 +74,8 @@ void ShareCaches(ModelSpec& spec, const JsonField& config, const std::vector<boo
     if (!config["use_double_wide_mlp"].Bool(false)) continue;
     const int width = 2 * spec.layers[layer].mlp.up.weight.rows;
     CheckWidth(config["intermediate_size"], "2", width);
-    SetMlpWidth(spec, layer, width);
+    spec.layers[layer].mlp = MlpIn(layer, "mlp", width, spec.hidden);
+    spec.layers[layer].mlp.gelu = true;
   }
 }
 
@@ -99,20 +102,32 @@ void AddLayerInputs(ModelSpec& spec, const JsonField& config) {
   }
 }
 
-void RefuseOtherKinds(const JsonField& config) {
+void AddGemmaExperts(ModelSpec& spec, const JsonField& config) {
+  const ExpertSizes sizes =
+      ReadExpertSizes(config["num_experts"].Required(), config["top_k_experts"].Required(),
+                      config["moe_intermediate_size"].Required(), {1, 1, 1}, spec.layers.size());
+  for (int layer = 0; layer < std::ssize(spec.layers); ++layer) {
+    ExpertsSpec& own = AddExperts(spec, layer, sizes, "router.proj", "experts");
+    for (MlpSpec& expert : own.each) expert.gelu = true;
+    own.router_norm = ParameterIn(layer, "router.scale", spec.hidden);
+    own.scales = ParameterIn(layer, "router.per_expert_scale", sizes.count);
+    own.input_norm = NormIn(layer, "pre_feedforward_layernorm_2", spec.hidden);
+    own.output_norm = NormIn(layer, "post_feedforward_layernorm_2", spec.hidden);
+    own.dense_norm = NormIn(layer, "post_feedforward_layernorm_1", spec.hidden);
+  }
+}
+
+void RefuseBothDirections(const JsonField& config) {
   // "vision" is for images alone.
   if (const JsonField both = config["use_bidirectional_attention"];
       both.String("vision") != "vision") {
     both.Fail(errors::kUnsupported, "is " + Printable(both.String()) + ", which is not supported");
   }
-  if (const JsonField experts = config["enable_moe_block"]; experts.Bool(false)) {
-    experts.Fail(errors::kUnsupported, "is true; only dense models are supported");
-  }
 }
 
 template <bool kUnified>
 ModelSpec ReadText(const JsonField& config) {
-  RefuseOtherKinds(config);
+  RefuseBothDirections(config);
   ModelSpec spec = ReadGemmaDecoder(config, 262144, 30);
   std::vector<bool> slides = ReadLayerTypes(config, spec.layers.size(), "sliding_attention", 6);
   slides.back() = false;  // as transformers insists
@@ -133,7 +148,9 @@ ModelSpec ReadText(const JsonField& config) {
     layer.output_scale = ParameterIn(index, "layer_scalar", 1);
   }
   ShareCaches(spec, config, slides);
-  if (!kUnified) AddLayerInputs(spec, config);
+  if (kUnified) return spec;
+  AddLayerInputs(spec, config);
+  if (config["enable_moe_block"].Bool(false)) AddGemmaExperts(spec, config);
   return spec;
 }
 
@@ -153,6 +170,7 @@ Storage Store(const JsonField& config, const ModelSpec& spec) {
       storage.unused.push_back(MatrixIn(layer, module, 0, 0).name);
     }
   }
+  StackExperts(spec, "experts.gate_up_proj", "experts.down_proj", storage);
   return storage;
 }
 

@@ -1,6 +1,8 @@
-// Qwen3.5, 3.6 and 3.8: most layers are recurrent, and the others have gated attention.
+// Qwen3.5, 3.6 and 3.8: most layers are recurrent, and the others have gated attention. With
+// experts, the MLP is a shared one that has a gate.
 #include "absl/strings/str_cat.h"
 #include "core/families/decoder.h"
+#include "core/families/experts.h"
 #include "core/families/family.h"
 
 namespace glyd {
@@ -26,16 +28,15 @@ RecurrenceShape ReadRecurrence(const JsonField& config) {
 }
 
 // Its RoPE has three positions for each token, which in text are all the same.
-ModelSpec ReadText(const JsonField& config) {
+ModelSpec ReadLayers(const JsonField& config, DecoderConfig defaults) {
   RequireActivation(config["hidden_act"], "silu", "swish");
   if (const JsonField bias = config["attention_bias"]; bias.Bool(false)) {
     bias.Fail(errors::kUnsupported, "is not supported in this family");
   }
-  ModelSpec spec = ReadPlainDecoder(config, {.vocab_size = 248320,
-                                             .intermediate_size = 12288,
-                                             .num_attention_heads = 16,
-                                             .num_key_value_heads = 4,
-                                             .head_dim = 256});
+  defaults.vocab_size = 248320;
+  defaults.num_attention_heads = 16;
+  defaults.head_dim = 256;
+  ModelSpec spec = ReadPlainDecoder(config, defaults);
   spec.norm_offset = 1;
   SetRope(spec, ReadPartialRope(config, spec.layers[0].attention.head_size, 0.25, 10000, 32768));
   AddQueryKeyNorms(spec);
@@ -51,8 +52,29 @@ ModelSpec ReadText(const JsonField& config) {
   return spec;
 }
 
+ModelSpec ReadDense(const JsonField& config) {
+  return ReadLayers(config, {.intermediate_size = 12288, .num_key_value_heads = 4});
+}
+
+ModelSpec ReadWithExperts(const JsonField& config) {
+  ModelSpec spec =
+      ReadLayers(config, {.hidden_size = 2048, .num_hidden_layers = 40, .num_key_value_heads = 2});
+  const ExpertSizes sizes =
+      ReadExpertSizes(NumberOfExperts(config), config["num_experts_per_tok"],
+                      config["moe_intermediate_size"], {256, 8, 512}, spec.layers.size());
+  const auto shared =
+      static_cast<int>(config["shared_expert_intermediate_size"].Integer(512, 1, kMaxWidth));
+  for (int layer = 0; layer < std::ssize(spec.layers); ++layer) {
+    spec.layers[layer].mlp = MlpIn(layer, "mlp.shared_expert", shared, spec.hidden);
+    AddExperts(spec, layer, sizes, "mlp.gate", "mlp.experts").dense_gate =
+        MatrixIn(layer, "mlp.shared_expert_gate", 1, spec.hidden);
+  }
+  return spec;
+}
+
+template <ModelSpec kReadText(const JsonField&)>
 ModelSpec ReadMultimodal(const JsonField& config) {
-  ModelSpec spec = ReadText(config["text_config"].Required());
+  ModelSpec spec = kReadText(config["text_config"].Required());
   spec.tied_embeddings = config["tie_word_embeddings"].Bool(spec.tied_embeddings);
   return spec;
 }
@@ -86,6 +108,7 @@ Storage Store(const JsonField& config, const ModelSpec& spec) {
     storage.fused.push_back(Rotated(attention.query_norm, 1, attention));
     storage.fused.push_back(Rotated(attention.key_norm, 1, attention));
   }
+  StackExperts(spec, "mlp.experts.gate_up_proj", "mlp.experts.down_proj", storage);
   return storage;
 }
 
@@ -94,13 +117,25 @@ Storage Store(const JsonField& config, const ModelSpec& spec) {
 extern const Family kQwen35 = {
     .model_type = "qwen3_5",
     .architectures = {"Qwen3_5ForConditionalGeneration", "Qwen3_5ForCausalLM"},
-    .read = ReadMultimodal,
+    .read = ReadMultimodal<ReadDense>,
     .store = Store};
 
 extern const Family kQwen35Text = {
     .model_type = "qwen3_5_text",
     .architectures = {"Qwen3_5ForCausalLM", "Qwen3_5ForConditionalGeneration"},
-    .read = ReadText,
+    .read = ReadDense,
+    .store = Store};
+
+extern const Family kQwen35Moe = {
+    .model_type = "qwen3_5_moe",
+    .architectures = {"Qwen3_5MoeForConditionalGeneration", "Qwen3_5MoeForCausalLM"},
+    .read = ReadMultimodal<ReadWithExperts>,
+    .store = Store};
+
+extern const Family kQwen35MoeText = {
+    .model_type = "qwen3_5_moe_text",
+    .architectures = {"Qwen3_5MoeForCausalLM", "Qwen3_5MoeForConditionalGeneration"},
+    .read = ReadWithExperts,
     .store = Store};
 
 }  // namespace glyd

@@ -4,6 +4,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
 namespace glyd {
@@ -60,7 +61,8 @@ std::vector<FileTensor> Storage::List(const ModelSpec& spec) const {
 }
 
 std::optional<std::string> Storage::TextName(const std::string& stored) const {
-  std::optional<std::string> name = NameInTextModel(stored, multimodal.has_value());
+  std::optional<std::string> name =
+      NameInTextModel(absl::StrReplaceAll(stored, other_names), multimodal.has_value());
   return name && absl::c_linear_search(unused, *name) ? std::nullopt : name;
 }
 

@@ -38,12 +38,16 @@ struct TextPrefixes {
 };
 
 struct Storage {
-  std::vector<FileTensor> fused;  // the spec's other tensors are stored as they are
+  std::vector<FileTensor> fused;    // the spec's other tensors are stored as they are
+  std::vector<FileTensor> stacked;  // the same, unless the files have their parts instead
   std::optional<TextPrefixes> multimodal;
+  // Parts of names that some versions of transformers save, and what the spec has for each.
+  std::vector<std::pair<std::string, std::string>> other_names;
   std::vector<std::string> unused;  // tensors that the files may have, and transformers ignores
   bool head_is_optional = false;    // files without one tie the embeddings, whatever the spec says
 
-  // Each under its name in a text model. With tied embeddings, the head is not among them.
+  // Each under its name in a text model. With tied embeddings, the head is not among them. Nor are
+  // the stacked ones, whose parts are.
   std::vector<FileTensor> List(const ModelSpec& spec) const;
 
   // From a name in the files to that in a text model. Vision and audio tensors have none, and nor

@@ -43,7 +43,13 @@ class MadeUpWeights : public WeightSource {
   std::vector<Bf16> values_;
 };
 
-ModelSpec Sample(const ModelSpec& whole, const WeightSource& source, int64_t most_weights) {
+ModelSpec Sample(ModelSpec whole, const WeightSource& source, int64_t most_weights) {
+  for (LayerSpec& layer : whole.layers) {
+    if (!layer.experts) continue;
+    ExpertsSpec& experts = *layer.experts;  // a step reads only so many
+    experts.each.resize(experts.chosen);
+    experts.router.rows = experts.chosen;
+  }
   if (CountParametersInStep(whole) <= most_weights) return whole;
   const verify::ModelPart least = verify::LeastPart(whole, source, 0);
   const auto layers = static_cast<int>(std::clamp<int64_t>(

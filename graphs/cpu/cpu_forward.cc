@@ -67,6 +67,13 @@ Forward::Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool
   normed_ = take(step.hidden());
   arranged_ = take(ArrangedWidth(step));
   angles_ = take(2 * step.angles());
+  size_t choices = 0;
+  for (const MixExperts& mix : step.All<MixExperts>()) {
+    choices = std::max(choices, size_t(mix.chosen) * MaxBatch(step));
+  }
+  choices_.resize(choices);
+  choices_by_expert_.resize(choices);
+  result_rows_.resize(choices);
   for (const std::vector<Operation>& layer : step.layers) {
     for (const Operation& operation : layer) {
       if (WritesCache(operation)) last_caching_ = &operation;

@@ -8,6 +8,7 @@
 #include "graphs/cpu/cpu_pages.h"
 #include "graphs/cpu/cpu_weights.h"
 #include "graphs/step.h"
+#include "kernels/cpu/routing.h"
 
 namespace glyd::cpu {
 
@@ -47,10 +48,14 @@ class Forward {
   // These two are in cpu_mixers.cc.
   absl::Status Run(const Attend& attend);
   absl::Status Run(const Recur& recur);
+  absl::Status Run(const MixExperts& mix);  // in cpu_experts.cc
 
   absl::Status Apply(const Product& product, int first, float* output);
   void RotateAndCache(const Attend& attend, int token);
   void AdvanceHead(const Recur& recur, int key_head, int first, int end);
+  absl::Status RunExpert(const MixExperts& mix, int expert, absl::Span<const int> choices,
+                         float* results);
+  void AddUpExperts(const MixExperts& mix, int token);
   // Each run of the norm's length by itself, in place. It does nothing for kNone.
   void NormRuns(absl::Span<float> values, WeightsId norm) const;
   absl::Status ForEachToken(int count, absl::FunctionRef<void(int token)> work);
@@ -64,8 +69,11 @@ class Forward {
 
   std::vector<float*> buffers_;
   float* normed_;
-  float* arranged_;  // a product's input, or rows of a table
-  float* angles_;    // for each token and each RoPE, cosines and then sines
+  float* arranged_;                     // a product's input, or rows of a table
+  float* angles_;                       // for each token and each RoPE, cosines and then sines
+  std::vector<Choice> choices_;         // [token][rank]
+  std::vector<int> choices_by_expert_;  // indices into those
+  std::vector<int> result_rows_;        // where each choice is in that order
   const Operation* last_caching_ = nullptr;
   absl::Span<const BatchToken> batch_;  // after that operation, only the wanted tokens
   size_t passed_over_ = 0;

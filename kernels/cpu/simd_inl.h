@@ -62,8 +62,7 @@ HWY_INLINE hn::Vec<Floats> Gelu(hn::Vec<Floats> values) {
   const Floats floats;
   const auto slope = hn::MulAdd(hn::Mul(values, values), hn::Set(floats, 0.044715f * 1.5957691f),
                                 hn::Set(floats, 1.5957691f));
-  // Exp is good for no lower argument, and the sigmoid is 1 long before.
-  return hn::Div(values, SigmoidDivisor(hn::Min(hn::Mul(values, slope), hn::Set(floats, 88))));
+  return hn::Div(values, SigmoidDivisor(hn::Mul(values, slope)));
 }
 
 }  // namespace glyd::cpu::HWY_NAMESPACE

@@ -56,6 +56,14 @@ void Normalise(absl::Span<const float> values, const float* weights, float epsil
   }
 }
 
+void AddMultiple(absl::Span<float> sum, const float* values, float factor) {
+  for (size_t at = 0; at < sum.size(); at += kLanes) {
+    const auto value = LoadPadded({values, sum.size()}, at, 0);
+    StoreWithin(hn::MulAdd(value, hn::Set(Floats(), factor), LoadPadded(sum, at, 0)), sum.data(),
+                at, sum.size());
+  }
+}
+
 void ApplyGates(absl::Span<float> values, const float* gates, GateKind kind) {
   for (size_t at = 0; at < values.size(); at += kLanes) {
     const auto gate = LoadPadded({gates, values.size()}, at, 0);
@@ -134,6 +142,7 @@ namespace glyd::cpu {
 
 HWY_EXPORT(TargetName);
 HWY_EXPORT(Normalise);
+HWY_EXPORT(AddMultiple);
 HWY_EXPORT(ApplyGates);
 HWY_EXPORT(RotatePairs);
 HWY_EXPORT(CheckFinite);
@@ -148,6 +157,10 @@ const char* InstructionSet() {
 
 void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon, float* out) {
   HWY_DYNAMIC_DISPATCH(Normalise)(values, weights, epsilon, out);
+}
+
+void AddScaled(absl::Span<float> sum, const float* values, float factor) {
+  HWY_DYNAMIC_DISPATCH(AddMultiple)(sum, values, factor);
 }
 
 void MultiplyByGates(absl::Span<float> values, const float* gates, GateKind kind) {

@@ -11,6 +11,9 @@ const char* InstructionSet();
 // `out` may be `values`, and `weights` may be null.
 void RmsNorm(absl::Span<const float> values, const float* weights, float epsilon, float* out);
 
+// sum[i] += values[i] x factor
+void AddScaled(absl::Span<float> sum, const float* values, float factor);
+
 enum class GateKind { kSigmoid, kSilu, kGelu };
 
 // values[i] *= that function of gates[i]. The two may be the same.

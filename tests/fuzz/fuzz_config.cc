@@ -23,9 +23,14 @@ bool IsUsable(const RecurrenceShape& shape) {
 }
 
 bool IsUsable(const LayerSpec& layer) {
+  if (layer.experts && (layer.experts->each.size() > kMaxExperts ||
+                        !Within(layer.experts->chosen, layer.experts->router.rows))) {
+    return false;
+  }
+  const MlpSpec& mlp = layer.experts ? layer.experts->each[0] : layer.mlp;
   if (layer.recurrence) return IsUsable(layer.recurrence->shape);
   const AttentionSpec& attention = layer.attention;
-  return Within(layer.mlp.up.weight.rows, kMaxWidth) && Within(attention.head_size, kMaxHeadSize) &&
+  return Within(mlp.up.weight.rows, kMaxWidth) && Within(attention.head_size, kMaxHeadSize) &&
          Within(int64_t{attention.heads} * attention.head_size, kMaxWidth) &&
          Within(attention.kv_heads, attention.heads) && attention.heads % attention.kv_heads == 0 &&
          attention.head_size % 2 == 0 && attention.window >= 0 &&

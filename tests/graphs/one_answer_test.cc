@@ -147,7 +147,8 @@ TEST_P(OneAnswerTest, WithRecurrentLayers) {
 }
 
 TEST_P(OneAnswerTest, InEachFamilyWithOperationsOfItsOwn) {
-  for (const char* name : {"qwen3_5_text", "gemma3", "gemma4", "gemma4_unified", "olmo3"}) {
+  for (const char* name : {"qwen3_5_text", "gemma3", "gemma4", "gemma4_unified", "olmo3",
+                           "qwen3_moe", "qwen3_5_moe", "gemma4_experts"}) {
     SCOPED_TRACE(name);
     const auto checkpoint = Require(Checkpoint::Open(ReferenceModelNamed(name).folder));
     Walk(device(), checkpoint->spec(), *checkpoint, 1200, 3);

@@ -29,13 +29,12 @@ def load_cut(folder: Path, layers: int, dtype: torch.dtype) -> Any:
     return AutoModelForCausalLM.from_pretrained(folder, config=config, dtype=dtype)
 
 
-def glyd_logits(command: list[str], model: Any, tokens: torch.Tensor) -> torch.Tensor:
+def glyd_logits(command: list[str], model: Path, tokens: torch.Tensor) -> torch.Tensor:
     with tempfile.TemporaryDirectory() as folder:
-        model.save_pretrained(folder)
         output = Path(folder) / "logits.npy"
         ids = ",".join(map(str, tokens[0].tolist()))
         subprocess.run(
-            [*command, folder, "--tokens", ids, "--output", output],
+            [*command, model, "--tokens", ids, "--output", output],
             check=True,
             stdout=subprocess.DEVNULL,
         )
@@ -60,7 +59,9 @@ def main() -> None:
         exact = load_cut(arguments.folder, layer + 1, torch.float32)(tokens).logits[0]
         model = load_cut(arguments.folder, layer + 1, torch.bfloat16)
         rounding = (model(tokens).logits[0].float() - exact).norm(dim=1)
-        logits = glyd_logits([arguments.glyd, "logits", *others], model, tokens)
+        with tempfile.TemporaryDirectory() as cut:
+            model.save_pretrained(cut)
+            logits = glyd_logits([arguments.glyd, "logits", *others], Path(cut), tokens)
         error = (logits - exact).norm(dim=1).nan_to_num(torch.inf)
         own, allowed = error.norm() / exact.norm(), rounding.norm() / exact.norm()
         print(f"{layer:5}  {own:12.5f}  {allowed:12.5f}")

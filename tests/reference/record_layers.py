@@ -66,6 +66,7 @@ CONFIGS: dict[str, list[Settings]] = {
         },
     ],
     "gemma4_unified_text": [{**SMALL, "global_head_dim": 8}],
+    "qwen3_5_moe_text": [{}],
     "olmo3": [
         {},
         {**SMALL, "rope_theta": 1000.0, "rope_scaling": YARN, "attention_bias": True},

@@ -20,7 +20,7 @@ from typing import Any
 
 import torch
 import transformers
-from tiny_models import LONG_TOKENS, MODELS, SHARDED, TOKENS, Settings, rope
+from tiny_models import LONG_TOKENS, MODELS, SHARDED, STACKED, TOKENS, Settings, rope
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -41,10 +41,14 @@ CENTRED_NORMS = ("gemma3", "qwen3_5")
 # Matrices that only steer. Qwen3.5's attention has its gates among its queries.
 GATES = (
     "in_proj_a",
+    "shared_expert_gate",
     "in_proj_b",
     "embed_tokens_per_layer",
     "per_layer_model_projection",
 )
+CHOSEN_EXPERTS = ("num_experts_per_tok", "top_k_experts")
+# Between the scores of the last expert that is chosen and the next: far more than rounding moves.
+ROUTING_MARGIN = 0.15
 # Qwen3.5 was published with these in float32.
 FLOAT32 = ("linear_attn.A_log", "linear_attn.norm.weight")
 
@@ -68,7 +72,7 @@ def build(settings: Settings, weights: dict[str, torch.Tensor] | None = None) ->
 
 def neutral(settings: Settings, name: str) -> float:
     """The value that makes a vector do nothing."""
-    if name.endswith("layer_scalar"):
+    if name.endswith(("layer_scalar", "scale")):
         return 1.0
     centred = settings["model_type"].startswith(CENTRED_NORMS)
     return float("norm" in name and (not centred or "linear_attn" in name))
@@ -88,6 +92,10 @@ def randomise(settings: Settings, model: Any) -> None:
             )
         elif name.endswith("dt_bias"):
             tensor.uniform_(-3.0, -2.0)
+        elif name.endswith("scale"):
+            tensor.uniform_(0.3, 2.0)
+            if name.endswith("router.scale"):
+                tensor *= tensor.numel() ** 0.5
         elif tensor.dim() == 1:
             tensor.normal_(0, 0.7)
         elif "embed_tokens" in name:
@@ -96,7 +104,7 @@ def randomise(settings: Settings, model: Any) -> None:
             tensor.normal_(0, 0.5)
         else:
             sharpening = 1.25 if "q_proj" in name or "k_proj" in name else 1.0
-            tensor.normal_(0, sharpening * tensor.shape[1] ** -0.5)
+            tensor.normal_(0, sharpening * tensor.shape[-1] ** -0.5)
     scalars = [each for name, each in model.named_buffers() if "layer_scalar" in name]
     for tensor in scalars:
         # The final norm undoes the last one, unless its epsilon is large beside the result.
@@ -158,6 +166,11 @@ def config_ablations(settings: Settings) -> Iterator[tuple[str, Settings]]:
                 )
     if "query_pre_attn_scalar" in settings:
         yield "scores' scale", {"query_pre_attn_scalar": settings["head_dim"]}
+    if "norm_topk_prob" in settings:
+        yield "experts' weights", {"norm_topk_prob": not settings["norm_topk_prob"]}
+    for key in CHOSEN_EXPERTS:
+        if key in settings:
+            yield "last expert", {key: settings[key] - 1}
     if "final_logit_softcapping" in settings:
         yield "cap", {"final_logit_softcapping": None}
     if "hidden_activation" in settings:
@@ -193,7 +206,7 @@ def ablations(settings: Settings, model: Any) -> Iterator[tuple[str, Any]]:
             plain = torch.full_like(tensor, neutral(settings, name))
         elif any(gate in name for gate in GATES):
             plain = torch.zeros_like(tensor)
-        elif "q_proj" in name and settings["model_type"] == "qwen3_5_text":
+        elif "q_proj" in name and settings["model_type"].startswith("qwen3_5"):
             plain = tensor.clone()
             plain.view(-1, 2, settings["head_dim"], tensor.shape[1])[:, 1] = 0
         else:
@@ -220,6 +233,39 @@ def record(name: str, folder: Path, tokens: list[int], columns: list[int]) -> Se
     }
 
 
+def routing_margins(model: Any, tokens: torch.Tensor, chosen: int) -> torch.Tensor:
+    """For each token of each row, the narrowest in any layer."""
+    scores: list[torch.Tensor] = []
+    hooks = [
+        module.register_forward_hook(lambda _, __, output: scores.append(output[0]))
+        for module in model.modules()
+        if type(module).__name__.endswith("Router")
+    ]
+    model(tokens)
+    for hook in hooks:
+        hook.remove()
+    ranked = torch.stack(scores).float().sort(descending=True).values
+    if model.config.model_type.startswith("gemma"):  # whose router gives probabilities
+        ranked = ranked.log()
+    margins = ranked[..., chosen - 1] - ranked[..., chosen]
+    return margins.min(dim=0).values.view(tokens.shape)
+
+
+def without_near_ties(model: Any, count: int, chosen: int) -> list[int]:
+    """Tokens for which rounding cannot change the choice of experts."""
+    vocabulary = model.config.get_text_config().vocab_size
+    tokens: list[int] = []
+    for _ in range(count):
+        for token in torch.randperm(vocabulary).tolist():
+            margins = routing_margins(model, torch.tensor([[*tokens, token]]), chosen)
+            if margins[0, -1] > ROUTING_MARGIN:
+                tokens.append(token)
+                break
+        else:
+            raise SystemExit(f"every token after {tokens} is a near tie")
+    return tokens
+
+
 def record_tiny(name: str, settings: Settings) -> Settings:
     torch.manual_seed(zlib.crc32(name.encode()))
     model = build(settings)
@@ -227,10 +273,18 @@ def record_tiny(name: str, settings: Settings) -> Settings:
     round_as_published(model)
     folder = OUTPUT / name
     shutil.rmtree(folder, ignore_errors=True)
-    model.save_pretrained(folder, max_shard_size="80KB" if name in SHARDED else "1GB")
+    model.save_pretrained(
+        folder,
+        max_shard_size="80KB" if name in SHARDED else "1GB",
+        save_original_format=name not in STACKED,
+    )
     vocabulary = settings["vocab_size"]
     tokens = torch.randint(vocabulary, (LONG_TOKENS.get(name, TOKENS),)).tolist()
     tokens[3], tokens[5] = 0, vocabulary - 1
+    for key in CHOSEN_EXPERTS:
+        if key in settings:
+            exact_model = load(folder, torch.float32)
+            tokens = without_near_ties(exact_model, len(tokens), settings[key])
     reference = record(name, folder, tokens, list(range(vocabulary)))
 
     model = load(folder, torch.float32)

@@ -306,8 +306,48 @@ MODELS: dict[str, Settings] = {
             ),
         },
     },
+    "qwen3_moe": {
+        "model_type": "qwen3_moe",
+        **shape(32, 40, 4, 2, 50),
+        "num_hidden_layers": 3,
+        "mlp_only_layers": [1],
+        "num_experts": 6,
+        "num_experts_per_tok": 2,
+        "moe_intermediate_size": 24,
+        "norm_topk_prob": False,
+    },
+    "qwen3_5_moe": {
+        **QWEN3_5,
+        "model_type": "qwen3_5_moe_text",
+        "num_experts": 5,
+        "num_experts_per_tok": 3,
+        "moe_intermediate_size": 16,
+        "shared_expert_intermediate_size": 20,
+        "around": {"model_type": "qwen3_5_moe", "vision_config": QWEN_VISION},
+    },
+    "gemma4_experts": {
+        **GEMMA4,
+        "model_type": "gemma4_text",
+        "global_head_dim": 32,
+        "hidden_size_per_layer_input": 0,
+        "enable_moe_block": True,
+        "num_experts": 4,
+        "top_k_experts": 2,
+        "moe_intermediate_size": 16,
+        "around": {"model_type": "gemma4"},
+    },
+    "granitemoe": {
+        "model_type": "granitemoe",
+        **shape(32, 72, 4, 2, 50),
+        "num_local_experts": 4,
+        "num_experts_per_tok": 2,
+        "attention_multiplier": 0.2,
+        "residual_multiplier": 0.6,
+    },
 }
 SHARDED = {"llama_llama3", "qwen3_yarn"}
+# Published with their experts stacked, which transformers would save one by one.
+STACKED = {"qwen3_5_moe"}
 # Several pages, for the models whose cache is more than keys and values that stay.
 LONG_TOKENS = {
     name: 200 for name in MODELS if name.startswith(("qwen3_5", "gemma", "olmo"))

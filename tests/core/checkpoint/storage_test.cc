@@ -1,4 +1,5 @@
 // Checkpoints that do not hold their tensors as a Llama's do: fused, or beside a vision model.
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "core/checkpoint/generation_config.h"
 #include "graphs/weights.h"
@@ -126,6 +127,40 @@ TEST(Headless, AModelSavedWithoutItsHeadLoadsAndSaysSo) {
   EXPECT_THAT(folder.SaveAndOpen(), Fails(errors::kUnsupported, "up_proj.bias has no place"));
 }
 
+TEST(Experts, AreTheSameStackedOrOneByOne) {
+  TestFolder folder;
+  folder.Write("config.json", R"({"model_type": "granitemoe", "num_hidden_layers": 1,
+      "hidden_size": 4, "intermediate_size": 3, "num_attention_heads": 2, "vocab_size": 3,
+      "num_local_experts": 2})");
+  const std::string in = "model.layers.0.block_sparse_moe.";
+  std::erase_if(folder.tensors,
+                [](const auto& each) { return absl::StrContains(each.first, "mlp."); });
+  folder.tensors[in + "router.weight"] = {{2, 4}, std::string(16, '\0')};
+  const TestTensors others = folder.tensors;
+  TestTensor gate_up{{2, 6, 4}};
+  TestTensor down{{2, 4, 3}};
+  char fill = 'a';
+  for (const char* expert : {"0.", "1."}) {
+    for (const std::string part : {"gate", "up", "down"}) {
+      const std::string bytes(24, fill++);
+      folder.tensors[absl::StrCat(in, "experts.", expert, part, "_proj.weight")] = {
+          part == "down" ? std::vector{4, 3} : std::vector{3, 4}, bytes};
+      (part == "down" ? down : gate_up).bytes += bytes;
+    }
+  }
+  ASSERT_OK(folder.SaveAndOpen());
+  const std::vector<Bf16> one_by_one = LoadValues(folder.path()).value();
+
+  folder.tensors[in + "input_linear.weight"] = gate_up;
+  EXPECT_THAT(folder.SaveAndOpen(), Fails(errors::kDamaged, "is also stored by itself"));
+  folder.tensors = others;
+  folder.tensors[in + "input_linear.weight"] = gate_up;
+  EXPECT_THAT(folder.SaveAndOpen(), Fails(errors::kDamaged, "has no " + in + "output_linear"));
+  folder.tensors[in + "experts.down_proj"] = down;
+  ASSERT_OK(folder.SaveAndOpen());
+  EXPECT_EQ(LoadValues(folder.path()).value(), one_by_one);
+}
+
 TEST(Unused, Gemma4MayStoreKeysForTheLayersThatShareThem) {
   const std::filesystem::path config = ReferenceModelNamed("gemma4").folder / "config.json";
   const Storage storage = ReadModelConfig(config).value().storage;
@@ -139,8 +174,8 @@ TEST(Unused, Gemma4MayStoreKeysForTheLayersThatShareThem) {
 }
 
 TEST(Packing, KeepsFusedAndMultimodalCheckpointsThatTransformersSaved) {
-  for (const char* name :
-       {"phi3_partial", "mistral3", "mistral3_tied", "qwen3_vl", "qwen3_5", "gemma3", "gemma4"}) {
+  for (const char* name : {"phi3_partial", "mistral3", "mistral3_tied", "qwen3_vl", "qwen3_5",
+                           "gemma3", "gemma4", "qwen3_moe", "qwen3_5_moe", "granitemoe"}) {
     SCOPED_TRACE(name);
     const std::filesystem::path source = ReferenceModelNamed(name).folder;
     const ScratchFolder scratch;

@@ -143,7 +143,7 @@ TEST(Config, RefusesByName) {
       {R"("transformers_weights": "other.safetensors")", errors::kUnsupported,
        "transformers_weights"},
       {R"("model_type": "mixtral", "num_local_experts": 8)", errors::kUnsupported,
-       "mixtral a mixture"},
+       "model_type is mixtral"},
       {R"("quantization_config": {"quant_method": "fp8"})", errors::kUnsupported, "FP8; get the"},
       {R"("quantization_config": {"quant_method": "awq"})", errors::kUnsupported, "AWQ; get the"},
       {R"("quantization_config": {"quant_method": "gptq"})", errors::kUnsupported, "GPTQ; get the"},
@@ -261,7 +261,6 @@ TEST(Config, ReadsPublishedModels) {
                            granite.residual_multiplier, granite.logits_multiplier}),
               testing::ElementsAre(12.0f, 0.0078125f, 0.22f, 0.0625f));
   EXPECT_THAT(read("Qwen3-32B-FP8"), Fails(errors::kUnsupported, "FP8"));
-  EXPECT_THAT(read("Qwen3-30B-A3B"), Fails(errors::kUnsupported, "qwen3_moe a mixture-of-experts"));
 }
 
 }  // namespace

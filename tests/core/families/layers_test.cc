@@ -66,7 +66,12 @@ TEST(Layers, AreRefusedByName) {
       {"olmo3", R"("rope_parameters": {"rope_type": "yarn"})", errors::kUnsupported, "one entry"},
       {"olmo3", R"("partial_rotary_factor": 0.5)", errors::kUnsupported, "whole head"},
       {"gemma4_text", R"("use_bidirectional_attention": "all")", errors::kUnsupported, "is all"},
-      {"gemma4_text", R"("enable_moe_block": true)", errors::kUnsupported, "only dense"},
+      {"gemma4_text", R"("enable_moe_block": true)", errors::kDamaged, "is missing"},
+      {"qwen3_moe", R"("num_experts": 4)", errors::kDamaged, "there are only 4 experts"},
+      {"qwen3_moe", R"("num_experts": 1025)", errors::kPastLimit, "limit of 1024"},
+      {"qwen3_moe", R"("num_experts_per_tok": 33)", errors::kPastLimit, "limit of 32"},
+      {"qwen3_moe", R"("num_hidden_layers": 257)", errors::kPastLimit, "limit of 32768"},
+      {"qwen3_moe", R"("decoder_sparse_step": 0)", errors::kDamaged, "at least 1"},
       {"gemma4_text", R"("num_kv_shared_layers": 25)", errors::kDamaged, "keys layer 5 could"},
       {"gemma4_text", R"("global_head_dim": 514)", errors::kPastLimit, "limit of 512"},
       {"gemma4_text", R"("global_head_dim": 33)", errors::kDamaged, "must be even"},
@@ -101,6 +106,9 @@ TEST(Layers, OfPublishedModels) {
       {"configs/Qwen3.5-27B.json", 26895998464, 262144},
       {"configs/gemma-3-4b-it.json", 3880263168, 131072},
       {"configs/gemma-4-E2B-it.json", 4628569379, 131072},
+      {"configs/Qwen3-30B-A3B.json", 30532122624, 40960},
+      {"configs/Qwen3.5-35B-A3B.json", 34660610688, 262144},
+      {"configs/gemma-4-26B-A4B.json", 25233141790, 262144},
   };
   for (const auto& model : models) {
     SCOPED_TRACE(model.file);

@@ -2,13 +2,18 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numbers>
+#include <numeric>
 #include <random>
 
 #include "kernels/cpu/attention.h"
 #include "kernels/cpu/product.h"
+#include "kernels/cpu/recurrence.h"
+#include "kernels/cpu/routing.h"
 #include "kernels/cpu/vectors.h"
 #include "tests/support/awkward_matrices.h"
 #include "tests/support/testing.h"
@@ -17,6 +22,13 @@ namespace glyd::cpu {
 namespace {
 
 using Floats = std::vector<float>;
+
+constexpr float kCap = 3;
+
+double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double Gelu(double x) {
+  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
 
 Floats RandomFloats(size_t count, unsigned seed) {
   std::mt19937 random(seed);
@@ -93,8 +105,9 @@ class KernelTest : public testing::TestWithParam<Target> {
     for (int token = 0; token < tokens; ++token) {
       input.Set(token, inputs.subspan(size_t(token) * shape.columns, shape.columns));
     }
-    output.resize(tokens * shape.rows / (epilogue == Epilogue::kSiluGate ? 2 : 1), NAN);
-    EXPECT_OK(Multiply({matrix, input, output.data(), epilogue, bias, multiplier}, *pool_));
+    const bool gates = epilogue == Epilogue::kSiluGate || epilogue == Epilogue::kGeluGate;
+    output.resize(tokens * shape.rows / (gates ? 2 : 1), NAN);
+    EXPECT_OK(Multiply({matrix, input, output.data(), epilogue, bias, multiplier, kCap}, *pool_));
     return output;
   }
 
@@ -217,6 +230,108 @@ TEST_P(KernelTest, EpiloguesAddAndGate) {
     const double expected = gate / (1 + std::exp(-gate)) * value(2 * i + 1);
     EXPECT_NEAR(gated[i], expected, 1e-6 * std::abs(expected) + 1e-30);
   }
+  const Floats bent = finish(Epilogue::kGeluGate);
+  for (int i = 0; i < kTokens * kRows / 2; ++i) {
+    const double expected = Gelu(value(2 * i)) * value(2 * i + 1);
+    EXPECT_NEAR(bent[i], expected, 1e-5 * std::abs(expected) + 1e-12);
+  }
+  const Floats capped = finish(Epilogue::kSoftCap);
+  for (int i = 0; i < kTokens * kRows; ++i) {
+    EXPECT_NEAR(capped[i], kCap * std::tanh(value(i) / kCap), 2e-6);
+  }
+}
+
+TEST_P(KernelTest, GatesMultiply) {
+  Floats gates = RandomFloats(37, 1);
+  gates[0] = -1e30f;
+  gates[1] = 1e30f;
+  gates[2] = NAN;
+  for (const GateKind kind : {GateKind::kSigmoid, GateKind::kSilu, GateKind::kGelu}) {
+    Floats values(gates.size(), 2);
+    MultiplyByGates(absl::MakeSpan(values), gates.data(), kind);
+    EXPECT_TRUE(std::isnan(values[2]));
+    for (size_t i = 0; i < gates.size(); i += i == 1 ? 2 : 1) {
+      const double x = gates[i];
+      const double expected =
+          2 * (kind == GateKind::kGelu ? Gelu(x) : Sigmoid(x) * (kind == GateKind::kSilu ? x : 1));
+      EXPECT_NEAR(values[i], expected, 1e-5 * std::abs(expected) + 1e-7) << i;
+    }
+  }
+}
+
+TEST_P(KernelTest, TheRecurrenceFollowsTheDeltaRule) {
+  constexpr RecurrenceShape kShape{
+      .key_heads = 2, .value_heads = 4, .key_size = 5, .value_size = 83, .taps = 3};
+  constexpr int kTokens = 9;
+  const Floats filters = RandomFloats(kShape.channels() * kShape.taps, 1);
+  const Floats rates = {-3, -1, 0, 9};  // the last head forgets everything
+  const Floats biases = RandomFloats(kShape.value_heads, 2);
+  const Floats inputs = RandomFloats(kTokens * kShape.inputs(), 3);
+  const auto input = [&](int token, int index) -> double {
+    return token < 0 ? 0 : ToFloat(ToBf16(inputs[token * kShape.inputs() + index]));
+  };
+  const auto convolved = [&](int token, int first, int count, double length) {
+    std::vector<double> values(count);
+    double squares = 1e-6;
+    for (int i = 0; i < count; ++i) {
+      for (int tap = 0; tap < kShape.taps; ++tap) {
+        values[i] += filters[(first + i) * kShape.taps + tap] *
+                     input(token + tap + 1 - kShape.taps, first + i);
+      }
+      values[i] *= Sigmoid(values[i]);
+      squares += values[i] * values[i];
+    }
+    for (double& value : values) value *= length > 0 ? length / std::sqrt(squares) : 1;
+    return values;
+  };
+
+  Floats state(kShape.matrix_floats() + kShape.history_values(), NAN);
+  for (int head = 0; head < kShape.value_heads; ++head) {
+    const RecurrentHead own(kShape, {filters.data(), rates.data(), biases.data()}, head / 2);
+    own.Clear(reinterpret_cast<Bf16*>(state.data()));
+    std::vector<std::array<double, kShape.key_size>> columns(kShape.value_size);
+    for (int token = 0; token < kTokens; ++token) {
+      Floats output(kShape.values(), NAN);
+      own.Advance(&inputs[token * kShape.inputs()], reinterpret_cast<Bf16*>(state.data()),
+                  output.data());
+      const int keys = head / 2 * kShape.key_size;
+      const auto query = convolved(token, keys, kShape.key_size, 1 / std::sqrt(kShape.key_size));
+      const auto key = convolved(token, kShape.keys() + keys, kShape.key_size, 1);
+      const int values = head * kShape.value_size;
+      const auto value = convolved(token, 2 * kShape.keys() + values, kShape.value_size, 0);
+      const double strength = Sigmoid(input(token, kShape.channels() + head));
+      const double step =
+          input(token, kShape.channels() + kShape.value_heads + head) + biases[head];
+      const double decay = std::exp(-std::exp(rates[head]) * std::log1p(std::exp(step)));
+      for (int i = 0; i < kShape.value_size; ++i) {
+        auto& column = columns[i];
+        const double known =
+            decay * std::inner_product(key.begin(), key.end(), column.begin(), 0.0);
+        for (int row = 0; row < kShape.key_size; ++row) {
+          column[row] = decay * column[row] + key[row] * strength * (value[i] - known);
+        }
+        ASSERT_NEAR(output[values + i],
+                    std::inner_product(query.begin(), query.end(), column.begin(), 0.0), 1e-5);
+      }
+    }
+  }
+}
+
+TEST_P(KernelTest, ExpertsAreChosenByScoreAndThenByIndex) {
+  const auto choose = [](const Floats& scores, bool normalises) {
+    std::array<Choice, 3> choices{};
+    ChooseExperts(scores, normalises, absl::MakeSpan(choices));
+    return choices;
+  };
+  const Floats scores = {0, std::log(2.0f), -1e30f, std::log(5.0f), std::log(2.0f), std::log(2.0f)};
+  for (const auto& [normalises, total] : {std::pair{true, 9.0f}, {false, 12.0f}}) {
+    const auto choices = choose(scores, normalises);
+    EXPECT_EQ((std::array{choices[0].expert, choices[1].expert, choices[2].expert}),
+              (std::array{3, 1, 4}));
+    EXPECT_NEAR(choices[0].weight, 5 / total, 1e-6);
+    EXPECT_NEAR(choices[2].weight, 2 / total, 1e-6);
+  }
+  EXPECT_TRUE(std::isnan(choose({3, 2, 1, NAN}, true)[0].weight));
 }
 
 // One head's output, from keys and values that are [position][size].
