@@ -98,12 +98,11 @@ absl::Status WriteShard(const fs::path& path, const Shard& shard, const WeightSo
   file.write(reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes) << header;
   std::vector<Bf16> values;
   for (const FileTensor& stored : shard) {
-    for (const auto& [tensor, first_row, rows] : stored.runs) {
-      const int64_t columns = tensor.columns;
-      const int64_t end = (first_row + rows) * columns;
-      for (int64_t first = first_row * columns; file && first < end; first += kValuesPerWrite) {
+    for (const RowRun& run : stored.runs) {
+      const int64_t end = run.first_value() + run.values();
+      for (int64_t first = run.first_value(); file && first < end; first += kValuesPerWrite) {
         values.resize(std::min(kValuesPerWrite, end - first));
-        GLYD_RETURN_IF_ERROR(source.Read(tensor, first, absl::MakeSpan(values)));
+        GLYD_RETURN_IF_ERROR(source.Read(run.tensor, first, absl::MakeSpan(values)));
         file.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(Bf16));
       }
     }

@@ -10,6 +10,7 @@
 #include "core/checkpoint/packed_folder.h"
 #include "core/checkpoint/shards.h"
 #include "core/files/json_field.h"
+#include "core/files/os_paths.h"
 
 namespace glyd {
 namespace {
@@ -162,21 +163,22 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Checkpoint::Open(const fs::path& fol
   for (const FileTensor& tensor : storage.stacked) weights[tensor.info.name].info = tensor.info;
   for (const auto& file : files) GLYD_RETURN_IF_ERROR(PlaceShard(*file, packed, storage, weights));
   GLYD_RETURN_IF_ERROR(ChooseStacked(storage, weights, tensors));
-  GLYD_RETURN_IF_ERROR(opened->SettleEmbeddings());
+  GLYD_RETURN_IF_ERROR(opened->SettleEmbeddings(Exists(folder / kModulesFile)));
   GLYD_RETURN_IF_ERROR(CheckComplete(folder, files, storage, tensors, weights));
   opened->FindStretches(tensors);
   GLYD_RETURN_IF_ERROR(opened->CheckUnchanged());
   return opened;
 }
 
-absl::Status Checkpoint::SettleEmbeddings() {
+absl::Status Checkpoint::SettleEmbeddings(bool for_embeddings) {
   ModelSpec& spec = config_.spec;
   TensorLocation& embedding = weights_.at(spec.embedding.name);
   TensorLocation& head = weights_.at(spec.head.name);
   if (head.file == nullptr && config_.storage.head_is_optional) spec.tied_embeddings = true;
-  // An embedding model is saved without its head, and so without the prefix "model.".
-  if (head.file == nullptr && !spec.tied_embeddings &&
-      embedding.stored.name == "embed_tokens.weight") {
+  // An embedding model is saved without its head, and so without the prefix "model.". Its config
+  // may still tie the embeddings, as that of the model which it was trained from did.
+  if (head.file == nullptr && embedding.stored.name == "embed_tokens.weight" &&
+      (!spec.tied_embeddings || for_embeddings)) {
     spec.has_head = false;
     spec.tied_embeddings = true;
   }
@@ -192,12 +194,11 @@ absl::Status Checkpoint::SettleEmbeddings() {
 
 void Checkpoint::FindStretches(absl::Span<const FileTensor> tensors) {
   for (const FileTensor& tensor : tensors) {
-    const int64_t columns = tensor.info.is_vector ? 1 : tensor.info.columns;
     int64_t stored_first = 0;
     for (const RowRun& run : tensor.runs) {
       stretches_[run.tensor.name].push_back(
-          {run.first * columns, run.count * columns, &weights_.at(tensor.info.name), stored_first});
-      stored_first += run.count * columns;
+          {run.first_value(), run.values(), &weights_.at(tensor.info.name), stored_first});
+      stored_first += run.values();
     }
   }
   for (auto& [name, stretches] : stretches_) std::ranges::sort(stretches, {}, &Stretch::first);

@@ -70,7 +70,7 @@ class Checkpoint : public WeightSource {
 
   // As in transformers, tied embeddings may be stored under either name, and two that differ are
   // not tied after all.
-  absl::Status SettleEmbeddings();
+  absl::Status SettleEmbeddings(bool for_embeddings);
   void FindStretches(absl::Span<const FileTensor> tensors);
 
   Checkpoint(const std::filesystem::path& folder, CheckpointOptions options)

@@ -15,6 +15,10 @@ struct RowRun {
   TensorInfo tensor;
   int first;
   int count;
+
+  // The same, in values.
+  int64_t first_value() const { return int64_t{first} * (tensor.is_vector ? 1 : tensor.columns); }
+  int64_t values() const { return int64_t{count} * (tensor.is_vector ? 1 : tensor.columns); }
 };
 
 RowRun Whole(const TensorInfo& tensor);

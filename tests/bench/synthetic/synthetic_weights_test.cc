@@ -100,7 +100,8 @@ TEST(SyntheticWeights, AnEighthOfTheRowsOrColumnsHoldsHalfOfTheMisses) {
 }
 
 TEST(WriteCheckpoint, GivesShardsThatLoadAsTheSameWeights) {
-  for (const char* model : {"qwen3", "llama_biases", "phi3_partial", "mistral3"}) {
+  for (const char* model :
+       {"qwen3", "llama_biases", "phi3_partial", "mistral3", "qwen3_5_moe", "gemma4"}) {
     const auto config = std::filesystem::path("tests/data/models") / model / "config.json";
     ASSERT_OK_AND_ASSIGN(const ModelSpec spec, ReadModelSpec(config));
     const SyntheticWeights weights(spec);

@@ -123,6 +123,11 @@ TEST(Headless, AModelSavedWithoutItsHeadLoadsAndSaysSo) {
   folder.tensors = bare;
   ASSERT_OK_AND_ASSIGN(const auto checkpoint, folder.SaveAndOpen());
   EXPECT_FALSE(checkpoint->spec().has_head);
+  const TestFolder tied(/*tied=*/true);
+  tied.Write("model.safetensors", Safetensors(bare));
+  EXPECT_TRUE(tied.Open().value()->spec().has_head);
+  tied.Write("modules.json", "[]");
+  EXPECT_FALSE(tied.Open().value()->spec().has_head);
   folder.tensors["layers.0.mlp.up_proj.bias"] = bare["norm.weight"];
   EXPECT_THAT(folder.SaveAndOpen(), Fails(errors::kUnsupported, "up_proj.bias has no place"));
 }
