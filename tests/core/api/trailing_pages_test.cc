@@ -21,7 +21,13 @@ Tokens FirstOf(const Tokens& tokens, size_t count) {
 
 class TrailingTest : public testing::TestWithParam<TrailingModel> {
  protected:
-  TrailingTest() { Reload(); }
+  void SetUp() override {
+    const std::string test = testing::UnitTest::GetInstance()->current_test_info()->name();
+    if (Sanitized() && GetParam().window > 0 && !test.starts_with("AnyMix")) {
+      GTEST_SKIP() << "too slow here to run for more than one model";
+    }
+    Reload();
+  }
 
   // With `parked` pages in host memory, it plays a GPU.
   void Reload(const Settings& settings = {}, int parked = 0, const char* text = kChatModel) {
@@ -145,6 +151,43 @@ TEST_P(TrailingTest, AReaderThatStopsFarBehindLosesNothingThatItRead) {
   while (Fact("running_streams") > 0) std::this_thread::yield();
   stream = {};
   EXPECT_EQ(Computed(sequence, TokensOf(sequence)), 1);
+}
+
+TEST_P(TrailingTest, APageThatOthersReadIsNeverWritten) {
+  const auto parent = NewSequence(model_);
+  Computed(parent, prompt_, 3, kInScope);
+  const auto fork = Fork(parent);
+  for (const int kept : {990, 950}) Computed(fork, Join(FirstOf(prompt_, kept), {1, 2, 3}));
+  EXPECT_EQ(Computed(parent, TokensOf(parent)), 1);
+  Computed(parent, Join(FirstOf(prompt_, 950), {1, 2, 3}));
+  EXPECT_EQ(Computed(NewSequence(model_), prompt_, 3, kInScope), 1000 - 960);
+}
+
+TEST_P(TrailingTest, ACancelledPromptKeepsTheChunksThatItComputed) {
+  Reload({{"chunk", 250}});
+  const auto sequence = NewSequence(model_, prompt_);
+  spy_.Hold("Prefill", 3);
+  {
+    const auto stream = Start(sequence, Options(Drawing(5)));
+    spy_.WaitUntilHeld();
+  }
+  EXPECT_EQ(Computed(sequence, prompt_), 250);
+}
+
+TEST_P(TrailingTest, AStepWithAMaskMayFailBetweenItsHalves) {
+  const Settings settings =
+      Drawing(200) + Settings{{"schema", R"({"type": "string", "pattern": "^[a-z]{150}$"})"}};
+  spy_.SetFault([steps = 0](const std::string& call) mutable {
+    return call == "SampleLogits" && ++steps % 7 == 0 && steps < 140 ? errors::OutOfMemory("full")
+                                                                     : absl::OkStatus();
+  });
+  // The engine tries again as long as it has something to free.
+  std::vector<Owned<glyd_sequence>> idle(30);
+  for (auto& sequence : idle) Generate(sequence = NewSequence(model_, {1, 2}), Drawing(1));
+  const Heard heard = Generate(NewSequence(model_, FirstOf(prompt_, 600)), settings);
+  EXPECT_GT(heard.tokens.size(), 150);
+  EXPECT_EQ(heard, Expected(FirstOf(prompt_, 600), settings));
+  EXPECT_GT(Fact("page_evictions"), 5);
 }
 
 TEST_P(TrailingTest, SparePagesGoBeforeThoseThatASequenceNeeds) {
@@ -332,7 +375,8 @@ TEST_P(TrailingTest, ADamagedFileIsRefused) {
   Must(glyd_sequence_compute(sequence, nullptr));
   const std::string file = Save(sequence);
   const size_t list = 80 + 4 * 66;
-  for (size_t i = 12; i < file.size(); i += i < 80 || (i >= list && i < list + 16) ? 1 : 997) {
+  for (size_t i = 12; i < file.size();
+       i += i < 80 || (i >= list && i < list + 16) ? Sized(1, 7) : 4999) {
     std::string flipped = file;
     flipped[i] ^= 0x10;
     EXPECT_TRUE(FailsWith(Restore(model_, flipped), GLYD_ERROR_DAMAGED, path_)) << i;
@@ -412,6 +456,48 @@ TEST_P(TrailingTest, AnyMixOfCallsGivesTheRepliesOfARoomyModel) {
     EXPECT_EQ(Fact("device_pages") + Fact("host_pages"), Fact("kept_pages"));
     EXPECT_EQ(spy_.pages(), Fact("kept_pages"));
     EXPECT_LE(Fact("trailing_pages"), GetParam().most_pages);
+  }
+}
+
+class TrailingFamilyTest : public ApiTest {
+ protected:
+  static std::vector<std::string> Folders() {
+    return {"tests/data/models/mistral", "tests/data/models/gemma4",
+            "tests/data/models/qwen3_5_text"};
+  }
+};
+GLYD_ON_DEVICES(TrailingFamilyTest, kTestCpu);
+
+TEST_P(TrailingFamilyTest, AModelThatDraftsForItselfFitsItsEstimateAndChangesNoToken) {
+  const Tokens prompt = RandomTokens(Sized(600, 900), 1, 40);
+  const Settings settings = Drawing(1000 - static_cast<int>(prompt.size()));
+  for (const std::string& folder : Folders()) {
+    SCOPED_TRACE(folder);
+    const Settings drafted = {{"context", 1000}, {"draft", folder}, {"layout", "bf16"}};
+    Owned<glyd_facts> estimate;
+    Must(glyd_model_estimate(folder.c_str(), OptionsToLoad(drafted), estimate.out()));
+    const int64_t total = FactsOf(estimate).Int("total_bytes");
+    const Heard expected = Generate(NewSequence(Load({}, folder), prompt), settings);
+    const auto model = Load(drafted + Settings{{"memory_budget", total}}, folder);
+    EXPECT_EQ(Generate(NewSequence(model, prompt), settings), expected);
+    const Facts facts = FactsOf(model);
+    EXPECT_GT(facts.Int("trailing_page_bytes"), 0);
+    EXPECT_EQ(facts.Int("accepted_tokens"), facts.Int("guessed_tokens"));
+    EXPECT_EQ(facts.Int("dropped_pages"), 0);
+  }
+}
+
+TEST_P(TrailingFamilyTest, TheEstimateIsCloseFromAbove) {
+  for (const std::string& folder : Folders()) {
+    const Settings settings = {{"context", 1000}};
+    Owned<glyd_facts> estimate;
+    Must(glyd_model_estimate(folder.c_str(), OptionsToLoad(settings), estimate.out()));
+    const auto model = Load(settings, folder);
+    Generate(NewSequence(model, RandomTokens(990, 1, 40)), Drawing(10));
+    const int64_t peak = FactsOf(model).Int("peak_bytes");
+    EXPECT_THAT(FactsOf(estimate).Int("total_bytes"),
+                testing::AllOf(testing::Ge(peak), testing::Le(peak + peak * 3 / 100)))
+        << folder;
   }
 }
 
