@@ -51,6 +51,7 @@ struct ExecutorOptions {
 
 struct ExecutorFacts {
   std::string device_name;
+  bool shares_passes = false;
   int64_t weight_bytes = 0;
   int64_t host_weight_bytes = 0;
   int64_t page_bytes = 0;
@@ -89,9 +90,17 @@ struct PromptChunk {
   absl::Span<const int32_t> tokens;  // 1 to kMaxChunk
   bool sample = false;               // sample after the last token, as a step of one row does
   absl::Span<float> logits;          // if not empty, receives [tokens][vocabulary] at once
-  std::function<bool()> cancelled;   // if set, asked between layers; true gives kCancelled
   // If not empty, receives at once what the final norm gives for its last tokens: [tokens][hidden].
   absl::Span<float> states;
+
+  int end() const { return position + static_cast<int>(tokens.size()); }
+};
+
+// Chunks of different slots, with at most kMaxChunk tokens in all, for which the weights are read
+// together. Those that sample are the rows of one pending result, in their order.
+struct PromptPass {
+  absl::Span<const PromptChunk> chunks;  // one, unless the executor shares passes
+  std::function<bool()> cancelled;       // if set, asked between layers; true gives kCancelled
 };
 
 // A slot is a sequence's seat on the device: its page table, its sampler and its last token.
@@ -118,7 +127,7 @@ class Executor {
   // Sets the slot's table of that kind from entry `first` on. Entry i is for the positions from
   // i x kPagePositions on. One that the work does not take may be stale, but one that it skips must
   // be kNoPage. With recurrent layers, a slot that has trailing pages also takes memory for its
-  // states, which this call allocates, and frees when it is given no trailing page at entry 0.
+  // states, which this call allocates, and frees when it is given an empty list at entry 0.
   virtual absl::Status SetPages(int slot, PageKind kind, int first,
                                 absl::Span<const PageId> pages) = 0;
   // Also clears the mask. Penalties see `history`, the tokens at positions 0 onwards, and every
@@ -129,9 +138,9 @@ class Executor {
   // Bit t % 32 of word t / 32 allows token t. Empty allows all.
   virtual absl::Status SetMask(int slot, absl::Span<const uint32_t> mask) = 0;
 
-  // These queue their work and may return before it ends. A decode step, and a chunk that samples,
+  // These queue their work and may return before it ends. A decode step, and a pass that samples,
   // is pending until it is collected; at most kMaxPending are.
-  virtual absl::Status Prefill(const PromptChunk& chunk) = 0;
+  virtual absl::Status Prefill(const PromptPass& pass) = 0;
   virtual absl::Status Decode(absl::Span<const Row> rows) = 0;
 
   // Decode in two halves, with the same bits, so that masks can be made while the first half runs.

@@ -63,11 +63,6 @@ void Job::Fail(absl::Status status) noexcept {
   Announce();
 }
 
-absl::Status Job::WriteLogits(absl::FunctionRef<absl::Status()> write) {
-  const std::lock_guard lock(caller_mutex_);
-  return stopped() ? Cancelled() : write();
-}
-
 void Job::Announce() {
   if (inherited()) return;
   // A cancellation is set outside the lock, and a reader may be between its check and its sleep.

@@ -15,7 +15,6 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "core/base/cancellation.h"
 #include "core/text/token_masker.h"
@@ -94,7 +93,8 @@ class Job {
   void LimitReused(int tokens) { reused_ = std::min(reused(), tokens); }
   void Push(const Sampled& sampled, bool ends);
   void Fail(absl::Status status) noexcept;
-  absl::Status WriteLogits(absl::FunctionRef<absl::Status()> write);
+  // While this is held, the caller's memory may be written, unless the job was stopped() before.
+  std::unique_lock<std::mutex> HoldCaller() { return std::unique_lock(caller_mutex_); }
 
   // Wakes the reader.
   void Announce();

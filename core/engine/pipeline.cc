@@ -5,21 +5,34 @@
 #include "core/base/guard.h"
 
 namespace glyd {
+namespace {
+
+bool WritesToCaller(const PromptChunk& chunk) {
+  return !chunk.logits.empty() || !chunk.states.empty();
+}
+
+}  // namespace
 
 StepPipeline::StepPipeline(Executor& executor, Slots& slots, int vocabulary, EndRun end_run)
     : executor_(executor), slots_(slots), vocabulary_(vocabulary), end_run_(std::move(end_run)) {
   for (Pending& step : steps_) step.parts.reserve(kMaxRows);
   rows_.reserve(kMaxRows);
+  chunks_.reserve(kMaxRows);
+  chunk_runs_.reserve(kMaxRows);
   results_.reserve(kMaxRows);
 }
 
-absl::Status StepPipeline::QueueChunk(Run& run, int length, const std::atomic<bool>& closing) {
+void StepPipeline::BeginPass() {
+  chunks_.clear();
+  chunk_runs_.clear();
+}
+
+absl::Status StepPipeline::AddToPass(Run& run, int length) {
   const Request& request = run.request();
   PromptChunk chunk{.slot = run.slot->index,
                     .position = run.computed,
                     .tokens = absl::MakeConstSpan(run.tokens).subspan(run.computed, length),
-                    .sample = length == run.unread(),
-                    .cancelled = [&] { return run.job->stopped() || closing; }};
+                    .sample = length == run.unread()};
   if (chunk.sample) GLYD_RETURN_IF_ERROR(slots_.UpdateMask(run));
   if (run.wants_logits() && !run.catching_up()) {
     chunk.logits = request.prompt_logits.subspan((run.computed - request.cached) * vocabulary_,
@@ -31,17 +44,57 @@ absl::Status StepPipeline::QueueChunk(Run& run, int length, const std::atomic<bo
     chunk.states = request.states.subspan((first_state - request.first_state) * width,
                                           (run.computed + length - first_state) * width);
   }
-  const auto prefill = [&] { return executor_.Prefill(chunk); };
-  const bool writes = !chunk.logits.empty() || !chunk.states.empty();
-  GLYD_RETURN_IF_ERROR(writes ? run.job->WriteLogits(prefill) : prefill());
-  run.computed += length;
-  if (chunk.sample) {
-    next_step().parts.assign(1, {&run, 0, 1});
-    next_step().must_settle = !request.next_logits.empty();
-    ++pending_count_;
+  chunks_.push_back(chunk);
+  chunk_runs_.push_back(&run);
+  return absl::OkStatus();
+}
+
+absl::Status StepPipeline::FinishPass(const std::atomic<bool>& closing, Run*& serving) {
+  serving = chunk_runs_.size() == 1 ? chunk_runs_[0] : nullptr;
+  const absl::Status status = Prefill(closing);
+  if (status.code() == errors::kCancelled && WorthStopping() != nullptr) serving = WorthStopping();
+  GLYD_RETURN_IF_ERROR(status);
+
+  Pending& step = next_step();
+  step.parts.clear();
+  step.must_settle = false;
+  for (size_t i = 0; i < chunks_.size(); ++i) {
+    Run& run = *chunk_runs_[i];
+    run.computed = chunks_[i].end();
+    if (!chunks_[i].sample) continue;
+    step.parts.push_back({&run, static_cast<int>(step.parts.size()), 1});
+    step.must_settle |= !run.request().next_logits.empty();
     ++run.in_flight;
   }
+  pending_count_ += !step.parts.empty();
   return absl::OkStatus();
+}
+
+absl::Status StepPipeline::Prefill(const std::atomic<bool>& closing) {
+  std::array<Run*, kMaxRows> writers;
+  size_t count = 0;
+  for (size_t i = 0; i < chunks_.size(); ++i) {
+    if (WritesToCaller(chunks_[i])) writers[count++] = chunk_runs_[i];
+  }
+  std::ranges::sort(writers.begin(), writers.begin() + count, {}, &Run::arrival);  // one lock order
+  std::array<std::unique_lock<std::mutex>, kMaxRows> callers;
+  for (size_t i = 0; i < count; ++i) callers[i] = writers[i]->job->HoldCaller();
+  if (count > 0 && WorthStopping() != nullptr) return Cancelled();
+  return executor_.Prefill({chunks_, [&] { return closing || WorthStopping() != nullptr; }});
+}
+
+// A stopped run, if its caller is waiting to take back its memory, or if the other runs would lose
+// less work than is saved.
+Run* StepPipeline::WorthStopping() const {
+  Run* stopped = nullptr;
+  ptrdiff_t saved = 0;
+  for (size_t i = 0; i < chunks_.size(); ++i) {
+    const bool stops = chunk_runs_[i]->job->stopped();
+    if (stops) stopped = chunk_runs_[i];
+    if (stops && WritesToCaller(chunks_[i])) return stopped;
+    saved += stops ? std::ssize(chunks_[i].tokens) : -std::ssize(chunks_[i].tokens);
+  }
+  return saved > 0 ? stopped : nullptr;
 }
 
 absl::Status StepPipeline::BeginStep() {
@@ -116,8 +169,9 @@ absl::Status StepPipeline::Deliver(const Part& part) {
   const Request& request = run.request();
   --run.in_flight;
   if (!request.next_logits.empty()) {
-    GLYD_RETURN_IF_ERROR(run.job->WriteLogits(
-        [&] { return executor_.ReadLogits(part.first_row, request.next_logits); }));
+    const auto caller = run.job->HoldCaller();
+    if (run.job->stopped()) return Cancelled();
+    GLYD_RETURN_IF_ERROR(executor_.ReadLogits(part.first_row, request.next_logits));
   }
   // A later row counts only if its draft token is what the row before it drew, and if it needed no
   // mask.

@@ -16,8 +16,12 @@ class StepPipeline {
 
   StepPipeline(Executor& executor, Slots& slots, int vocabulary, EndRun end_run);
 
-  // For an empty pipeline. The chunk is cut short once `closing` is set.
-  absl::Status QueueChunk(Run& run, int length, const std::atomic<bool>& closing);
+  // A pass is put together run by run, while the pipeline is empty. It takes each run's next
+  // `length` tokens, which for a running reply is its last one. It is cut short once `closing` is
+  // set, or with kCancelled for a run that has been stopped, to which `serving` then points.
+  void BeginPass();
+  absl::Status AddToPass(Run& run, int length);
+  absl::Status FinishPass(const std::atomic<bool>& closing, Run*& serving);
 
   // A decode step is put together run by run. FinishStep queues it, and only then waits for the
   // work before it. While a run's mask is being made, `serving` points to that run.
@@ -45,6 +49,8 @@ class StepPipeline {
   };
 
   Pending& next_step() { return steps_[pending_count_]; }
+  absl::Status Prefill(const std::atomic<bool>& closing);
+  Run* WorthStopping() const;
   absl::Status DecodeWithMasks(Run*& serving);
   absl::Status Deliver(const Part& part);
 
@@ -55,7 +61,9 @@ class StepPipeline {
 
   std::array<Pending, kMaxPending> steps_;  // the pending ones, oldest first, and then the next
   int pending_count_ = 0;
-  std::vector<Row> rows_;  // of the next step
+  std::vector<Row> rows_;            // of the next step
+  std::vector<PromptChunk> chunks_;  // of the next pass
+  std::vector<Run*> chunk_runs_;
   std::vector<Sampled> results_;
   DraftCounts draft_counts_;
 };

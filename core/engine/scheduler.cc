@@ -15,6 +15,16 @@ void MoveByRank(std::list<Run>& from, std::list<Run>::iterator run, std::list<Ru
   to.splice(higher.base(), from, run);
 }
 
+// Of those whose turn is at most `last_turn`.
+Run* NextPrompt(std::list<Run>& running, uint64_t last_turn) {
+  Run* next = nullptr;
+  for (Run& run : running) {
+    if (run.in_prompt() && run.turn <= last_turn && (next == nullptr || run.turn < next->turn))
+      next = &run;
+  }
+  return next;
+}
+
 }  // namespace
 
 Scheduler::Scheduler(std::unique_ptr<Executor> executor, SchedulerOptions options,
@@ -42,8 +52,9 @@ void Scheduler::Add(std::shared_ptr<Job> job) {
 absl::Status Scheduler::Step() noexcept {
   absl::Status status = Guarded([&] {
     GLYD_RETURN_IF_ERROR(Admit());
-    GLYD_RETURN_IF_ERROR(QueuePrompts());
-    GLYD_RETURN_IF_ERROR(QueueDecode());
+    bool replies_moved = false;
+    GLYD_RETURN_IF_ERROR(QueuePrompts(replies_moved));
+    if (!replies_moved) GLYD_RETURN_IF_ERROR(QueueDecode());
     return slots_.FreeStates();
   });
   if (status.ok() || errors::IsDeviceLost(status)) return status;
@@ -112,24 +123,43 @@ void Scheduler::Offer(Run& run) noexcept {
 }
 
 // Prompts take turns, up to a chunk's worth of tokens in all. Each is cut at whole chunks from
-// where it started, whatever else is running.
-absl::Status Scheduler::QueuePrompts() {
-  for (int budget = options_.chunk; budget > 0;) {
-    const auto next = std::min_element(running_.begin(), running_.end(), [](Run& a, Run& b) {
-      return std::pair(!a.in_prompt(), a.turn) < std::pair(!b.in_prompt(), b.turn);
-    });
-    if (next == running_.end() || !next->in_prompt()) break;
+// where it started, whatever else is running. Where passes are shared, one takes them all, and the
+// running replies too.
+absl::Status Scheduler::QueuePrompts(bool& replies_moved) {
+  const uint64_t round = turns_;
+  int tokens = 0;
+  while (Run* next = NextPrompt(running_, options_.shares_passes ? round : turns_)) {
     const int limit = next->cache().scope.empty() ? options_.chunk : options_.shared_chunk;
     const int length = std::min(next->longest_chunk(), limit);
-    if (length > budget) break;
-    GLYD_RETURN_IF_ERROR(pipeline_.Drain());  // tokens that are ready do not wait for the chunk
-    serving_ = &*next;
-    GLYD_RETURN_IF_ERROR(slots_.Equip(*next, length));
-    GLYD_RETURN_IF_ERROR(pipeline_.QueueChunk(*next, length, closing_));
-    Offer(*next);
+    if (tokens + length > options_.chunk) break;
+    if (tokens == 0 || !options_.shares_passes) {
+      GLYD_RETURN_IF_ERROR(pipeline_.Drain());  // tokens that are ready do not wait for the pass
+      pipeline_.BeginPass();
+    }
+    GLYD_RETURN_IF_ERROR(AddToPass(*next, length));
+    if (!options_.shares_passes) GLYD_RETURN_IF_ERROR(FinishPass());
     next->turn = ++turns_;
-    budget -= length;
+    tokens += length;
   }
+  if (tokens == 0 || !options_.shares_passes) return absl::OkStatus();
+
+  const auto replies = std::ranges::count_if(running_, &Run::wants_step);
+  replies_moved = replies > 0 && tokens + replies <= kMaxChunk;
+  for (Run& run : running_) {
+    if (replies_moved && run.wants_step()) GLYD_RETURN_IF_ERROR(AddToPass(run, 1));
+  }
+  return FinishPass();
+}
+
+absl::Status Scheduler::AddToPass(Run& run, int length) {
+  serving_ = &run;
+  GLYD_RETURN_IF_ERROR(slots_.Equip(run, length));
+  return pipeline_.AddToPass(run, length);
+}
+
+absl::Status Scheduler::FinishPass() {
+  GLYD_RETURN_IF_ERROR(pipeline_.FinishPass(closing_, serving_));
+  for (Run& run : running_) Offer(run);
   return absl::OkStatus();
 }
 

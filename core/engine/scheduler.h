@@ -15,6 +15,7 @@ struct SchedulerOptions {
   int chunk = kMaxChunk;
   int shared_chunk = kMaxChunk;  // the limit where the pages are to be offered to a scope
   bool runs_ahead = true;        // whether a step is queued before the one before it is collected
+  bool shares_passes = false;    // as the executor says
   PoolOptions pages;
   DrafterFactory new_drafter;  // may be empty
 };
@@ -37,8 +38,8 @@ class Scheduler {
 
   void Add(std::shared_ptr<Job> job);
 
-  // Queues a round of prompt chunks and a decode step, and delivers the step before it. A failure
-  // means that the device is lost.
+  // Queues a round of prompt chunks and a token for each reply, and delivers the step before it. A
+  // failure means that the device is lost.
   absl::Status Step() noexcept;
   bool idle() const { return runs_.empty() && pipeline_.empty(); }
 
@@ -58,7 +59,9 @@ class Scheduler {
   absl::Status Admit();
   void Borrow(Run& run) noexcept;
   void Offer(Run& run) noexcept;
-  absl::Status QueuePrompts();
+  absl::Status QueuePrompts(bool& replies_moved);
+  absl::Status AddToPass(Run& run, int length);
+  absl::Status FinishPass();
   void BeginDrafts(int spare_rows);
   absl::Status QueueDecode();
   absl::Status Recover(const absl::Status& failure);

@@ -135,6 +135,7 @@ absl::Status Model::LoadWeights(const WeightSource& source, const ModelSpec& ide
       // The CPU does a step as it is queued, so that would only hold each token back for a step.
       // A wrapped executor stands in for a GPU's.
       .runs_ahead = plan.device.gpu || options.wrap_executor,
+      .shares_passes = facts.shares_passes,
       .pages = {*plan.executor.parking_bytes, plan.idle_bytes, options.kept_tokens},
       .new_drafter = std::move(new_drafter)};
   GLYD_ASSIGN_OR_RETURN(engine_, Engine::Start(std::move(executor), std::move(scheduling), log_));

@@ -159,12 +159,11 @@ absl::Status LogitChecker::Run(Executor& executor, absl::Span<const Piece> piece
   for (const auto [count, prompt] : pieces) {
     const int first = std::exchange(position, position + count);
     if (prompt) {
-      GLYD_RETURN_IF_ERROR(
-          executor.Prefill({.slot = 0,
-                            .position = first,
-                            .tokens = absl::MakeConstSpan(tokens).subspan(first, count),
-                            .logits = logits_of(first, count),
-                            .cancelled = [&] { return !progress.Check().ok(); }}));
+      const PromptChunk chunk{.slot = 0,
+                              .position = first,
+                              .tokens = absl::MakeConstSpan(tokens).subspan(first, count),
+                              .logits = logits_of(first, count)};
+      GLYD_RETURN_IF_ERROR(executor.Prefill({{chunk}, [&] { return !progress.Check().ok(); }}));
       continue;
     }
     GLYD_RETURN_IF_ERROR(progress.Check());

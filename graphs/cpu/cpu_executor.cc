@@ -87,6 +87,7 @@ class CpuExecutor final : public Executor {
 
     facts_.device_name = absl::StrCat("CPU (", InstructionSet(), ", ", pool_->threads(),
                                       pool_->threads() == 1 ? " thread)" : " threads)");
+    facts_.shares_passes = true;
     facts_.page_bytes = static_cast<int64_t>(step_.cache.page_bytes());
     for (const Matrix& matrix : weights_.matrices) {
       facts_.patches += static_cast<int64_t>(matrix.patches());
@@ -133,35 +134,34 @@ class CpuExecutor final : public Executor {
     return absl::OkStatus();
   }
 
-  absl::Status Prefill(const PromptChunk& chunk) override {
-    const int size = static_cast<int>(chunk.tokens.size());
-    const int end = chunk.position + size;
-    const int first_state = size - static_cast<int>(chunk.states.size() / step_.hidden());
-    const int most = Forward::MaxBatch(step_);
-    SequenceMemory& sequence = pages_.BeginWriting(chunk.slot, chunk.position, end);
-    for (int first = 0; first < size; first += most) {
-      const int count = std::min(most, size - first);
-      for (int i = 0, at = chunk.position + first; i < count; ++i, ++at) {
-        batch_[i] = {slots_[chunk.slot].Take(at, chunk.tokens[first + i]), at,
-                     step_.causal ? at + 1 : end, &sequence};
+  absl::Status Prefill(const PromptPass& pass) override {
+    std::array<Row, kMaxRows> sampled;
+    size_t rows = 0;
+    size_t filled = 0;
+    for (const PromptChunk& chunk : pass.chunks) {
+      SequenceMemory& sequence = pages_.BeginWriting(chunk.slot, chunk.position, chunk.end());
+      for (size_t i = 0; i < chunk.tokens.size(); ++i) {
+        if (filled == batch_.size()) {
+          GLYD_RETURN_IF_ERROR(
+              forward_->Read({batch_.data(), std::exchange(filled, 0)}, pass.cancelled));
+          sequence.has_states |= i > 0;
+        }
+        batch_[filled++] = Take(chunk, i, sequence);
       }
-      const int states = std::clamp(first + count - first_state, 0, count);
-      const int sampled = chunk.sample && first + count == size ? 1 : 0;
-      const int wanted = chunk.logits.empty() ? std::max(states, sampled) : count;
-      GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), size_t(count)}, wanted, chunk.cancelled));
-      sequence.has_states = true;
-      if (states > 0) {
-        const size_t before = first + count - states - first_state;
-        forward_->WriteStates(states, &chunk.states[before * step_.hidden()]);
-      }
-      if (chunk.logits.empty()) continue;
-      GLYD_RETURN_IF_ERROR(
-          forward_->WriteLogits(count, &chunk.logits[size_t(first) * step_.vocabulary()]));
+      if (!chunk.sample) continue;
+      if (chunk.logits.empty()) batch_[filled - 1].logits = Logits(rows).data();
+      sampled[rows++] = {chunk.slot, chunk.end() - 1, chunk.tokens.back()};
     }
-    pages_.EndWriting(chunk.slot, end);
-    if (!chunk.sample) return absl::OkStatus();
-    GLYD_RETURN_IF_ERROR(forward_->WriteLogits(1, working_.logits.data()));
-    return SampleRows({{chunk.slot, end - 1, chunk.tokens.back()}});
+    GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), filled}, pass.cancelled));
+    size_t row = 0;
+    for (const PromptChunk& chunk : pass.chunks) {
+      pages_.EndWriting(chunk.slot, chunk.end());
+      if (chunk.sample && !chunk.logits.empty()) {
+        std::ranges::copy(chunk.logits.last(step_.vocabulary()), Logits(row).begin());
+      }
+      row += chunk.sample;
+    }
+    return rows == 0 ? absl::OkStatus() : SampleRows({sampled.data(), rows});
   }
 
   absl::Status Decode(absl::Span<const Row> rows) override {
@@ -177,15 +177,14 @@ class CpuExecutor final : public Executor {
           pages_.BeginWriting(slot, rows[first].position, rows[end - 1].position + 1);
       for (size_t i = first; i < end; ++i) {
         const int at = rows[i].position;
-        batch_[i] = {slots_[slot].Take(at, rows[i].token), at, at + 1, &sequence};
+        batch_[i] = {slots_[slot].Take(at, rows[i].token), at, at + 1, &sequence, Logits(i).data()};
       }
     });
-    const int count = static_cast<int>(rows.size());
-    GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), rows.size()}, count, nullptr));
+    GLYD_RETURN_IF_ERROR(forward_->Read({batch_.data(), rows.size()}, nullptr));
     ForEachSlot(rows, [&](size_t first, size_t end) {
       pages_.EndWriting(rows[first].slot, rows[end - 1].position + 1);
     });
-    return forward_->WriteLogits(count, working_.logits.data());
+    return absl::OkStatus();
   }
 
   absl::Status SampleLogits(absl::Span<const Row> rows) override {
@@ -222,7 +221,17 @@ class CpuExecutor final : public Executor {
     std::chrono::nanoseconds time{0};
   };
 
-  absl::Span<const float> Logits(size_t row) const {
+  BatchToken Take(const PromptChunk& chunk, size_t index, SequenceMemory& sequence) {
+    const int at = chunk.position + static_cast<int>(index);
+    BatchToken token{slots_[chunk.slot].Take(at, chunk.tokens[index]), at,
+                     step_.causal ? at + 1 : chunk.end(), &sequence};
+    if (!chunk.logits.empty()) token.logits = &chunk.logits[index * step_.vocabulary()];
+    const size_t to_end = (chunk.tokens.size() - index) * step_.hidden();
+    if (to_end <= chunk.states.size()) token.state = chunk.states.end() - to_end;
+    return token;
+  }
+
+  absl::Span<float> Logits(size_t row) const {
     return working_.logits.span().subspan(row * step_.vocabulary(), step_.vocabulary());
   }
 

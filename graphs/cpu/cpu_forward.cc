@@ -81,10 +81,8 @@ Forward::Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool
   }
 }
 
-absl::Status Forward::Read(absl::Span<const BatchToken> batch, int wanted,
-                           const std::function<bool()>& cancelled) {
+absl::Status Forward::Read(absl::Span<BatchToken> batch, const std::function<bool()>& cancelled) {
   batch_ = batch;
-  passed_over_ = 0;
   GLYD_RETURN_IF_ERROR(ForEachToken(tokens(), [&](int token) {
     Run(step_.embed, token);
     ComputeAngles(token);
@@ -94,23 +92,47 @@ absl::Status Forward::Read(absl::Span<const BatchToken> batch, int wanted,
     for (const Operation& operation : layer) {
       GLYD_RETURN_IF_ERROR(std::visit([this](const auto& one) { return Run(one); }, operation));
       if (&operation != last_caching_) continue;
-      if (wanted == 0) return absl::OkStatus();
-      passed_over_ = batch.size() - wanted;
-      batch_.remove_prefix(passed_over_);
+      Keep([](const BatchToken& token) {
+        return token.logits != nullptr || token.state != nullptr;
+      });
+      if (batch_.empty()) return absl::OkStatus();
     }
   }
-  return absl::OkStatus();
+  return WriteResults();
 }
 
-absl::Status Forward::WriteLogits(int tokens, float* logits) {
-  return Apply(step_.head, this->tokens() - tokens, logits);
-}
-
-void Forward::WriteStates(int tokens, float* states) const {
-  for (int token = this->tokens() - tokens; token < this->tokens(); ++token) {
-    RmsNorm(Values(kResidual, token), weights_.vector(step_.head.norm), step_.norm_epsilon, states);
-    states += step_.hidden();
+void Forward::Keep(bool wanted(const BatchToken&)) {
+  int kept = 0;
+  for (int token = 0; token < tokens(); ++token) {
+    if (!wanted(batch_[token])) continue;
+    if (kept < token) {
+      batch_[kept] = batch_[token];
+      std::copy_n(Angles(token), 2 * step_.angles(), Angles(kept));
+      for (BufferId id = 0; id < std::ssize(buffers_); ++id) {
+        if (id != kLogits) std::ranges::copy(Values(id, token), Values(id, kept).begin());
+      }
+    }
+    ++kept;
   }
+  batch_ = batch_.first(kept);
+}
+
+// The head is read once for each run of tokens whose logits lie together.
+absl::Status Forward::WriteResults() {
+  for (int token = 0; token < tokens(); ++token) {
+    if (float* state = batch_[token].state) {
+      RmsNorm(Values(kResidual, token), weights_.vector(step_.head.norm), step_.norm_epsilon,
+              state);
+    }
+  }
+  Keep([](const BatchToken& token) { return token.logits != nullptr; });
+  for (int first = 0, end = 1; first < tokens(); ++end) {
+    if (end < tokens() && batch_[end].logits == batch_[end - 1].logits + step_.vocabulary())
+      continue;
+    GLYD_RETURN_IF_ERROR(Apply(step_.head, first, end - first, batch_[first].logits));
+    first = end;
+  }
+  return absl::OkStatus();
 }
 
 void Forward::Run(const Embed& embed, int token) {
@@ -134,7 +156,7 @@ void Forward::ComputeAngles(int token) {
 }
 
 absl::Status Forward::Run(const Product& product) {
-  return Apply(product, 0, Values(product.output, 0).data());
+  return Apply(product, 0, tokens(), Values(product.output, 0).data());
 }
 
 absl::Status Forward::Run(const AddNormed& add) {
@@ -167,10 +189,9 @@ absl::Status Forward::Run(const GateLayerInput& gate) {
   });
 }
 
-// For the tokens from `first` on.
-absl::Status Forward::Apply(const Product& product, int first, float* output) {
+absl::Status Forward::Apply(const Product& product, int first, int count, float* output) {
   const Matrix& matrix = weights_.matrices[product.matrix];
-  const ProductInput input(matrix, tokens() - first, arranged_);
+  const ProductInput input(matrix, count, arranged_);
   GLYD_RETURN_IF_ERROR(ForEachToken(input.tokens(), [&](int token) {
     absl::Span<const float> values = Values(product.input, first + token);
     if (product.norm != kNone) {
@@ -209,7 +230,7 @@ absl::Status Forward::ForEachToken(int count, absl::FunctionRef<void(int token)>
 
 absl::Span<float> Forward::Values(BufferId buffer, int token) const {
   const size_t width = step_.buffers[buffer].width;
-  return {buffers_[buffer] + (passed_over_ + token) * width, width};
+  return {buffers_[buffer] + token * width, width};
 }
 
 }  // namespace glyd::cpu

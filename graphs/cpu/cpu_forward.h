@@ -18,6 +18,8 @@ struct BatchToken {
   int32_t position;
   int32_t end;  // of the positions that it may see
   SequenceMemory* sequence;
+  float* logits = nullptr;  // where these are wanted
+  float* state = nullptr;
 };
 
 class Forward {
@@ -28,15 +30,9 @@ class Forward {
 
   Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch);
 
-  // Caches the batch, and runs all but the step's head for its last `wanted` tokens. `cancelled`,
-  // if set, is asked before each layer.
-  absl::Status Read(absl::Span<const BatchToken> batch, int wanted,
-                    const std::function<bool()>& cancelled);
-
-  // Runs the head for the last `tokens` of the batch just read.
-  absl::Status WriteLogits(int tokens, float* logits);
-  // Runs the head's norm alone for them.
-  void WriteStates(int tokens, float* states) const;
+  // Caches the batch, and writes what its tokens want. It overwrites `batch`. `cancelled`, if set,
+  // is asked before each layer.
+  absl::Status Read(absl::Span<BatchToken> batch, const std::function<bool()>& cancelled);
 
  private:
   void Run(const Embed& embed, int token);
@@ -50,7 +46,10 @@ class Forward {
   absl::Status Run(const Recur& recur);
   absl::Status Run(const MixExperts& mix);  // in cpu_experts.cc
 
-  absl::Status Apply(const Product& product, int first, float* output);
+  absl::Status Apply(const Product& product, int first, int count, float* output);
+  absl::Status WriteResults();
+  // Leaves only those tokens in the batch.
+  void Keep(bool wanted(const BatchToken&));
   void RotateAndCache(const Attend& attend, int token);
   void AdvanceHead(const Recur& recur, int key_head, int first, int end);
   absl::Status RunExpert(const MixExperts& mix, int expert, absl::Span<const int> choices,
@@ -60,7 +59,7 @@ class Forward {
   void NormRuns(absl::Span<float> values, WeightsId norm) const;
   absl::Status ForEachToken(int count, absl::FunctionRef<void(int token)> work);
   absl::Span<float> Values(BufferId buffer, int token) const;
-  float* Angles(int token) const { return angles_ + (passed_over_ + token) * 2 * step_.angles(); }
+  float* Angles(int token) const { return angles_ + size_t(token) * 2 * step_.angles(); }
   int tokens() const { return static_cast<int>(batch_.size()); }
 
   const Step& step_;
@@ -75,8 +74,7 @@ class Forward {
   std::vector<int> choices_by_expert_;  // indices into those
   std::vector<int> result_rows_;        // where each choice is in that order
   const Operation* last_caching_ = nullptr;
-  absl::Span<const BatchToken> batch_;  // after that operation, only the wanted tokens
-  size_t passed_over_ = 0;
+  absl::Span<BatchToken> batch_;
 };
 
 }  // namespace glyd::cpu

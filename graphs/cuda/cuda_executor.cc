@@ -59,7 +59,7 @@ class CudaExecutor final : public Executor {
   absl::Status SetMask(int slot, absl::Span<const uint32_t> mask) override {
     return Enter()->slots.SetMask(slot, mask);
   }
-  absl::Status Prefill(const PromptChunk& chunk) override { return Enter()->runner.Prefill(chunk); }
+  absl::Status Prefill(const PromptPass& pass) override { return Enter()->runner.Prefill(pass); }
   absl::Status Decode(absl::Span<const Row> rows) override { return Enter()->runner.Decode(rows); }
   absl::Status ComputeLogits(absl::Span<const Row> rows) override {
     return Enter()->runner.ComputeLogits(rows);

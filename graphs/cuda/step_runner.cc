@@ -11,7 +11,7 @@ namespace {
 
 // A chunk of more tokens is queued only this many layers ahead of the device, so that cancelling
 // finds little to wait for.
-constexpr size_t kUnpacedTokens = 256;
+constexpr int kUnpacedTokens = 256;
 constexpr int kLayersPerPace = 4;
 
 }  // namespace
@@ -28,12 +28,14 @@ absl::Status StepRunner::Start(bool use_graphs) {
   return absl::OkStatus();
 }
 
-absl::Status StepRunner::Prefill(const PromptChunk& chunk) {
+absl::Status StepRunner::Prefill(const PromptPass& pass) {
+  if (pass.chunks.size() != 1) return errors::Bug("a GPU was given a shared pass");
+  const PromptChunk& chunk = pass.chunks[0];
   const auto tokens = static_cast<int>(chunk.tokens.size());
   std::vector<Row> rows(tokens);
   for (int i = 0; i < tokens; ++i) rows[i] = {chunk.slot, chunk.position + i, chunk.tokens[i]};
   GLYD_RETURN_IF_ERROR(device_.Copy(workspace_.prompt_rows, rows.data(), rows.size()));
-  GLYD_RETURN_IF_ERROR(RunPromptBody(chunk));
+  GLYD_RETURN_IF_ERROR(RunPromptBody(tokens, pass.cancelled));
   if (!chunk.states.empty()) GLYD_RETURN_IF_ERROR(ReadStates(tokens, chunk.states));
 
   const size_t vocabulary = step_.vocabulary();
@@ -54,18 +56,18 @@ absl::Status StepRunner::Prefill(const PromptChunk& chunk) {
   return MarkPending(1, false);
 }
 
-absl::Status StepRunner::RunPromptBody(const PromptChunk& chunk) {
-  const Pass pass{workspace_.prompt_rows, static_cast<int>(chunk.tokens.size()), true};
+absl::Status StepRunner::RunPromptBody(int tokens, const std::function<bool()>& cancelled) {
+  const Pass pass{workspace_.prompt_rows, tokens, true};
   Queue queue(device_);
   GLYD_RETURN_IF_ERROR(launcher_.LaunchEmbed(queue, pass));
   for (size_t layer = 0; layer < step_.layers.size(); ++layer) {
-    if (chunk.cancelled) {
-      if (chunk.tokens.size() > kUnpacedTokens && layer % kLayersPerPace == 0) {
+    if (cancelled) {
+      if (tokens > kUnpacedTokens && layer % kLayersPerPace == 0) {
         const size_t pace = layer / kLayersPerPace;
         GLYD_RETURN_IF_ERROR(device_.Record(layer_ends_[pace % 2]));
         GLYD_RETURN_IF_ERROR(Await(layer_ends_[(pace + 1) % 2]));
       }
-      if (chunk.cancelled()) return errors::Cancelled("cancelled");
+      if (cancelled()) return errors::Cancelled("cancelled");
     }
     GLYD_RETURN_IF_ERROR(launcher_.LaunchLayer(queue, layer, pass));
   }

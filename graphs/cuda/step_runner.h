@@ -17,7 +17,7 @@ class StepRunner {
 
   absl::Status Start(bool use_graphs);
 
-  absl::Status Prefill(const PromptChunk& chunk);
+  absl::Status Prefill(const PromptPass& pass);
   absl::Status Decode(absl::Span<const Row> rows) { return Run(rows, kWhole); }
   absl::Status ComputeLogits(absl::Span<const Row> rows) { return Run(rows, kLogits); }
   absl::Status SampleLogits(absl::Span<const Row> rows) { return Run(rows, kSampler); }
@@ -41,7 +41,7 @@ class StepRunner {
     bool decode = false;
   };
 
-  absl::Status RunPromptBody(const PromptChunk& chunk);
+  absl::Status RunPromptBody(int tokens, const std::function<bool()>& cancelled);
   absl::Status ReadStates(int tokens, absl::Span<float> states);
   absl::Status Run(absl::Span<const Row> rows, Stretch stretch);
   absl::Status BeginWork();

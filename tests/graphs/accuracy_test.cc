@@ -74,7 +74,7 @@ TEST_P(StatesTest, AreWhatTheHeadMultiplies) {
   const Logits all = driver.Prompt(0, 0, tokens);
   for (const size_t count : {1, 44, 45, 300}) {
     std::vector<float> states(count * spec.hidden);
-    Require(driver->Prefill(
+    Require(driver.Prefill(
         {.slot = 0, .position = 0, .tokens = tokens, .states = absl::MakeSpan(states)}));
     Logits logits(count * spec.vocabulary);
     for (size_t i = 0; i < logits.size(); ++i) {

@@ -53,13 +53,13 @@ void Driver::WritePage(PageId page, const std::vector<Bf16>& values) {
 Logits Driver::Prompt(int slot, int position, TokenSpan tokens) {
   Reserve(slot, position + static_cast<int>(tokens.size()));
   Logits logits(tokens.size() * vocabulary_);
-  Require(executor_->Prefill({slot, position, tokens, false, absl::MakeSpan(logits)}));
+  Require(Prefill({slot, position, tokens, false, absl::MakeSpan(logits)}));
   return logits;
 }
 
 StepResult Driver::PromptAndSample(int slot, int position, TokenSpan tokens) {
   Reserve(slot, position + static_cast<int>(tokens.size()));
-  Require(executor_->Prefill({slot, position, tokens, true}));
+  Require(Prefill({slot, position, tokens, true}));
   return CollectWithLogits();
 }
 

@@ -48,6 +48,9 @@ class Driver {
   std::vector<Bf16> ReadPage(PageId page, PageKind kind = PageKind::kLasting);
   void WritePage(PageId page, const std::vector<Bf16>& values);
 
+  absl::Status Prefill(const PromptChunk& chunk, std::function<bool()> cancelled = nullptr) {
+    return executor_->Prefill({{chunk}, std::move(cancelled)});
+  }
   // One chunk, with the logits of every token.
   Logits Prompt(int slot, int position, TokenSpan tokens);
   // One chunk that samples.
@@ -56,14 +59,13 @@ class Driver {
   // Queues a step and leaves it pending.
   void Queue(absl::Span<const Row> rows);
   std::vector<Sampled> Collect();
+  StepResult CollectWithLogits();
 
   // The logits of a whole sequence. `ends` cuts it into a chunk, then single decode steps, then a
   // chunk, and so on; the last part runs to the end.
   Logits Run(TokenSpan tokens, std::vector<int> ends, int slot = 0);
 
  private:
-  StepResult CollectWithLogits();
-
   size_t vocabulary_;
   std::unique_ptr<Executor> executor_;
   std::array<ByPageKind<std::vector<PageId>>, kMaxRows> pages_;

@@ -34,7 +34,7 @@ TEST_P(ExecutorTest, FeedsSampledTokensBackWhileRowsJoinAndLeave) {
     driver.Reserve(life.slot, life.prompt);
     Require(
         driver->SetSampling(life.slot, {.temperature = 1, .seed = uint64_t(life.prompt)}, {}, {}));
-    Require(driver->Prefill({life.slot, 0, model_.Tokens(life.prompt, life.slot), true}));
+    Require(driver.Prefill({life.slot, 0, model_.Tokens(life.prompt, life.slot), true}));
   };
 
   std::vector<std::vector<int32_t>> overlapped(std::size(lives));
@@ -181,11 +181,8 @@ TEST_P(ExecutorTest, ACancelledPromptLeavesNothingPending) {
   const std::vector<int32_t> other = model_.Tokens(100, 1);
   for (const int cancel_at : {1, 3}) {
     int asked = 0;
-    EXPECT_THAT(driver->Prefill({.slot = 0,
-                                 .position = 0,
-                                 .tokens = other,
-                                 .sample = true,
-                                 .cancelled = [&] { return ++asked >= cancel_at; }}),
+    EXPECT_THAT(driver.Prefill({.slot = 0, .position = 0, .tokens = other, .sample = true},
+                               [&] { return ++asked >= cancel_at; }),
                 Fails(errors::kCancelled, ""));
     EXPECT_EQ(asked, cancel_at);
     const StepResult again = driver.PromptAndSample(0, 0, tokens_);

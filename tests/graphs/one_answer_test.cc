@@ -53,12 +53,32 @@ class RandomWalk {
     const int size = Below(2) == 0 ? edge : RoundUp(position_ + 1, edge) - position_;
     const int count = std::clamp(size + Below(3) - 1, 1, std::min(kMaxChunk, length() - position_));
     const TokenSpan chunk = tokens_.subspan(position_, count);
-    if (Below(2) == 0) {
-      Check(position_, driver_.Prompt(slot_, position_, chunk));
-    } else {
-      Check(position_ + count - 1, driver_.PromptAndSample(slot_, position_, chunk).logits);
+    const bool samples = Below(2) == 0;
+    Logits all(!samples || Below(2) == 0 ? count * vocabulary() : 0);
+    std::vector<PromptChunk> chunks;
+    AddPrompts(chunks, kMaxRows - kTrafficSlots, (kMaxChunk - count) / kTrafficSlots);
+    const size_t row = std::ranges::count_if(chunks, &PromptChunk::sample);
+    chunks.push_back({slot_, position_, chunk, samples, absl::MakeSpan(all)});
+    AddPrompts(chunks, kMaxRows - kTrafficSlots / 2, (kMaxChunk - count) / kTrafficSlots);
+    for (const PromptChunk& each : chunks) driver_.Reserve(each.slot, each.end());
+    Require(driver_->Prefill({chunks}));
+    if (!all.empty()) Check(position_, all);
+    if (std::ranges::any_of(chunks, &PromptChunk::sample)) {
+      const Logits last = driver_.CollectWithLogits().logits;
+      if (samples) Check(position_ + count - 1, {&last[row * vocabulary()], vocabulary()});
     }
     position_ += count;
+  }
+
+  void AddPrompts(std::vector<PromptChunk>& chunks, int first_slot, int longest) {
+    const int slots =
+        longest > 0 && driver_->facts().shares_passes ? Below(kTrafficSlots / 2 + 1) : 0;
+    for (int slot = first_slot; slot < first_slot + slots; ++slot) {
+      int& length = traffic_lengths_[slot];
+      chunks.push_back({slot, length, tokens_.subspan(Below(100), 1 + Below(std::min(longest, 90))),
+                        Below(2) == 0});
+      length = chunks.back().end() > 200 ? 0 : chunks.back().end();
+    }
   }
 
   // Of its rows the first `right` have the sequence's tokens, and the rest are rejected drafts.

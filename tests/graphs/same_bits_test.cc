@@ -99,7 +99,7 @@ void SameBitsTest::ExpectSameInAnyBatch(const RandomModel& model, int longest) {
     Require(driver->SetSampling(
         slot, {.temperature = slot % 3 * 0.6f, .top_k = slot % 2 * 40, .seed = uint64_t(slot)}, {},
         {}));
-    if (length > 0) Require(driver->Prefill({slot, 0, TokenSpan(tokens).first(length)}));
+    if (length > 0) Require(driver.Prefill({slot, 0, TokenSpan(tokens).first(length)}));
     rows.push_back({slot, length, tokens.back()});
     alone.push_back(driver.Step({rows.back()}));
   }

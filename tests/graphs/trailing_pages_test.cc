@@ -66,10 +66,8 @@ TEST_P(TrailingPagesTest, WorkThatIsCutShortOrRepeatedChangesNothing) {
   driver.Reserve(0, 150);
   driver.Prompt(0, 0, span_.first(60));
   int layers = 0;
-  EXPECT_THAT(driver->Prefill({.slot = 0,
-                               .position = 60,
-                               .tokens = span_.subspan(60, 30),
-                               .cancelled = [&] { return ++layers == 3; }}),
+  EXPECT_THAT(driver.Prefill({.slot = 0, .position = 60, .tokens = span_.subspan(60, 30)},
+                             [&] { return ++layers == 3; }),
               Fails(errors::kCancelled, "cancelled"));
   for (int at = 60; at < 70; ++at) {
     Require(driver->ComputeLogits({{0, at, tokens_[at]}}));

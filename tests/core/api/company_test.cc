@@ -94,6 +94,7 @@ TEST_P(CompanyTest, NoneChangesWhenTheyNeedTwiceTheCache) {
 }
 
 TEST_P(CompanyTest, NoneFailsWhenOnlyOneFitsAtATime) {
+  spy_.SharePasses();
   Owned<glyd_model> alone;
   Must(glyd_model_load(kChatModel,
                        Options({{"device", device().cuda ? "cuda" : "cpu"},

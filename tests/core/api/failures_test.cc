@@ -185,6 +185,7 @@ TEST_P(FailureTest, EachHostAllocationOfSharingAndOfDroppingTurnsMayFail) {
 TEST_P(FailureTest, EachDeviceCallMayRunOutOfMemory) {
   for (int round = 0; round < 4; ++round) {
     if (round == 2) parking_bytes_.reset();  // the CPU then drops pages
+    if (round == 2) spy_.SharePasses();
     TourWithEachDeviceFailure(Load(), round % 2 == 1, Sized(1, 7));
   }
 }
@@ -193,6 +194,7 @@ TEST_P(FailureTest, AnyOfThoseMayFailWithTrailingPages) {
   if (device().cuda) GTEST_SKIP() << "only the CPU has trailing pages";
   for (const TrailingModel& trailing : absl::MakeSpan(kTrailingModels).first(3)) {
     SCOPED_TRACE(trailing.name);
+    spy_.SharePasses();
     tour_.Lengthen(trailing.recurrent ? 5 : 2);
     device_pages_ = trailing.layers == 1 ? 4 : 9;
     for (const bool lasting : {false, true}) {

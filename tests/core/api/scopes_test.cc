@@ -193,6 +193,7 @@ TEST_P(ScopesTest, SeveralThreadsForkOneSequenceAtOnce) {
 
 // Each thread's calls follow from its seed, and how the threads meet is left to chance.
 TEST_P(ScopesTest, AnyMixOfCallsGivesEachReplyAsItIsAlone) {
+  if (GetParam() == 0) spy_.SharePasses();  // the CPU as it is; otherwise it plays a GPU
   model_ = {};
   Reload({{"kept_tokens", 256}, {"draft", GetParam() > 0 ? "lookup" : ""}});
   spy_.LimitPages(8);

@@ -1,5 +1,6 @@
 #include "tests/core/api/spy.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -59,11 +60,14 @@ class Spy::Wrapper : public Executor {
     GLYD_RETURN_IF_ERROR(spy_.Enter({"SetMask"}));
     return real_->SetMask(slot, mask);
   }
-  absl::Status Prefill(const PromptChunk& chunk) override {
-    const int size = static_cast<int>(chunk.tokens.size());
-    GLYD_RETURN_IF_ERROR(spy_.Enter({"Prefill", chunk.position, size}, chunk.cancelled));
-    GLYD_RETURN_IF_ERROR(real_->Prefill(chunk));
-    Note([&] { spy_.pending_ += chunk.sample; });
+  absl::Status Prefill(const PromptPass& pass) override {
+    Call call{.name = "Prefill",
+              .position = pass.chunks[0].position,
+              .chunks = static_cast<int>(pass.chunks.size())};
+    for (const PromptChunk& chunk : pass.chunks) call.size += static_cast<int>(chunk.tokens.size());
+    GLYD_RETURN_IF_ERROR(spy_.Enter(call, pass.cancelled));
+    GLYD_RETURN_IF_ERROR(real_->Prefill(pass));
+    Note([&] { spy_.pending_ += std::ranges::any_of(pass.chunks, &PromptChunk::sample); });
     return absl::OkStatus();
   }
   absl::Status Decode(absl::Span<const Row> rows) override {
@@ -106,7 +110,11 @@ class Spy::Wrapper : public Executor {
     });
     return absl::OkStatus();
   }
-  ExecutorFacts facts() const override { return real_->facts(); }
+  ExecutorFacts facts() const override {
+    ExecutorFacts facts = real_->facts();
+    facts.shares_passes &= spy_.shares_passes_;
+    return facts;
+  }
   absl::StatusOr<std::string> DrawStep() override { return real_->DrawStep(); }
 
  private:
@@ -181,9 +189,12 @@ void Spy::WaitUntilHeld() {
   changed_.wait(lock, [&] { return held_; });
 }
 
-void Spy::Release() {
+void Spy::Release() { HoldNext(""); }
+
+void Spy::HoldNext(std::string name) {
   const std::lock_guard lock(mutex_);
-  hold_.clear();
+  hold_ = std::move(name);
+  skipped_ = 0;
   held_ = false;
   changed_.notify_all();
 }

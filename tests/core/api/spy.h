@@ -1,6 +1,7 @@
 // Stands between the engine and a real executor, to watch its calls, hold them up or fail them.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -19,13 +20,18 @@ class Spy {
  public:
   struct Call {
     std::string name;
-    int position = 0;  // of a chunk, or of a step's first row
-    int size = 0;      // a chunk's tokens, or a step's rows
+    int position = 0;  // of a pass's first chunk, or of a step's first row
+    int size = 0;      // a pass's tokens, or a step's rows
     int pending = 0;   // steps not yet collected when it was made
+    int chunks = 0;
   };
   using Fault = std::function<absl::Status(const std::string& name)>;
 
   std::unique_ptr<Executor> Wrap(std::unique_ptr<Executor> executor);
+
+  // For the models that are loaded from now on. Otherwise each chunk has a pass to itself, as on a
+  // GPU.
+  void SharePasses() { shares_passes_ = true; }
 
   // Calls are recorded from the first of these until the second.
   void Record();
@@ -46,6 +52,8 @@ class Spy {
   void Hold(std::string name, int skipped = 0);
   void WaitUntilHeld();
   void Release();
+  // Releases the thread as far as the next call of that name.
+  void HoldNext(std::string name);
 
   int pages() const;
   bool executor_lives() const;
@@ -55,6 +63,7 @@ class Spy {
 
   absl::Status Enter(Call call, const std::function<bool()>& cancelled = nullptr);
 
+  std::atomic<bool> shares_passes_ = false;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<std::vector<Call>> calls_;

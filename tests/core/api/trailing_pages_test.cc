@@ -83,8 +83,8 @@ TEST_P(TrailingTest, LogitsAreThoseOfAnExecutorThatHasEveryPage) {
     }
   }
   std::vector<float> expected(prompt_.size() * kVocabulary);
-  ASSERT_OK(whole->Prefill(
-      {.slot = 0, .position = 0, .tokens = prompt_, .logits = absl::MakeSpan(expected)}));
+  ASSERT_OK(whole->Prefill({{PromptChunk{
+      .slot = 0, .position = 0, .tokens = prompt_, .logits = absl::MakeSpan(expected)}}}));
   for (const int chunk : {50, 2048}) {
     Reload({{"chunk", chunk}});
     EXPECT_TRUE(LogitsOf(model_, prompt_, 800) == expected) << chunk;
@@ -406,6 +406,7 @@ TEST_P(TrailingTest, AChatIsSavedOverAChatAndNotOverASequence) {
 
 // Each thread's calls follow from its seed, and how the threads meet is left to chance.
 TEST_P(TrailingTest, AnyMixOfCallsGivesTheRepliesOfARoomyModel) {
+  spy_.SharePasses();
   const auto talk = [&](int seed) {
     std::mt19937 random(seed);
     const auto below = [&](size_t end) { return static_cast<int>(random() % end); };

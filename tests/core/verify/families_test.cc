@@ -26,7 +26,8 @@ class FamilyTest : public testing::TestWithParam<const char*> {
     }
     std::vector<float> logits(spec.vocabulary);
     const int32_t token = 0;
-    EXPECT_OK(executor->Prefill({.tokens = {&token, 1}, .logits = absl::MakeSpan(logits)}));
+    EXPECT_OK(executor->Prefill(
+        {{PromptChunk{.tokens = {&token, 1}, .logits = absl::MakeSpan(logits)}}}));
     return logits;
   }
 

@@ -33,8 +33,8 @@ absl::Status PrintLogits(Layout layout) {
   const size_t vocabulary = model.spec().vocabulary;
   std::vector<float> logits((kTokens + 1) * vocabulary);
   const absl::Span<float> all(logits);
-  GLYD_RETURN_IF_ERROR(
-      executor->Prefill({0, 0, model.Tokens(kTokens), false, all.first(kTokens * vocabulary)}));
+  GLYD_RETURN_IF_ERROR(executor->Prefill(
+      {{PromptChunk{0, 0, model.Tokens(kTokens), false, all.first(kTokens * vocabulary)}}}));
   GLYD_RETURN_IF_ERROR(executor->Decode({{0, kTokens, 1}}));
   std::vector<Sampled> sampled;
   GLYD_RETURN_IF_ERROR(executor->Collect(sampled));
