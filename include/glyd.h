@@ -175,6 +175,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
  *
  * Estimate facts:
  *   "device"           text   cpu or cuda:N
+ *   "cpu_reason"       int    a GLYD_CPU_ constant
  *   "fits"             int    0 or 1. If it is 0, the other facts describe the smallest
  *                             configuration that the options allow.
  *   "advice"           text   if the model does not fit, what would fit; otherwise empty
@@ -212,15 +213,16 @@ GLYD_API glyd_error* GLYD_CALL glyd_cached_models(char* out, size_t capacity, si
  *   "advice"       text  if it has not, what is wrong; otherwise empty */
 GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** facts);
 
-/* Why a model runs on the CPU. All but the first two say why no usable GPU was found when the
- * option "device" is auto. */
-#define GLYD_CPU_NOT_USED 0        /* the model is on a GPU */
-#define GLYD_CPU_REQUESTED 1       /* the caller asked for the CPU */
-#define GLYD_CPU_NOT_BUILT 2       /* this library was built without CUDA */
-#define GLYD_CPU_NO_DRIVER 3       /* no NVIDIA driver is installed */
-#define GLYD_CPU_OLD_DRIVER 4      /* the driver is too old */
-#define GLYD_CPU_NO_GPU 5          /* the driver sees no GPU that this process may use */
-#define GLYD_CPU_UNSUPPORTED_GPU 6 /* no GPU can run this build's kernels */
+/* Why a model runs on the CPU. All but the first two say why no GPU was used when the option
+ * "device" is auto. */
+#define GLYD_CPU_NOT_USED 0          /* the model is on a GPU */
+#define GLYD_CPU_REQUESTED 1         /* the caller asked for the CPU */
+#define GLYD_CPU_NOT_BUILT 2         /* this library was built without CUDA */
+#define GLYD_CPU_NO_DRIVER 3         /* no NVIDIA driver is installed */
+#define GLYD_CPU_OLD_DRIVER 4        /* the driver is too old */
+#define GLYD_CPU_NO_GPU 5            /* the driver sees no GPU that this process may use */
+#define GLYD_CPU_UNSUPPORTED_GPU 6   /* no GPU can run this build's kernels */
+#define GLYD_CPU_UNSUPPORTED_MODEL 7 /* the model has layers for which there is no GPU kernel */
 
 /* Takes a snapshot of the model's facts, which the caller frees. It may wait for the model to
  * finish its current decode step or prefill chunk. Glyd allocates the KV cache in pages, each of

@@ -5,8 +5,8 @@ package glyd
 // #include <glyd.h>
 import "C"
 
-// CPUReason is why a model runs on the CPU. All but the first two say why no usable GPU was found
-// when the option "device" is auto. Later versions may add more.
+// CPUReason is why a model runs on the CPU. All but the first two say why no GPU was used when the
+// option "device" is auto. Later versions may add more.
 type CPUReason int32
 
 // The values of [CPUReason].
@@ -25,6 +25,8 @@ const (
 	CPUNoGPU CPUReason = C.GLYD_CPU_NO_GPU
 	// No GPU can run this build's kernels.
 	CPUUnsupportedGPU CPUReason = C.GLYD_CPU_UNSUPPORTED_GPU
+	// The model has layers for which there is no GPU kernel.
+	CPUUnsupportedModel CPUReason = C.GLYD_CPU_UNSUPPORTED_MODEL
 )
 
 // Finish is why a reply is over. Later versions may add more.

@@ -20,7 +20,9 @@ glyd_error* LoadWith(const glyd_options* options, glyd_model** model, Loader loa
 using Loaded = absl::StatusOr<std::shared_ptr<Model>>;
 
 void AddPlan(const ModelSpec& spec, const LoadPlan& plan, glyd_facts& facts) {
+  const bool chose_cpu = !plan.device.gpu && plan.device.problem == CudaProblem::kNone;
   facts.AddText("device", plan.device.name());
+  facts.AddInt("cpu_reason", chose_cpu ? GLYD_CPU_REQUESTED : CpuReason(plan.device.problem));
   facts.AddText("layout", LayoutName(plan.executor.layout));
   facts.AddText("embedding", plan.executor.host_embedding ? "host" : "device");
   facts.AddInt("context", plan.executor.context);
@@ -29,10 +31,8 @@ void AddPlan(const ModelSpec& spec, const LoadPlan& plan, glyd_facts& facts) {
 
 void AddWeights(const ModelInfo& weights, glyd_facts& facts) {
   const DeviceChoice& device = weights.plan.device;
-  const bool chose_cpu = !device.gpu && device.problem == CudaProblem::kNone;
   facts.AddText("family", weights.family);
   AddPlan(weights.spec, weights.plan, facts);
-  facts.AddInt("cpu_reason", chose_cpu ? GLYD_CPU_REQUESTED : CpuReason(device.problem));
   facts.AddText("advice", device.advice);
   facts.AddText("matmul", MatmulName(weights.plan.executor.matmul));
   facts.AddInt("trailing_page_bytes", weights.cache.trailing().bytes);

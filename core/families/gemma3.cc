@@ -65,10 +65,11 @@ Storage StoreMultimodal(const JsonField&, const ModelSpec&) {
 
 }  // namespace
 
-extern const Family kGemma3 = {.model_type = "gemma3",
-                               .architectures = {"Gemma3ForConditionalGeneration"},
-                               .read = ReadMultimodal,
-                               .store = StoreMultimodal};
+extern const Family kGemma3 = {
+    .model_type = "gemma3",
+    .architectures = {"Gemma3ForConditionalGeneration", "Gemma3ForCausalLM"},
+    .read = ReadMultimodal,
+    .store = StoreMultimodal};
 
 extern const Family kGemma3Text = {
     "gemma3_text", {"Gemma3ForCausalLM", "Gemma3TextModel"}, ReadText};

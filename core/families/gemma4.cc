@@ -174,23 +174,26 @@ Storage Store(const JsonField& config, const ModelSpec& spec) {
   return storage;
 }
 
-constexpr Family Gemma4(const char* model_type, const char* architecture,
+constexpr Family Gemma4(const char* model_type, std::array<const char*, 2> architectures,
                         ModelSpec (*read)(const JsonField&)) {
   return {.model_type = model_type,
-          .architectures = {architecture},
+          .architectures = architectures,
           .read = read,
           .store = Store,
           .reads_per_layer_config = true};
 }
 
+constexpr std::array kClasses = {"Gemma4ForConditionalGeneration", "Gemma4ForCausalLM"};
+constexpr std::array kUnifiedClasses = {"Gemma4UnifiedForConditionalGeneration",
+                                        "Gemma4UnifiedForCausalLM"};
+
 }  // namespace
 
-extern const Family kGemma4 =
-    Gemma4("gemma4", "Gemma4ForConditionalGeneration", ReadMultimodal<false>);
-extern const Family kGemma4Text = Gemma4("gemma4_text", "Gemma4ForCausalLM", ReadText<false>);
+extern const Family kGemma4 = Gemma4("gemma4", kClasses, ReadMultimodal<false>);
+extern const Family kGemma4Text = Gemma4("gemma4_text", kClasses, ReadText<false>);
 extern const Family kGemma4Unified =
-    Gemma4("gemma4_unified", "Gemma4UnifiedForConditionalGeneration", ReadMultimodal<true>);
+    Gemma4("gemma4_unified", kUnifiedClasses, ReadMultimodal<true>);
 extern const Family kGemma4UnifiedText =
-    Gemma4("gemma4_unified_text", "Gemma4UnifiedForCausalLM", ReadText<true>);
+    Gemma4("gemma4_unified_text", kUnifiedClasses, ReadText<true>);
 
 }  // namespace glyd

@@ -8,14 +8,16 @@ namespace {
 ModelSpec ReadOlmo3(const JsonField& config) {
   RequireActivation(config["hidden_act"], "silu", "swish");
   ModelSpec spec = ReadPlainDecoder(config, {.vocab_size = 50304, .rms_norm_eps = 1e-5});
-  // transformers gives rope_theta to the full layers alone.
+  // transformers 5.27 loses a flat RoPE, and the sliding layers' rope_theta, which the versions
+  // that wrote such configs used.
   SetSlidingLayers(spec, config, ReadLayerTypes(config, spec.layers.size(), "sliding_attention", 4),
                    ReadWindow(config, 4096),
                    {.full_theta = 500000,
                     .sliding_theta = 500000,
-                    .sliding_theta_key = nullptr,
+                    .sliding_theta_key = "rope_theta",
                     .full_part = 1,
-                    .max_position_embeddings = 2048});
+                    .max_position_embeddings = 2048,
+                    .may_be_flat = true});
   if (config["attention_bias"].Bool(false)) AddAttentionBiases(spec);
   AddQueryKeyNorms(spec);
   AddOutputNorms(spec);

@@ -232,22 +232,21 @@ ScaledRope ReadPartialRope(const JsonField& config, int head_size, double part, 
 
 ScaledRope ReadRopeOfLayer(const JsonField& config, bool slides, int head_size,
                            const RopeByLayerType& defaults) {
+  const JsonField all = config["rope_parameters"];
+  const bool flat = KindOf(all).has_value() || all["rope_theta"].has_value();
   // transformers would pass over either of these, and the model would be wrong without them.
-  for (const JsonField& lost :
-       {KindOf(config["rope_parameters"]), config["rope_parameters"]["rope_theta"],
-        config["rope_scaling"]["full_attention"]}) {
-    if (!lost.has_value()) continue;
-    lost.Fail(errors::kUnsupported,
-              "is not supported: rope_parameters must have one entry for "
-              "full_attention, and one for sliding_attention");
+  if ((flat && !defaults.may_be_flat) || config["rope_scaling"]["full_attention"].has_value()) {
+    all.Fail(errors::kUnsupported,
+             "must have one entry for full_attention, and one for sliding_attention");
   }
-  const JsonField own = config["rope_parameters"][slides ? "sliding_attention" : "full_attention"];
-  const JsonField parameters =
-      slides || config["rope_scaling"].empty() ? own : config["rope_scaling"];
+  const JsonField own = all[slides ? "sliding_attention" : "full_attention"];
+  const JsonField scaling = flat ? all : config["rope_scaling"];
+  const JsonField parameters = slides || scaling.empty() ? own : scaling;
   double theta = slides ? defaults.sliding_theta : defaults.full_theta;
   if (const char* key = slides ? defaults.sliding_theta_key : "rope_theta") {
     theta = config[key].Positive(theta);
   }
+  theta = all["rope_theta"].Positive(theta);
   const auto stated = static_cast<double>(
       config["max_position_embeddings"].Integer(defaults.max_position_embeddings, 1));
   const RopeConfig rope{parameters,

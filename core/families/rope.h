@@ -26,6 +26,9 @@ struct RopeByLayerType {
   const char* sliding_theta_key;  // beside rope_theta, in a config of transformers 4; may be null
   double full_part;  // below 1, the full layers' RoPE is proportional, and turns that share
   int max_position_embeddings;
+  // Whether rope_parameters may be a single entry: the theta of all layers, and the scaling of the
+  // full ones.
+  bool may_be_flat = false;
 };
 
 ScaledRope ReadRopeOfLayer(const JsonField& config, bool slides, int head_size,

@@ -35,8 +35,10 @@ absl::StatusOr<DeviceChoice> ChooseDeviceFor(const ModelSpec& spec, const Device
                                              const ExecutorOptions& options) {
   const absl::Status support = CheckGpuSupport(spec);
   if (support.ok() || request.kind == DeviceRequest::kCpu) return ChooseDevice(request, options);
-  if (request.kind == DeviceRequest::kCuda) return support;
-  return DeviceChoice{.problem = CudaProblem::kUnsupportedDevice,
+  if (request.kind == DeviceRequest::kCuda) {
+    return errors::Unsupported(support.message(), "; use the device cpu or auto");
+  }
+  return DeviceChoice{.problem = CudaProblem::kUnsupportedModel,
                       .advice = std::string(support.message())};
 }
 

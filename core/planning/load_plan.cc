@@ -312,6 +312,10 @@ absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& opti
   if (!spec.causal) plan.chunk = kMaxChunk;
   if (plan.chunk == 0) plan.chunk = device.gpu ? kMaxChunk : kCpuChunk;
   GLYD_ASSIGN_OR_RETURN(std::optional<ModelSpec> draft, ReadDraftSpec(options));
+  if (const absl::Status support = draft && device.gpu ? CheckGpuSupport(*draft) : absl::OkStatus();
+      !support.ok()) {
+    return WithContext(support, "the draft model");
+  }
   Fitter(spec, std::move(draft), options, hardware).Complete(plan);
   plan.executor.device = device.gpu.value_or(0);
   plan.shared_chunk =
@@ -320,8 +324,8 @@ absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& opti
 }
 
 absl::StatusOr<LoadPlan> PlanAhead(const ModelSpec& spec, const LoadOptions& options) {
-  if (options.device.kind == DeviceRequest::kCuda && options.executor.memory_budget > 0) {
-    GLYD_RETURN_IF_ERROR(CheckGpuSupport(spec));
+  if (options.device.kind == DeviceRequest::kCuda && options.executor.memory_budget > 0 &&
+      CheckGpuSupport(spec).ok()) {
     GLYD_ASSIGN_OR_RETURN(const DeviceChoice found,
                           ChooseDevice({.index = options.device.index}, options.executor));
     if (!found.gpu && found.problem != CudaProblem::kNotBuilt) {

@@ -14,7 +14,15 @@
 namespace glyd {
 
 // Why there is no GPU to run on.
-enum class CudaProblem { kNone, kNotBuilt, kNoDriver, kOldDriver, kNoDevice, kUnsupportedDevice };
+enum class CudaProblem {
+  kNone,
+  kNotBuilt,
+  kNoDriver,
+  kOldDriver,
+  kNoDevice,
+  kUnsupportedDevice,
+  kUnsupportedModel
+};
 
 struct CudaDeviceInfo {
   int index = 0;

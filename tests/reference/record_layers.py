@@ -69,7 +69,7 @@ CONFIGS: dict[str, list[Settings]] = {
     "qwen3_5_moe_text": [{}],
     "olmo3": [
         {},
-        {**SMALL, "rope_theta": 1000.0, "rope_scaling": YARN, "attention_bias": True},
+        {**SMALL, "rope_theta": 5e5, "rope_scaling": YARN, "attention_bias": True},
         {**SMALL, "rope_parameters": BY_TYPE, "num_key_value_heads": 8},
     ],
     "qwen3_5_text": [

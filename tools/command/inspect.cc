@@ -92,6 +92,7 @@ std::string Verdict(const Facts& plan) {
 void Inspect(const Call& call) {
   const Settings settings = ChooseDevice(call.model, call.load);
   const Facts plan = Estimate(call.model, settings);
+  NoteWhyNoGpu(plan);
   if (call.json) return PrintJson(call.model, settings, plan);
   const std::optional<int64_t> available = AvailableBytes(plan);
   std::string text = absl::StrFormat(

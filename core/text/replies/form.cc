@@ -46,7 +46,10 @@ constexpr CallForm kCallForms[] = {
      .words = {"[ARGS]", "[CALL_ID]"},
      .instruction = "[ARGS]{"},
     // Granite 3
-    {.open = {"<|tool_call|>"}, .pattern = kListOfCalls, .instruction = "<|tool_call|>"},
+    {.open = {"<|tool_call|>"},
+     .stray_open = "<tool_call>",
+     .pattern = kListOfCalls,
+     .instruction = "<|tool_call|>"},
     // Nemotron 2
     {.open = {"<TOOLCALL>"},
      .pattern = kListOfCalls,

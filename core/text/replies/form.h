@@ -32,6 +32,7 @@ struct BlockForm {
 //   ~      white space may stand here, as it may in place of a space or a line feed
 struct CallForm {
   Marker open = {};
+  std::string_view stray_open = "";  // what some of its models write instead
   std::string_view pattern = "";
   std::string_view close = "";
   schema::Notation notation = schema::Notation::kJson;

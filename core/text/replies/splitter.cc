@@ -120,6 +120,8 @@ void Splitter::TakeMarkerInAnswer(Lookahead& ahead, Listener& listener) {
     Enter(PieceKind::kAnswer, form.thinking.close.text, listener);
   } else if (may_call() && ahead.Takes(form.call.open)) {
     Enter(PieceKind::kToolCall, form.call.open.text, listener);
+  } else if (may_call() && free && ahead.Takes({form.call.stray_open})) {
+    Enter(PieceKind::kToolCall, form.call.stray_open, listener);
   } else if (free && at_edge_ && has_thought_ && !wrapped_ && ahead.Takes(form.answer.open)) {
     Enter(PieceKind::kAnswer, form.answer.open.text, listener);
     wrapped_ = true;

@@ -307,6 +307,7 @@ TEST_P(MessageTest, AToolConversationRoundTripsThroughEachPublishedTemplate) {
            {"mistralai-Mistral-Nemo-Instruct-2407", "[TOOL_CALLS]" + kTwoListed},
            {"Mistral-Small-3.2-24B", kTwoWithArgs},
            {"ibm-granite-granite-3.3-2B-Instruct", "<|tool_call|>" + kTwoListed},
+           {"ibm-granite-granite-3.3-2B-Instruct", "<tool_call>" + kTwoListed},
            {"meta-llama-Llama-3.1-8B-Instruct", std::string("<|python_tag|>") + kTwoBare}}) {
     SCOPED_TRACE(file);
     ExpectRoundTrip(ReadWholeFile(data / "templates" / (file + ".jinja")), calls,

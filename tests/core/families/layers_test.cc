@@ -45,6 +45,24 @@ TEST(Layers, AreThoseThatTransformersBuilds) {
   }
 }
 
+TEST(Layers, Olmo3HasOneThetaAndScalesOnlyItsFullLayers) {
+  const auto read = [](const std::string& members) {
+    return ReadLayers(R"({"model_type": "olmo3", )" + members + "}").value();
+  };
+  const ModelSpec expected = read(R"("rope_parameters": {"sliding_attention": {"rope_theta": 90},
+      "full_attention": {"rope_type": "yarn", "factor": 8, "rope_theta": 90}})");
+  ASSERT_NE(expected.layers[0].attention.rope, expected.layers[3].attention.rope);
+  for (const char* members :
+       {R"("rope_parameters": {"rope_type": "yarn", "factor": 8, "rope_theta": 90})",
+        R"("rope_scaling": {"rope_type": "yarn", "factor": 8}, "rope_theta": 90)"}) {
+    const ModelSpec spec = read(members);
+    for (const int layer : {0, 3}) {
+      EXPECT_EQ(spec.layers[layer].attention.rope, expected.layers[layer].attention.rope)
+          << members;
+    }
+  }
+}
+
 TEST(Layers, AreRefusedByName) {
   const struct {
     const char* family;
@@ -63,7 +81,8 @@ TEST(Layers, AreRefusedByName) {
       {"gemma3_text", R"("hidden_activation": "silu")", errors::kUnsupported, "is silu"},
       {"gemma3_text", R"("sliding_window": null)", errors::kDamaged, "some layers slide"},
       {"gemma3_text", R"("is_causal": false)", errors::kUnsupported, "is_causal"},
-      {"olmo3", R"("rope_parameters": {"rope_type": "yarn"})", errors::kUnsupported, "one entry"},
+      {"gemma3_text", R"("rope_parameters": {"rope_type": "yarn"})", errors::kUnsupported,
+       "one entry"},
       {"olmo3", R"("partial_rotary_factor": 0.5)", errors::kUnsupported, "whole head"},
       {"gemma4_text", R"("use_bidirectional_attention": "all")", errors::kUnsupported, "is all"},
       {"gemma4_text", R"("enable_moe_block": true)", errors::kDamaged, "is missing"},

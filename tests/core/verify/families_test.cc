@@ -86,6 +86,12 @@ TEST_P(FamilyTest, StaysOnTheCpuAndSaysWhy) {
   ASSERT_OK_AND_ASSIGN(const LoadPlan plan, PlanLoad(spec_, {}));
   EXPECT_EQ(plan.device.name(), "cpu");
   EXPECT_THAT(plan.device.advice, HasSubstr("no GPU kernel for this model's"));
+  EXPECT_EQ(plan.device.problem, CudaProblem::kUnsupportedModel);
+  const ModelSpec llama =
+      ReadModelSpec(ReferenceModelNamed("llama").folder / "config.json").value();
+  EXPECT_THAT(PlanLoad(llama, {.draft = ReferenceModelNamed(GetParam()).folder.string()},
+                       {.gpu = 0}, {.capability = 80}),
+              Fails(errors::kUnsupported, "the draft model: Glyd has no GPU kernel"));
   LoadOptions gpu{.device = {DeviceRequest::kCuda}};
   EXPECT_THAT(PlanLoad(spec_, gpu), Fails(errors::kUnsupported, plan.device.advice));
   gpu.executor.memory_budget = int64_t{1} << 30;

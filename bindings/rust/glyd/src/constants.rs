@@ -2,8 +2,8 @@
 
 use glyd_sys as sys;
 
-/// Why a model runs on the CPU. All but the first two say why no usable GPU was found when the
-/// option "device" is auto. Later versions may add more.
+/// Why a model runs on the CPU. All but the first two say why no GPU was used when the option
+/// "device" is auto. Later versions may add more.
 ///
 /// Match values that you do not know with `_`. `i32::from` tells them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +23,8 @@ pub enum CpuReason {
     NoGpu,
     /// No GPU can run this build's kernels.
     UnsupportedGpu,
+    /// The model has layers for which there is no GPU kernel.
+    UnsupportedModel,
     // A value from a later library. Do not match it, since a later crate gives it a name.
     #[doc(hidden)]
     #[non_exhaustive]
@@ -39,6 +41,7 @@ impl From<i32> for CpuReason {
             sys::GLYD_CPU_OLD_DRIVER => Self::OldDriver,
             sys::GLYD_CPU_NO_GPU => Self::NoGpu,
             sys::GLYD_CPU_UNSUPPORTED_GPU => Self::UnsupportedGpu,
+            sys::GLYD_CPU_UNSUPPORTED_MODEL => Self::UnsupportedModel,
             other => Self::Other(other),
         }
     }
@@ -54,6 +57,7 @@ impl From<CpuReason> for i32 {
             CpuReason::OldDriver => sys::GLYD_CPU_OLD_DRIVER,
             CpuReason::NoGpu => sys::GLYD_CPU_NO_GPU,
             CpuReason::UnsupportedGpu => sys::GLYD_CPU_UNSUPPORTED_GPU,
+            CpuReason::UnsupportedModel => sys::GLYD_CPU_UNSUPPORTED_MODEL,
             CpuReason::Other(other) => other,
         }
     }
