@@ -25,6 +25,8 @@ struct Page {
   int holds = 0;
   bool spare = false;   // a trailing page that no owner expects to need; it is never parked or kept
   bool sought = false;  // a trailing page that its scope has had a use for; it is never spare
+  bool passed = false;  // a trailing page before the marks of its last owner's prompt
+  int worth = 0;        // of a kept trailing page, when it was last appraised
   const Prefix* prefix = nullptr;  // if it is offered to a scope
   Shelf* shelf = nullptr;
 };

@@ -15,7 +15,8 @@ PageOptions ForShelves(const PoolOptions& options, const TrailingRules& rules) {
   const int64_t lasting = options.kept_tokens / kPagePositions;
   const int64_t sequences = CeilDiv<int64_t>(options.kept_tokens, kTokensOfAKeptSequence);
   const int64_t trailing = std::min(lasting, sequences * static_cast<int64_t>(rules.most_pages()));
-  return {options.parking_bytes, options.idle_bytes, {{lasting, trailing}}};
+  return {
+      options.parking_bytes, options.idle_bytes, {{lasting, trailing}}, rules.pages_to_resume()};
 }
 
 size_t FirstDropped(const Cache& cache) {
@@ -164,6 +165,7 @@ void PagePool::Trim(Cache& cache, const TrailingChoice& choice) {
   for (auto own = cache.trailing.begin(); own != cache.trailing.end();) {
     const PageRef page = own->second.page;
     const TrailingUse use = choice.UseOf(own->first);
+    page->passed = PositionsIn(own->first + 1) < cache.marks.BeforePromptEnd();
     // Only its one owner can tell that nobody needs it.
     const bool spare =
         use <= TrailingUse::kSpare && !page->sought && (page->spare || page->owners == 1);
@@ -175,6 +177,7 @@ void PagePool::Trim(Cache& cache, const TrailingChoice& choice) {
       ++own;
     }
   }
+  shelves_.LimitKeptMarks();
 }
 
 void PagePool::Release(Cache& cache, int positions, bool hold) {
@@ -240,7 +243,12 @@ int PagePool::Borrow(Cache& cache, const std::string& scope, absl::Span<const in
   };
   const int known = PositionsIn(first + found.size());
   const int reached = rules_.ResumePoint(known, [&](size_t i) { return !offered(i).empty(); });
-  if (known > own) cache.marks.shared = known;
+  // A run that waits borrows again and again, but counts once.
+  if (known > own && std::exchange(cache.marks.shared, known) != known &&
+      std::cmp_greater_equal(tokens.size(), known + kPagePositions)) {
+    int& partings = found.back()->prefix->partings;
+    partings = std::min(partings + 1, 2);
+  }
   // Being in the scope is worth computing part of a page again.
   if (in_scope ? reached <= own : reached + kPagePositions <= own) return own;
 

@@ -8,7 +8,9 @@
 namespace glyd {
 
 PageShelves::PageShelves(Executor& executor, PageOptions options)
-    : executor_(executor), options_(options) {
+    : executor_(executor),
+      options_(options),
+      marks_(options.mark_pages, options.max_kept[PageKind::kTrailing] / 4) {
   for (const PageKind kind : kPageKinds) {
     page_bytes_[kind] = static_cast<int64_t>(executor.cache().page_bytes(kind));
   }
@@ -103,8 +105,25 @@ void PageShelves::Disown(PageRef page) {
     return Erase(page);
   }
   Shelve(page);
-  if (kept_.counts[kind] <= options_.max_kept[kind]) return;
+  if (kind == PageKind::kTrailing || kept_.counts[kind] <= options_.max_kept[kind]) return;
   Erase(std::ranges::find(kept_.pages, kind, &Page::kind));
+}
+
+// Of equals the newest goes: where chats take turns, the oldest is the next to be wanted.
+void PageShelves::LimitKeptMarks() {
+  constexpr PageKind kKind = PageKind::kTrailing;
+  const auto too_many = [&] { return kept_.counts[kKind] > options_.max_kept[kKind]; };
+  while (too_many()) {
+    const int least = marks_.Appraise(kept_.pages);
+    for (auto next = kept_.pages.end(); next != kept_.pages.begin() && too_many();) {
+      const auto page = std::prev(next);
+      if (page->kind == kKind && page->worth == least) {
+        Erase(page);
+      } else {
+        next = page;
+      }
+    }
+  }
 }
 
 void PageShelves::Offer(std::string_view scope, const Prefix* parent,

@@ -6,6 +6,7 @@
 #include <list>
 #include <optional>
 
+#include "core/cache/kept_marks.h"
 #include "core/cache/prefix_index.h"
 #include "kernels/base/host_room.h"
 
@@ -25,6 +26,7 @@ struct PageOptions {
   int64_t parking_bytes = 0;
   int64_t idle_bytes = INT64_MAX;  // with more on the device, a new page takes their place
   ByPageKind<int64_t> max_kept;    // offered pages that no cache owns
+  size_t mark_pages = 0;           // the trailing pages for going on from the start of a page
 };
 
 // The longest unused page is first.
@@ -57,7 +59,9 @@ class PageShelves {
 
   // Moves the page to the end of the shelf where it now belongs. It follows any change to a page.
   void Shelve(PageRef page);
+  // It may leave too many trailing pages kept, until LimitKeptMarks.
   void Disown(PageRef page);
+  void LimitKeptMarks();
   // Offers the page as the last of `tokens`, as in PrefixIndex::Add, which may throw.
   void Offer(std::string_view scope, const Prefix* parent, absl::Span<const int32_t> tokens,
              PageRef page);
@@ -97,6 +101,7 @@ class PageShelves {
   int64_t evictions_ = 0;
   int64_t drops_ = 0;
   PrefixIndex index_;
+  KeptMarks marks_;
 
   // Every page is on one shelf. A cache's later pages come before its earlier ones, since only a
   // prefix is of any use.

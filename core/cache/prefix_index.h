@@ -26,6 +26,8 @@ struct Prefix {
 
   mutable ByPageKind<std::vector<PageRef>> pages;  // each holds those last tokens
   mutable int children = 0;
+  mutable int partings = 0;      // prompts that went on from here with a new page, up to 2
+  mutable uint64_t claimed = 0;  // the last appraisal in which a mark claimed it
 };
 
 // `tokens` starts with the page's own. A prefix lasts while it has a page or a child.

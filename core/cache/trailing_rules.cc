@@ -30,6 +30,8 @@ void Marks::NoteRewind(int position) {
   prompt_end = opening = shared = 0;
 }
 
+int Marks::BeforePromptEnd() const { return StartOfPage(prompt_end - kRewrittenTokens); }
+
 TrailingUse TrailingChoice::UseOf(size_t page) const {
   const auto has_it = [page](PageRange range) { return range.contains(page); };
   return std::ranges::any_of(required_, has_it) ? TrailingUse::kRequired
@@ -43,6 +45,8 @@ TrailingRules::TrailingRules(const TrailingPages& pages)
       skips_(pages.skips),
       behind_(pages.bytes > 0 ? PagesFor(reach_ + 1) : 0),
       chunk_pages_(skips_ ? 1 : std::max(behind_, kLeastChunkPages)) {}
+
+size_t TrailingRules::pages_to_resume() const { return any() ? PagesFor(reach_) : 0; }
 
 size_t TrailingRules::MostPinned(bool in_prompt) const {
   if (!any()) return 0;
@@ -96,7 +100,7 @@ TrailingChoice TrailingRules::Choose(const Marks& marks, int first, int end, Has
     if (!mark(StartOfPage(position))) mark(StartOfPage(position) + kPagePositions);
   };
   if (first + 1 >= marks.prompt_end) mark(StartOfPage(first));
-  mark_page(marks.prompt_end - kRewrittenTokens);
+  mark_page(marks.BeforePromptEnd());
   mark_page(marks.prompt_end - 1);
   mark(marks.shared);
   mark_page(marks.opening - kRewrittenTokens);

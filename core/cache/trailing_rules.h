@@ -22,6 +22,8 @@ struct PageRange {
 struct Marks {
   void NotePrompt(int end);
   void NoteRewind(int position);
+  // The first of the marks at the end of the last prompt.
+  int BeforePromptEnd() const;
 
   int prompt_end = 0;  // of the last prompt, unless that has been cut short
   int opening = 0;     // the end of the first prompt since one was cut: a tool loop goes back here
@@ -54,6 +56,8 @@ class TrailingRules {
   bool any() const { return behind_ > 0; }
   // For one sequence, whatever it does.
   size_t most_pages() const { return any() ? 2 * behind_ + chunk_pages_ + 2 : 0; }
+  // For going on from the start of a page.
+  size_t pages_to_resume() const;
   size_t MostPinned(bool in_prompt) const;
   int longest_chunk() const;
 

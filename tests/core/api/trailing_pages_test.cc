@@ -163,6 +163,13 @@ TEST_P(TrailingTest, APageThatOthersReadIsNeverWritten) {
   EXPECT_EQ(Computed(NewSequence(model_), prompt_, 3, kInScope), 1000 - 960);
 }
 
+TEST_P(TrailingTest, APageThatIsNearlyFullIsNotOffered) {
+  Computed(NewSequence(model_), FirstOf(prompt_, 63), 1, kInScope);
+  EXPECT_EQ(Fact("kept_pages"), 0);
+  Computed(NewSequence(model_), FirstOf(prompt_, 64), 1, kInScope);
+  EXPECT_EQ(Fact("trailing_pages"), 1);
+}
+
 TEST_P(TrailingTest, ACancelledPromptKeepsTheChunksThatItComputed) {
   Reload({{"chunk", 250}});
   const auto sequence = NewSequence(model_, prompt_);
