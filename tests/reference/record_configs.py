@@ -130,12 +130,17 @@ def window(config: Any, attention: Any) -> int:
     return getattr(holder, "sliding_window", None) or 0
 
 
-def describe(settings: Settings) -> Settings:
+def build_without_weights(settings: Settings) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "config.json").write_text(json.dumps(settings))
         config = AutoConfig.from_pretrained(folder)
     with torch.device("meta"):
-        whole = AutoModelForCausalLM.from_config(config)
+        return AutoModelForCausalLM.from_config(config)
+
+
+def describe(settings: Settings) -> Settings:
+    whole = build_without_weights(settings)
+    config = whole.config
     model = whole.model
     layer = model.layers[0]
     attention = layer.self_attn

@@ -5,20 +5,13 @@
 It rewrites tests/data/models/layers.json.
 """
 
-# Parts of transformers have no annotations.
-# mypy: allow-untyped-calls
-
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
 
-import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from record_configs import Settings, build_without_weights
 
 OUTPUT = Path(__file__).resolve().parents[1] / "data" / "models" / "layers.json"
-
-Settings = dict[str, Any]
 
 SMALL = {"num_hidden_layers": 7, "head_dim": 16}
 YARN = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 8192}
@@ -101,11 +94,8 @@ def describe_attention(config: Any, layer: Any, kind: str, rotary: Any) -> Setti
 
 
 def describe(settings: Settings) -> Settings:
-    with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "config.json").write_text(json.dumps(settings))
-        config = AutoConfig.from_pretrained(folder)
-    with torch.device("meta"):
-        whole = AutoModelForCausalLM.from_config(config)
+    whole = build_without_weights(settings)
+    config = whole.config
     rotary = type(whole.model.rotary_emb)(config)
     layers = list(zip(config.layer_types, whole.model.layers, strict=True))
     scalars = sum(hasattr(layer, "layer_scalar") for _, layer in layers)
