@@ -86,7 +86,7 @@ class FramingTest(ServerTest):
             (400, START + b"Transfer-Encoding: gzip\r\n\r\n"),
             (400, CHUNKED + b"no size\r\n"),
             (400, START + b"A: " + b"b" * 9000 + b"\r\n\r\n"),
-            (404, post(BODY, "/v1/embeddings")),
+            (404, post(BODY, "/v1/moderations")),
             (404, b"GET /" + b"%ff" * 2000 + b" HTTP/1.1\r\n\r\n"),
             (405, b"GET /v1/completions HTTP/1.1\r\n\r\n"),
             (405, post(BODY, "/health")),

@@ -36,7 +36,7 @@ class Forecast(BaseModel):
 class RealModelTest(unittest.TestCase):
     def test_the_manuals_first_program(self):
         blocks = Page(ROOT / "docs/server.md").blocks()
-        (program,) = [block.text for block in blocks if block.fence == "python"]
+        program = next(block.text for block in blocks if block.fence == "python")
         name = "HuggingFaceTB/SmolLM2-135M-Instruct"
         self.assertIn(SHOWN_URL, program)
         with serving(Path(MODEL), "--name", name) as server:

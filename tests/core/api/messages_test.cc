@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "tests/core/api/chat_harness.h"
 
 namespace glyd {
@@ -55,7 +56,9 @@ class MessageTest : public ChatTest {
                             testing::EndsWith(R"("time","arguments":{}}})")));
     EXPECT_THAT(first.message,
                 testing::EndsWith("\"tool_calls\":[" + absl::StrJoin(first.calls, ",") + "]}"));
-    EXPECT_EQ(reply("", calls, "required").message, first.message);
+    // A forced call has the template's own marker.
+    const std::string forced = absl::StrReplaceAll(calls, {{"<tool_call>[", "<|tool_call|>["}});
+    EXPECT_EQ(reply("", forced, "required").message, first.message);
 
     const auto result = [&](size_t call, const std::string& text) {
       return R"(, {"role": "tool", "content": ")" + text + R"(", "tool_call_id": ")" +
