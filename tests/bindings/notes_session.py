@@ -15,11 +15,13 @@ from typing import Any
 FERRY = "The ferry to Tromsø leaves at four. Tickets cost 12 €."
 BREAD = "Bake the bread for forty minutes in a hot oven."
 DENTIST = "My dentist is Dr. Okafor, in Mill Street."
+TASK = "Things to do: renew the passport."
 FILES = {
     "ferry.md": ("\ufeff" + FERRY.replace(". ", ".  \r\n\r\n") + "\r\n").encode(),
     "pão.TXT": BREAD.replace(" in ", "\rin ").encode(),
     "dentist.md": f"\n\t{DENTIST}\n".encode(),
     "numbers.md": "\n".join(["1234567890"] * 60).encode(),  # two passages
+    "todo.md": TASK.encode(),
     "empty.md": b"",
     "._ferry.md": b"\0\5\x16\7",  # as macOS leaves on a memory stick
     "ferry.jpg": b"\xff\xd8\xff",
@@ -47,7 +49,7 @@ def session(folder: Path, *lines: str) -> str:
     result = run(folder, *lines)
     print(result.stdout, result.stderr, sep="", end="")
     result.check_returncode()
-    return result.stdout
+    return result.stdout + result.stderr
 
 
 def messages_in(chat: Path) -> Any:
@@ -64,7 +66,7 @@ def check(folder: Path) -> None:
     questions = list(BEST_PASSAGES)
     first = session(folder, questions[0], "", "/todo")
     earlier = messages_in(chat)
-    second = session(folder, *questions[1:])
+    second = session(folder, questions[1], "long " * 20_000, questions[2])
     messages = messages_in(chat)
     printed = first + second
 
@@ -80,8 +82,9 @@ def check(folder: Path) -> None:
         assert answer["content"] and answer["content"] in printed, "there is an answer"
     assert "Okafor" in messages[-1]["content"], "the model reads the tool's result"
 
+    assert f"todo.md: {TASK}\n" in earlier[-2]["content"], "/todo reads the notes"
     task = json.loads(earlier[-1]["content"])["task"]
-    assert task and f"To do: {task}\n" in first, "the record is read"
+    assert "passport" in task and f"To do: {task}\n" in first, "the record is read"
 
     counts = re.findall(
         r"^\[(\d+) tokens cached, (\d+) turns dropped]$", printed, re.MULTILINE
@@ -89,8 +92,9 @@ def check(folder: Path) -> None:
     cached, dropped = ([int(pair[side]) for pair in counts] for side in (0, 1))
     assert dropped[0] == 0 < dropped[2], "the chat outgrows the context"
     assert messages[:7] == earlier and len(messages) == 15, "every turn is kept"
-    assert first.startswith("5 passages, 1 messages"), "all notes are read"
-    assert second.startswith("5 passages, 7 messages"), "the chat is resumed"
+    assert re.search(r"\b20\d{3} tokens", second), "the long question is refused"
+    assert first.startswith("6 passages, 1 messages"), "all notes are read"
+    assert second.startswith("6 passages, 7 messages"), "the chat is resumed"
     assert cached[0] == 0 < cached[1], "its KV cache comes from the file"
 
     for data in ("café".encode("cp1252"), "Tea".encode("utf-16-le")):
@@ -100,6 +104,21 @@ def check(folder: Path) -> None:
         assert re.search("old.txt.*UTF-8", refusal.stderr), refusal.stderr
 
 
+def check_odd_folder(folder: Path) -> None:
+    (folder / "old.md").mkdir()
+    refusal = run(folder)
+    assert refusal.returncode == 1 and "no notes" in refusal.stderr, refusal.stderr
+
+    # Counted in UTF-16, the first passage would end in the middle of the llama.
+    unbroken = "=" * 639 + "🦙" + "=" * 100
+    (folder / "a.md").write_bytes(unbroken.encode())
+    session(folder, "/todo")
+    request = messages_in(folder / "notes.glydchat")[1]["content"]
+    passages = re.findall(r"^a\.md: (.*)", request, re.MULTILINE)
+    assert sorted(passages) == [unbroken[640:], unbroken[:640]], "a long word is cut"
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        check(Path(scratch))
+    for each_check in (check, check_odd_folder):
+        with tempfile.TemporaryDirectory() as scratch:
+            each_check(Path(scratch))

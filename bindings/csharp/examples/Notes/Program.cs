@@ -12,7 +12,8 @@ if (args is not [string chatModel, string embeddingModel, string folder])
 try
 {
     Console.InputEncoding = Console.OutputEncoding = new UTF8Encoding();
-    await RunAsync([.. Directory.EnumerateFiles(folder).Where(IsNote).SelectMany(ReadPassages)]);
+    string[] notes = [.. Directory.EnumerateFiles(folder).Where(IsNote).SelectMany(ReadPassages)];
+    await RunAsync(notes.Length > 0 ? notes : throw new IOException($"{folder} has no notes in .md or .txt files"));
     return 0;
 }
 catch (Exception error) when (error is GlydException or IOException or UnauthorizedAccessException)
@@ -23,11 +24,12 @@ catch (Exception error) when (error is GlydException or IOException or Unauthori
 
 static bool IsNote(string path) => Regex.IsMatch(Path.GetFileName(path), @"(?i)^[^.].*\.(md|txt)$");
 
-// Cuts a note between words, into passages that start with the file's name.
+// Cuts a note into passages of about 600 characters, between words where it can, and never in a surrogate pair.
 static IEnumerable<string> ReadPassages(string path)
 {
     string text = Regex.Replace(ReadText(path), @"\s+", " ").Trim();
-    return Regex.Matches(text, @"\S.{0,600}\S*").Select(words => $"{Path.GetFileName(path)}: {words}");
+    return Regex.Matches(text, @"\S.{0,599}\S{0,40}[\uDC00-\uDFFF]?")
+        .Select(words => $"{Path.GetFileName(path)}: {words}");
 }
 
 static string ReadText(string path)
@@ -67,11 +69,12 @@ async Task RunAsync(string[] passages)
     }
     Console.WriteLine($"{passages.Length} passages, {chat.Messages.Count} messages. Ask, or type /todo.");
 
-    while (Console.ReadLine()?.Trim() is string line)
+    async Task TakeTurnAsync(string line)
     {
         if (line == "/todo")
         {
-            Todo todo = await chat.ExtractAsync<Todo>("What must I do next? Answer in JSON.", options);
+            string request = await FindAsync("things to do") + "\n\nWhat must I do next? Answer in JSON.";
+            Todo todo = await chat.ExtractAsync<Todo>(request, options);
             Console.WriteLine($"To do: {todo.Task}");
         }
         else if (line != "")
@@ -87,6 +90,20 @@ async Task RunAsync(string[] passages)
             Response answer = await chat.ReplyAsync(options with { ToolChoice = "none" });
             long? cached = asked.Facts.GetInt64("reused_tokens"), dropped = answer.Facts.GetInt64("dropped_turns");
             Console.WriteLine($"{answer.Text}\n[{cached} tokens cached, {dropped} turns dropped]");
+        }
+    }
+
+    while (Console.ReadLine()?.Trim() is string line)
+    {
+        int earlier = chat.Messages.Count;
+        try
+        {
+            await TakeTurnAsync(line);
+        }
+        catch (GlydException error)
+        {
+            Console.Error.WriteLine(error.Message);
+            chat.Messages.RemoveRange(earlier, chat.Messages.Count - earlier);
         }
         // The KV cache is large, so it is saved only at the end.
         chat.Save(saved, new() { SaveCache = false });

@@ -26,20 +26,22 @@ type todo struct {
 	Task string `json:"task"`
 }
 
-// readPassages cuts the notes between words, into passages that start with the file's name.
+// readPassages cuts the notes into passages of about 600 characters, between words where it can.
 func readPassages(folder string) (passages []string) {
-	note, passage := regexp.MustCompile(`(?i)^[^.].*\.(md|txt)$`), regexp.MustCompile(`\S.{0,600}\S*`)
+	note, passage := regexp.MustCompile(`(?i)^[^.].*\.(md|txt)$`), regexp.MustCompile(`\S.{0,599}\S{0,40}`)
 	for _, file := range must(os.ReadDir(folder)) {
-		if !note.MatchString(file.Name()) {
-			continue
+		if path := filepath.Join(folder, file.Name()); note.MatchString(file.Name()) && !must(os.Stat(path)).IsDir() {
+			text := strings.TrimPrefix(string(must(os.ReadFile(path))), "\ufeff")
+			if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+				log.Fatalf("%s is not UTF-8 text", file.Name())
+			}
+			for _, words := range passage.FindAllString(strings.Join(strings.Fields(text), " "), -1) {
+				passages = append(passages, file.Name()+": "+words)
+			}
 		}
-		text := strings.TrimPrefix(string(must(os.ReadFile(filepath.Join(folder, file.Name())))), "\ufeff")
-		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-			log.Fatalf("%s is not UTF-8 text", file.Name())
-		}
-		for _, words := range passage.FindAllString(strings.Join(strings.Fields(text), " "), -1) {
-			passages = append(passages, file.Name()+": "+words)
-		}
+	}
+	if len(passages) == 0 {
+		log.Fatalf("%s has no notes in .md or .txt files", folder)
 	}
 	return passages
 }
@@ -66,20 +68,24 @@ func main() {
 	saved := filepath.Join(os.Args[3], "notes.glydchat")
 	chat, err := model.RestoreChat(ctx, saved)
 	if errors.Is(err, glyd.ErrNotFound) {
-		chat = must(model.NewChat(glyd.System("Answer briefly, from the user's notes.")))
+		chat, err = must(model.NewChat(glyd.System("Answer briefly, from the user's notes."))), nil
 		chat.Tools = []glyd.Tool{must(glyd.NewTool[search]("search_notes", "Finds passages in the notes."))}
 		chat.Variables["enable_thinking"] = false
-	} else {
-		check(err)
 	}
+	check(err)
 	fmt.Printf("%d passages, %d messages. Ask, or type /todo.\n", len(passages), len(chat.Messages))
 
 	lines := bufio.NewScanner(os.Stdin)
+	lines.Buffer(nil, 1<<30)
 	for lines.Scan() {
-		if line := strings.TrimSpace(lines.Text()); line == "/todo" {
-			fmt.Println("To do:", must(glyd.Extract[todo](ctx, chat, "What must I do next? Answer in JSON.", options...)).Task)
-		} else if line != "" {
-			asked := must(chat.Ask(ctx, line, append(options, glyd.WithToolChoice("required"))...))
+		if line, earlier := strings.TrimSpace(lines.Text()), chat.Messages; line == "/todo" {
+			request := find("things to do") + "\n\nWhat must I do next? Answer in JSON."
+			fmt.Println("To do:", must(glyd.Extract[todo](ctx, chat, request, options...)).Task)
+		} else if line == "" {
+			continue
+		} else if asked, err := chat.Ask(ctx, line, append(options, glyd.WithToolChoice("required"))...); err != nil {
+			log.Print(err)
+		} else {
 			for _, call := range asked.Message.ToolCalls {
 				var arguments search
 				check(call.Decode(&arguments))
@@ -87,12 +93,15 @@ func main() {
 				fmt.Printf("Searched for: %s\n%s\n", arguments.Query, found)
 				chat.Messages = append(chat.Messages, glyd.ToolResult(call, found))
 			}
-			answer := must(chat.Reply(ctx, append(options, glyd.WithToolChoice("none"))...))
-			cached, dropped := asked.Facts.Int("reused_tokens"), answer.Facts.Int("dropped_turns")
-			fmt.Printf("%s\n[%d tokens cached, %d turns dropped]\n", answer.Text(), cached, dropped)
+			if answer, err := chat.Reply(ctx, append(options, glyd.WithToolChoice("none"))...); err != nil {
+				log.Print(err)
+				chat.Messages = earlier
+			} else {
+				cached, dropped := asked.Facts.Int("reused_tokens"), answer.Facts.Int("dropped_turns")
+				fmt.Printf("%s\n[%d tokens cached, %d turns dropped]\n", answer.Text(), cached, dropped)
+			}
 		}
-		// The KV cache is large, so it is saved only at the end.
-		check(chat.Save(ctx, saved, glyd.WithSaveCache(false)))
+		check(chat.Save(ctx, saved, glyd.WithSaveCache(false))) // The KV cache is large, so it waits until the end.
 	}
 	check(errors.Join(lines.Err(), chat.Save(ctx, saved)))
 }

@@ -1,12 +1,10 @@
 //! Answers questions about a folder of notes, as docs/notes-example.md explains.
 
-use std::{env, error::Error, fs, io, path::Path, process};
+use std::{env, error::Error, fs, io, path::Path, process::ExitCode};
 
 use glyd::{Json, LoadOptions, Message, Model, Options, ParseError, Record, Tool, ToolChoice};
 
-struct Search {
-    query: String,
-}
+struct Search(String);
 
 impl Record for Search {
     fn schema() -> String {
@@ -14,13 +12,11 @@ impl Record for Search {
     }
 
     fn from_json(json: &str) -> Result<Self, ParseError> {
-        Ok(Self { query: json.parse::<Json>()?["query"].as_str().ok_or("no query")?.into() })
+        Ok(Self(json.parse::<Json>()?["query"].as_str().ok_or("no query")?.into()))
     }
 }
 
-struct Todo {
-    task: String,
-}
+struct Todo(String);
 
 impl Record for Todo {
     fn schema() -> String {
@@ -28,28 +24,33 @@ impl Record for Todo {
     }
 
     fn from_json(json: &str) -> Result<Self, ParseError> {
-        Ok(Self { task: json.parse::<Json>()?["task"].as_str().ok_or("no task")?.into() })
+        Ok(Self(json.parse::<Json>()?["task"].as_str().ok_or("no task")?.into()))
     }
 }
 
-/// Cuts the notes between words, into passages of about 600 bytes that start with the file's name.
+/// Cuts the notes into passages of about 600 characters, between words where it can.
 fn read_passages(folder: &str) -> Result<Vec<String>, Box<dyn Error>> {
-    let mut passages: Vec<String> = Vec::new();
+    let mut passages = Vec::new();
     for file in fs::read_dir(folder).map_err(|error| format!("{folder}: {error}"))? {
         let name = file?.file_name().to_string_lossy().into_owned();
         let is_note = [".md", ".txt"].iter().any(|end| name.to_lowercase().ends_with(end));
-        if !is_note || name.starts_with('.') {
+        if !is_note || name.starts_with('.') || Path::new(folder).join(&name).is_dir() {
             continue;
         }
         let bytes = fs::read(Path::new(folder).join(&name)).map_err(|e| format!("{name}: {e}"))?;
         let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
         let text = text.ok_or(format!("{name} is not UTF-8 text"))?;
-        for (i, word) in text.trim_start_matches('\u{feff}').split_whitespace().enumerate() {
-            match passages.last_mut() {
-                Some(passage) if i > 0 && passage.len() < 600 => passage.extend([" ", word]),
-                _ => passages.push(format!("{name}: {word}")),
-            }
+        let words = Vec::from_iter(text.trim_start_matches('\u{feff}').split_whitespace());
+        let mut rest = &Vec::from_iter(words.join(" ").chars())[..];
+        while !rest.is_empty() {
+            let end = (600..640).find(|&i| rest.get(i) == Some(&' ')).unwrap_or(640);
+            let passage = String::from_iter(rest.iter().take(end));
+            passages.push(format!("{name}: {}", passage.trim()));
+            rest = rest.get(end..).unwrap_or_default();
         }
+    }
+    if passages.is_empty() {
+        return Err(format!("{folder} has no notes in .md or .txt files").into());
     }
     Ok(passages)
 }
@@ -82,27 +83,28 @@ fn run() -> Result<(), Box<dyn Error>> {
     }
     println!("{} passages, {} messages. Ask, or type /todo.", passages.len(), chat.messages.len());
 
-    for line in io::stdin().lines() {
-        match line?.trim() {
-            "" => continue,
-            "/todo" => {
-                let todo: Todo = chat.extract("What must I do next? Answer in JSON.", &options)?;
-                println!("To do: {}", todo.task);
-            }
-            question => {
-                let asked =
-                    chat.ask(question, &options.clone().tool_choice(ToolChoice::Required))?;
-                for call in &asked.message.tool_calls {
-                    let Search { query } = call.parse()?;
-                    let found = find(&query)?;
-                    print!("Searched for: {query}\n{found}");
-                    chat.messages.push(Message::tool_result(call, found));
-                }
-                let answer = chat.reply(&options.clone().tool_choice(ToolChoice::None))?;
-                let cached = asked.facts.int("reused_tokens").unwrap_or(0);
-                let dropped = answer.facts.int("dropped_turns").unwrap_or(0);
-                println!("{}\n[{cached} tokens cached, {dropped} turns dropped]", answer.text());
-            }
+    let take_turn = |chat: &mut glyd::Chat, line: &str| -> glyd::Result<String> {
+        if line == "/todo" {
+            let request = find("things to do")? + "\nWhat must I do next? Answer in JSON.";
+            return Ok(format!("To do: {}", chat.extract::<Todo>(&request, &options)?.0));
+        }
+        let asked = chat.ask(line, &options.clone().tool_choice(ToolChoice::Required))?;
+        for call in &asked.message.tool_calls {
+            let Search(query) = call.parse()?;
+            let found = find(&query)?;
+            print!("Searched for: {query}\n{found}");
+            chat.messages.push(Message::tool_result(call, found));
+        }
+        let answer = chat.reply(&options.clone().tool_choice(ToolChoice::None))?;
+        let cached = asked.facts.int("reused_tokens").unwrap_or(0);
+        let dropped = answer.facts.int("dropped_turns").unwrap_or(0);
+        Ok(format!("{}\n[{cached} tokens cached, {dropped} turns dropped]", answer.text()))
+    };
+    for line in io::stdin().lines().filter(|line| !matches!(line, Ok(l) if l.trim().is_empty())) {
+        let earlier = chat.messages.len();
+        match take_turn(&mut chat, line?.trim()).inspect_err(|error| eprintln!("{error}")) {
+            Ok(answer) => println!("{answer}"),
+            Err(_) => chat.messages.truncate(earlier),
         }
         // The KV cache is large, so it is saved only at the end.
         chat.save(&saved, &Options::new().save_cache(false))?;
@@ -110,9 +112,6 @@ fn run() -> Result<(), Box<dyn Error>> {
     Ok(chat.save(&saved, &Options::new())?)
 }
 
-fn main() {
-    if let Err(error) = run() {
-        eprintln!("{error}");
-        process::exit(1);
-    }
+fn main() -> ExitCode {
+    run().inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |_| ExitCode::SUCCESS)
 }
