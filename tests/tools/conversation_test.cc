@@ -126,6 +126,28 @@ TEST_F(Turns, CtrlRFindsPlainTextInEarlierLines) {
       ElementsAre("a.c", "abc", "模 one", "模 two", "a.c", "模 one", "模 tw!o", "a.c", "kept"));
 }
 
+TEST_F(Turns, ASearchThatIsEmptiedGoesBackToTheDraft) {
+  EXPECT_THAT(MessagesAfter({"abc\r", "keep me\022a\177\r", "me too\022\177\r"}),
+              ElementsAre("abc", "keep me", "me too"));
+}
+
+TEST_F(Turns, APasteDuringASearchIsSearchedFor) {
+  EXPECT_THAT(MessagesAfter({"abc\r", "abd\r", "draft\022a\033[200~b\033[201~c\r",
+                             "kept\022\033[200~\xe9\r\033[2J\033[201~\r"}),
+              ElementsAre("abc", "abd", "abc", "kept"));
+}
+
+TEST_F(Turns, EscapeEndsASearchAndLeavesTheNextKeyAlone) {
+  Terminal terminal(run_);
+  terminal.ReadUntilPrompt();
+  terminal.Type("\022");
+  terminal.ReadUntil("search:");
+  terminal.Type("\033");
+  terminal.ReadUntil(">");
+  terminal.Type("hello!");
+  EXPECT_THAT(terminal.ReadUntil("!"), HasSubstr("hello!"));
+}
+
 TEST_F(Turns, APasteIsOneMessageAndNoKeys) {
   EXPECT_THAT(MessagesAfter({"Fix: \033[200~one\rtwo\r\n\tthree\n/exit\033[D\033[201~ please\r"}),
               ElementsAre("Fix: one\ntwo\n\tthree\n/exit\033[D please"));

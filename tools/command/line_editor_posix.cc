@@ -3,10 +3,12 @@
 #include <unistd.h>
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <clocale>
 #include <cstdio>
 #include <cwchar>
+#include <cwctype>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -23,6 +25,8 @@ namespace {
 constexpr int kHistoryLines = 1000;
 // A signal may go to any thread, so the reader looks for one this often.
 constexpr int kPollMilliseconds = 100;
+// A key that sends several bytes sends them well within this time.
+constexpr int kEscapeMilliseconds = 100;
 // A byte that is not UTF-8 is edited as this plus its value, which is no character.
 constexpr wchar_t kStrayBytes = 0xdc00;
 
@@ -54,6 +58,11 @@ std::string ToUtf8(std::wstring_view line) {
     text.append(bytes, bytes + (stray ? 1 : utf8proc_encode_char(character, bytes)));
   }
   return text;
+}
+
+bool InputComesWithin(int milliseconds) {
+  pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+  return poll(&input, 1, milliseconds) > 0;
 }
 
 // Stdout may be piped and stderr logged, and the line must still be seen.
@@ -148,14 +157,22 @@ class LineEditor::Session {
   bool ReadByte() {
     while (!ctrl_c_.pressed()) {
       if (mode_.TakeResumed()) el_set(editor_.get(), EL_REFRESH);
-      pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-      if (poll(&input, 1, kPollMilliseconds) <= 0) continue;
+      if (!InputComesWithin(kPollMilliseconds)) continue;
       char byte = 0;
       const ssize_t size = read(STDIN_FILENO, &byte, 1);
       if (size > 0) unread_ += byte;
       if (size >= 0 || (errno != EINTR && errno != EAGAIN)) return size > 0;
     }
     return false;
+  }
+
+  // If other bytes come, they stay unread.
+  bool TakeBytes(std::string_view expected) {
+    while (!unread_.starts_with(expected)) {
+      if (!expected.starts_with(unread_) || !ReadByte()) return false;
+    }
+    unread_.erase(0, expected.size());
+    return true;
   }
 
   // 1 for a key, as libedit wants it, or else -1. Its own reader drops what is not UTF-8 unseen.
@@ -200,7 +217,21 @@ class LineEditor::Session {
       ++back;
     }
     if (status >= 0) Recall(back - lines_back_);
-    search_->prompt = (status >= 0 ? "search '" : "not found '") + ToUtf8(search_->text) + "': ";
+    // libedit sends a prompt to the terminal as it is.
+    std::wstring shown = search_->text;
+    std::ranges::replace_if(
+        shown, [](wchar_t character) { return !std::iswprint(character); }, L'?');
+    search_->prompt = (status >= 0 ? "search '" : "not found '") + ToUtf8(shown) + "': ";
+  }
+
+  void ShortenSearch() {
+    if (search_->text.size() > 1) {
+      search_->text.pop_back();
+      Find(1);
+    } else {
+      search_.emplace();
+      Recall(-lines_back_);
+    }
   }
 
   // libedit's own search loses a long line that is being written, and takes an arrow key for text.
@@ -214,11 +245,18 @@ class LineEditor::Session {
     } else if (key == Control('R')) {
       Find(lines_back_ + 1);
     } else if (key == Control('?') || key == Control('H')) {
-      if (!search_->text.empty()) search_->text.pop_back();
-      Find(1);
+      ShortenSearch();
     } else if (key >= ' ') {
       search_->text += key;
       Find(lines_back_);
+    } else if (key == Control('[') && unread_.empty() && !InputComesWithin(kEscapeMilliseconds)) {
+      search_.reset();
+      return CC_REFRESH;
+    } else if (key == Control('[') && TakeBytes("[200~")) {
+      const std::optional<std::wstring> pasted = ReadPaste();
+      if (!pasted) return CC_EOF;
+      search_->text += *pasted;
+      if (!pasted->empty()) Find(lines_back_);
     } else {
       search_.reset();
       if (key == Control('G')) return Recall(-lines_back_);
@@ -229,17 +267,23 @@ class LineEditor::Session {
   }
 
   // Terminals send a pasted line ending as CR, LF or both.
-  unsigned char InsertPaste() {
+  std::optional<std::wstring> ReadPaste() {
     constexpr std::wstring_view kEnd = L"\033[201~";
     std::wstring pasted;
     for (wchar_t key = 0, last = 0; !pasted.ends_with(kEnd); last = key) {
-      if (ReadKey(key) < 0) return CC_EOF;
+      if (ReadKey(key) < 0) return std::nullopt;
       if (key == '\n' && last == '\r') continue;
       pasted += key == '\r' ? '\n' : key == 0 ? kStrayBytes : key;
     }
     pasted.resize(pasted.size() - kEnd.size());
-    return pasted.empty() || el_winsertstr(editor_.get(), pasted.c_str()) == 0 ? CC_REFRESH
-                                                                               : CC_ERROR;
+    return pasted;
+  }
+
+  unsigned char InsertPaste() {
+    const std::optional<std::wstring> pasted = ReadPaste();
+    if (!pasted) return CC_EOF;
+    if (!pasted->empty() && el_winsertstr(editor_.get(), pasted->c_str()) != 0) return CC_ERROR;
+    return CC_REFRESH;
   }
 
   const CtrlC ctrl_c_;
