@@ -205,12 +205,14 @@ GLYD_API glyd_error* GLYD_CALL glyd_cached_models(char* out, size_t capacity, si
  * weights. The caller frees the facts.
  *
  * File facts:
- *   "folder"       text  where the files are
- *   "files"        text  the paths in that folder that a load looks for, with a newline between
- *                        them. No model has them all. Shards are listed once their index is there.
- *   "file_bytes"   int   the size of those that are there
- *   "has_weights"  int   1 if the folder has the files of one whole set of weights, or else 0
- *   "advice"       text  if it has not, what is wrong; otherwise empty */
+ *   "folder"              text  where the files are
+ *   "files"               text  the paths in that folder that a load looks for, with a newline
+ *                               between them. No model has them all. Shards are listed once their
+ *                               index is there.
+ *   "file_bytes"          int   the size of those that are there
+ *   "has_weights"         int   1 if the folder has one whole set of weight files, or else 0
+ *   "advice"              text  if it has not, what is wrong; otherwise empty
+ *   "is_embedding_model"  int   1 if it has sentence-transformers' modules.json, or else 0 */
 GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** facts);
 
 /* Why a model runs on the CPU. All but the first two say why no GPU was used when the option

@@ -4,6 +4,7 @@
 #include "core/checkpoint/inventory.h"
 #include "core/checkpoint/locate.h"
 #include "core/files/os.h"
+#include "core/files/os_paths.h"
 
 namespace glyd {
 namespace {
@@ -21,6 +22,7 @@ absl::Status DescribeFiles(const char* name, glyd_facts& facts) {
   facts.AddText("files", absl::StrJoin(files, "\n"));
   facts.AddInt("file_bytes", bytes);
   facts.AddInt("has_weights", weights.ok());
+  facts.AddInt("is_embedding_model", Exists(folder / kModulesFile));
   facts.AddText("advice", std::string(weights.message()));
   return absl::OkStatus();
 }

@@ -204,12 +204,15 @@ class ChatTest(unittest.TestCase):
         self.brief_model(self.folder / "models--a--brief/snapshots/1")
         other = self.brief_model(self.folder / "models--b--mamba/snapshots/1")
         edit(other / "config.json", model_type="mamba")
+        embedder = self.brief_model(self.folder / "models--c--vectors/snapshots/1")
+        (embedder / "modules.json").write_text("[]")
         self.enterContext(mock.patch.dict(os.environ, HF_HUB_CACHE=str(self.folder)))
         app = self.start()
-        app.wait("two models", lambda: len(app.buttons_in("Models")) == 2)
+        app.wait("three models", lambda: len(app.buttons_in("Models")) == 3)
         self.assertRegex(
             "|".join(texts_in(app.find("panel", "Models"))),
-            r"^a/brief\|[\d.]+\skB\|b/mamba\|Not supported · ",
+            r"^a/brief\|[\d.]+\skB\|b/mamba\|Not supported · "
+            r".*\|c/vectors\|For embeddings, not chat · ",
         )
         app.click_in("Models", "a/brief")
         app.label("brief on ")

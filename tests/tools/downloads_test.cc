@@ -119,21 +119,27 @@ TEST_F(Downloads, ListSaysWhatWouldRun) {
   scratch_.Write(cache_ / "models--c--gguf/snapshots/1/model.gguf", "GGUF");
   scratch_.Write(cache_ / "models--d--part/snapshots/1/config.json",
                  ReadWholeFile(fs::path(kChatModel) / "config.json"));
+  fs::create_directories(cache_ / "models--e--vectors/snapshots");
+  fs::copy("tests/data/embeddings/qwen3", cache_ / "models--e--vectors/snapshots/1",
+           fs::copy_options::recursive);
 
   const Json models = GlydJson("list --device cpu")["models"];
-  ASSERT_EQ(models.size(), 4);
+  ASSERT_EQ(models.size(), 5);
   Json whole = pulled;
   whole.update({{"has_weights", true}, {"supported", true}, {"fits", true}, {"advice", ""}});
+  whole["is_embedding_model"] = false;
   EXPECT_EQ(models[0], whole);
+  EXPECT_EQ(models[4]["is_embedding_model"], true);
   EXPECT_THAT(models[1]["advice"].get<std::string>(), HasSubstr("is mamba"));
   EXPECT_THAT(models[2]["advice"].get<std::string>(), HasSubstr("GGUF"));
   EXPECT_THAT(
       Glyd("list --device cpu").out,
-      testing::MatchesRegex("Model +Size +Supported +Fits\n"
-                            "a/chat +[0-9.]+ KiB +yes +yes\n"
-                            "b/mamba +23 B +no +-\n"
-                            "c/gguf +[0-9]+ B +no +-\n"
-                            "d/part +[0-9]+ B +yes +yes, but its weights are incomplete\n"));
+      testing::MatchesRegex("Model +Size +Supported +For +Fits\n"
+                            "a/chat +[0-9.]+ KiB +yes +chat +yes\n"
+                            "b/mamba +23 B +no +- +-\n"
+                            "c/gguf +[0-9]+ B +no +- +-\n"
+                            "d/part +[0-9]+ B +yes +chat +yes, but its weights are incomplete\n"
+                            "e/vectors +[0-9.]+ KiB +yes +embeddings +yes\n"));
   EXPECT_EQ(GlydJson("list --device cpu --memory-budget 1kB")["models"][0]["fits"], false);
 }
 

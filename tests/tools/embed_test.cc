@@ -43,6 +43,14 @@ TEST(Embed, LinesStayInStepWhateverEditorSavedThem) {
             lines[0] + "\n" + lines[1] + "\n" + lines[2] + "\n");
 }
 
+TEST(Embed, WithoutAFileItReadsStandardInputUnlessThatIsATerminal) {
+  constexpr char kNoFile[] = "embed tests/data/embeddings/qwen3 --device cpu";
+  EXPECT_EQ(GlydJson(kNoFile, "hello\n"), GlydJson(kEmbed, "hello\n"));
+  Terminal terminal(kNoFile);
+  EXPECT_THAT(terminal.ReadAll(), testing::HasSubstr("pass --file"));
+  EXPECT_EQ(terminal.ExitStatus(), 2);
+}
+
 TEST(Embed, ALineAtFaultIsNamedBeforeAnythingIsPrinted) {
   const Outcome outcome = Glyd(kEmbed, std::string(150, '\n') + std::string(64, 'x'));
   ExpectRefusal(outcome, 1, "standard input: line 151: 65 tokens are more than the 64");

@@ -57,18 +57,22 @@ void ForEachBatch(std::string_view text, const std::string& path,
 }  // namespace
 
 void Embed(const Call& call) {
-  const std::string text = WithoutFinalBlankLines(ReadProse(*call.file));
-  if (text.empty()) RefuseFile(*call.file, "there is no text to embed");
+  if (!call.file && IsTerminal(stdin)) {
+    throw Failure(GLYD_ERROR_ARGUMENT, "there is no text to embed: pass --file, or pipe it in");
+  }
+  const std::string path = call.file.value_or("-");
+  const std::string text = WithoutFinalBlankLines(ReadProse(path));
+  if (text.empty()) RefuseFile(path, "there is no text to embed");
   const Model model = LoadModel(call.model, call.load);
   const Options options = MakeOptions(call.embedding);
   // A line that is at fault stops the command before anything is computed or printed.
-  ForEachBatch(text, *call.file, [&](Lines lines) { CheckTexts(model.get(), lines, options); });
+  ForEachBatch(text, path, [&](Lines lines) { CheckTexts(model.get(), lines, options); });
 
   const int64_t total = std::ranges::count(text, '\n') + 1;
   int64_t done = 0;
   size_t tokens = 0;
   ProgressBar bar("Embedding", "lines");
-  ForEachBatch(text, *call.file, [&](Lines lines) {
+  ForEachBatch(text, path, [&](Lines lines) {
     if (!IsTerminal(stdout)) bar.Advance(done, total);
     const Embeddings vectors = Embed(model.get(), lines, options);
     for (size_t i = 0; i < lines.size(); ++i, ++done) {

@@ -18,6 +18,7 @@ struct Entry {
   std::string folder;
   int64_t bytes = 0;
   bool has_weights = false;
+  bool is_embedding_model = false;
   bool supported = false;
   bool fits = false;
   std::string advice;
@@ -31,6 +32,7 @@ Entry Examine(const std::string& name, const Settings& flags, std::optional<Sett
     entry.folder = TextFact(files, "folder");
     entry.bytes = IntFact(files, "file_bytes");
     entry.has_weights = IntFact(files, "has_weights") != 0;
+    entry.is_embedding_model = IntFact(files, "is_embedding_model") != 0;
     entry.advice = TextFact(files, "advice");
     if (!settings) settings = ChooseDevice(name, flags);
     const Facts plan = Estimate(name, *settings);
@@ -52,20 +54,22 @@ JsonObject EntryToJson(const Entry& entry) {
   JsonObject json;
   json.Text("name", entry.name).Text("folder", entry.folder).Int("bytes", entry.bytes);
   json.Bool("has_weights", entry.has_weights).Bool("supported", entry.supported);
+  json.Bool("is_embedding_model", entry.is_embedding_model);
   return json.Bool("fits", entry.fits).Text("advice", entry.advice);
 }
 
 void PrintTable(const std::vector<Entry>& entries) {
-  constexpr char kRow[] = "%-*s  %10s  %-9s  %s\n";
+  constexpr char kRow[] = "%-*s  %10s  %-9s  %-10s  %s\n";
   int width = 0;
   for (const Entry& entry : entries) width = std::max(width, static_cast<int>(entry.name.size()));
   std::string table =
-      absl::StrFormat(kRow, std::max(width, 5), "Model", "Size", "Supported", "Fits");
+      absl::StrFormat(kRow, std::max(width, 5), "Model", "Size", "Supported", "For", "Fits");
   for (const Entry& entry : entries) {
     std::string fits = !entry.supported ? "-" : entry.fits ? "yes" : "no";
     if (entry.supported && !entry.has_weights) fits += ", but its weights are incomplete";
+    const char* use = entry.is_embedding_model ? "embeddings" : entry.supported ? "chat" : "-";
     table += absl::StrFormat(kRow, std::max(width, 5), entry.name, ShowSize(entry.bytes),
-                             entry.supported ? "yes" : "no", fits);
+                             entry.supported ? "yes" : "no", use, fits);
   }
   Print(table);
 }

@@ -98,7 +98,7 @@ void AddPerplexity(CLI::App& app, Call& call) {
 
 void AddEmbed(CLI::App& app, Call& call) {
   CLI::App& embed = AddModelCommand(app, "embed", "Print a vector for each line", call, Embed);
-  AddFile(embed, call, "UTF-8 text, with a text on each line; - is standard input")->required();
+  AddFile(embed, call, "UTF-8 text, with a text on each line; by default, or as -, standard input");
   AddEmbedFlags(embed, call.embedding);
   AddLoadFlags(embed, call.load);
 }

@@ -120,7 +120,7 @@ void Pull(const Call& call) {
     json.Text("name", call.model).Text("folder", TextFact(files, "folder")).Int("bytes", bytes);
     return Print(json.str() + "\n");
   }
-  const bool embeds = Exists(std::filesystem::path(TextFact(files, "folder")) / "modules.json");
+  const bool embeds = IntFact(files, "is_embedding_model") != 0;
   Print(absl::StrCat("Pulled ", call.model, " (", ShowSize(bytes), "). ",
                      embeds ? "To use it: glyd embed " + call.model + " --file FILE\n"
                             : "To chat: glyd run " + call.model + "\n"));

@@ -4,6 +4,7 @@
 
 static const char* obstacle_of(const News* model) {
   if (!model->estimate) return "Not supported · ";
+  if (int_fact(model->facts, "is_embedding_model")) return "For embeddings, not chat · ";
   if (!int_fact(model->facts, "has_weights")) return "Incomplete · ";
   return int_fact(model->estimate, "fits") ? "" : "Does not fit · ";
 }
