@@ -48,20 +48,20 @@ void PageStore::WritePage(PageId page, absl::Span<const std::byte> bytes) {
   pages_[page].version = ++versions_;
 }
 
-absl::Status PageStore::SetPages(int index, PageKind kind, int first,
+absl::Status PageStore::SetPages(int slot, PageKind kind, int first,
                                  absl::Span<const PageId> pages) {
-  Slot& slot = slots_[index];
-  std::vector<Bf16*>& table = slot.memory.pages[kind];
+  Slot& own = slots_[slot];
+  std::vector<Bf16*>& table = own.memory.pages[kind];
   table.resize(std::max(table.size(), first + pages.size()));
   if (kind == PageKind::kTrailing && layout_.state_values() > 0) {
     if (pages.empty() && first == 0) {
-      memory_.Free(slot.memory.states);
-      slot.states_end = 0;
-    } else if (slot.memory.states.size() == 0) {
-      GLYD_RETURN_IF_ERROR(memory_.AllocateResident(slot.memory.states, layout_.state_values()));
+      memory_.Free(own.memory.states);
+      own.states_end = 0;
+    } else if (own.memory.states.size() == 0) {
+      GLYD_RETURN_IF_ERROR(memory_.AllocateResident(own.memory.states, layout_.state_values()));
     }
-    slot.trailing.resize(table.size(), kNoPage);
-    std::copy(pages.begin(), pages.end(), slot.trailing.begin() + first);
+    own.trailing.resize(table.size(), kNoPage);
+    std::copy(pages.begin(), pages.end(), own.trailing.begin() + first);
   }
   for (const PageId page : pages) {
     table[first++] = page == kNoPage ? nullptr : pages_[page].values.data();
@@ -71,23 +71,23 @@ absl::Status PageStore::SetPages(int index, PageKind kind, int first,
 
 // A page's version stands for all the tokens up to its end. So states that were left by another
 // sequence, or by tokens that have been taken back, are never used.
-SequenceMemory& PageStore::BeginWriting(int index, int first, int end) {
-  Slot& slot = slots_[index];
-  if (layout_.state_values() == 0) return slot.memory;
-  slot.memory.has_states =
-      std::exchange(slot.states_end, 0) == first && first > 0 &&
-      pages_[slot.trailing[(first - 1) / kPagePositions]].version == slot.states_version;
+SequenceMemory& PageStore::BeginWriting(int slot, int first, int end) {
+  Slot& own = slots_[slot];
+  if (layout_.state_values() == 0) return own.memory;
+  own.memory.has_states =
+      std::exchange(own.states_end, 0) == first && first > 0 &&
+      pages_[own.trailing[(first - 1) / kPagePositions]].version == own.states_version;
   for (int entry = first / kPagePositions; entry * kPagePositions < end; ++entry) {
-    if (slot.trailing[entry] != kNoPage) pages_[slot.trailing[entry]].version = ++versions_;
+    if (own.trailing[entry] != kNoPage) pages_[own.trailing[entry]].version = ++versions_;
   }
-  return slot.memory;
+  return own.memory;
 }
 
-void PageStore::EndWriting(int index, int end) {
+void PageStore::EndWriting(int slot, int end) {
   if (layout_.state_values() == 0) return;
-  Slot& slot = slots_[index];
-  slot.states_end = end;
-  slot.states_version = pages_[slot.trailing[(end - 1) / kPagePositions]].version;
+  Slot& own = slots_[slot];
+  own.states_end = end;
+  own.states_version = pages_[own.trailing[(end - 1) / kPagePositions]].version;
 }
 
 // In these pages, a head's keys are [dimension][position].

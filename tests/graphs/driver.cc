@@ -19,23 +19,23 @@ Driver::Driver(const TestDevice& device, const ModelSpec& spec, const WeightSour
   executor_ = Require(device.Load(spec, source, options));
 }
 
-const std::vector<PageId>& Driver::Reserve(int slot, int positions, PageKind wanted) {
-  for (const PageKind kind : kPageKinds) {
-    std::vector<PageId>& pages = pages_[slot][kind];
+const std::vector<PageId>& Driver::Reserve(int slot, int positions, PageKind kind) {
+  for (const PageKind each : kPageKinds) {
+    std::vector<PageId>& pages = pages_[slot][each];
     const int first = static_cast<int>(pages.size());
-    const size_t values = executor_->cache().page_values(kind);
+    const size_t values = executor_->cache().page_values(each);
     if (positions <= first * kPagePositions) continue;
-    if (first == 0 && kind == PageKind::kLasting) Require(executor_->SetSampling(slot, {}, {}, {}));
+    if (first == 0 && each == PageKind::kLasting) Require(executor_->SetSampling(slot, {}, {}, {}));
     pages.resize(CeilDiv(positions, kPagePositions), kNoPage);
     if (values == 0) continue;
     // Backwards, so that a page's id is not its place in the table.
     for (auto page = pages.rbegin(); page != pages.rend() - first; ++page) {
-      *page = Require(executor_->AllocatePage(kind));
+      *page = Require(executor_->AllocatePage(each));
       WritePage(*page, std::vector<Bf16>(values, ToBf16(NAN)));
     }
-    Require(executor_->SetPages(slot, kind, first, absl::MakeSpan(pages).subspan(first)));
+    Require(executor_->SetPages(slot, each, first, absl::MakeSpan(pages).subspan(first)));
   }
-  return pages_[slot][wanted];
+  return pages_[slot][kind];
 }
 
 std::vector<Bf16> Driver::ReadPage(PageId page, PageKind kind) {
