@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cpu/cpu_forward.h"
+#include "graphs/cpu/cpu_runs.h"
 #include "graphs/draw_step.h"
 #include "graphs/placement.h"
 #include "kernels/base/os_process.h"
@@ -63,9 +64,10 @@ CacheLayout LayoutFor(const Step& step, const ExecutorOptions& options) {
 
 // Calls `visit(first, end)` for the rows of each slot.
 void ForEachSlot(absl::Span<const Row> rows, auto visit) {
-  for (size_t first = 0, end = 1; first < rows.size(); ++end) {
-    if (end == rows.size() || rows[end].slot != rows[first].slot)
-      visit(std::exchange(first, end), end);
+  const auto same_slot = [](const Row& a, const Row& b) { return a.slot == b.slot; };
+  for (int first = 0, end = 0; first < std::ssize(rows); first = end) {
+    end = EndOfRun(rows, first, same_slot);
+    visit(first, end);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graphs/cpu/cpu_forward.h"
+#include "graphs/cpu/cpu_runs.h"
 #include "kernels/cpu/product.h"
 #include "kernels/cpu/vectors.h"
 
@@ -25,12 +26,12 @@ absl::Status Forward::Run(const MixExperts& mix) {
   std::ranges::sort(by_expert, {}, [&](int i) { return std::pair(choices[i].expert, i); });
   for (size_t row = 0; row < by_expert.size(); ++row)
     result_rows_[by_expert[row]] = static_cast<int>(row);
-  for (size_t first = 0, end = 1; first < by_expert.size(); ++end) {
+  const auto same_expert = [&](int a, int b) { return choices[a].expert == choices[b].expert; };
+  for (int first = 0, end = 0; first < std::ssize(by_expert); first = end) {
+    end = EndOfRun(by_expert, first, same_expert);
     const int expert = choices[by_expert[first]].expert;
-    if (end < by_expert.size() && choices[by_expert[end]].expert == expert) continue;
     GLYD_RETURN_IF_ERROR(RunExpert(mix, expert, by_expert.subspan(first, end - first),
                                    buffers_[mix.results] + first * hidden));
-    first = end;
   }
   return ForEachToken(tokens(), [&](int token) { AddUpExperts(mix, token); });
 }

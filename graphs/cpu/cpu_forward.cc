@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "graphs/cpu/cpu_runs.h"
 #include "kernels/cpu/product.h"
 #include "kernels/cpu/vectors.h"
 
@@ -126,11 +127,12 @@ absl::Status Forward::WriteResults() {
     }
   }
   Keep([](const BatchToken& token) { return token.logits != nullptr; });
-  for (int first = 0, end = 1; first < tokens(); ++end) {
-    if (end < tokens() && batch_[end].logits == batch_[end - 1].logits + step_.vocabulary())
-      continue;
+  const auto adjacent = [&](const BatchToken& a, const BatchToken& b) {
+    return b.logits == a.logits + step_.vocabulary();
+  };
+  for (int first = 0, end = 0; first < tokens(); first = end) {
+    end = EndOfRun(batch_, first, adjacent);
     GLYD_RETURN_IF_ERROR(Apply(step_.head, first, end - first, batch_[first].logits));
-    first = end;
   }
   return absl::OkStatus();
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "graphs/cpu/cpu_forward.h"
+#include "graphs/cpu/cpu_runs.h"
 #include "kernels/cpu/recurrence.h"
 #include "kernels/cpu/vectors.h"
 
@@ -72,11 +73,11 @@ void Forward::RotateAndCache(const Attend& attend, int token) {
 absl::Status Forward::Run(const Recur& recur) {
   int starts[kMaxRows + 1] = {0};
   int sequences = 0;
-  for (int token = 1; token <= tokens(); ++token) {
-    if (token == tokens() || batch_[token].sequence != batch_[token - 1].sequence) {
-      starts[++sequences] = token;
-    }
-  }
+  const auto same_sequence = [](const BatchToken& a, const BatchToken& b) {
+    return a.sequence == b.sequence;
+  };
+  for (; starts[sequences] < tokens(); ++sequences)
+    starts[sequences + 1] = EndOfRun(batch_, starts[sequences], same_sequence);
   const int heads = recur.shape.key_heads;
   GLYD_RETURN_IF_ERROR(pool_.Run(sequences * heads, [&](int task) {
     AdvanceHead(recur, task % heads, starts[task / heads], starts[task / heads + 1]);
