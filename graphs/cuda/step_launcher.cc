@@ -3,9 +3,6 @@
 namespace glyd::cuda {
 namespace {
 
-// Without wgmma, unpacking for cuBLASLt pays from about here.
-constexpr int kLongPrompt = 256;
-
 std::vector<MatrixShape> ShapesOf(const Step& step) {
   std::vector<MatrixShape> shapes;
   for (const Weights& matrix : step.matrices) shapes.push_back(matrix.shape);
@@ -40,17 +37,10 @@ absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
 }
 
 absl::Status StepLauncher::AllocateScratch(const ExecutorOptions& options) {
-  const bool packed = options.layout != Layout::kBf16;
-  // Opening cuBLASLt can take a second, so a dry run assumes that it is there.
-  long_prompts_fall_back_ = MaxTokens(options.context) > kLongPrompt &&
-                            !device_.capabilities().wgmma &&
-                            (device_.dry_run() || OpenCublasLt().ok());
-  if (options.asks_for_cublaslt()) {
-    GLYD_ASSIGN_OR_RETURN(
-        exact_, ExactProduct::Create(device_, ShapesOf(step_), MaxTokens(options.context), packed));
-  } else if (long_prompts_fall_back_) {
-    GLYD_ASSIGN_OR_RETURN(prompts_, PromptProduct::Create(device_, ShapesOf(step_), packed));
-  }
+  if (!options.asks_for_cublaslt()) return absl::OkStatus();
+  GLYD_ASSIGN_OR_RETURN(exact_,
+                        ExactProduct::Create(device_, ShapesOf(step_), MaxTokens(options.context),
+                                             options.layout != Layout::kBf16));
   return absl::OkStatus();
 }
 
@@ -71,16 +61,16 @@ absl::Status StepLauncher::LaunchLayer(Queue& queue, size_t layer, const Pass& p
   for (size_t index = 0; index < step_.layers[layer].size(); ++index) {
     const Operation& operation = step_.layers[layer][index];
     const auto* product = std::get_if<Product>(&operation);
-    GLYD_RETURN_IF_ERROR(
-        product != nullptr
-            ? LaunchProduct(queue, *product, NextNorm(layer, index + 1), 0, pass.tokens)
-            : LaunchAttend(queue, std::get<Attend>(operation), pass));
+    GLYD_RETURN_IF_ERROR(product != nullptr
+                             ? LaunchProduct(queue, *product, NextNorm(layer, index + 1),
+                                             NextMatrix(layer, index + 1), 0, pass.tokens)
+                             : LaunchAttend(queue, std::get<Attend>(operation), pass));
   }
   return absl::OkStatus();
 }
 
 absl::Status StepLauncher::LaunchHead(Queue& queue, int first, int tokens) {
-  return LaunchProduct(queue, step_.head, kNone, first, tokens);
+  return LaunchProduct(queue, step_.head, kNone, kNone, first, tokens);
 }
 
 absl::Status StepLauncher::LaunchSampler(Queue& queue, Row* rows, int tokens) {
@@ -118,10 +108,11 @@ absl::Status StepLauncher::LaunchAttend(Queue& queue, const Attend& attend, cons
 
 // For `tokens` of the pass's tokens, from `first` on.
 absl::Status StepLauncher::LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm,
-                                         int first, int tokens) {
+                                         WeightsId upcoming, int first, int tokens) {
   ProductArgs args{.matrix = weights_.matrix(product.matrix),
                    .input = workspace_.rounded[product.input],
                    .tokens = tokens};
+  if (upcoming != kNone) args.upcoming = weights_.matrix(upcoming);
   Epilogue& epilogue = args.epilogue;
   if (product.adds) {
     epilogue = AddingToResidual(next_norm);
@@ -138,11 +129,19 @@ absl::Status StepLauncher::LaunchProduct(Queue& queue, const Product& product, W
     epilogue.norm = {workspace_.squares.From(first), static_cast<float>(step_.hidden()),
                      step_.norm_epsilon};
   }
-  if (falls_back_[product.matrix] || (long_prompts_fall_back_ && tokens > kLongPrompt)) {
-    return exact_ ? exact_->Multiply(queue, args)
-                  : prompts_->Multiply(queue, args, workspace_.product_scratch);
-  }
+  if (falls_back_[product.matrix]) return exact_->Multiply(queue, args);
   return Multiply(queue, args, workspace_.product_scratch);
+}
+
+// The first that is multiplied from this operation on.
+WeightsId StepLauncher::NextMatrix(size_t layer, size_t index) const {
+  for (; layer < step_.layers.size(); ++layer, index = 0) {
+    for (; index < step_.layers[layer].size(); ++index) {
+      if (const auto* product = std::get_if<Product>(&step_.layers[layer][index]))
+        return product->matrix;
+    }
+  }
+  return step_.head.matrix;
 }
 
 // An RMS norm needs no kernel of its own, since W (x * g / rms(x)) = W (x * g) / rms(x). The kernel

@@ -7,7 +7,6 @@
 #include "graphs/cuda/device_weights.h"
 #include "graphs/cuda/workspace.h"
 #include "kernels/cublaslt/exact_product.h"
-#include "kernels/cublaslt/prompt_product.h"
 
 namespace glyd::cuda {
 
@@ -40,8 +39,9 @@ class StepLauncher {
 
  private:
   absl::Status LaunchAttend(Queue& queue, const Attend& attend, const Pass& pass);
-  absl::Status LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm, int first,
-                             int tokens);
+  absl::Status LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm,
+                             WeightsId upcoming, int first, int tokens);
+  WeightsId NextMatrix(size_t layer, size_t index) const;
   WeightsId NextNorm(size_t layer, size_t index) const;
   Epilogue AddingToResidual(WeightsId next_norm) const;
 
@@ -52,9 +52,7 @@ class StepLauncher {
 
   std::vector<bool> falls_back_;  // for each matrix
   int fallbacks_ = 0;
-  bool long_prompts_fall_back_ = false;
   std::unique_ptr<ExactProduct> exact_;
-  std::unique_ptr<PromptProduct> prompts_;  // only where there is no `exact_`
 };
 
 }  // namespace glyd::cuda

@@ -67,8 +67,9 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   place(arrivals, size_t{kMaxRows} * teams);
   place(parts, 1);
   place(rope, step.angles());
-  place(product_scratch.sums,
-        std::min(ProductScratch::kSums, size_t{kSegments} * tokens * tallest));
+  product_scratch.sum_count = ProductScratch::SumsFor(tokens, tallest);
+  place(product_scratch.sums, product_scratch.sum_count);
+  place(product_scratch.flags, ProductScratch::kFlags);
   place(product_scratch.scales, tokens);
   return used;
 }

@@ -45,8 +45,7 @@ absl::StatusOr<std::unique_ptr<BandProduct>> BandProduct::Create(Device& device,
 
 absl::StatusOr<BandProduct::Plan> BandProduct::PlanFor(const BandArgs& args) {
   const MatrixShape& band = args.shape;
-  const std::array<int, 5> key = {band.rows, band.columns, args.tokens, args.input.stride,
-                                  args.sum_type};
+  const std::array<int, 4> key = {band.rows, band.columns, args.tokens, args.input.stride};
   if (const auto known = plans_.find(key); known != plans_.end()) return known->second;
 
   Plan plan{};
@@ -59,8 +58,7 @@ absl::StatusOr<BandProduct::Plan> BandProduct::PlanFor(const BandArgs& args) {
       describe(plan.weights, CUDA_R_16BF, band.columns, band.rows, band.padded_columns()));
   GLYD_RETURN_IF_ERROR(
       describe(plan.input, CUDA_R_16BF, band.columns, args.tokens, args.input.stride));
-  GLYD_RETURN_IF_ERROR(
-      describe(plan.sums, args.sum_type, band.rows, args.tokens, band.padded_rows()));
+  GLYD_RETURN_IF_ERROR(describe(plan.sums, CUDA_R_32F, band.rows, args.tokens, band.padded_rows()));
 
   // The heuristic's first choice. Timing the candidates could choose differently from run to run.
   cublasLtMatmulHeuristicResult_t choice{};

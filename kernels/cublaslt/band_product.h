@@ -23,8 +23,7 @@ struct BandArgs {
   MatrixShape shape;
   TokenRows<Bf16> input;
   int tokens;
-  void* sums;  // [tokens][padded rows]
-  cudaDataType sum_type = CUDA_R_32F;
+  float* sums;  // [tokens][padded rows]
 };
 
 class BandProduct {
@@ -50,7 +49,7 @@ class BandProduct {
   CublasLtHandle handle_;
   cublasLtMatmulDescOpaque_t operation_{};
   cublasLtMatmulPreferenceOpaque_t preference_{};
-  std::map<std::array<int, 5>, Plan> plans_;
+  std::map<std::array<int, 4>, Plan> plans_;
   DeviceArray<uint8_t> workspace_;
 };
 

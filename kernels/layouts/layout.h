@@ -21,9 +21,8 @@ inline const char* LayoutName(Layout layout) {
 inline constexpr int kTileRows = 16;
 inline constexpr int kTileColumns = 64;
 
-// A strip's tiles fall into segments, some of them empty in a narrow matrix. A decode step on a GPU
-// sums each segment from zero and adds the eight sums as a balanced tree, so the bits are the same
-// however the segments are shared out.
+// A strip's tiles fall into segments, some of them empty in a narrow matrix. Each segment's patches
+// can be found, so a GPU's work may be cut between any two.
 inline constexpr int kSegments = 8;
 
 struct MatrixShape {
@@ -42,6 +41,17 @@ struct MatrixShape {
   // The first tile of a segment; for kSegments, the end of the strip.
   GLYD_HOST_DEVICE int SegmentStart(int segment) const {
     return segment * tiles_per_strip() / kSegments;
+  }
+
+  // The order in which a GPU adds, for any number of tokens. A strip is 1, 2, 4 or 8 chains of
+  // consecutive segments. Each is summed from zero, tile after tile, and then the chains' sums are
+  // added from first to last. Chains can be summed side by side, but a long prompt pays for each
+  // with an addition, so a matrix has only as many as it takes to fill a large card.
+  GLYD_HOST_DEVICE int chains() const {
+    constexpr int kEnough = 896;
+    int count = 1;
+    while (count < kSegments && strips() * count < kEnough) count *= 2;
+    return count;
   }
 };
 

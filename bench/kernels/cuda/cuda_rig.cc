@@ -81,7 +81,9 @@ class CudaRig : public Rig {
 
     std::function<void()> run;
     if (layout) {
-      const cuda::ProductScratch scratch{Fill<float>(cuda::ProductScratch::kSums, 0)};
+      using Scratch = cuda::ProductScratch;
+      const Scratch scratch{Fill<float>(Scratch::kMostSums, 0), Scratch::kMostSums,
+                            Fill<uint32_t>(Scratch::kFlags, 0)};
       run = Record(rotation.calls, [&](Queue& queue, int call) {
         return Multiply(
             queue, {matrix(call), input, tokens, {.rows = shape.rows, .values = output}}, scratch);

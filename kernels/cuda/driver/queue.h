@@ -23,10 +23,7 @@ absl::Status LaunchOnStream(CUfunction function, const LaunchShape& shape, void*
 // same chain writes.
 class Queue {
  public:
-  explicit Queue(Device& device) : Queue(device, device.stream()) {}
-
-  // For work beside the device's stream, which the caller orders with events.
-  Queue(Device& device, CUstream stream) : device_(device), stream_(stream) {}
+  explicit Queue(Device& device) : device_(device), stream_(device.stream()) {}
 
   const Capabilities& capabilities() const { return device_.capabilities(); }
   int launches() const { return launches_; }

@@ -9,7 +9,7 @@
 // registers, so its kernels give up the early start.
 #include "kernels/cuda/packing/tiles.cuh"
 #include "kernels/cuda/products/epilogue.cuh"
-#include "kernels/cuda/products/product_kernels.h"
+#include "kernels/cuda/products/narrow_kernels.h"
 
 namespace glyd::cuda {
 namespace {

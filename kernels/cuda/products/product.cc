@@ -5,11 +5,11 @@
 #include <bit>
 
 #include "kernels/base/batch.h"
+#include "kernels/cuda/products/narrow_kernels.h"
+#include "kernels/cuda/products/product_kernels.h"
 
 namespace glyd::cuda {
 
-template <Layout, int kDepth>
-void NarrowProduct(ProductArgs);
 template <Layout, int kTokens>
 void WideProduct(WideArgs);
 template <Layout, int kTokens, int kStrips>
@@ -18,22 +18,6 @@ template <Layout, int kTokens, int kStrips>
 void PairedWgmmaProduct(WgmmaArgs);
 
 namespace {
-
-// With the deepest ring that fits.
-template <Layout kLayout, int kDepth = 4>
-absl::Status LaunchNarrow(Queue& queue, const ProductArgs& args) {
-  static_assert(NarrowPlan<kLayout, 2>{kMaxNarrowTokens}.bytes() <= kPortableSharedBytes);
-  const Capabilities& can = queue.capabilities();
-  if constexpr (kDepth > 2) {
-    if (NarrowPlan<kLayout, kDepth>{args.tokens}.bytes() > can.step_shared_bytes) {
-      return LaunchNarrow<kLayout, kDepth - 1>(queue, args);
-    }
-  }
-  // It asks for all of its half, so that no multiprocessor ends up with more than its one block.
-  constexpr int kThreads = NarrowCrew<kLayout>::kWarps * kLanes;
-  return queue.Launch(NarrowProduct<kLayout, kDepth>,
-                      {dim3(can.multiprocessors), kThreads, can.step_shared_bytes}, args);
-}
 
 template <Layout kLayout, int kTokens = 16>
 absl::Status LaunchMma(Queue& queue, const WideArgs& args) {
@@ -134,7 +118,7 @@ WideArgs ChooseWide(const ProductArgs& args, const Capabilities& can) {
   WideArgs best{args, tiles[0].tokens, tiles[0].strips, 1};
   for (const Tile& tile : tiles) {
     for (int planes = 1; planes <= kSegments; planes *= 2) {
-      if (planes > 1 && planes * plane > ProductScratch::kSums) break;
+      if (planes > 1 && planes * plane > ProductScratch::kMostSums) break;
       const WideArgs candidate{args, tile.tokens, tile.strips, planes};
       if (EstimateTime(candidate, can) < EstimateTime(best, can)) best = candidate;
     }
@@ -145,10 +129,7 @@ WideArgs ChooseWide(const ProductArgs& args, const Capabilities& can) {
 }  // namespace
 
 absl::Status Multiply(Queue& queue, const ProductArgs& args, const ProductScratch& scratch) {
-  if (args.tokens <= kMaxNarrowTokens) {
-    return WithLayout(args.matrix.layout,
-                      [&]<Layout kLayout> { return LaunchNarrow<kLayout>(queue, args); });
-  }
+  if (args.tokens <= kMaxNarrowTokens) return MultiplyNarrow(queue, args);
 
   WideArgs wide = ChooseWide(args, queue.capabilities());
   if (wide.planes == 1) {

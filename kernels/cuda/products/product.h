@@ -2,20 +2,32 @@
 // others there are; and they never depend on the layout.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/cuda/packing/matrix.h"
 #include "kernels/cuda/products/embed.h"
-#include "kernels/cuda/products/product_kernels.h"
+#include "kernels/cuda/products/product_args.h"
 
 namespace glyd::cuda {
 
 struct ProductScratch {
-  static constexpr size_t kSums = 8 << 20;
+  static constexpr size_t kMostSums = 8 << 20;
+  static constexpr size_t kFlags = 4096;
 
-  float* sums;    // kSums, or 8 x tokens x rows if that is fewer
-  float* scales;  // one for each token
+  // Enough for that many tokens of a matrix of up to `rows`.
+  static size_t SumsFor(int tokens, int rows) {
+    return std::min(kMostSums, size_t{2} * kSegments * RoundUp(tokens, 16) * RoundUp(rows, 256));
+  }
+
+  float* sums;
+  size_t sum_count;
+  uint32_t* flags;  // kFlags zeros
+  float* scales;    // one for each token
 };
 
 absl::Status Multiply(Queue& queue, const ProductArgs& args, const ProductScratch& scratch);
+// Multiply() for up to kMaxNarrowTokens.
+absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& args);
 
 absl::Status EmbedTokens(Queue& queue, const EmbedArgs& args);
 absl::Status FinishSums(Queue& queue, const FinishArgs& args);

@@ -40,8 +40,7 @@ INSTANTIATE_TEST_SUITE_P(, CardTest, testing::ValuesIn(kCards), testing::PrintTo
 TEST_P(CardTest, ADryRunCountsWhatALoadAllocates) {
   InsertCard(GetParam());
   const RandomModel model = RandomModel::Uneven();
-  // No longer, since the dry run assumes cuBLASLt for long prompts and this machine has none.
-  const ExecutorOptions options{.host_embedding = true, .context = 256, .threads = 1};
+  const ExecutorOptions options{.host_embedding = true, .context = 4096, .threads = 1};
   const MemoryNeeds needs = CudaMemoryNeeds(PlanStep(model.spec()), options, GetParam().capability);
   Driver driver({"fake", true}, model, options);
   Require(driver->SetSampling(0, {.presence_penalty = 1}, std::vector<TokenBias>(512), {}));

@@ -7,7 +7,6 @@
 #include <random>
 
 #include "kernels/cublaslt/exact_product.h"
-#include "kernels/cublaslt/prompt_product.h"
 #include "kernels/cuda/driver/context.h"
 #include "tests/support/awkward_matrices.h"
 #include "tests/support/devices.h"
@@ -47,7 +46,8 @@ class MatrixTest : public DeviceTest {
     if (IsSkipped() || HasFailure()) return;
     ASSERT_OK(current_.emplace(0).status());
     ASSERT_OK_AND_ASSIGN(gpu_, Device::Open(0, device().max_capability));
-    ASSERT_OK(gpu_->Allocate(sums_, ProductScratch::kSums));
+    ASSERT_OK(gpu_->Allocate(sums_, ProductScratch::kMostSums));
+    ASSERT_OK(gpu_->AllocateZeros(flags_, ProductScratch::kFlags));
   }
 
   template <class T>
@@ -77,9 +77,9 @@ class MatrixTest : public DeviceTest {
     return matrix;
   }
 
-  // [tokens][rows], written over NaNs, by Glyd's kernels, or by one of the others.
+  // [tokens][rows], written over NaNs, by Glyd's kernels, or by cuBLASLt.
   std::vector<float> Times(const Matrix& matrix, Bf16* input, int tokens,
-                           ExactProduct* exact = nullptr, PromptProduct* prompt = nullptr) {
+                           ExactProduct* exact = nullptr) {
     const MatrixShape shape = matrix.view().shape;
     const auto out = Upload(std::vector<float>(size_t(tokens) * shape.padded_rows(), NAN));
     const ProductArgs args{matrix.view(),
@@ -87,9 +87,9 @@ class MatrixTest : public DeviceTest {
                            tokens,
                            {.rows = shape.rows, .values = {out.get(), shape.padded_rows()}}};
     Queue queue(*gpu_);
-    EXPECT_OK(exact    ? exact->Multiply(queue, args)
-              : prompt ? prompt->Multiply(queue, args, {sums_.get()})
-                       : Multiply(queue, args, {sums_.get()}));
+    EXPECT_OK(exact
+                  ? exact->Multiply(queue, args)
+                  : Multiply(queue, args, {sums_.get(), ProductScratch::kMostSums, flags_.get()}));
     return Download(out.get(), shape.padded_rows(), shape.rows, tokens);
   }
 
@@ -136,6 +136,7 @@ class MatrixTest : public DeviceTest {
   std::optional<ScopedDevice> current_;
   std::unique_ptr<Device> gpu_;
   DeviceArray<float> sums_;
+  DeviceArray<uint32_t> flags_;
 };
 GLYD_ON_EVERY_GPU_PATH(MatrixTest);
 
@@ -213,31 +214,6 @@ TEST_P(MatrixTest, ExactModeHasTheBitsOfADirectCall) {
             << shape.rows << " x " << shape.columns << ", " << tokens << " tokens";
       }
     }
-  }
-}
-
-TEST_P(MatrixTest, ALongPromptThroughCublasLtIsRightInEveryBandAndLayout) {
-  constexpr MatrixShape kShape{13000, 4096};  // three bands, so that a buffer is used again
-  const std::vector<Bf16> input = RandomInput(kShape);
-  AwkwardMatrix source{.shape = kShape};
-  source.values.resize(size_t(kShape.rows) * kShape.columns);
-  // A period that no row or band shares.
-  for (size_t first = 0; first < source.values.size(); first += 1000003) {
-    std::copy_n(input.data(), std::min<size_t>(1000003, source.values.size() - first),
-                &source.values[first]);
-  }
-  const DeviceArray<Bf16> on_device = Upload(input);
-  ASSERT_OK_AND_ASSIGN(const auto prompt, PromptProduct::Create(*gpu_, {kShape}, true));
-  const Matrix plain = Build(source, Layout::kBf16);
-  const std::vector<float> own = Times(plain, on_device.get(), kMostTokens);
-  const std::vector<float> got = Times(plain, on_device.get(), kMostTokens, nullptr, prompt.get());
-  for (size_t i = 0; i < got.size(); i += 101) {
-    ASSERT_NEAR(got[i], own[i], std::abs(own[i]) / 250 + 0.01) << i;
-  }
-  for (const Layout layout : kPackedLayouts) {
-    const Matrix packed = Build(source, layout);
-    ASSERT_OK(gpu_->Wait());
-    EXPECT_TRUE(SameBits(Times(packed, on_device.get(), kMostTokens, nullptr, prompt.get()), got));
   }
 }
 
