@@ -54,6 +54,8 @@ class Device {
   ~Device();
 
   const Capabilities& capabilities() const { return capabilities_; }
+  // For tests and benchmarks: later launches are planned as for a card that can do no more.
+  void Imitate(const Capabilities& lesser) { capabilities_ = lesser; }
   bool dry_run() const { return dry_run_; }
   CUstream stream() const { return stream_.get(); }
   int64_t used_bytes() const { return used_bytes_; }
