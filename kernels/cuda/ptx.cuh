@@ -37,6 +37,11 @@ __device__ inline void SyncThreads(int barrier, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
+// Counts towards SyncThreads, without waiting.
+__device__ inline void ArriveAt(int barrier, int threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
 __device__ inline uint64_t Nanoseconds() {
   uint64_t time;
   asm volatile("mov.u64 %0, %globaltimer;" : "=l"(time));
@@ -79,13 +84,14 @@ __device__ inline void CopyOnceAsync(void* to, const void* from, bool present = 
                : "memory");
 }
 
-// The same for some of the lanes, without the branch that the compiler would make of it.
-__device__ inline void CopyOnceAsyncIf(bool wanted, void* to, const void* from) {
+// The same for some of the lanes, without the branch that the compiler would make of it. A constant
+// `offset`, added to both addresses, costs no instruction.
+__device__ inline void CopyOnceAsyncIf(bool wanted, void* to, const void* from, int offset = 0) {
   asm volatile(
       "{ .reg .pred wanted; setp.ne.u32 wanted, %2, 0;"
       "  @wanted cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %3; }" ::"r"(
-          SharedAddress(to) ^ threadIdx.y),
-      "l"(from), "r"(uint32_t{wanted}), "l"(EvictFirst())
+          (SharedAddress(to) ^ threadIdx.y) + offset),
+      "l"(static_cast<const uint8_t*>(from) + offset), "r"(uint32_t{wanted}), "l"(EvictFirst())
       : "memory");
 }
 
@@ -99,11 +105,11 @@ __device__ inline void StoreSharedIf(bool wanted, bool whole, uint32_t address, 
       : "memory");
 }
 
-// Two neighbouring words, at a SharedAddress() that is a multiple of 4.
-__device__ inline uint2 LoadSharedWords(uint32_t address) {
-  uint2 words;
-  asm volatile("ld.shared.u32 %0, [%2]; ld.shared.u32 %1, [%2 + 4];"
-               : "=&r"(words.x), "=r"(words.y)
+// Three neighbouring words, at a SharedAddress() that is a multiple of 4.
+__device__ inline uint3 LoadSharedWords(uint32_t address) {
+  uint3 words;
+  asm volatile("ld.shared.u32 %0, [%3]; ld.shared.u32 %1, [%3 + 4]; ld.shared.u32 %2, [%3 + 8];"
+               : "=&r"(words.x), "=&r"(words.y), "=r"(words.z)
                : "r"(address)
                : "memory");
   return words;
@@ -152,6 +158,17 @@ __device__ inline void Mma(float* sums, const uint32_t (&a)[4], uint32_t b0, uin
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+// a (16x32) . b (32x8), of bytes. Lane 4g + q gives bytes 4q to 4q + 3 of a's rows g and g + 8 and
+// of b's column g, and then the same from byte 16 on. The sums are held as Mma's are.
+__device__ inline uint4 MultiplyBytes(uint4 a, uint2 b) {
+  uint4 sums;
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
+      "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {0,0,0,0};"
+      : "=r"(sums.x), "=r"(sums.y), "=r"(sums.z), "=r"(sums.w)
+      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+  return sums;
+}
+
 // Adds the value of the lane that is `distance` lower, if there is one.
 __device__ inline void AddLowerLane(uint32_t& value, int distance) {
   asm volatile(
@@ -166,6 +183,13 @@ __device__ inline void AddLowerLane(uint32_t& value, int distance) {
 __device__ inline uint32_t Permute(uint32_t low, uint32_t high, uint32_t selector) {
   asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(selector));
   return low;
+}
+
+// The bits of `set` where `mask` has ones, and of `clear` elsewhere. The compiler often needs two
+// instructions for it.
+__device__ inline uint32_t SelectBits(uint32_t mask, uint32_t set, uint32_t clear) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xca;" : "+r"(mask) : "r"(set), "r"(clear));
+  return mask;
 }
 
 // Four of the eight bytes, starting with byte `first` % 4.

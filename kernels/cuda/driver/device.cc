@@ -54,8 +54,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(int index, int max_capabili
 
   if (can.dependent_launch) {
     constexpr int kReservedPerBlock = 1024;
-    can.step_shared_bytes =
-        std::max(kPortableSharedBytes, (device->shared_bytes_ - kReservedPerBlock) / 2);
+    can.step_shared_bytes = (device->shared_bytes_ - kReservedPerBlock) / 2;
   }
 
   GLYD_ASSIGN_OR_RETURN(device->stream_, NewStream());

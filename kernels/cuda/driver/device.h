@@ -15,6 +15,8 @@ inline constexpr int kMinCapability = 80;
 
 // What every supported GPU gives a block.
 inline constexpr int kPortableSharedBytes = 99 * 1024;
+// What each of two blocks gets where they share the smallest multiprocessor.
+inline constexpr int kLeastStepSharedBytes = 49 * 1024;
 
 // The pool takes memory from the driver in blocks of 32 MiB. This stands for the block that it has
 // begun and for the gaps between arrays, and counts as used from the start.
@@ -25,8 +27,8 @@ struct Capabilities {
   int multiprocessors = 0;
   bool dependent_launch = false;  // a kernel may start before the one ahead of it ends
   bool wgmma = false;
-  // What a decode step's block takes: half a multiprocessor's where that is more than the portable
-  // amount, so that one kernel can move in beside another.
+  // What a decode step's block takes. With dependent launch it is half a multiprocessor's, so that
+  // one kernel can move in beside another.
   int step_shared_bytes = kPortableSharedBytes;
 };
 

@@ -16,8 +16,6 @@ struct MatrixView {
 inline constexpr int kTileScratchBytes = kTileWeights + 16;
 
 // What a block fills once, for the tile readers that it then constructs.
-GLYD_HOST_DEVICE constexpr int TableBytes(Layout layout) {
-  return layout == Layout::kSmallest ? 256 * sizeof(uint16_t) : 0;
-}
+GLYD_HOST_DEVICE constexpr int TableBytes(Layout) { return 0; }
 
 }  // namespace glyd::cuda

@@ -37,6 +37,7 @@ class Bf16Tiles : public TilesBase<Layout::kBf16> {
     TileOperands operands;
   };
 
+  template <TensorCores = TensorCores::kBusy>
   __device__ Loaded Load(const uint8_t* bytes) const {
     Loaded tile;
 #pragma unroll

@@ -13,6 +13,9 @@ inline constexpr int kStepsPerTile = kTileColumns / 16;
 // A lane's share of a tile: the A operands of four 16x16 products.
 using TileOperands = uint32_t[kStepsPerTile][4];
 
+// Whether a kernel can spare its tensor cores for decoding.
+enum class TensorCores { kBusy, kIdle };
+
 template <Layout kTileLayout>
 struct TilesBase {
   static constexpr Layout kLayout = kTileLayout;
@@ -75,8 +78,8 @@ class PackedTiles : public TilesBase<kTileLayout> {
   __device__ static void Fetch(const MatrixView&, const uint8_t* from, uint8_t* to) {
 #pragma unroll
     for (int at = 0; at < kBytes; at += kLanes * 16) {
-      CopyOnceAsyncIf(at + kLanes * 16 <= kBytes || at + Lane() * 16 < kBytes,
-                      to + Lane() * 16 + at, from + at);
+      CopyOnceAsyncIf(at + kLanes * 16 <= kBytes || at + Lane() * 16 < kBytes, to + Lane() * 16,
+                      from, at);
     }
   }
 

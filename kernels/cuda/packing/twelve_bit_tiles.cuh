@@ -17,6 +17,7 @@ class TwelveBitTiles : public PackedTiles<Layout::kTwelveBit> {
     PlaceBytes upper_low, lower_low, upper_high, lower_high;
   };
 
+  template <TensorCores = TensorCores::kBusy>
   __device__ Loaded Load(const uint8_t* bytes) const {
     const uint4* own = reinterpret_cast<const uint4*>(bytes) + Lane();
     Loaded tile{PlaceBytes(own[0]), PlaceBytes(own[kLanes])};

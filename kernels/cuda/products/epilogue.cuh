@@ -40,11 +40,11 @@ __device__ inline float NormScale(const InputNorm& norm, int token) {
   float sum = 0;
   // A batch of loads goes out together: the product cannot start until they are back.
   constexpr int kBatch = 8;
-  for (int first = Lane(); first < norm.squares.stride; first += kBatch * kLanes) {
+  for (int first = 0; first < norm.squares.stride; first += kBatch * kLanes) {
     float squares[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      const int index = first + i * kLanes;
+      const int index = first + i * kLanes + Lane();
       squares[i] = index < norm.squares.stride ? __ldcg(norm.squares[token] + index) : 0.0f;
     }
 #pragma unroll

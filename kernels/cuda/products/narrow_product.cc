@@ -4,32 +4,23 @@
 
 namespace glyd::cuda {
 
-template <Layout, int kDepth>
-void NarrowProduct(ProductArgs);
+template <Layout>
+void NarrowProduct(NarrowArgs);
 
-namespace {
-
-// With the deepest ring that fits.
-template <Layout kLayout, int kDepth = 4>
-absl::Status LaunchNarrow(Queue& queue, const ProductArgs& args) {
-  static_assert(NarrowPlan<kLayout, 2>{kMaxNarrowTokens}.bytes() <= kPortableSharedBytes);
-  const Capabilities& can = queue.capabilities();
-  if constexpr (kDepth > 2) {
-    if (NarrowPlan<kLayout, kDepth>{args.tokens}.bytes() > can.step_shared_bytes) {
-      return LaunchNarrow<kLayout, kDepth - 1>(queue, args);
-    }
-  }
-  // It asks for all of its half, so that no multiprocessor ends up with more than its one block.
-  constexpr int kThreads = NarrowCrew<kLayout>::kWarps * kLanes;
-  return queue.Launch(NarrowProduct<kLayout, kDepth>,
-                      {dim3(can.multiprocessors), kThreads, can.step_shared_bytes}, args);
-}
-
-}  // namespace
-
-absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& args) {
-  return WithLayout(args.matrix.layout,
-                    [&]<Layout kLayout> { return LaunchNarrow<kLayout>(queue, args); });
+absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& product) {
+  return WithLayout(product.matrix.layout, [&]<Layout kLayout> {
+    using Plan = NarrowPlan<kLayout>;
+    static_assert(Plan{kMaxNarrowTokens, 1}.bytes() <= kLeastStepSharedBytes);
+    const Capabilities& can = queue.capabilities();
+    Plan plan{product.tokens, Plan::kMostStages};
+    while (plan.bytes() > can.step_shared_bytes) --plan.stages;
+    const NarrowArgs args{
+        product, {product.matrix.shape, can.multiprocessors}, plan.stages, can.dependent_launch};
+    // It asks for all of its half, so that no multiprocessor ends up with more than its one block.
+    return queue.Launch(NarrowProduct<kLayout>,
+                        {dim3(can.multiprocessors), kNarrowWarps * kLanes, can.step_shared_bytes},
+                        args);
+  });
 }
 
 }  // namespace glyd::cuda

@@ -88,6 +88,23 @@ TEST_P(CardTest, GetsThePortableKernelsWhenHeldTo80) {
   EXPECT_TRUE(Same(LaunchesOn(GetParam(), 80), LaunchesOn(ampere)));
 }
 
+TEST_P(CardTest, LeavesRoomForTheNextProductToStartEarly) {
+  const Card& card = GetParam();
+  // A multiprocessor has this much more than a block may, and sets it aside for each block.
+  constexpr size_t kReserved = 1024;
+  int products = 0;
+  for (const Launch& launch : LaunchesOn(card)) {
+    if (launch.kernel.find("NarrowProduct") == std::string::npos) continue;
+    ++products;
+    EXPECT_EQ(launch.grid[0], card.multiprocessors);
+    if (card.ptx < 90) continue;
+    // Two blocks fit, and never three.
+    ASSERT_EQ((card.shared_bytes + kReserved) / (launch.shared_bytes + kReserved), 2)
+        << testing::PrintToString(launch);
+  }
+  EXPECT_GT(products, 0);
+}
+
 // Or the tests above would pass over some.
 TEST(Dispatch, ReachesEveryKindOfProductAndAttention) {
   std::set<std::string> left;
@@ -99,8 +116,7 @@ TEST(Dispatch, ReachesEveryKindOfProductAndAttention) {
   for (const Card& card : kCards) {
     for (const Launch& launch : LaunchesOn(card)) left.erase(launch.kernel);
   }
-  // Four stages of bf16 fit in no card's half multiprocessor.
-  EXPECT_THAT(left, testing::Each(testing::ContainsRegex("NarrowProduct.*LayoutE0ELi4E")));
+  EXPECT_THAT(left, testing::IsEmpty());
 }
 
 TEST(Dispatch, ChangesWithTheCapabilityUnderOneName) {
