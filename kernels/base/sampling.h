@@ -94,14 +94,17 @@ GLYD_HOST_DEVICE inline uint64_t Scramble(uint64_t bits) {
   return bits ^ bits >> 31;
 }
 
-// The kept token for which this is highest is drawn. `position` is that of the token being read.
-GLYD_HOST_DEVICE inline float NoisyScore(uint32_t distance, uint64_t seed, int position,
-                                         int token) {
+// Between 0 and 1. `position` is that of the token being read.
+GLYD_HOST_DEVICE inline float Uniform(uint64_t seed, int position, int token) {
   constexpr uint64_t kGolden = 0x9e3779b97f4a7c15;
   const uint64_t counter = static_cast<uint64_t>(position) << 32 | static_cast<uint32_t>(token);
   const uint64_t random = Scramble(Scramble(seed + kGolden) + counter * kGolden);
   // Winners come from near 0, where a float is finest.
-  const float uniform = fminf((static_cast<float>(random >> 24) + 0.5f) * 0x1p-40f, 0x1.fffffep-1f);
+  return fminf((static_cast<float>(random >> 24) + 0.5f) * 0x1p-40f, 0x1.fffffep-1f);
+}
+
+// The kept token for which this is highest is drawn.
+GLYD_HOST_DEVICE inline float NoisyScore(uint32_t distance, float uniform) {
   return -static_cast<float>(distance) / kDistancePerNat - logf(-log1pf(-uniform));
 }
 

@@ -121,7 +121,7 @@ int Draw(const SamplerArgs& args, absl::Span<const float> scores, uint32_t* dist
   float highest = kLowest;
   for (int token = 0; token < static_cast<int>(scores.size()); ++token) {
     if (distances[token] > limit) continue;
-    const float noisy = NoisyScore(distances[token], sampling.seed, args.position, token);
+    const float noisy = NoisyScore(distances[token], Uniform(sampling.seed, args.position, token));
     if (noisy > highest) {
       highest = noisy;
       drawn = token;

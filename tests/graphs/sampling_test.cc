@@ -190,6 +190,78 @@ TEST_P(SamplingTest, ServesALargeVocabulary) {
                     {{.temperature = 1}, {.temperature = 1.5f, .top_k = 1500, .top_p = 0.9f}});
 }
 
+// The tokens that the filters keep, with their distances: the arithmetic of sampling.h, by sorting.
+std::vector<std::pair<uint32_t, int>> KeptTokens(const Logits& logits, const Sampling& sampling) {
+  const std::vector<int> ranking = Ranking(logits);
+  std::vector<std::pair<uint32_t, int>> kept;
+  kept.reserve(ranking.size());
+  for (const int token : ranking) {
+    kept.emplace_back(Distance(logits[token], logits[ranking[0]], sampling.temperature), token);
+  }
+  const auto cut_at = [&](uint32_t limit) {
+    while (kept.back().first > limit) kept.pop_back();
+  };
+  cut_at(kTooFar - 1);
+  if (sampling.top_k > 0) cut_at(kept[std::min<size_t>(sampling.top_k, kept.size()) - 1].first);
+  if (sampling.top_p < 1) {
+    std::vector<uint64_t> masses = {0};
+    for (const auto& [distance, token] : kept) masses.push_back(masses.back() + Mass(distance));
+    const auto reached =
+        std::ranges::lower_bound(masses, NucleusMass(masses.back(), sampling.top_p));
+    cut_at(kept[reached - masses.begin() - 1].first);
+  }
+  cut_at(MinPDistance(sampling.min_p));
+  return kept;
+}
+
+int Noisiest(const std::vector<std::pair<uint32_t, int>>& kept, int position) {
+  float highest = -kInfinity;
+  int drawn = -1;
+  for (const auto& [distance, token] : kept) {
+    const float noisy = NoisyScore(distance, Uniform(/*seed=*/0, position, token));
+    if (noisy > highest) highest = noisy, drawn = token;
+  }
+  return drawn;
+}
+
+// From a few likely tokens to thousands that crowd around a cut, with many settings in one step.
+TEST_P(SamplingTest, DrawsTheTokenThatSortingGivesInAnyBatch) {
+  const Sampling cases[] = {{.temperature = 1},
+                            {.temperature = 0.8f, .top_p = 0.95f},
+                            {.temperature = 1.1f, .top_p = 0.3f},
+                            {.temperature = 0.7f, .top_k = 20, .top_p = 0.8f},
+                            {.temperature = 1, .top_k = 3},
+                            {.temperature = 2, .top_k = 12000, .top_p = 0.6f},
+                            {.temperature = 1.3f, .top_k = 700, .top_p = 0.9f, .min_p = 0.3f},
+                            {.temperature = 0.1f, .top_k = 30000, .top_p = 0.99f}};
+  constexpr int kCases = std::size(cases);
+  for (const float spread : {0.0f, 0.01f, 0.15f, 1.0f, 6.0f}) {
+    const Logits logits = spread == 0 ? Logits(20011) : RandomLogits(20011, spread);
+    Driver driver(device(), FixedLogits(logits));
+    std::vector<std::vector<std::pair<uint32_t, int>>> kept;
+    for (int slot = 0; slot < kCases; ++slot) {
+      driver.Reserve(slot, kPagePositions);
+      Require(driver->SetSampling(slot, cases[slot], {}, {}));
+      kept.push_back(KeptTokens(logits, cases[slot]));
+    }
+    int positions[kCases] = {};
+    for (const int count : {kMaxRows, 1, 3, 2 * kCases, kMaxRows - 5, kMaxRows}) {
+      std::vector<Row> rows(count);
+      for (int i = 0; i < count; ++i) {
+        const int slot = (count + i) % kCases;
+        rows[i] = {slot, positions[slot]++, 0};
+      }
+      std::ranges::stable_sort(rows, {}, &Row::slot);
+      driver.Queue(rows);
+      const std::vector<Sampled> sampled = driver.Collect();
+      for (int i = 0; i < count; ++i) {
+        EXPECT_EQ(sampled.at(i).chosen.token, Noisiest(kept[rows[i].slot], rows[i].position))
+            << "spread " << spread << ", case " << rows[i].slot << ", " << count << " rows";
+      }
+    }
+  }
+}
+
 TEST_P(SamplingTest, BiasAndMaskShapeTheFrequencies) {
   Logits logits = RandomLogits(70, 1);
   Driver driver(device(), FixedLogits(logits));

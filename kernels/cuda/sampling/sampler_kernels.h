@@ -8,8 +8,12 @@ namespace glyd::cuda {
 
 // A block takes a slice of one row's vocabulary at a time.
 inline constexpr int kSamplerThreads = 256;
+inline constexpr int kSamplerBlocksPerMultiprocessor = 4;
 inline constexpr int kSliceTokens = 2048;
-inline constexpr int kDigitValues = 2048;
+
+inline constexpr int kBinBits = 10;
+inline constexpr int kBins = 1 << kBinBits;
+inline constexpr int kMaxListed = 8192;
 
 // A score in the high half and its token in the low, such that the greatest is the one to take.
 using Ranking = unsigned long long;
@@ -21,15 +25,30 @@ struct SliceSummary {
   Ranking likeliest[kMaxAlternatives];
 };
 
-// Zeros between steps.
+// A token's log-probability is its logit less these two.
+struct RowSummary {
+  float highest;
+  float log_sum;
+  int not_finite;
+};
+
+struct alignas(8) Candidate {
+  int32_t token;
+  uint32_t distance;
+};
+
 struct RowTally {
+  // Zeros between steps.
   Ranking best;
-  Ranking drawn;
+  Ranking drawn;       // among the tokens that are surely kept
+  Ranking challenger;  // among those in doubt
   uint32_t arrivals;
-  uint32_t cut;     // kTooFar less the greatest distance that is kept
-  uint32_t prefix;  // the digits of the next cut that are known so far
-  unsigned long long remaining;
-  unsigned long long histogram[kDigitValues];
+  uint32_t doubtful;
+  unsigned long long counts[kBins];  // by the top bits of the distance
+  unsigned long long masses[kBins];
+
+  RowSummary summary;
+  Candidate listed[kMaxListed];  // the first of the doubtful tokens, in any order
 };
 
 struct SamplerArgs {
@@ -40,18 +59,9 @@ struct SamplerArgs {
   SlotState* slots;
   StepResults* results;
 
-  TokenRows<float> scores;
+  TokenRows<float> scores;            // only of rows with penalties, a bias or a mask
   TokenRows<SliceSummary> summaries;  // one for each slice
   RowTally* tallies;
 };
-
-// A distance has three digits: of 10, 11 and 11 bits.
-struct CutArgs {
-  SamplerArgs sampler;
-  bool by_mass;  // top-p, not top-k
-  int shift;     // the digit's lowest bit
-};
-inline constexpr int kDigitBits = 11;
-inline constexpr int kFirstShift = 2 * kDigitBits;
 
 }  // namespace glyd::cuda

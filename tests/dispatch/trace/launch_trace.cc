@@ -57,9 +57,9 @@ std::string ShowAny(const std::string& kernel, const void* argument) {
 
 void Print(const Launch& launch, const void* argument) {
   const std::string bytes =
-      ShowAny<cuda::AttentionArgs, cuda::CutArgs, cuda::EmbedArgs, cuda::FinishArgs,
-              cuda::NormScalesArgs, cuda::PackArgs, cuda::ProductArgs, cuda::SamplerArgs,
-              cuda::UnpackArgs, cuda::WgmmaArgs, cuda::WideArgs>(launch.kernel, argument);
+      ShowAny<cuda::AttentionArgs, cuda::EmbedArgs, cuda::FinishArgs, cuda::NormScalesArgs,
+              cuda::PackArgs, cuda::ProductArgs, cuda::SamplerArgs, cuda::UnpackArgs,
+              cuda::WgmmaArgs, cuda::WideArgs>(launch.kernel, argument);
   std::printf("%s %u,%u,%u %u %u %d %s\n", launch.kernel.c_str(), launch.grid[0], launch.grid[1],
               launch.grid[2], launch.threads, static_cast<unsigned>(launch.shared_bytes),
               launch.dependent, bytes.c_str());
