@@ -11,6 +11,7 @@ Glyd's options, the texts, and what sentence-transformers gives for them in floa
 # mypy: allow-untyped-calls
 
 import json
+import random
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -119,6 +120,13 @@ def old_pooling(mode: str, **more: bool) -> Settings:
     ]
     switches = {f"pooling_mode_{each}": each == mode for each in modes}
     return {"word_embedding_dimension": HIDDEN, **switches, **more}
+
+
+def more_texts() -> list[str]:
+    """Rounding errors vary severalfold from text to text, so a few texts compare only luck."""
+    chance = random.Random(18)
+    words = LONG.split()
+    return [" ".join(chance.choices(words, k=chance.randint(2, 6))) for _ in range(32)]
 
 
 def cases() -> dict[str, Settings]:
@@ -283,7 +291,9 @@ def main() -> None:
     lines = []
     for name, case in cases().items():
         with tempfile.TemporaryDirectory() as scratch:
-            recorded = record(name, {"files": {}, "options": {}, **case}, Path(scratch))
+            whole = {"files": {}, "options": {}, **case}
+            whole["texts"] = case["texts"] + more_texts()
+            recorded = record(name, whole, Path(scratch))
         lines.append(f'"{name}": {json.dumps(recorded)}')
     body = ",\n".join(lines)
     (OUTPUT / "references.json").write_text(

@@ -1,5 +1,6 @@
 // `glyd embed`.
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -18,7 +19,9 @@ TEST(Embed, GivesTheVectorsOfSentenceTransformers) {
       GlydJson(kEmbed + std::string("--prompt-name query --truncate"),
                absl::StrJoin(reference["texts"].get<std::vector<std::string>>(), "\n"));
   EXPECT_EQ(result["dimensions"], 32);
-  EXPECT_EQ(result["total_tokens"], 64 + reference["token_counts"][1].get<int>());
+  const std::vector<int> counts = reference["token_counts"];
+  EXPECT_EQ(counts[0], 64);
+  EXPECT_EQ(result["total_tokens"], std::accumulate(counts.begin(), counts.end(), 0));
   std::vector<double> values;
   for (const auto& row : result["embeddings"]) values.insert(values.end(), row.begin(), row.end());
   EXPECT_THAT(values, testing::Pointwise(testing::DoubleNear(reference["bf16_error"]),
