@@ -1,5 +1,7 @@
 #include "bench/engine/cases.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
 #include "bench/engine/load_case.h"
 #include "bench/engine/schema_case.h"
@@ -51,6 +53,50 @@ void AddFirstToken(Bench& bench, int history, int tokens) {
         1e3 * tokens / AddTimes(bench, record, bench.timer->FirstToken(history, tokens));
     record.fields.Float("tokens_per_second", speed);
     record.Say(StrFormat("%.0f tokens/s", speed));
+  });
+}
+
+// Beside one prompt of `alone` tokens.
+void AddTogether(Bench& bench, Record& record, int count, int shared, int own, int64_t alone) {
+  record.fields.Int("sequences", count).Int("history", shared).Int("tokens", own);
+  const double median = AddTimes(bench, record, bench.timer->Together(count, shared, own));
+  const double one = Median(bench.timer->Together(1, 0, static_cast<int>(alone)));
+  record.fields.Float("of_one_prompt", median / one);
+  record.Say(StrFormat("%.2f x one prompt of %d", median / one, alone));
+}
+
+void AddShared(Bench& bench) {
+  const Plan& plan = bench.plan;
+  const std::string label = StrFormat("%d prompts that share %d", plan.sharers, plan.history);
+  bench.Add("shared", label, [&](Record& record) {
+    AddTogether(bench, record, plan.sharers, plan.history, plan.turn, plan.history + plan.turn);
+  });
+}
+
+void AddBurst(Bench& bench) {
+  const int count = bench.plan.burst, tokens = bench.plan.burst_prompt;
+  bench.Add("burst", StrFormat("%d prompts of %d", count, tokens), [&](Record& record) {
+    AddTogether(bench, record, count, 0, tokens, int64_t{count} * tokens);
+  });
+}
+
+// Lookup drafting where it fails. In text of a few tokens nearly every pair has occurred before.
+void AddFailingDrafts(Bench& bench, int sequences, bool matches) {
+  constexpr int64_t kFewTokens = 32;
+  const std::string label =
+      StrFormat("%s matches, %d at once", matches ? "wrong" : "no", sequences);
+  bench.Add("drafts", label, [&](Record& record) {
+    Timer& timer = *bench.timer;
+    const int64_t vocabulary = timer.ModelFact("vocabulary");
+    const int64_t alphabet = matches ? std::min(kFewTokens, vocabulary) : vocabulary;
+    record.fields.Int("sequences", sequences).Bool("matches", matches);
+    int64_t drafted = -timer.ModelFact("guessed_tokens");
+    int64_t accepted = -timer.ModelFact("accepted_tokens");
+    AddTimes(bench, record, timer.RandomReplies(sequences, bench.plan.reply, alphabet));
+    drafted += timer.ModelFact("guessed_tokens");
+    accepted += timer.ModelFact("accepted_tokens");
+    record.fields.Int("guessed_tokens", drafted).Int("accepted_tokens", accepted);
+    if (drafted > 0) record.Say(StrFormat("%d of %d draft tokens accepted", accepted, drafted));
   });
 }
 
@@ -120,12 +166,21 @@ constexpr Case kCases[] = {
      }},
     {"turn", "The first token of a turn after a cached history",
      [](Bench& bench) { AddFirstToken(bench, bench.plan.history, bench.plan.turn); }},
+    {"shared", "The first tokens of prompts that start together and share a history", AddShared},
+    {"burst", "The first tokens of many short prompts that start together", AddBurst},
     {"cancel", "Cancelling a long prompt", AddCancel},
     {"schema", "A step under a JSON Schema beside one without, and compiling a schema", AddSchema},
     {"load", "Loading from the page cache in a fresh process, with peak memory", AddLoad,
      Case::kBeforeLoading},
     {"portable", "The step and the prompts with the kernels of capability 8.0", nullptr,
      Case::kConfiguration},
+    {"drafts", "Replies that lookup drafting cannot predict, with it and without",
+     [](Bench& bench) {
+       for (const int size : bench.plan.drafting) {
+         for (const bool matches : {false, true}) AddFailingDrafts(bench, size, matches);
+       }
+     },
+     Case::kLoaded, /*in_all=*/false},
     {"verify", "The checks of `glyd verify`, which --synthetic weights can take too",
      AddVerification, Case::kAfterUnloading, /*in_all=*/false},
 };

@@ -37,17 +37,24 @@ CLI::Validator Between(double least, double most) {
 
 void AddSizes(CLI::App& app, Plan& plan) {
   const CLI::Validator tokens = Between(1, kMaxContext);
+  const CLI::Validator rows = Between(1, kMaxRows);
   app.option_defaults()->group("Sizes")->always_capture_default();
   app.add_option("--step-context", plan.step_context, "The context of the cases step and batches")
       ->check(tokens);
   AddList(app, "--contexts", plan.contexts, "Tokens before a step")->check(tokens);
-  AddList(app, "--sequences", plan.sequences, "Sequences in a step")->check(Between(1, kMaxRows));
+  AddList(app, "--sequences", plan.sequences, "Sequences in a step")->check(rows);
   AddList(app, "--prompts", plan.prompts, "Tokens in a prompt")->check(tokens);
   app.add_option("--history", plan.history, "Tokens before a turn")->check(tokens);
   app.add_option("--turn", plan.turn, "Tokens in a turn")->check(tokens);
   app.add_option("--cancelled-prompt", plan.cancelled_prompt,
                  "Tokens in the prompt that is cancelled")
       ->check(tokens);
+  app.add_option("--sharers", plan.sharers, "Prompts that share a history")->check(rows);
+  app.add_option("--burst", plan.burst, "Prompts in a burst")->check(rows);
+  app.add_option("--burst-prompt", plan.burst_prompt, "Tokens in each of those")->check(tokens);
+  AddList(app, "--drafting", plan.drafting, "Sequences in the case drafts")->check(rows);
+  app.add_option("--reply", plan.reply, "Tokens in each of their replies")
+      ->check(Between(2, kMaxContext));
   app.add_option("--seconds", plan.seconds, "Time for each figure")->check(Between(0, 3600));
   app.option_defaults()->always_capture_default(false);
 }

@@ -31,6 +31,11 @@ struct Plan {
   int history = 4000;
   int turn = 30;
   int cancelled_prompt = 16384;
+  int sharers = 8;  // prompts that start with the same `history`, and end in a `turn` of their own
+  int burst = 32;   // prompts that start together
+  int burst_prompt = 64;
+  std::vector<int> drafting = {1, 8, 32};
+  int reply = 256;
 
   std::string scratch;                 // where the synthetic checkpoint goes
   std::string reference;               // a folder of logits that a suite's contenders share

@@ -29,6 +29,7 @@ std::string NameOf(const Subject& subject, const cli::Settings& load) {
   const cli::Facts estimate = subject.Estimate(load);
   std::string name = cli::TextFact(estimate, "layout");
   if (is("matmul", "cublaslt")) name += "+cublaslt";
+  if (is("draft", "lookup")) name += " lookup";
   if (is("graph", 0)) name += " no-graph";
   if (load.contains("max_capability") && !is("max_capability", 0)) {
     name += StrFormat(" sm_%d", std::get<int64_t>(load.at("max_capability")));
@@ -53,6 +54,7 @@ std::vector<Configuration> ListConfigurations(const Plan& plan, const Subject& s
     if (each.stage == Case::kLoaded) on_a_model.insert(each.name);
   }
   add({}, on_a_model);
+  add({{"draft", "lookup"}}, {"drafts"});
   if (plan.baselines) {
     const CaseNames repeated = {"step", "batches", "prompts"};
     if (!list.empty() && list[0].name.starts_with("smallest")) add({{"layout", "12bit"}}, repeated);

@@ -77,7 +77,9 @@ cli::Model Subject::Load(const cli::Settings& settings) const {
     return LoadModelFromSource(spec, *synthetic, options, model,
                                plan.cases.contains("schema") ? folder.c_str() : nullptr);
   };
-  return cli::MakeWithProgress<cli::Model>("Loading", settings, load);
+  // A step that accepts draft tokens would be timed as several.
+  return cli::MakeWithProgress<cli::Model>("Loading", cli::With({{"draft", "none"}}, settings),
+                                           load);
 }
 
 cli::Facts Subject::Estimate(const cli::Settings& settings) const {

@@ -182,6 +182,60 @@ std::vector<double> Timer::FirstToken(int history, int fresh) {
   return Sample(seconds_, measure);
 }
 
+std::vector<double> Timer::Together(int count, int shared, int own) {
+  RequireRoom(int64_t{shared} + own + 1);
+  const auto measure = [&] {
+    const cli::Tokens prefix = NextTokens(shared);
+    const cli::Options options = ReplyOptions(
+        /*greedy=*/true, {{"max_tokens", 1}, {"cache_scope", std::to_string(++scopes_)}});
+    std::vector<cli::Sequence> batch(count);
+    for (cli::Sequence& sequence : batch) {
+      cli::Tokens tokens = NextTokens(own);
+      tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
+      Set(sequence = Cached({}), tokens);
+    }
+    const Stopwatch stopwatch;
+    std::vector<cli::Stream> streams(count);
+    for (int i = 0; i < count; ++i) streams[i] = Generate(batch[i], options);
+    ReadSteps(streams, 1);
+    const double milliseconds = stopwatch.milliseconds();
+    streams.clear();
+    const auto held = cli::Fill<cli::Tokens>(0, glyd_sequence_tokens, batch.back().get());
+    RequireLikeliest(held.back(), StepAgain(batch.back(), shared + own));
+    return milliseconds;
+  };
+  measure();
+  return Sample(seconds_, measure);
+}
+
+std::vector<double> Timer::RandomReplies(int sequences, int tokens, int64_t alphabet) {
+  constexpr int kPrompt = 1024;
+  constexpr double kFlat = 100;  // as a temperature, it leaves next to nothing of the logits
+  RequireRoom(int64_t{kPrompt} + tokens);
+  const cli::Sequence prompt = Cached(SyntheticTokens(alphabet, 0, kPrompt));
+  int64_t seed = 0;
+  const auto measure = [&] {
+    std::vector<cli::Sequence> batch(sequences);
+    std::vector<cli::Options> options;
+    for (cli::Sequence& sequence : batch) {
+      sequence = Make<cli::Sequence>(glyd_sequence_fork, prompt.get());
+      options.push_back(ReplyOptions(
+          /*greedy=*/false,
+          {{"temperature", kFlat}, {"top_p", 1.0}, {"max_tokens", tokens}, {"seed", ++seed}}));
+      for (int32_t token = 0; alphabet < vocabulary_ && token < alphabet; ++token) {
+        Check(glyd_options_set_bias(options.back().get(), token, kFlat * kFlat));
+      }
+    }
+    const Stopwatch stopwatch;
+    std::vector<cli::Stream> streams(sequences);
+    for (int i = 0; i < sequences; ++i) streams[i] = Generate(batch[i], options[i]);
+    ReadSteps(streams, tokens);
+    return stopwatch.milliseconds() / tokens;
+  };
+  measure();
+  return Sample(seconds_, measure);
+}
+
 Timer::Cancellations Timer::CancelDuring(int prompt) {
   RequireRoom(int64_t{prompt} + 1);
   const cli::Options one_token = ReplyOptions(/*greedy=*/false, {{"max_tokens", 1}});

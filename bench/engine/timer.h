@@ -37,6 +37,14 @@ class Timer {
   // arrival.
   std::vector<double> FirstToken(int history, int fresh);
 
+  // From starting `count` prompts at once, in one cache scope, until each has its first token. They
+  // have `shared` tokens in common, and then `own` more. Nothing is cached at the start.
+  std::vector<double> Together(int count, int shared, int own);
+
+  // Time per step over whole replies whose tokens are drawn evenly from the first `alphabet`, as
+  // their prompt's are. So draft tokens are right only by chance.
+  std::vector<double> RandomReplies(int sequences, int tokens, int64_t alphabet);
+
   struct Cancellations {
     std::vector<double> returned;  // from the trigger until the stream has finished
     std::vector<double> served;    // and until a one-token request that follows has its answer
@@ -74,6 +82,7 @@ class Timer {
   int64_t vocabulary_;
   int64_t context_;
   int64_t text_position_ = 0;
+  int64_t scopes_ = 0;
 };
 
 }  // namespace glyd::bench

@@ -47,6 +47,14 @@ ENGINE_CASES = {
     "turn": Case(
         "Prefill of a later turn", lambda p: [{"tokens": p.turn, "history": p.history}]
     ),
+    "shared": Case(
+        "Prefill of prompts that share a history",
+        lambda p: [{"sequences": p.sharers, "tokens": p.turn, "history": p.history}],
+    ),
+    "burst": Case(
+        "Prefill of many short prompts",
+        lambda p: [{"sequences": p.burst, "tokens": p.burst_prompt}],
+    ),
     "cancel": Case("Cancelling a prefill", lambda p: [{"tokens": p.cancelled_prompt}]),
     "schema": Case("Decode step under a JSON Schema"),
     "schema_compile": Case("Compiling a schema"),

@@ -46,7 +46,10 @@ def language(task: Task, setting: Setting) -> Answer:
 
 
 def reply(task: Task, setting: Setting) -> Answer:
-    facts = glyd("run", task, setting, "--raw", *REPLIES[task.cell.case])
+    words = ["--raw", *REPLIES[task.cell.case]]
+    if not any(flag.startswith("--draft") for flag in task.job["flags"]):
+        words += ["--draft", "none"]
+    facts = glyd("run", task, setting, *words)
     if "status" in facts:
         return facts
     tokens = facts["tokens"]

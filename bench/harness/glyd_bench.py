@@ -14,6 +14,10 @@ ASKED_AS = {
 }
 REPORTED_AS = {"batch": "step", "context": "step"}
 
+# The keys of a profile that are flags of one number.
+SINGLE_SIZES = ["seconds", "step_context", "history", "turn", "cancelled_prompt"]
+SINGLE_SIZES += ["sharers", "burst", "burst_prompt"]
+
 # The fields of its records that have another name among a cell's figures.
 RENAMED = {"ceiling_share": "share", "bits_per_weight": "bits", "logits_error": "error"}
 
@@ -23,7 +27,7 @@ def flags_for(tasks: list[Task], setting: Setting) -> list[str]:
     cases = distinct(ASKED_AS.get(task.cell.case, task.cell.case) for task in tasks)
     words = ["--no-baselines", "--yardstick", REFERENCE_LOGITS, "--scratch", "."]
     words += ["--cases", ",".join(cases)]
-    for name in ("seconds", "step_context", "history", "turn", "cancelled_prompt"):
+    for name in SINGLE_SIZES:
         words += ["--" + name.replace("_", "-"), str(sizes[name])]
     for name in ("sequences", "contexts", "prompts"):
         words += [f"--{name}", ",".join(map(str, sizes[name]))] if sizes[name] else []

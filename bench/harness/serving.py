@@ -75,6 +75,7 @@ def serving(task: Task, setting: Setting) -> Answer:
         return miss(direct["status"], direct["reason"])
 
     command = [str(setting.build / "glyd"), "serve", model, "--port", "0"]
+    command += ["--draft", "none"]
     with subprocess.Popen(
         [*command, "--device", setting.device, *task.job["flags"]],
         cwd=setting.scratch,

@@ -56,6 +56,9 @@ class EngineProfile:
     history: int = 4000
     turn: int = 30
     cancelled_prompt: int = 16384
+    sharers: int = 8
+    burst: int = 32
+    burst_prompt: int = 64
 
     def model_names(self) -> set[str]:
         return {model for run in self.runs for model in run.models}

@@ -20,6 +20,7 @@ FIGURES: dict[str, Callable[[float], str]] = {
     "first_ms": lambda time: f"a model's first schema {number(time)}",
     "free_ms": lambda time: f"without a schema {number(time)}",
     "of_c_api": "{:.1%} of the C API's tokens a second".format,
+    "of_one_prompt": "{:.2f} times one prompt".format,
     "estimate_excess": "estimate {:+.1%}".format,
     "variants": "{:.0f} variants".format,
     "differing": "{:.0f} changed".format,

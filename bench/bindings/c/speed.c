@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
   glyd_options *loading, *options;
   check(glyd_options_new(&loading));
   check(glyd_options_set_text(loading, "device", argv[2]));
+  check(glyd_options_set_text(loading, "draft", "none"));
   check(glyd_model_load(argv[1], loading, &model));
   check(glyd_options_new(&options));
   check(glyd_options_set_int(options, "max_tokens", tokens));

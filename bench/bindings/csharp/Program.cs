@@ -12,7 +12,7 @@ if (args.Length != 4 || !int.TryParse(args[2], out int tokens) || !int.TryParse(
 }
 try
 {
-    using Model model = await Model.LoadAsync(args[0], new() { Device = args[1] });
+    using Model model = await Model.LoadAsync(args[0], new() { Device = args[1], Draft = "none" });
     var options = new CallOptions { MaxTokens = tokens, IgnoreEnd = true, Temperature = 0 };
 
     var samples = new List<double>();

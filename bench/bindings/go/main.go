@@ -31,7 +31,7 @@ func main() {
 		os.Exit(2)
 	}
 	ctx := context.Background()
-	model, err := glyd.Load(ctx, os.Args[1], glyd.WithDevice(os.Args[2]))
+	model, err := glyd.Load(ctx, os.Args[1], glyd.WithDevice(os.Args[2]), glyd.WithDraft("none"))
 	check(err)
 	defer model.Close()
 

@@ -15,7 +15,8 @@ fn main() -> Result<()> {
         eprintln!("usage: speed MODEL DEVICE TOKENS REPLIES");
         process::exit(2);
     };
-    let model = Model::load(name, &LoadOptions::new().device(device.parse()?))?;
+    let loading = LoadOptions::new().device(device.parse()?).draft("none");
+    let model = Model::load(name, &loading)?;
     let options = Options::new().max_tokens(tokens).ignore_end(true).temperature(0.0);
 
     let (mut samples, mut sum) = (Vec::new(), 0);
