@@ -150,11 +150,12 @@ typedef struct glyd_error glyd_error;     /* why a call failed */
  *                            to 16,777,216. Default: 16384.
  *   "round_to_bf16"   int    Whether to accept float32 and float16 weights that must be rounded to
  *                            become bf16. Default: 0 (no).
- *   "draft"           text   Turns on speculative decoding, in which each decode step also checks a
- *                            few predicted (draft) tokens. "lookup" takes them from the sequence's
- *                            own text. Any other value names a smaller model with the same
- *                            tokenizer, which predicts them. Replies stay the same, token for
- *                            token.
+ *   "draft"           text   Speculative decoding, in which a decode step also checks a few
+ *                            predicted (draft) tokens. "lookup" takes them from the sequence's own
+ *                            text, and "none" turns them off. Any other value names a smaller model
+ *                            with the same tokenizer, which predicts them. Replies stay the same,
+ *                            token for token. The default is "lookup" on a GPU, unless "matmul" or
+ *                            "fallback" gives work to cuBLASLt, and otherwise "none".
  *   "measure_speed"   int    Whether an estimate also gives the decode speed to expect. It then
  *                            runs a few of the model's layers on the device with made-up weights,
  *                            which takes about a second. Default: 0 (no).
@@ -410,8 +411,9 @@ GLYD_API void GLYD_CALL glyd_sequence_free(glyd_sequence* sequence);
  *   "alternatives"         int    How many of the likeliest tokens each piece lists, with their
  *                                 log-probabilities. Range: 0 to 20. Default: 0.
  *   "reuse"                int    Whether to reuse the KV cache of the prompt's unchanged prefix,
- *                                 instead of computing the whole prompt again. A reused prefix may
- *                                 differ from a recomputed one by rounding. Default: 1 (yes).
+ *                                 instead of computing the whole prompt again. Reuse never changes
+ *                                 a reply, unless "matmul" or "fallback" gives work to cuBLASLt.
+ *                                 Default: 1 (yes).
  *   "cache_scope"          text   Calls that give the same text here reuse each other's KV cache
  *                                 wherever their prompts begin alike, even if their sequences
  *                                 differ or have been freed. They can tell from that what the

@@ -131,10 +131,11 @@ func WithRoundToBF16(value bool) LoadOption {
 	return setBool("round_to_bf16", value)
 }
 
-// WithDraft sets the option "draft". Turns on speculative decoding, in which each decode step also
-// checks a few predicted (draft) tokens. "lookup" takes them from the sequence's own text. Any
-// other value names a smaller model with the same tokenizer, which predicts them. Replies stay the
-// same, token for token.
+// WithDraft sets the option "draft". Speculative decoding, in which a decode step also checks a few
+// predicted (draft) tokens. "lookup" takes them from the sequence's own text, and "none" turns them
+// off. Any other value names a smaller model with the same tokenizer, which predicts them. Replies
+// stay the same, token for token. The default is "lookup" on a GPU, unless "matmul" or "fallback"
+// gives work to cuBLASLt, and otherwise "none".
 func WithDraft(value string) LoadOption {
 	return setText("draft", value)
 }
@@ -230,8 +231,8 @@ func WithAlternatives(value int) Option {
 }
 
 // WithReuse sets the option "reuse". Whether to reuse the KV cache of the prompt's unchanged
-// prefix, instead of computing the whole prompt again. A reused prefix may differ from a recomputed
-// one by rounding. Default: true.
+// prefix, instead of computing the whole prompt again. Reuse never changes a reply, unless "matmul"
+// or "fallback" gives work to cuBLASLt. Default: true.
 func WithReuse(value bool) Option {
 	return setBool("reuse", value)
 }

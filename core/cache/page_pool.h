@@ -60,8 +60,7 @@ class PagePool {
 
   // Unpins the cache, and frees the pages that its first `positions` do not need. With `hold`, what
   // it needs to go on is not dropped until it is next released, unless no page is ever parked. That
-  // is for a reply that has paused, whose bits would change if a GPU computed them again as a
-  // prompt.
+  // is for a reply that has paused, which is sure to need them again.
   void Release(Cache& cache, int positions, bool hold = false);
 
   // Fills an empty cache from a released one.

@@ -153,18 +153,20 @@ absl::Status StepPipeline::Drain(int left) {
     const absl::Status collected = Guarded([&] { return executor_.Collect(results_); });
     // Without these results the engine no longer knows what the device holds.
     if (!collected.ok()) return {errors::kDeviceLost, collected.message()};
+    DraftCounts counts;
     for (const Part& part : steps_.front().parts) {
       if (part.run == nullptr) continue;
-      absl::Status delivered = Guarded([&] { return Deliver(part); });
+      absl::Status delivered = Guarded([&] { return Deliver(part, counts); });
       if (errors::IsDeviceLost(delivered)) return delivered;
       if (!delivered.ok() || part.run->undrawn == 0) end_run_(*part.run, delivered);
     }
+    drafts_.RecordStep(static_cast<int>(steps_.front().parts.size()), counts);
     std::rotate(steps_.begin(), steps_.begin() + 1, steps_.end());
   }
   return absl::OkStatus();
 }
 
-absl::Status StepPipeline::Deliver(const Part& part) {
+absl::Status StepPipeline::Deliver(const Part& part, DraftCounts& counts) {
   Run& run = *part.run;
   const Request& request = run.request();
   --run.in_flight;
@@ -193,8 +195,8 @@ absl::Status StepPipeline::Deliver(const Part& part) {
   if (part.rows > 1) {
     run.computed -= part.rows - used;
     run.drafter->Record(part.rows - 1, used - 1);
-    draft_counts_.drafted += part.rows - 1;
-    draft_counts_.accepted += used - 1;
+    counts.drafted += part.rows - 1;
+    counts.accepted += used - 1;
   }
   return absl::OkStatus();
 }

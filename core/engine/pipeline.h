@@ -35,7 +35,7 @@ class StepPipeline {
   // Drops the results that are still to come for a run.
   void Forget(const Run& run) noexcept;
 
-  DraftCounts draft_counts() const { return draft_counts_; }
+  const DraftAccount& drafts() const { return drafts_; }
 
  private:
   struct Part {
@@ -52,7 +52,7 @@ class StepPipeline {
   absl::Status Prefill(const std::atomic<bool>& closing);
   Run* WorthStopping() const;
   absl::Status DecodeWithMasks(Run*& serving);
-  absl::Status Deliver(const Part& part);
+  absl::Status Deliver(const Part& part, DraftCounts& counts);
 
   Executor& executor_;
   Slots& slots_;
@@ -65,7 +65,7 @@ class StepPipeline {
   std::vector<PromptChunk> chunks_;  // of the next pass
   std::vector<Run*> chunk_runs_;
   std::vector<Sampled> results_;
-  DraftCounts draft_counts_;
+  DraftAccount drafts_;
 };
 
 }  // namespace glyd

@@ -129,8 +129,7 @@ absl::Status Scheduler::QueuePrompts(bool& replies_moved) {
   const uint64_t round = turns_;
   int tokens = 0;
   while (Run* next = NextPrompt(running_, options_.shares_passes ? round : turns_)) {
-    const int limit = next->cache().scope.empty() ? options_.chunk : options_.shared_chunk;
-    const int length = std::min(next->longest_chunk(), limit);
+    const int length = std::min(next->longest_chunk(), options_.chunk);
     if (tokens + length > options_.chunk) break;
     if (tokens == 0 || !options_.shares_passes) {
       GLYD_RETURN_IF_ERROR(pipeline_.Drain());  // tokens that are ready do not wait for the pass
@@ -176,11 +175,12 @@ void Scheduler::BeginDrafts(int spare_rows) {
 }
 
 absl::Status Scheduler::QueueDecode() {
-  // Past about this many rows a step's time grows with them, and a draft token is no longer free.
+  // Past about this many rows a step's time grows with them, and a draft token is no longer cheap.
   constexpr int kCheapRows = 16;
   if (!options_.runs_ahead) GLYD_RETURN_IF_ERROR(pipeline_.Drain());
   GLYD_RETURN_IF_ERROR(pipeline_.BeginStep());
-  int spare_rows = kCheapRows - static_cast<int>(running_.size());
+  int spare_rows =
+      pipeline_.drafts().affordable() ? kCheapRows - static_cast<int>(running_.size()) : 0;
   BeginDrafts(spare_rows);
   for (Run& run : running_) {
     if (!run.wants_step()) continue;
@@ -256,7 +256,7 @@ SchedulerFacts Scheduler::facts() const {
   const auto is_live = [](const Run& run) { return !run.job->stopped(); };
   return {.executor = executor_->facts(),
           .pages = pages_.shelves().counts(),
-          .drafts = pipeline_.draft_counts(),
+          .drafts = pipeline_.drafts().counts(),
           .running = std::count_if(running_.begin(), running_.end(), is_live),
           .waiting = std::count_if(waiting_.begin(), waiting_.end(), is_live)};
 }

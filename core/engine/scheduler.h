@@ -13,9 +13,8 @@ namespace glyd {
 struct SchedulerOptions {
   int vocabulary = 0;
   int chunk = kMaxChunk;
-  int shared_chunk = kMaxChunk;  // the limit where the pages are to be offered to a scope
-  bool runs_ahead = true;        // whether a step is queued before the one before it is collected
-  bool shares_passes = false;    // as the executor says
+  bool runs_ahead = true;      // whether a step is queued before the one before it is collected
+  bool shares_passes = false;  // as the executor says
   PoolOptions pages;
   DrafterFactory new_drafter;  // may be empty
 };

@@ -1,46 +1,37 @@
 #include "core/engine/speculation.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace glyd {
 namespace {
 
+// It searches afresh at each step, which takes a sliver of what attention does over the same
+// tokens. An index would hold up the start of every reply in a long conversation.
 class LookupDrafter : public Drafter {
  public:
   std::vector<int32_t> Predict(absl::Span<const int32_t> tokens, int count) override {
-    for (; indexed_ < tokens.size(); ++indexed_) {
-      for (size_t length = kShortest; length <= std::min(kLongest, indexed_); ++length) {
-        followers_[Key(tokens, indexed_, length)] = indexed_;
+    const size_t size = tokens.size();
+    size_t longest = kShortest - 1;
+    size_t follower = 0;  // the position after the last of the longest matches
+    for (size_t end = size - 1; end > longest && longest < kLongest; --end) {
+      size_t length = 0;
+      while (length < std::min(kLongest, end) &&
+             tokens[end - 1 - length] == tokens[size - 1 - length]) {
+        ++length;
       }
+      if (length > longest) longest = length, follower = end;
     }
-    for (size_t length = std::min(kLongest, tokens.size()); length >= kShortest; --length) {
-      const auto found = followers_.find(Key(tokens, tokens.size(), length));
-      if (found == followers_.end()) continue;
-      // What lies between the match and the end is taken to repeat.
-      const absl::Span<const int32_t> period = tokens.subspan(found->second);
-      std::vector<int32_t> drafts(count);
-      for (int i = 0; i < count; ++i) drafts[i] = period[i % period.size()];
-      return drafts;
-    }
-    return {};
+    if (follower == 0) return {};
+    // What lies between the match and the end is taken to repeat.
+    const absl::Span<const int32_t> period = tokens.subspan(follower);
+    std::vector<int32_t> drafts(count);
+    for (int i = 0; i < count; ++i) drafts[i] = period[i % period.size()];
+    return drafts;
   }
 
  private:
   static constexpr size_t kShortest = 2;
   static constexpr size_t kLongest = 4;
-
-  // Of the `length` tokens before `end`. A collision only makes a bad draft.
-  static uint64_t Key(absl::Span<const int32_t> tokens, size_t end, size_t length) {
-    uint64_t key = length;
-    for (const int32_t token : tokens.subspan(end - length, length)) {
-      key = Scramble(key) + static_cast<uint64_t>(token);
-    }
-    return key;
-  }
-
-  std::unordered_map<uint64_t, size_t> followers_;  // the position after a run's last occurrence
-  size_t indexed_ = 0;
 };
 
 }  // namespace
@@ -68,6 +59,22 @@ void Drafter::Record(int drafted, int accepted) {
   length_ = std::min(accepted == drafted ? 2 * length_ + 1 : accepted + 1, kLongestDraft);
   rest_ = accepted > 0 ? 0 : next_rest_;
   next_rest_ = accepted > 0 ? std::max(next_rest_ / 2, 1) : std::min(2 * next_rest_, kLongestRest);
+}
+
+void DraftAccount::RecordStep(int replies, DraftCounts step) {
+  // In steps. One with drafts has more rows, and the device idles until the host has its results.
+  constexpr double kAllowance = 0.002;
+  constexpr double kCostOfWaiting = 0.1;
+  constexpr double kCostOfRow = 0.02;
+  constexpr double kMostCredit = 4;
+  counts_.drafted += step.drafted;
+  counts_.accepted += step.accepted;
+  if (credit_ < kFirstCredit) credit_ += kAllowance;
+  if (step.drafted > 0) {
+    credit_ += static_cast<double>(step.accepted) / replies - kCostOfWaiting -
+               kCostOfRow * static_cast<double>(step.drafted);
+  }
+  credit_ = std::min(credit_, kMostCredit);
 }
 
 }  // namespace glyd

@@ -15,6 +15,21 @@ struct DraftCounts {
   int64_t accepted = 0;
 };
 
+// Weighs what all of a model's drafts save against what they cost. A reply's own pauses would not
+// bound the loss, since each reply starts afresh, and one's draft slows the step of all.
+class DraftAccount {
+ public:
+  bool affordable() const { return credit_ > 0; }
+  DraftCounts counts() const { return counts_; }
+  void RecordStep(int replies, DraftCounts step);
+
+ private:
+  static constexpr double kFirstCredit = 0.5;  // more has to be earned
+
+  double credit_ = kFirstCredit;  // in steps
+  DraftCounts counts_;
+};
+
 // Serves one reply, on the engine's thread. Drafts grow longer while they are accepted, and pause
 // for ever longer while they are not.
 class Drafter {

@@ -46,6 +46,7 @@ absl::StatusOr<std::shared_ptr<Model>> LoadDraftModel(const LoadOptions& options
                         .executor = executor,
                         .kept_tokens = options.kept_tokens,
                         .round_to_bf16 = options.round_to_bf16,
+                        .draft = kNoDraft,
                         .cancellation = options.cancellation};
   GLYD_ASSIGN_OR_RETURN(std::shared_ptr<Model> draft, Model::Load(options.draft, own));
   GLYD_RETURN_IF_ERROR(draft->CheckGenerates());
@@ -131,7 +132,6 @@ absl::Status Model::LoadWeights(const WeightSource& source, const ModelSpec& ide
   SchedulerOptions scheduling{
       .vocabulary = spec.vocabulary,
       .chunk = plan.chunk,
-      .shared_chunk = plan.shared_chunk,
       // The CPU does a step as it is queued, so that would only hold each token back for a step.
       // A wrapped executor stands in for a GPU's.
       .runs_ahead = plan.device.gpu || options.wrap_executor,
@@ -143,8 +143,8 @@ absl::Status Model::LoadWeights(const WeightSource& source, const ModelSpec& ide
 }
 
 absl::StatusOr<DrafterFactory> Model::LoadDraft(const LoadOptions& options) {
-  if (options.draft.empty()) return DrafterFactory();
-  if (options.draft == "lookup") return [](const Request&) { return NewLookupDrafter(); };
+  if (info_.plan.looks_up_drafts) return [](const Request&) { return NewLookupDrafter(); };
+  if (!info_.plan.draft) return DrafterFactory();
   auto draft = LoadDraftModel(options, *this);
   if (!draft.ok()) return WithContext(draft.status(), "the draft model");
   draft_ = *std::move(draft);

@@ -104,7 +104,7 @@ absl::StatusOr<std::shared_ptr<Job>> Sequence::Start(
   request.cache = cache_;
   request.tokens = next.tokens;
   request.cached = next.cached;
-  if (options.reuse && model_->info().plan.shared_chunk > 0) request.scope = options.cache_scope;
+  if (options.reuse && model_->info().plan.shares_pages) request.scope = options.cache_scope;
   request.sampling.reply_start = next.reply_start;
   request.cancellation = options.cancellation;
   const std::shared_ptr<Job> job(new Job(std::move(request)), DeleteUnlessInherited());

@@ -50,7 +50,9 @@ absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const Cu
     if (device.supported) {
       obstacle = try_device(device.index);
       if (obstacle.problem != CudaProblem::kNone) continue;
-      return DeviceChoice{.gpu = device.index, .capability = device.capability};
+      return DeviceChoice{.gpu = device.index,
+                          .capability = device.capability,
+                          .bytes_per_clock = device.bytes_per_clock};
     }
     if (request.index) obstacle = {CudaProblem::kUnsupportedDevice, device.Refusal()};
   }

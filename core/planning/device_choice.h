@@ -25,7 +25,8 @@ struct DeviceChoice {
   std::optional<int> gpu;                    // none for the CPU
   CudaProblem problem = CudaProblem::kNone;  // why the CPU stands in for a GPU
   std::string advice;
-  int capability = 0;  // the GPU's
+  int capability = 0;  // these two are the GPU's, as in CudaDeviceInfo
+  double bytes_per_clock = 0;
 
   std::string name() const;
 };

@@ -13,6 +13,10 @@
 
 namespace glyd {
 
+// The values of `draft` that name no model.
+inline constexpr char kNoDraft[] = "none";
+inline constexpr char kLookupDraft[] = "lookup";
+
 struct LoadOptions {
   DeviceRequest device;
   // Where these are unset, and where the executor's context is 0, PlanLoad() chooses.

@@ -1,6 +1,7 @@
 #include "core/planning/load_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -22,14 +23,15 @@ constexpr int kCpuChunk = 256;
 // What a GPU that is not there is taken for: the kernels that every supported one runs.
 constexpr int kPortableCapability = 80;
 
-// The most tokens of a prompt for which Glyd's own kernels do every product.
-int LongestOwnChunk(const Hardware& hardware, const ExecutorOptions& options) {
-  constexpr int kHopper = 90;
-  constexpr int kLongestPortableChunk = 256;
-  if (!hardware.capability) return kMaxChunk;
-  if (options.asks_for_cublaslt()) return 0;
-  const bool held_back = options.max_capability > 0 && options.max_capability < kHopper;
-  return hardware.capability == kHopper && !held_back ? kMaxChunk : kLongestPortableChunk;
+// Where memory gives a multiprocessor fewer bytes a clock than this, it waits for them even while
+// it decodes the smallest layout, which is then the fastest.
+constexpr double kMemoryBoundBytesPerClock = 8;
+
+std::array<Layout, 2> PackedLayoutsBySpeed(const DeviceChoice& device) {
+  if (device.bytes_per_clock > 0 && device.bytes_per_clock < kMemoryBoundBytesPerClock) {
+    return {Layout::kSmallest, Layout::kTwelveBit};
+  }
+  return {Layout::kTwelveBit, Layout::kSmallest};
 }
 
 // Whether windows save memory by keeping only some of their pages. They do so only in a context
@@ -50,13 +52,14 @@ struct Arrangement {
 class Fitter {
  public:
   Fitter(const ModelSpec& spec, std::optional<ModelSpec> draft, const LoadOptions& options,
-         const Hardware& hardware)
+         const DeviceChoice& device, const Hardware& hardware)
       : spec_(spec),
         draft_(std::move(draft)),
         step_(PlanStep(spec)),
         draft_step_(draft_ ? std::optional(PlanStep(*draft_)) : std::nullopt),
         options_(options),
         threads_(ThreadCount(options.executor.threads)),
+        layouts_(PackedLayoutsBySpeed(device)),
         hardware_(hardware),
         available_(hardware.Available(options.executor.memory_budget)),
         requested_(options.executor.context) {}
@@ -92,8 +95,7 @@ class Fitter {
                                         std::optional<bool> host_embedding) const {
     if (!hardware_.capability || spec_.tied_embeddings) host_embedding = false;
     std::vector<Arrangement> list;
-    for (const Layout each : kLayouts) {
-      if (layout ? each != *layout : each == Layout::kBf16) continue;
+    for (const Layout each : layout ? absl::MakeConstSpan(&*layout, 1) : layouts_) {
       for (const bool host : {false, true}) {
         if (host_embedding.value_or(host) == host) list.push_back({each, host});
       }
@@ -256,6 +258,7 @@ class Fitter {
   const std::optional<Step> draft_step_;
   const LoadOptions& options_;
   const int threads_;
+  const std::array<Layout, 2> layouts_;
   const Hardware& hardware_;
   const std::optional<int64_t> available_;
   const int requested_;  // the context, or 0
@@ -267,12 +270,12 @@ absl::Status CheckContext(const ModelSpec& spec, int context) {
 }
 
 absl::StatusOr<std::optional<ModelSpec>> ReadDraftSpec(const LoadOptions& options) {
-  if (options.draft.empty()) return std::nullopt;
+  if (options.draft.empty() || options.draft == kNoDraft) return std::nullopt;
   if (options.executor.asks_for_cublaslt()) {
     return errors::BadArgument(
         "\"draft\" needs Glyd's own products: cuBLASLt's bits depend on the size of the batch");
   }
-  if (options.draft == "lookup") return std::nullopt;
+  if (options.draft == kLookupDraft) return std::nullopt;
   const absl::StatusOr<std::filesystem::path> folder = LocateModel(options.draft);
   absl::StatusOr<ModelSpec> spec =
       folder.ok() ? ReadModelSpec(*folder / "config.json") : folder.status();
@@ -316,10 +319,13 @@ absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& opti
       !support.ok()) {
     return WithContext(support, "the draft model");
   }
-  Fitter(spec, std::move(draft), options, hardware).Complete(plan);
+  Fitter(spec, std::move(draft), options, device, hardware).Complete(plan);
   plan.executor.device = device.gpu.value_or(0);
-  plan.shared_chunk =
-      spec.causal ? std::min(plan.chunk, LongestOwnChunk(hardware, plan.executor)) : 0;
+  const bool one_answer = spec.causal && !plan.executor.asks_for_cublaslt();
+  plan.shares_pages = one_answer;
+  // A GPU checks a few more rows for next to nothing, and the CPU does not.
+  plan.looks_up_drafts =
+      options.draft.empty() ? device.gpu && one_answer : options.draft == kLookupDraft;
   return plan;
 }
 

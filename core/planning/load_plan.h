@@ -24,7 +24,9 @@ struct LoadPlan {
   ExecutorOptions executor;
   std::optional<ExecutorOptions> draft;  // a draft model's; the two share the limits between them
   int chunk = 0;
-  int shared_chunk = 0;            // the longest that cuBLASLt has no part in; 0 if it has in all
+  bool looks_up_drafts = false;
+  bool shares_pages =
+      false;  // within a scope; not where their bits depend on how they were computed
   int64_t idle_bytes = INT64_MAX;  // of the device, for the caches of idle sequences
   MemoryEstimate memory;           // with a draft model's
   std::optional<int64_t> available_bytes;

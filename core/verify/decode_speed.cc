@@ -85,6 +85,7 @@ absl::StatusOr<double> MeasureDecodeSpeed(const ModelSpec& spec, const LoadPlan&
                   .layout = plan.executor.layout,
                   .host_embedding = plan.executor.host_embedding,
                   .executor = ExecutorOptions(options.executor),
+                  .draft = kNoDraft,
                   .cancellation = options.cancellation};
   own.executor.context = 0;
   own.executor.progress = nullptr;

@@ -16,9 +16,9 @@
 namespace glyd::verify {
 namespace {
 
-// A GPU has one product for a chunk of more than 256 tokens and another for fewer, so its prompt is
-// a chunk of each kind.
-constexpr int kLongChunk = 280;
+// A GPU's prompt starts with a chunk that takes its widest kernels, and reaches into attention's
+// second split.
+constexpr int kLongChunk = 536;
 constexpr int kShortChunk = 40;
 
 int32_t TokenAt(int position, int vocabulary) {
@@ -88,7 +88,7 @@ absl::Status LogitChecker::Check(const ModelPart& part, Matmul matmul, Progress&
     }
     if (!yardstick && differs(Name(variant))) return absl::OkStatus();
 
-    if (&variant != &variants.back() || !ChecksCuts(part.spec())) continue;
+    if (&variant != &variants.back() || matmul != Matmul::kGlyd || !part.spec().causal) continue;
     GLYD_RETURN_IF_ERROR(Run(*executor, MixedPieces(), vocabulary, progress, actual));
     if (differs(Name(variant) + ", with the tokens cut differently")) return absl::OkStatus();
   }
@@ -107,10 +107,12 @@ std::vector<LogitChecker::Piece> LogitChecker::PromptThenSteps() const {
   return pieces;
 }
 
-// Steps and drafts where the other run has its prompt, and prompts where it has steps.
+// Steps and drafts where the other run has its prompt, and prompts where it has steps. On a GPU,
+// one step's rows lie on both sides of position 512.
 std::vector<LogitChecker::Piece> LogitChecker::MixedPieces() const {
-  constexpr Piece kCycle[] = {{1, false}, {16, false}, {7, true},
-                              {1, false}, {9, false},  {37, true}};
+  constexpr Piece kCycle[] = {{1, false},  {16, false}, {7, true},  {1, false},  {9, false},
+                              {37, true},  {33, true},  {3, false}, {130, true}, {64, false},
+                              {201, true}, {5, false},  {8, false}, {29, false}};
   std::vector<Piece> pieces;
   for (int left = prompt_tokens_ + kSteps; left > 0; left -= pieces.back().tokens) {
     const Piece next = kCycle[pieces.size() % std::size(kCycle)];

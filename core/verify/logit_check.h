@@ -26,7 +26,6 @@ class LogitChecker {
   LogitChecker(const LoadOptions& load, ExecutorOptions device, bool gpu);
 
   int prompt_tokens() const { return prompt_tokens_; }
-  bool ChecksCuts(const ModelSpec& spec) const { return !gpu_ && spec.causal; }
 
   // The ways to run a model that must agree. The first is the yardstick.
   std::vector<ExecutorOptions> Variants(const ModelSpec& spec, Matmul matmul) const;

@@ -174,11 +174,8 @@ class Verifier {
                        " in bf16, 12bit and smallest", graphs ? ", with the graph and without" : "",
                        host ? ", and with the embedding on the host" : ""));
     if (matmul == Matmul::kGlyd) {
-      Write("order", checker_.ChecksCuts(spec_)
-                         ? "same: with the tokens cut into other prompts, steps and drafts"
-                     : !spec_.causal
-                         ? "skipped: this model reads each text whole"
-                         : "skipped: on a GPU, prompts and steps add in different orders");
+      Write("order", spec_.causal ? "same: with the tokens cut into other prompts, steps and drafts"
+                                  : "skipped: this model reads each text whole");
     }
     if (!found.no_graph_reason.empty()) Write("graph", "skipped: " + found.no_graph_reason);
     if (found.not_finite > 0) {

@@ -31,8 +31,9 @@ struct CudaDeviceInfo {
   int multiprocessors = 0;
   int64_t total_bytes = 0;
   bool supported = false;
-  std::string lack;  // if it is not, what it lacks
-  std::string path;  // the kernels that it gets, in words
+  std::string lack;            // if it is not, what it lacks
+  std::string path;            // the kernels that it gets, in words
+  double bytes_per_clock = 0;  // that its memory can give a multiprocessor; 0 if it does not say
 
   std::string Refusal() const {
     return "cuda:" + std::to_string(index) + " (" + name + ") " + lack;

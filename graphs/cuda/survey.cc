@@ -16,6 +16,18 @@ const char* PathFor(int capability) {
   return capability / 10 == 12 ? "mma.sync, with dependent launch" : "mma.sync";
 }
 
+// Both clocks are in kilohertz. The memory's is given as for two transfers a clock, whatever its
+// kind.
+double BytesPerClock(int index, int multiprocessors) {
+  const auto attribute = [&](CUdevice_attribute key) -> double {
+    return cuda::DeviceAttribute(index, key).value_or(0);
+  };
+  const double clocks = multiprocessors * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+  const double bits = 2 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                      attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
+  return clocks > 0 ? bits / 8 / clocks : 0;
+}
+
 absl::StatusOr<CudaDeviceInfo> Describe(int index) {
   const auto attribute = [&](CUdevice_attribute key) { return cuda::DeviceAttribute(index, key); };
   CUdevice device = 0;
@@ -32,6 +44,7 @@ absl::StatusOr<CudaDeviceInfo> Describe(int index) {
                       .capability = major * 10 + minor,
                       .total_bytes = static_cast<int64_t>(bytes)};
   GLYD_ASSIGN_OR_RETURN(info.multiprocessors, attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+  info.bytes_per_clock = BytesPerClock(index, info.multiprocessors);
   if (info.capability < cuda::kMinCapability) {
     info.lack =
         absl::StrCat("has compute capability ", major, ".", minor,

@@ -158,7 +158,7 @@ TEST_P(RealModelTest, AnswersAsTransformersDoesWithTheSameBitsInBothLayouts) {
   for (const Layout layout : kPackedLayouts) EXPECT_TRUE(SameBits(answer(layout), plain));
 }
 
-// The CPU gives the same bits however a sequence is cut up, and is the yardstick for a GPU.
+// A GPU rounds differently from the CPU, which is its yardstick.
 testing::AssertionResult AgreesWithCpu(const TestDevice& device, absl::Span<const float> actual,
                                        absl::Span<const float> expected, int vocabulary) {
   return device.cuda ? WithinRounding(actual, expected, vocabulary) : SameBits(actual, expected);
@@ -192,7 +192,7 @@ TEST_P(LongContextTest, CrossesEveryEdge) {
       driver.Run(tokens, {3, 8, 62, 67, 98, 103, 510, 515, 598, 603, 1022, 1027, 1098}, 5);
   EXPECT_TRUE(AgreesWithCpu(device(), stepped, expected, model.spec().vocabulary));
   const Logits chunked = driver.Run(tokens, {64, 64, 65, 65, 512, 512, 1023, 1023}, kMaxRows - 1);
-  EXPECT_TRUE(AgreesWithCpu(device(), chunked, expected, model.spec().vocabulary));
+  EXPECT_TRUE(SameBits(chunked, stepped));
 }
 
 class ChunkTest : public DeviceTest {};

@@ -1,8 +1,10 @@
 // Promise 6: the logits at a position depend on the tokens up to it, however they were computed.
 #include <algorithm>
 #include <random>
+#include <set>
 
 #include "core/checkpoint/checkpoint.h"
+#include "graphs/gpu_support.h"
 #include "tests/graphs/driver.h"
 #include "tests/support/reference_logits.h"
 
@@ -142,10 +144,13 @@ class RandomWalk {
 };
 
 class OneAnswerTest : public DeviceTest {};
-GLYD_ON_DEVICES(OneAnswerTest, kTestCpu);
+GLYD_ON_EVERY_DEVICE(OneAnswerTest);
 
 void Walk(const TestDevice& device, const ModelSpec& spec, const WeightSource& source,
           int positions, unsigned walks) {
+  if (const absl::Status support = CheckGpuSupport(spec); device.cuda && !support.ok()) {
+    GTEST_SKIP() << support;
+  }
   std::mt19937 random;
   std::vector<int32_t> tokens(positions);
   for (int32_t& token : tokens) token = static_cast<int32_t>(random() % spec.vocabulary);
@@ -161,18 +166,52 @@ TEST_P(OneAnswerTest, HoweverASequenceIsCut) {
   Walk(device(), model.spec(), model, kPositions, 6);
 }
 
+// Its matrices are tall enough for each number of chains in which a GPU adds, and have a tile in
+// each segment.
+TEST_P(OneAnswerTest, WithMatricesOfEveryHeight) {
+  if (!device().cuda) GTEST_SKIP() << "the CPU adds in one order at any height";
+  const RandomModel model({.layers = 1,
+                           .hidden = 600,
+                           .intermediate = 7200,
+                           .heads = 24,
+                           .kv_heads = 3,
+                           .head_size = 128,
+                           .vocabulary = 7200});
+  std::set<int> chains;
+  for (const Weights& matrix : PlanStep(model.spec()).matrices)
+    chains.insert(matrix.shape.chains());
+  EXPECT_THAT(chains, testing::ElementsAre(1, 2, 4, 8));
+  Walk(device(), model.spec(), model, 2500, 3);
+}
+
+TEST_P(OneAnswerTest, WithLayersThatDiffer) {
+  const RandomModel model = RandomModel::Uneven();
+  Walk(device(), model.spec(), model, device().cuda ? 2500 : 600, 3);
+}
+
 TEST_P(OneAnswerTest, WithRecurrentLayers) {
   const RandomModel model({.heads = 2, .head_size = 16, .vocabulary = 70, .recurrent = true});
   Walk(device(), model.spec(), model, kPositions, 3);
 }
 
-TEST_P(OneAnswerTest, InEachFamilyWithOperationsOfItsOwn) {
-  for (const char* name : {"qwen3_5_text", "gemma3", "gemma4", "gemma4_unified", "olmo3",
-                           "qwen3_moe", "qwen3_5_moe", "gemma4_experts"}) {
-    SCOPED_TRACE(name);
-    const auto checkpoint = Require(Checkpoint::Open(ReferenceModelNamed(name).folder));
-    Walk(device(), checkpoint->spec(), *checkpoint, 1200, 3);
-  }
+class FamilyOneAnswerTest : public testing::TestWithParam<std::tuple<TestDevice, std::string>> {
+ protected:
+  void SetUp() override { RequireDevice(std::get<0>(GetParam())); }
+};
+
+// Those with operations of their own.
+INSTANTIATE_TEST_SUITE_P(
+    , FamilyOneAnswerTest,
+    testing::Combine(testing::Values(kTestCpu, kTestCuda, kTestCudaPortable),
+                     testing::Values("qwen3", "mistral", "phi3", "smollm3", "qwen3_5_text",
+                                     "gemma3", "gemma4", "gemma4_unified", "olmo3", "qwen3_moe",
+                                     "qwen3_5_moe", "gemma4_experts")),
+    [](const auto& info) { return std::get<1>(info.param) + "_" + std::get<0>(info.param).name; });
+
+TEST_P(FamilyOneAnswerTest, HoweverASequenceIsCut) {
+  const auto& [device, name] = GetParam();
+  const auto checkpoint = Require(Checkpoint::Open(ReferenceModelNamed(name).folder));
+  Walk(device, checkpoint->spec(), *checkpoint, 1200, 3);
 }
 
 }  // namespace

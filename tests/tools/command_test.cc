@@ -79,7 +79,7 @@ TEST_P(CommandOnDevice, OnlyExactModeNeedsCublasLt) {
   libraries.Write("libcublasLt.so.13", "");
   const std::string path = std::getenv("LD_LIBRARY_PATH") ? std::getenv("LD_LIBRARY_PATH") : "";
   setenv("LD_LIBRARY_PATH", (libraries.path().string() + ":" + path).c_str(), 1);
-  // A prompt long enough for the portable path to want cuBLASLt.
+  // The prompt is long enough for the widest kernels.
   const std::string call = "run " + kModel + Flags() + "--raw --max-tokens 1 --max-capability 80 " +
                            std::string(300, 'a');
   const Outcome own = Glyd(call);
@@ -107,9 +107,11 @@ TEST_P(CommandOnDevice, BenchMeasuresEveryCaseBesideItsBaselines) {
     EXPECT_NEAR(record.value("miss_rate", 0.004), 0.004, 0.003);
   }
   EXPECT_THAT(cells, HasSubstr("12bit load ok\n12bit untidy ok\n"));
-  EXPECT_THAT(cells, HasSubstr("12bit weights ok\n12bit step ok\n12bit step ok\n12bit step ok\n"
-                               "12bit step unsupported\n12bit step ok\n12bit prompt ok\n"
-                               "12bit turn ok\n12bit cancel unsupported\n"));
+  EXPECT_THAT(
+      cells,
+      HasSubstr("12bit weights ok\n12bit step ok\n12bit step ok\n12bit step ok\n"
+                "12bit step unsupported\n12bit step ok\n12bit prompt ok\n"
+                "12bit turn ok\n12bit shared ok\n12bit burst ok\n12bit cancel unsupported\n"));
   const std::vector<std::string> on_a_gpu = {"12bit ceiling", "bf16+cublaslt prompt",
                                              "12bit no-graph step", "12bit sm_80 step"};
   for (const std::string& cell : device().cuda ? on_a_gpu : std::vector<std::string>{"bf16 step"}) {

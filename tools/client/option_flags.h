@@ -39,7 +39,7 @@ inline void AddPackFlags(CLI::App& app, Settings& load) {
 }
 
 inline void AddRunFlags(CLI::App& app, Settings& load, Settings& reply) {
-  AddSetting<std::string>(app, load, "--draft", "lookup|MODEL",
+  AddSetting<std::string>(app, load, "--draft", "lookup|none|MODEL",
       "Speculative decoding; the reply stays the same");
   AddSetting<int64_t>(app, reply, "--max-tokens", "N",
       "The most tokens in the reply");

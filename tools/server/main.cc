@@ -64,7 +64,7 @@ void AddFlags(CLI::App& app, Call& call) {
       ->capture_default_str();
   cli::AddSwitch(app, settings.reply, "--drop-turns", "drop_turns", 1,
                  "Drop the oldest turns of a chat that does not fit the context");
-  cli::AddSetting<std::string>(app, call.load, "--draft", "lookup|MODEL",
+  cli::AddSetting<std::string>(app, call.load, "--draft", "lookup|none|MODEL",
                                "Speculative decoding; replies stay the same");
   cli::AddSetting<int64_t>(app, call.load, "--kept-tokens", "N",
                            "The most tokens whose KV cache is kept for later requests");

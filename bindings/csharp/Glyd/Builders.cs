@@ -119,10 +119,11 @@ public sealed partial record LoadOptions
     /// Default: false.</summary>
     public bool? RoundToBf16 { get; init; }
 
-    /// <summary>Turns on speculative decoding, in which each decode step also checks a few
-    /// predicted (draft) tokens. "lookup" takes them from the sequence's own text. Any other value
-    /// names a smaller model with the same tokenizer, which predicts them. Replies stay the same,
-    /// token for token.</summary>
+    /// <summary>Speculative decoding, in which a decode step also checks a few predicted (draft)
+    /// tokens. "lookup" takes them from the sequence's own text, and "none" turns them off. Any
+    /// other value names a smaller model with the same tokenizer, which predicts them. Replies stay
+    /// the same, token for token. The default is "lookup" on a GPU, unless "matmul" or "fallback"
+    /// gives work to cuBLASLt, and otherwise "none".</summary>
     public string? Draft { get; init; }
 
     /// <summary>Whether an estimate also gives the decode speed to expect. It then runs a few of
@@ -207,8 +208,8 @@ public sealed partial record CallOptions
     public int? Alternatives { get; init; }
 
     /// <summary>Whether to reuse the KV cache of the prompt's unchanged prefix, instead of
-    /// computing the whole prompt again. A reused prefix may differ from a recomputed one by
-    /// rounding. Default: true.</summary>
+    /// computing the whole prompt again. Reuse never changes a reply, unless "matmul" or "fallback"
+    /// gives work to cuBLASLt. Default: true.</summary>
     public bool? Reuse { get; init; }
 
     /// <summary>Calls that give the same text here reuse each other's KV cache wherever their

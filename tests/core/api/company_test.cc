@@ -263,5 +263,30 @@ TEST_P(CompanyTest, RightDraftsSaveStepsAndWrongOnesDieDown) {
   EXPECT_LE(steps(stranger, Options(Drawing(length) + Settings{{"temperature", 0.1}})).second, 20);
 }
 
+// The prompt has each pair of the replies' letters, followed by a token that they never draw.
+TEST_P(CompanyTest, WrongDraftsOfManyShortRepliesAreRareAndTheOtherStepsRunAhead) {
+  const auto model = Load({{"draft", "lookup"}});
+  constexpr int kLetters = 12;
+  Tokens prompt;
+  for (int pair = 0; pair < kLetters * kLetters; ++pair) {
+    prompt = Join(prompt, {pair / kLetters, pair % kLetters, 99, 99});
+  }
+  const auto sequence = NewSequence(model, prompt);
+  Must(glyd_sequence_compute(sequence, nullptr));
+  spy_.Record();
+  for (int reply = 0; reply < Sized(60, 30); ++reply) {
+    const auto options = Options(Drawing(8, reply) + Settings{{"temperature", 100.0}});
+    for (int token = 0; token < kLetters; ++token) Must(glyd_options_set_bias(options, token, 1e4));
+    Listen(Start(Fork(sequence), options));
+  }
+  int steps = 0, drafting = 0, ahead = 0;
+  for (const Spy::Call& call : spy_.TakeCalls()) {
+    if (call.name != "Decode") continue;
+    ++steps, drafting += call.size > 1, ahead += call.pending > 0;
+  }
+  EXPECT_THAT(drafting, testing::AllOf(testing::Gt(2), testing::Lt(steps / 25)));
+  EXPECT_GE(ahead, steps * 7 / 8 - drafting);
+}
+
 }  // namespace
 }  // namespace glyd

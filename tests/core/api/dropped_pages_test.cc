@@ -7,8 +7,7 @@
 namespace glyd {
 namespace {
 
-// On the CPU, where a token has the same bits however it is computed. The parameter is how many
-// pages may be parked, as they are beside a GPU.
+// On the CPU. The parameter is how many pages may be parked, as they are beside a GPU.
 class DroppedPagesTest : public testing::TestWithParam<int> {
  protected:
   static constexpr int kDevicePages = 4;

@@ -65,8 +65,7 @@ TEST_P(EmbedTest, TheMeanOfALongTextIsReadInPartsAndComputedOnce) {
   for (const Spy::Call& call : spy_.TakeCalls()) computed += call.size;
   EXPECT_EQ(computed, 2050);
   for (size_t i = 0; i < kChatHidden; ++i) {
-    EXPECT_NEAR(2050.0 * two_parts[i], 2048.0 * one_part[i] + next[i] + last[i],
-                device().cuda ? 0.2 : 1e-3);
+    EXPECT_NEAR(2050.0 * two_parts[i], 2048.0 * one_part[i] + next[i] + last[i], 1e-3);
   }
 }
 

@@ -199,10 +199,11 @@ void Watch(glyd_options* load_options, Spy& spy, std::optional<int64_t> parking_
 }
 
 Owned<glyd_options> ApiTest::OptionsToLoad(const Settings& settings) {
-  // A tiny model gains nothing from more threads.
+  // A tiny model gains nothing from more threads. Without drafts, each device takes the same steps.
   Owned<glyd_options> options = Options(Settings{{"device", device().cuda ? "cuda" : "cpu"},
                                                  {"max_capability", device().max_capability},
-                                                 {"threads", 1}} +
+                                                 {"threads", 1},
+                                                 {"draft", "none"}} +
                                         settings);
   Watch(options, spy_, parking_bytes_);
   return options;

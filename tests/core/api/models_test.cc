@@ -24,7 +24,7 @@ class ModelTest : public ApiTest {
 GLYD_ON_DEVICES(ModelTest, kTestCpu, kTestCuda);
 
 TEST_P(ModelTest, SeveralModelsRunAtOnceAndLayoutsAgree) {
-  const auto packed = Load({{"context", 300}});
+  const auto packed = Load({{"context", 300}, {"layout", "12bit"}});
   const auto plain = Load({{"layout", "bf16"}});
   const auto first = Start(NewSequence(packed, {1, 2, 3}), Options(Drawing(200)));
   EXPECT_EQ(Generate(NewSequence(plain, {1, 2, 3}), Drawing(200)), Listen(first));

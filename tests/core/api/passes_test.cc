@@ -1,4 +1,4 @@
-// Prompts share a pass with each other and with running replies, where the executor can.
+// Prompts share a pass with each other and with running replies.
 #include <future>
 
 #include "tests/core/api/embedding_harness.h"
@@ -32,7 +32,7 @@ class PassesTest : public ApiTest {
     return stream;
   }
 };
-GLYD_ON_DEVICES(PassesTest, kTestCpu);
+GLYD_ON_EVERY_DEVICE(PassesTest);
 
 TEST_P(PassesTest, ShortPromptsAndAReplyTakeOnePassAndKeepTheirBits) {
   const auto model = Load();

@@ -10,8 +10,7 @@ namespace {
 
 Settings In(const std::string& scope) { return {{"cache_scope", scope}}; }
 
-// On the CPU, where a token has the same bits however it is computed. The parameter is how many
-// pages may be parked, as they are beside a GPU.
+// On the CPU. The parameter is how many pages may be parked, as they are beside a GPU.
 class ScopesTest : public testing::TestWithParam<int> {
  protected:
   ScopesTest() {
@@ -193,7 +192,7 @@ TEST_P(ScopesTest, SeveralThreadsForkOneSequenceAtOnce) {
 
 // Each thread's calls follow from its seed, and how the threads meet is left to chance.
 TEST_P(ScopesTest, AnyMixOfCallsGivesEachReplyAsItIsAlone) {
-  if (GetParam() == 0) spy_.SharePasses();  // the CPU as it is; otherwise it plays a GPU
+  spy_.SharePasses();
   model_ = {};
   Reload({{"kept_tokens", 256}, {"draft", GetParam() > 0 ? "lookup" : ""}});
   spy_.LimitPages(8);

@@ -78,7 +78,7 @@ TEST_P(SequenceTest, ScoresAreTheLogitsLogSoftmax) {
   for (size_t i = 0; i < scores.size(); ++i) {
     double sum = 0;
     for (int t = 0; t < kVocabulary; ++t) sum += std::exp(logits[i * kVocabulary + t]);
-    EXPECT_NEAR(scores[i], logits[i * kVocabulary + tokens[i + 1]] - std::log(sum), 0.03) << i;
+    EXPECT_NEAR(scores[i], logits[i * kVocabulary + tokens[i + 1]] - std::log(sum), 1e-4) << i;
   }
 }
 

@@ -29,8 +29,7 @@ class Spy {
 
   std::unique_ptr<Executor> Wrap(std::unique_ptr<Executor> executor);
 
-  // For the models that are loaded from now on. Otherwise each chunk has a pass to itself, as on a
-  // GPU.
+  // For the models that are loaded from now on. Otherwise each chunk has a pass to itself.
   void SharePasses() { shares_passes_ = true; }
 
   // Calls are recorded from the first of these until the second.

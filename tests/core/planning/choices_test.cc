@@ -91,6 +91,28 @@ class GpuPlanTest : public testing::Test {
   ModelSpec spec_ = Qwen3(36, 4096, 12288, 32);
 };
 
+TEST_F(GpuPlanTest, ACardThatMemoryBoundsTriesSmallestFirst) {
+  const auto plan = [&](int64_t free) {
+    return Summary(PlanLoad(spec_, {}, {.gpu = 0, .bytes_per_clock = 3}, {89, free}).value());
+  };
+  EXPECT_EQ(plan(GiB(24)), "smallest");
+  EXPECT_EQ(plan(GiB(11.2)), "smallest host");
+}
+
+TEST_F(GpuPlanTest, DraftsAreLookedUpAndPagesSharedWhereThatChangesNoReply) {
+  const LoadPlan usual = Plan(GiB(80));
+  EXPECT_TRUE(usual.looks_up_drafts && usual.shares_pages);
+  EXPECT_FALSE(Plan(GiB(80), {.draft = "none"}).looks_up_drafts);
+  EXPECT_FALSE(PlanLoad(spec_, {}, {}, {}).value().looks_up_drafts);
+  for (const char* draft : {"", "none"}) {
+    for (const ExecutorOptions& executor :
+         {ExecutorOptions{.matmul = Matmul::kCublasLt}, ExecutorOptions{.fallback = {"down"}}}) {
+      const LoadPlan plan = Plan(GiB(80), {.executor = executor, .draft = draft});
+      EXPECT_FALSE(plan.looks_up_drafts || plan.shares_pages);
+    }
+  }
+}
+
 TEST_F(GpuPlanTest, Qwen3FitsTheBudgetsOfATwelveAndATwentyGigabyteCard) {
   for (const auto& [spec, budget] :
        {std::pair(spec_, GiB(10.7)), {Qwen3(40, 5120, 17408, 40), GiB(19.2)}}) {

@@ -118,15 +118,14 @@ TEST_P(VerifyTest, AFolderPassesAndTheLogSaysWhatWasDone) {
   EXPECT_EQ(FactsOf(facts).Int("ok"), 1) << report;
   // A tied table, and 2 layers of q/k/v, output, gate/up and down.
   const std::string weights = std::to_string(72 * (259 + 2 * (120 + 72 + 200 + 100)));
-  const std::string logits = std::to_string(kVocabulary * (device().cuda ? 384 : 104));
+  const std::string logits = std::to_string(kVocabulary * (device().cuda ? 640 : 104));
   EXPECT_THAT(report,
               AllOf(HasSubstr(glyd_version()), HasSubstr(kChatModel), HasSubstr("the whole model"),
                     HasSubstr("same: " + weights + " unpacked from 12bit"),
                     HasSubstr("same: " + weights + " unpacked from smallest"),
                     HasSubstr("same: " + logits + " with matmul glyd"),
                     HasSubstr(device().cuda ? "with matmul cublaslt" : "cublaslt  skipped"),
-                    HasSubstr(device().cuda ? "order     skipped" : "order     same"),
-                    Not(HasSubstr("warning")), EndsWith("ok\n")));
+                    HasSubstr("order     same"), Not(HasSubstr("warning")), EndsWith("ok\n")));
 }
 
 TEST_P(VerifyTest, EveryPatternSurvivesAndHasSixteenBitsOfEntropy) {
@@ -183,18 +182,18 @@ TEST_P(VerifyTest, AWrongBitInTheLogitsIsNamed) {
       logits[2099] = std::bit_cast<float>(std::bit_cast<uint32_t>(logits[2099]) ^ 1);
   });
   EXPECT_THAT(Failure(model_),
-              AllOf(HasSubstr(device().cuda ? "position 383" : "position 103"),
+              AllOf(HasSubstr(device().cuda ? "position 639" : "position 103"),
                     HasSubstr("(a step), token 2099"),
                     HasSubstr(device().cuda ? "from bf16 with the graph" : "from 12bit")));
   EXPECT_EQ(steps, 128);
 }
 
 TEST_P(VerifyTest, ADraftThatDiffersFromTheSameTokensInAPromptIsNamed) {
-  if (device().cuda) GTEST_SKIP() << "a GPU does not promise that they agree";
-  // After the three layouts' steps come a single step, and then a step of 16 rows.
+  // After each variant's steps come a single step, and then a step of 16 rows.
+  const int variants = device().cuda ? 7 : 3;
   int rows = 0;
   spy_.ChangeLogits([&](absl::Span<float> logits) {
-    if (++rows == 3 * 64 + 1 + 16) logits[5] = std::nextafter(logits[5], INFINITY);
+    if (++rows == variants * 64 + 1 + 16) logits[5] = std::nextafter(logits[5], INFINITY);
   });
   EXPECT_THAT(Failure(model_), AllOf(HasSubstr("position 16 (in the prompt), token 5"),
                                      HasSubstr("with the tokens cut differently")));

@@ -86,6 +86,9 @@ void PlayTheCard(cuda::DriverFunctions& fake) {
     return Give(name + inserted.name.copy(name, room - 1), '\0');
   };
   fake.cuDeviceGetAttribute = [](int* value, CUdevice_attribute attribute, CUdevice) {
+    const auto if_known = [&](int known) {
+      return known > 0 ? Give(value, known) : CUDA_ERROR_NOT_SUPPORTED;
+    };
     switch (attribute) {
       case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
         return Give(value, inserted.capability / 10);
@@ -95,6 +98,12 @@ void PlayTheCard(cuda::DriverFunctions& fake) {
         return Give(value, inserted.multiprocessors);
       case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
         return Give(value, inserted.shared_bytes);
+      case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
+        return if_known(1000 * inserted.megahertz);
+      case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE:
+        return if_known(1000 * inserted.memory_megahertz);
+      case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH:
+        return if_known(inserted.memory_bus_bits);
       case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
         return Give(value, inserted.memory_pools);
       default:

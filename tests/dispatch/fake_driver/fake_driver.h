@@ -21,6 +21,11 @@ struct Card {
   int multiprocessors;
   unsigned shared_bytes;  // the most that a block may have
 
+  // The driver has no answer where one is 0.
+  int megahertz = 0;
+  int memory_megahertz = 0;
+  int memory_bus_bits = 0;
+
   bool memory_pools = true;
   CUresult making_a_context = CUDA_SUCCESS;
   CUresult loading_code = CUDA_SUCCESS;

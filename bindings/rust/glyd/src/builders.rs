@@ -183,9 +183,11 @@ impl crate::LoadOptions {
         self.with(Setting::Int("round_to_bf16", value.into()))
     }
 
-    /// Turns on speculative decoding, in which each decode step also checks a few predicted (draft)
-    /// tokens. `lookup` takes them from the sequence's own text. Any other value names a smaller
-    /// model with the same tokenizer, which predicts them. Replies stay the same, token for token.
+    /// Speculative decoding, in which a decode step also checks a few predicted (draft) tokens.
+    /// `lookup` takes them from the sequence's own text, and `none` turns them off. Any other value
+    /// names a smaller model with the same tokenizer, which predicts them. Replies stay the same,
+    /// token for token. The default is `lookup` on a GPU, unless `matmul` or `fallback` gives work
+    /// to cuBLASLt, and otherwise `none`.
     pub fn draft(self, value: impl AsRef<Path>) -> Self {
         self.with(Setting::Text("draft", value.as_ref().into()))
     }
@@ -278,8 +280,8 @@ impl crate::Options {
     }
 
     /// Whether to reuse the KV cache of the prompt's unchanged prefix, instead of computing the
-    /// whole prompt again. A reused prefix may differ from a recomputed one by rounding. Default:
-    /// true.
+    /// whole prompt again. Reuse never changes a reply, unless `matmul` or `fallback` gives work to
+    /// cuBLASLt. Default: true.
     pub fn reuse(self, value: bool) -> Self {
         self.with(Setting::Int("reuse", value.into()))
     }
