@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
@@ -95,7 +96,7 @@ TEST_P(CommandOnDevice, BenchMeasuresEveryCaseBesideItsBaselines) {
   const Json report = GlydJson(
       "bench --synthetic tests/data/models/qwen3/config.json" + Flags() +
       "--cases all --seconds 0 --contexts 200,5000 --sequences 3 --prompts 20 --history 70 "
-      "--scratch " +
+      "--layout 12bit --scratch " +
       Quoted(scratch.path()));
   std::string cells;
   for (const Json& record : report["records"]) {
@@ -118,6 +119,20 @@ TEST_P(CommandOnDevice, BenchMeasuresEveryCaseBesideItsBaselines) {
     EXPECT_THAT(cells, HasSubstr(cell + " ok\n"));
   }
   EXPECT_TRUE(fs::is_empty(scratch.path()));
+}
+
+TEST_P(CommandOnDevice, BenchDraftsOnlyWhereItIsAskedTo) {
+  const Json report =
+      GlydJson("bench --synthetic tests/data/models/qwen3/config.json" + Flags() +
+               "--layout 12bit --cases drafts --drafting 2 --reply 100 --seconds 0");
+  std::map<std::string, int> drafted;
+  for (const Json& record : report["records"]) {
+    EXPECT_EQ(record["status"], "ok") << record;
+    if (!record.value("matches", false)) continue;
+    drafted[record["configuration"]] = record["guessed_tokens"];
+  }
+  EXPECT_THAT(drafted, testing::ElementsAre(testing::Pair("12bit", 0),
+                                            testing::Pair("12bit lookup", testing::Gt(0))));
 }
 
 TEST(Bench, ReportsOnACheckpointInWords) {
