@@ -13,6 +13,9 @@ __device__ inline int Lane() { return threadIdx.x % kLanes; }
 // The shuffle tells the compiler that the whole warp has the same value.
 __device__ inline int Warp() { return __shfl_sync(kAllLanes, threadIdx.x / kLanes, 0); }
 
+// Tells the compiler which way a branch mostly goes.
+__device__ inline bool Seldom(bool condition) { return __builtin_expect(condition, false); }
+
 __device__ inline void LetNextKernelStart() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
@@ -60,6 +63,14 @@ __device__ inline void PrefetchToL2(const void* address) {
 __device__ inline void CopyAsync(void* to, const void* from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(SharedAddress(to)), "l"(from)
                : "memory");
+}
+
+__device__ inline void CopyAsyncIf(bool wanted, void* to, const void* from) {
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.u32 wanted, %2, 0;"
+      "  @wanted cp.async.cg.shared.global [%0], [%1], 16; }" ::"r"(SharedAddress(to)),
+      "l"(from), "r"(uint32_t{wanted})
+      : "memory");
 }
 
 __device__ inline void CopyOrZeroAsync(void* to, const void* from, bool present) {

@@ -108,8 +108,7 @@ class SmallestTiles : public PackedTiles<Layout::kSmallest> {
 
   __device__ void ApplyPatches(int index, uint8_t* list, Loaded& tile) {
     __syncwarp();
-    reinterpret_cast<uint2*>(list)[Lane()] = {smallest::ExponentsOf(tile.octet),
-                                              smallest::ExponentsOf(tile.octet >> 16)};
+    ListEscapes(tile, list);
     __syncwarp();
     // Not in the constructor, which would then wait for memory.
     if (!started_) write_ = smallest::WriteOf(patch());
@@ -120,6 +119,28 @@ class SmallestTiles : public PackedTiles<Layout::kSmallest> {
       if (LanesWithPatch(index) < kLastLane) break;
       TakeBatch();
       write_ = smallest::WriteOf(patch());
+    }
+    __syncwarp();
+  }
+
+  // One pass patches all the lists, and takes no branch unless it uses the batch up.
+  template <int kTiles>
+  __device__ void ApplyPatches(const TileGroup& group, Loaded (&tiles)[kTiles]) {
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < kTiles; ++i)
+      ListEscapes(tiles[i], group.scratch + i * group.scratch_stride);
+    __syncwarp();
+    const auto uses_batch_up = [&] {
+      const smallest::ListWrite write = smallest::WriteOf(patch());
+      const uint32_t list =
+          SharedAddress(group.scratch) + (PatchTile(patch()) - group.first) * group.scratch_stride;
+      StoreSharedIf(group.Has(patch()), write.four, list + write.entry, write.exponents);
+      return __ballot_sync(kAllLanes, group.Has(patch())) >= kLastLane;
+    };
+    if (Seldom(uses_batch_up())) {
+      do TakeBatch();
+      while (uses_batch_up());
     }
     __syncwarp();
   }
@@ -157,6 +178,11 @@ class SmallestTiles : public PackedTiles<Layout::kSmallest> {
   }
 
  private:
+  __device__ static void ListEscapes(const Loaded& tile, uint8_t* list) {
+    reinterpret_cast<uint2*>(list)[Lane()] = {smallest::ExponentsOf(tile.octet),
+                                              smallest::ExponentsOf(tile.octet >> 16)};
+  }
+
   static constexpr uint32_t kMarked = smallest::kFirstMarked * 0x010101 + 0x020100;
 
   uint32_t bases_[2];

@@ -22,7 +22,9 @@ class Bf16Tiles : public TilesBase<Layout::kBf16> {
                                             tile * kTileColumns + Lane() % 8 * 8);
   }
 
-  __device__ static void Fetch(const MatrixView& matrix, const uint8_t* from, uint8_t* to) {
+  __device__ static void Fetch(const MatrixView& matrix, const uint8_t* from, uint8_t* to,
+                               bool wanted = true) {
+    if (!wanted) return;
     const uint32_t row_bytes = matrix.shape.padded_columns() * sizeof(Bf16);
 #pragma unroll
     for (int row = 0; row < kTileRows; row += 4) {
@@ -48,6 +50,7 @@ class Bf16Tiles : public TilesBase<Layout::kBf16> {
   }
 
   __device__ void ApplyPatches(int, uint8_t*, Loaded&) {}
+  __device__ void ApplyPatches(const TileGroup&, Loaded (&)[1]) {}
 
   __device__ static void Assemble(const Loaded& tile, TileOperands& operands) {
     memcpy(operands, tile.operands, sizeof operands);

@@ -16,6 +16,16 @@ using TileOperands = uint32_t[kStepsPerTile][4];
 // Whether a kernel can spare its tensor cores for decoding.
 enum class TensorCores { kBusy, kIdle };
 
+// Consecutive tiles of a strip that are decoded side by side, and their scratch.
+struct TileGroup {
+  __device__ bool Has(Patch patch) const { return unsigned(PatchTile(patch) - first) < count; }
+
+  int first;
+  unsigned count;
+  uint8_t* scratch;
+  int scratch_stride;
+};
+
 template <Layout kTileLayout>
 struct TilesBase {
   static constexpr Layout kLayout = kTileLayout;
@@ -75,11 +85,12 @@ class PackedTiles : public TilesBase<kTileLayout> {
            Lane() * 16;
   }
 
-  __device__ static void Fetch(const MatrixView&, const uint8_t* from, uint8_t* to) {
+  __device__ static void Fetch(const MatrixView&, const uint8_t* from, uint8_t* to,
+                               bool wanted = true) {
 #pragma unroll
     for (int at = 0; at < kBytes; at += kLanes * 16) {
-      CopyOnceAsyncIf(at + kLanes * 16 <= kBytes || at + Lane() * 16 < kBytes, to + Lane() * 16,
-                      from, at);
+      CopyOnceAsyncIf(wanted & (at + kLanes * 16 <= kBytes || at + Lane() * 16 < kBytes),
+                      to + Lane() * 16, from, at);
     }
   }
 

@@ -52,6 +52,15 @@ class TwelveBitTiles : public PackedTiles<Layout::kTwelveBit> {
     }
   }
 
+  template <int kTiles>
+  __device__ void ApplyPatches(const TileGroup& group, Loaded (&tiles)[kTiles]) {
+    if (!Seldom(__any_sync(kAllLanes, group.Has(patch())))) return;
+#pragma unroll
+    for (int i = 0; i < kTiles && i < group.count; ++i) {
+      ApplyPatches(group.first + i, group.scratch + i * group.scratch_stride, tiles[i]);
+    }
+  }
+
   __device__ static void Assemble(const Loaded& tile, TileOperands& operands) {
 #pragma unroll
     for (int step = 0; step < kStepsPerTile; ++step) {

@@ -34,23 +34,44 @@ __device__ inline float4 SumTree(Part part, int count = kCount, int first = 0) {
   }
 }
 
+// Works a token's scale out with a whole warp, which can do other work while the loads are out.
+class PendingScale {
+ public:
+  PendingScale() = default;
+  __device__ PendingScale(const InputNorm& norm, int token) { LoadBatch(norm, token, 0); }
+
+  __device__ float Finish(const InputNorm& norm, int token) {
+    if (norm.squares.data == nullptr) return 1;
+    float sum = 0;
+#pragma unroll 1
+    for (int next = kBatch * kLanes;; next += kBatch * kLanes) {
+#pragma unroll
+      for (const float square : squares_) sum += square;
+      if (next >= norm.squares.stride) break;
+      LoadBatch(norm, token, next);
+    }
+    return rsqrtf(MeanSquare(ReduceLanes(sum, Plus{}), norm.width, norm.epsilon));
+  }
+
+ private:
+  static constexpr int kBatch = 8;
+
+  __device__ void LoadBatch(const InputNorm& norm, int token, int first) {
+    const float* own = norm.squares[token] + first + Lane();
+    // Or else the compiler would work each load's address out from the start.
+    asm("" : "+l"(own));
+    const int left = norm.squares.stride - first - Lane();
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i)
+      squares_[i] = i * kLanes < left ? __ldcg(own + i * kLanes) : 0.0f;
+  }
+
+  float squares_[kBatch];
+};
+
 // A whole warp calls it.
 __device__ inline float NormScale(const InputNorm& norm, int token) {
-  if (norm.squares.data == nullptr) return 1;
-  float sum = 0;
-  // A batch of loads goes out together: the product cannot start until they are back.
-  constexpr int kBatch = 8;
-  for (int first = 0; first < norm.squares.stride; first += kBatch * kLanes) {
-    float squares[kBatch];
-#pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      const int index = first + i * kLanes + Lane();
-      squares[i] = index < norm.squares.stride ? __ldcg(norm.squares[token] + index) : 0.0f;
-    }
-#pragma unroll
-    for (const float square : squares) sum += square;
-  }
-  return rsqrtf(MeanSquare(ReduceLanes(sum, Plus{}), norm.width, norm.epsilon));
+  return PendingScale(norm, token).Finish(norm, token);
 }
 
 // A thread finishes four rows of one token, and four neighbouring lanes a strip. What it needs from

@@ -7,6 +7,7 @@
 namespace glyd::cuda {
 
 inline constexpr int kMaxNarrowTokens = 8;
+inline constexpr int kMostNarrowStages = 4;
 
 // Shared memory: each warp's ring of stages, the sums of a round's chains, and the tokens' scales.
 // A stage is consecutive tiles of one strip, and then each token's input for them.
@@ -14,7 +15,6 @@ template <Layout kLayout>
 struct NarrowPlan {
   // Decoding two tiles side by side hides the latency of each.
   static constexpr int kStageTiles = kLayout == Layout::kBf16 ? 1 : 2;
-  static constexpr int kMostStages = kLayout == Layout::kBf16 ? 6 : 4;
   static constexpr int kTileSpace = RoundUp(TileBytes(kLayout), kInputRowBytes);
   static constexpr int kInputOffset = kStageTiles * kTileSpace;
   static constexpr int kInputBytes = kStageTiles * kInputRowBytes;
@@ -30,11 +30,16 @@ struct NarrowPlan {
   }
 };
 
+// Some of each warp's tiles, counted in the order in which it multiplies them.
+struct TileRange {
+  int first = 0, end = 0;
+};
+
 struct NarrowArgs {
   ProductArgs product;
-  NarrowDeal deal;
-  int stages;
-  bool starts_early;  // the kernel ahead may still be running
+  NarrowDeal deal, upcoming_deal;
+  bool starts_early;     // the kernel ahead may still be running
+  TileRange prefetched;  // of the upcoming matrix, as each warp ends
 };
 
 }  // namespace glyd::cuda
