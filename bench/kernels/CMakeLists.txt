@@ -16,7 +16,7 @@ set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
 if(GLYD_HAS_CUDA)
   get_target_property(host_sources glyd_cuda_kernels SOURCES)
   list(FILTER host_sources INCLUDE REGEX "\\.cc$")
-  set(names NarrowProduct WideProduct WgmmaProduct PairedWgmmaProduct StepAttention PromptAttention
+  set(names NarrowProduct MmaProduct WgmmaProduct StepAttention PromptAttention
     WgmmaPromptAttention)
   list(TRANSFORM names REPLACE ".+" "\\0=cutlass_\\0")
   add_executable(glyd-kernel-bench-renamed EXCLUDE_FROM_ALL main.cc ${host_sources})

@@ -23,7 +23,7 @@ struct TokenRows {
 };
 
 // A .cu file ends with the instances of its templates that the host may launch:
-//   template struct Instances<Finish<1>, Finish<4>>;
+//   template struct Instances<StepAttention<64>, StepAttention<128>>;
 template <auto... kKernels>
 struct Instances {};
 

@@ -63,6 +63,15 @@ __device__ inline uint64_t EvictNormally() {
   return policy;
 }
 
+__device__ inline void PrefetchMap(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+// Both are multiples of 16.
+__device__ inline void PrefetchBytesToL2(const void* first, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes) : "memory");
+}
+
 // Copies the map's box at (x, y), with zeros for what lies outside, and tells `barrier`.
 __device__ inline void CopyBox(void* to, const CUtensorMap& map, int x, int y, Barrier& barrier,
                                uint64_t policy) {
@@ -130,18 +139,38 @@ __device__ inline void Settle(uint32_t (&operands)[kCount][4]) {
 // PTX wants every accumulator named, so these macros spell the lists out.
 // clang-format off
 #define GLYD_NAMES_8 "%0,%1,%2,%3,%4,%5,%6,%7"
-#define GLYD_TEN(t) ",%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9"
 #define GLYD_NAMES_16 GLYD_NAMES_8 ",%8,%9,%10,%11,%12,%13,%14,%15"
-#define GLYD_NAMES_32 GLYD_NAMES_16 ",%16,%17,%18,%19" GLYD_TEN(2) ",%30,%31"
-#define GLYD_NAMES_64 GLYD_NAMES_32 ",%32,%33,%34,%35,%36,%37,%38,%39" GLYD_TEN(4) GLYD_TEN(5) ",%60,%61,%62,%63"
-#define GLYD_NAMES_128 GLYD_NAMES_64 ",%64,%65,%66,%67,%68,%69" GLYD_TEN(7) GLYD_TEN(8) GLYD_TEN(9) \
-    GLYD_TEN(10) GLYD_TEN(11) ",%120,%121,%122,%123,%124,%125,%126,%127"
+#define GLYD_NAMES_24 GLYD_NAMES_16 ",%16,%17,%18,%19,%20,%21,%22,%23"
+#define GLYD_NAMES_32 GLYD_NAMES_24 ",%24,%25,%26,%27,%28,%29,%30,%31"
+#define GLYD_NAMES_40 GLYD_NAMES_32 ",%32,%33,%34,%35,%36,%37,%38,%39"
+#define GLYD_NAMES_48 GLYD_NAMES_40 ",%40,%41,%42,%43,%44,%45,%46,%47"
+#define GLYD_NAMES_56 GLYD_NAMES_48 ",%48,%49,%50,%51,%52,%53,%54,%55"
+#define GLYD_NAMES_64 GLYD_NAMES_56 ",%56,%57,%58,%59,%60,%61,%62,%63"
+#define GLYD_NAMES_72 GLYD_NAMES_64 ",%64,%65,%66,%67,%68,%69,%70,%71"
+#define GLYD_NAMES_80 GLYD_NAMES_72 ",%72,%73,%74,%75,%76,%77,%78,%79"
+#define GLYD_NAMES_88 GLYD_NAMES_80 ",%80,%81,%82,%83,%84,%85,%86,%87"
+#define GLYD_NAMES_96 GLYD_NAMES_88 ",%88,%89,%90,%91,%92,%93,%94,%95"
+#define GLYD_NAMES_104 GLYD_NAMES_96 ",%96,%97,%98,%99,%100,%101,%102,%103"
+#define GLYD_NAMES_112 GLYD_NAMES_104 ",%104,%105,%106,%107,%108,%109,%110,%111"
+#define GLYD_NAMES_120 GLYD_NAMES_112 ",%112,%113,%114,%115,%116,%117,%118,%119"
+#define GLYD_NAMES_128 GLYD_NAMES_120 ",%120,%121,%122,%123,%124,%125,%126,%127"
 #define GLYD_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define GLYD_SUMS_8(i) GLYD_SUMS_4(i), GLYD_SUMS_4(i + 4)
 #define GLYD_SUMS_16(i) GLYD_SUMS_8(i), GLYD_SUMS_8(i + 8)
-#define GLYD_SUMS_32(i) GLYD_SUMS_16(i), GLYD_SUMS_16(i + 16)
-#define GLYD_SUMS_64(i) GLYD_SUMS_32(i), GLYD_SUMS_32(i + 32)
-#define GLYD_SUMS_128(i) GLYD_SUMS_64(i), GLYD_SUMS_64(i + 64)
+#define GLYD_SUMS_24(i) GLYD_SUMS_16(i), GLYD_SUMS_8(i + 16)
+#define GLYD_SUMS_32(i) GLYD_SUMS_24(i), GLYD_SUMS_8(i + 24)
+#define GLYD_SUMS_40(i) GLYD_SUMS_32(i), GLYD_SUMS_8(i + 32)
+#define GLYD_SUMS_48(i) GLYD_SUMS_40(i), GLYD_SUMS_8(i + 40)
+#define GLYD_SUMS_56(i) GLYD_SUMS_48(i), GLYD_SUMS_8(i + 48)
+#define GLYD_SUMS_64(i) GLYD_SUMS_56(i), GLYD_SUMS_8(i + 56)
+#define GLYD_SUMS_72(i) GLYD_SUMS_64(i), GLYD_SUMS_8(i + 64)
+#define GLYD_SUMS_80(i) GLYD_SUMS_72(i), GLYD_SUMS_8(i + 72)
+#define GLYD_SUMS_88(i) GLYD_SUMS_80(i), GLYD_SUMS_8(i + 80)
+#define GLYD_SUMS_96(i) GLYD_SUMS_88(i), GLYD_SUMS_8(i + 88)
+#define GLYD_SUMS_104(i) GLYD_SUMS_96(i), GLYD_SUMS_8(i + 96)
+#define GLYD_SUMS_112(i) GLYD_SUMS_104(i), GLYD_SUMS_8(i + 104)
+#define GLYD_SUMS_120(i) GLYD_SUMS_112(i), GLYD_SUMS_8(i + 112)
+#define GLYD_SUMS_128(i) GLYD_SUMS_120(i), GLYD_SUMS_8(i + 120)
 
 // sums (64 x n) += a (64 x 16, in registers as for Mma) . b (16 x n, in shared memory as n rows;
 // or, where kTransposed, as 16 rows).
@@ -155,8 +184,19 @@ __device__ inline void Settle(uint32_t (&operands)[kCount][4]) {
   }
 GLYD_DEFINE_WGMMA(16, 8, "{%8,%9,%10,%11}, %12", "%13")
 GLYD_DEFINE_WGMMA(32, 16, "{%16,%17,%18,%19}, %20", "%21")
+GLYD_DEFINE_WGMMA(48, 24, "{%24,%25,%26,%27}, %28", "%29")
 GLYD_DEFINE_WGMMA(64, 32, "{%32,%33,%34,%35}, %36", "%37")
+GLYD_DEFINE_WGMMA(80, 40, "{%40,%41,%42,%43}, %44", "%45")
+GLYD_DEFINE_WGMMA(96, 48, "{%48,%49,%50,%51}, %52", "%53")
+GLYD_DEFINE_WGMMA(112, 56, "{%56,%57,%58,%59}, %60", "%61")
 GLYD_DEFINE_WGMMA(128, 64, "{%64,%65,%66,%67}, %68", "%69")
+GLYD_DEFINE_WGMMA(144, 72, "{%72,%73,%74,%75}, %76", "%77")
+GLYD_DEFINE_WGMMA(160, 80, "{%80,%81,%82,%83}, %84", "%85")
+GLYD_DEFINE_WGMMA(176, 88, "{%88,%89,%90,%91}, %92", "%93")
+GLYD_DEFINE_WGMMA(192, 96, "{%96,%97,%98,%99}, %100", "%101")
+GLYD_DEFINE_WGMMA(208, 104, "{%104,%105,%106,%107}, %108", "%109")
+GLYD_DEFINE_WGMMA(224, 112, "{%112,%113,%114,%115}, %116", "%117")
+GLYD_DEFINE_WGMMA(240, 120, "{%120,%121,%122,%123}, %124", "%125")
 GLYD_DEFINE_WGMMA(256, 128, "{%128,%129,%130,%131}, %132", "%133")
 
 // The same, with a in shared memory too.

@@ -45,6 +45,31 @@ __device__ inline void ArriveAt(int barrier, int threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
+// The same, where warps come to the barrier from different places in the code.
+__device__ inline void SyncThreadsIf(bool wanted, int barrier, int threads) {
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0; @wanted barrier.sync %1, %2; }" ::"r"(
+          uint32_t{wanted}),
+      "r"(barrier), "r"(threads)
+      : "memory");
+}
+
+// Hides how a value was made, so that the compiler keeps it and adds constants to it as they stand.
+__device__ inline int Opaque(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// A thread of any block that loads the value also sees what was written before it was stored.
+__device__ inline void StoreRelease(uint32_t* flag, uint32_t value) {
+  asm volatile("st.release.gpu.global.u32 [%0], %1;" ::"l"(flag), "r"(value) : "memory");
+}
+__device__ inline uint32_t LoadAcquire(const uint32_t* flag) {
+  uint32_t value;
+  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(flag) : "memory");
+  return value;
+}
+
 __device__ inline uint64_t Nanoseconds() {
   uint64_t time;
   asm volatile("mov.u64 %0, %globaltimer;" : "=l"(time));
@@ -104,6 +129,35 @@ __device__ inline void CopyOnceAsyncIf(bool wanted, void* to, const void* from, 
           (SharedAddress(to) ^ threadIdx.y) + offset),
       "l"(static_cast<const uint8_t*>(from) + offset), "r"(uint32_t{wanted}), "l"(EvictFirst())
       : "memory");
+}
+
+// Each stores to global memory, without the branch that would keep neighbouring work apart.
+#define GLYD_STORE_IF(type, values) \
+  "{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0; @wanted st.global." type " [%1], " values "; }"
+__device__ inline void StoreIf(bool wanted, void* place, uint32_t value) {
+  asm volatile(GLYD_STORE_IF("u32", "%2")::"r"(uint32_t{wanted}), "l"(place), "r"(value));
+}
+__device__ inline void StoreIf(bool wanted, void* place, uint2 value) {
+  asm volatile(GLYD_STORE_IF("v2.u32", "{%2,%3}")::"r"(uint32_t{wanted}), "l"(place), "r"(value.x),
+               "r"(value.y));
+}
+__device__ inline void StoreIf(bool wanted, void* place, float4 value) {
+  asm volatile(GLYD_STORE_IF("v4.f32", "{%2,%3,%4,%5}")::"r"(uint32_t{wanted}), "l"(place),
+               "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w));
+}
+
+// Likewise from L2, where `values` otherwise stay as they are.
+__device__ inline void LoadIf(bool wanted, const float4* place, float* values) {
+  asm volatile(
+      "{ .reg .pred wanted; setp.ne.u32 wanted, %4, 0;"
+      "  @wanted ld.global.cg.v4.f32 {%0,%1,%2,%3}, [%5]; }"
+      : "+f"(values[0]), "+f"(values[1]), "+f"(values[2]), "+f"(values[3])
+      : "r"(uint32_t{wanted}), "l"(place));
+}
+
+// The compiler would merge plain stores from several branches, and index registers to do it.
+__device__ inline void StoreShared(float* place, float value) {
+  asm volatile("st.shared.f32 [%0], %1;" ::"r"(SharedAddress(place)), "f"(value) : "memory");
 }
 
 // Stores a word if `whole`, or else its low byte; or nothing, unless `wanted`. It does not branch.

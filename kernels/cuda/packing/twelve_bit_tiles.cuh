@@ -10,8 +10,8 @@ class TwelveBitTiles : public PackedTiles<Layout::kTwelveBit> {
   TwelveBitTiles() = default;
   __device__ TwelveBitTiles(const MatrixView& matrix, const Side& side, const uint8_t*)
       : PackedTiles(matrix, side),
-        upper_bases_(side.upper_base * 0x01010101U),
-        lower_bases_(side.lower_base * 0x01010101U) {}
+        upper_bases_(Permute(side.upper_base, 0, 0)),
+        lower_bases_(Permute(side.lower_base, 0, 0)) {}
 
   struct Loaded {
     PlaceBytes upper_low, lower_low, upper_high, lower_high;

@@ -4,9 +4,8 @@
 namespace glyd::cuda {
 
 void EmbedRows(EmbedArgs);
-template <int kQuads>
 void Finish(FinishArgs);
-void NormScales(NormScalesArgs);
+void StoreScales(NormScalesArgs);
 
 absl::Status EmbedTokens(Queue& queue, const EmbedArgs& args) {
   const dim3 grid(CeilDiv(args.table.shape.columns, 4 * kEpilogueThreads), args.tokens);
@@ -14,14 +13,13 @@ absl::Status EmbedTokens(Queue& queue, const EmbedArgs& args) {
 }
 
 absl::Status FinishSums(Queue& queue, const FinishArgs& args) {
-  const bool plenty = int64_t{args.tokens} * args.rows > 1 << 21;
-  const dim3 grid(CeilDiv(args.rows, 4 * (plenty ? 4 : 1) * kEpilogueThreads), args.tokens);
-  return queue.Launch(plenty ? Finish<4> : Finish<1>, {grid, kEpilogueThreads}, args);
+  const dim3 grid(CeilDiv(args.rows, 4 * kEpilogueThreads), args.tokens);
+  return queue.Launch(Finish, {grid, kEpilogueThreads}, args);
 }
 
 absl::Status ComputeNormScales(Queue& queue, const NormScalesArgs& args) {
   const dim3 grid(CeilDiv(args.tokens, kEpilogueThreads / kLanes));
-  return queue.Launch(NormScales, {grid, kEpilogueThreads}, args);
+  return queue.Launch(StoreScales, {grid, kEpilogueThreads}, args);
 }
 
 }  // namespace glyd::cuda

@@ -22,18 +22,6 @@ __device__ inline float4 Widen(uint2 pairs) {
           __uint_as_float(pairs.y << 16), __uint_as_float(pairs.y & 0xffff0000)};
 }
 
-// Adds `count` parts, a power of two, as a balanced tree.
-template <int kCount = kSegments, class Part>
-__device__ inline float4 SumTree(Part part, int count = kCount, int first = 0) {
-  if constexpr (kCount == 1) {
-    return part(first);
-  } else {
-    if (count < kCount) return SumTree<kCount / 2>(part, count, first);
-    return SumTree<kCount / 2>(part, kCount / 2, first) +
-           SumTree<kCount / 2>(part, kCount / 2, first + kCount / 2);
-  }
-}
-
 // Works a token's scale out with a whole warp, which can do other work while the loads are out.
 class PendingScale {
  public:
@@ -74,6 +62,18 @@ __device__ inline float NormScale(const InputNorm& norm, int token) {
   return PendingScale(norm, token).Finish(norm, token);
 }
 
+// Calls `use<kKind>()`.
+template <class Use>
+__device__ inline void WithKind(const Epilogue& epilogue, Use use) {
+  if (epilogue.kind == Epilogue::kGate) {
+    use.template operator()<Epilogue::kGate>();
+  } else if (epilogue.kind == Epilogue::kResidual) {
+    use.template operator()<Epilogue::kResidual>();
+  } else {
+    use.template operator()<Epilogue::kStore>();
+  }
+}
+
 // A thread finishes four rows of one token, and four neighbouring lanes a strip. What it needs from
 // memory is loaded apart, so that it can be asked for early.
 class QuadFinisher {
@@ -91,26 +91,34 @@ class QuadFinisher {
 
   __device__ void Finish(const Epilogue& epilogue, int token, float4 sums, float scale,
                          float4 residual) const {
+    WithKind(epilogue, [&]<Epilogue::Kind kKind> {
+      FinishAs<kKind>(epilogue, token, sums, scale, residual, 0xfU << (Lane() & ~3), true);
+    });
+  }
+
+  // All of `lanes` call it, which is fastest for a whole warp. Those not `kept` store nothing.
+  template <Epilogue::Kind kKind>
+  __device__ void FinishAs(const Epilogue& epilogue, int token, float4 sums, float scale,
+                           float4 residual, unsigned lanes, bool kept) const {
     const auto output = [&](int i, float sum, float bias) {
       return row_ + i < epilogue.rows ? fmaf(sum, scale, bias) * epilogue.multiplier : 0.0f;
     };
     float4 y = {output(0, sums.x, bias_.x), output(1, sums.y, bias_.y), output(2, sums.z, bias_.z),
                 output(3, sums.w, bias_.w)};
-    if (epilogue.kind == Epilogue::kGate) {
-      *reinterpret_cast<uint32_t*>(epilogue.next[token] + row_ / 2) =
-          ToBf16Pair(Silu(y.x) * y.y, Silu(y.z) * y.w);
-      return;
+    if constexpr (kKind == Epilogue::kGate) {
+      StoreIf(kept, epilogue.next[token] + row_ / 2, ToBf16Pair(Silu(y.x) * y.y, Silu(y.z) * y.w));
+    } else {
+      if constexpr (kKind == Epilogue::kResidual) {
+        y = y + residual;
+        StoreIf(kept, epilogue.next[token] + row_,
+                uint2{ToBf16Pair(y.x * next_norm_.x, y.y * next_norm_.y),
+                      ToBf16Pair(y.z * next_norm_.z, y.w * next_norm_.w)});
+        const float own = fmaf(y.x, y.x, y.y * y.y) + fmaf(y.z, y.z, y.w * y.w);
+        StoreIf(kept && Lane() % 4 == 0, epilogue.next_squares[token] + row_ / kTileRows,
+                __float_as_uint(ReduceLanes<1, 4>(own, Plus{}, lanes)));
+      }
+      StoreIf(kept, epilogue.values[token] + row_, y);
     }
-    if (epilogue.kind == Epilogue::kResidual) {
-      y = y + residual;
-      *reinterpret_cast<uint2*>(epilogue.next[token] + row_) = {
-          ToBf16Pair(y.x * next_norm_.x, y.y * next_norm_.y),
-          ToBf16Pair(y.z * next_norm_.z, y.w * next_norm_.w)};
-      const float own = fmaf(y.x, y.x, y.y * y.y) + fmaf(y.z, y.z, y.w * y.w);
-      const float squares = ReduceLanes<1, 4>(own, Plus{}, 0xfU << (Lane() & ~3));
-      if (Lane() % 4 == 0) epilogue.next_squares[token][row_ / kTileRows] = squares;
-    }
-    *reinterpret_cast<float4*>(epilogue.values[token] + row_) = y;
   }
 
  private:

@@ -39,7 +39,7 @@ inline constexpr int kTurnStride = 20;
 // In a block of each kernel that runs only an epilogue.
 inline constexpr int kEpilogueThreads = 256;
 
-// Sums that a product left in memory, in 1, 2, 4 or 8 planes that add up as a balanced tree.
+// Sums that a product left in memory, in up to kSegments planes that are added from first to last.
 struct FinishArgs {
   TokenRows<float> sums;  // plane p's token t is row p x tokens + t
   int planes;
@@ -47,8 +47,6 @@ struct FinishArgs {
   int first_row;  // of the matrix; both are multiples of kTileRows
   int rows;
   Epilogue epilogue;
-  bool rounded = false;           // there is one plane, and each of its floats is a pair of bf16
-  const float* scales = nullptr;  // the input norm's, if they are worked out already
 };
 
 // Works each token's scale out once, for a product with too many tokens to do it in every block.

@@ -1,5 +1,5 @@
-// Glyd's own matrix products. Up to kMaxRows tokens, a token's results do not depend on how many
-// others there are; and they never depend on the layout.
+// Glyd's own matrix products. A token's results depend on neither the other tokens nor the layout,
+// since every kernel adds as MatrixShape::chains() says.
 #pragma once
 
 #include <algorithm>

@@ -1,128 +1,147 @@
-// What the two wide product kernels share: a warp's sums for one strip and a tile of tokens.
+// What the two wide product kernels share: a warp's way through its block's pieces.
 #pragma once
 
-#include "kernels/base/batch.h"
 #include "kernels/cuda/packing/tiles.cuh"
-#include "kernels/cuda/products/epilogue.cuh"
-#include "kernels/cuda/products/product_kernels.h"
+#include "kernels/cuda/products/wide_epilogue.cuh"
 
 namespace glyd::cuda {
 
-// Adds segments' sums as a balanced tree while they arrive, as a binary counter carries.
-template <int kSums>
-class SegmentTree {
- public:
-  using Level = float4[kSums / 4];
-
-  // The lowest level, which is used most, stays in registers. The others are indexed at run time,
-  // so they live in local memory, and an object that held them would be dragged there too.
-  using UpperLevels = Level[2];
-  static_assert(kSegments == 8);
-
-  // Takes the sums of segment `index`. After the last of a power of two, they hold the total.
-  __device__ void Add(int index, bool last, float (&sums)[kSums], UpperLevels& upper) {
-    if (!Carry(lowest_, index & 1, last, sums)) return;
-#pragma unroll 1
-    for (int level = 0; level < 2; ++level) {
-      if (!Carry(upper[level], index >> level & 2, last, sums)) return;
-    }
-  }
-
- private:
-  // Adds a level's sums if it has some, or else leaves these there.
-  __device__ static bool Carry(Level& level, bool taken, bool last, float (&sums)[kSums]) {
-    if (!taken && last) return false;
-#pragma unroll
-    for (int i = 0; i < kSums; i += 4) {
-      const float4 own = {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]};
-      if (taken) {
-        const float4 total = level[i / 4] + own;
-        sums[i] = total.x, sums[i + 1] = total.y, sums[i + 2] = total.z, sums[i + 3] = total.w;
-      } else {
-        level[i / 4] = own;
-      }
-    }
-    return taken;
-  }
-
-  Level lowest_;
-};
-
-// The part of a product that a warp sums.
-struct WarpShare {
-  __device__ WarpShare(const WideArgs& args, int token_tile, int row_tile, int plane, int warp)
-      : first_token(token_tile * args.tile_tokens),
-        plane(plane),
-        present(row_tile * args.tile_strips + warp < args.product.matrix.shape.strips()),
-        strip(present ? row_tile * args.tile_strips + warp : 0),
-        first_segment(plane * kSegments / args.planes),
-        end_segment((plane + 1) * kSegments / args.planes),
-        first_tile(args.product.matrix.shape.SegmentStart(first_segment)),
-        end_tile(args.product.matrix.shape.SegmentStart(end_segment)) {}
-
-  int first_token, plane;
-  bool present;  // a warp past the last strip keeps step with the others, and stores nothing
-  int strip, first_segment, end_segment, first_tile, end_tile;
-};
-
-// Sums the share, where `multiply(tile)` adds one tile to `sums`.
-template <int kTokens, class MultiplyTile>
-__device__ inline void SumShare(const MatrixShape& shape, const WarpShare& share,
-                                float (&sums)[kTokens / 2], MultiplyTile multiply) {
-  const auto sum_tiles = [&](int first, int end) {
-#pragma unroll
-    for (float& sum : sums) sum = 0;
-#pragma unroll 1
-    for (int tile = first; tile < end; ++tile) multiply(tile);
-  };
-  if constexpr (kTokens > kMaxRows) {
-    sum_tiles(share.first_tile, share.end_tile);
+// Calls `use<kWidth>()` for a multiple of kWidthStep.
+template <int kMost, int kLeast = kWidthStep, class Use>
+__device__ __forceinline__ void WithWidth(int width, Use use) {
+  if constexpr (kLeast == kMost) {
+    use.template operator()<kMost>();
   } else {
-    SegmentTree<kTokens / 2> tree;
-    typename SegmentTree<kTokens / 2>::UpperLevels upper_levels;
-    int segment = share.first_segment;
-#pragma unroll 1
-    do {
-      sum_tiles(shape.SegmentStart(segment), shape.SegmentStart(segment + 1));
-      tree.Add(segment - share.first_segment, segment + 1 == share.end_segment, sums, upper_levels);
-    } while (++segment < share.end_segment);
+    constexpr int kMiddle = (kLeast + kMost) / 2 / kWidthStep * kWidthStep;
+    if (width <= kMiddle) {
+      WithWidth<kMiddle, kLeast>(width, use);
+    } else {
+      WithWidth<kMost, kMiddle + kWidthStep>(width, use);
+    }
   }
 }
 
-template <int kTokens>
-__device__ inline void FinishShare(const WideArgs& args, const WarpShare& share,
-                                   const float (&sums)[kTokens / 2], uint8_t* scratch) {
-  static_assert(8 * kTurnStride * sizeof(float) <= kTileScratchBytes);
-  // Loads go out for several groups of eight tokens before the first is needed.
-  constexpr int kBatch = kTokens > 128 ? 8 : kTokens > 16 ? 4 : 2;
-  if (!share.present) return;
-  const Epilogue& epilogue = args.product.epilogue;
-  const int tokens = args.product.tokens;
-  const QuadFinisher finisher(epilogue, share.strip * kTileRows + Lane() % 4 * 4);
-  auto* turned = reinterpret_cast<float*>(scratch);
+// A warp's sums for its strip: those of the open chain and, if it folds, of the closed ones.
+template <int kMostWidth, bool kFolds>
+class WarpSums {
+ public:
+  using Set = float[kMostWidth / 2];
+
+  __device__ Set& open() { return sets_[0]; }
+  __device__ const Set& total() const { return sets_[kFolds]; }
+
+  __device__ void Clear() {
 #pragma unroll
-  for (int batch = 0; batch < kTokens / 8; batch += kBatch) {
-    const int first = share.first_token + batch * 8 + Lane() / 4;
-    float4 residuals[kBatch];
-    float scales[kBatch];
+    for (Set& set : sets_) {
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      const int token = min(first + 8 * i, tokens - 1);
-      residuals[i] = finisher.LoadResidual(epilogue, token);
-      scales[i] = args.scales != nullptr ? __ldcg(args.scales + token) : 1.0f;
-    }
-#pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      __syncwarp();
-      StoreTurned(turned, &sums[4 * (batch + i)]);
-      __syncwarp();
-      const int token = first + 8 * i;
-      if (token >= tokens) continue;
-      finisher.Finish(epilogue, share.plane * tokens + token, LoadTurned(turned), scales[i],
-                      residuals[i]);
+      for (float& sum : set) sum = 0;
     }
   }
-  __syncwarp();
+
+  __device__ void CloseChain() {
+#pragma unroll
+    for (int i = 0; kFolds && i < kMostWidth / 2; ++i) {
+      sets_[kFolds][i] += sets_[0][i];
+      sets_[0][i] = 0;
+    }
+  }
+
+  // For `block` to take over at `segment`.
+  __device__ void HandOver(const WideArgs& args, int block, int segment) {
+    ForEachHanded(args, block, segment, [](bool wanted, float4* place, float* own) {
+      StoreIf(wanted, place, float4{own[0], own[1], own[2], own[3]});
+    });
+    __syncwarp();
+    if (Lane() == 0) StoreRelease(Flag(args, block), 1);
+  }
+
+  __device__ void TakeOver(const WideArgs& args, int segment) {
+    uint32_t* flag = Flag(args, blockIdx.x);
+    while (!__all_sync(kAllLanes, LoadAcquire(flag))) continue;
+    ForEachHanded(args, blockIdx.x, segment, LoadIf);
+    __syncwarp();
+    if (Lane() == 0) *flag = 0;
+  }
+
+ private:
+  __device__ static uint32_t* Flag(const WideArgs& args, int block) {
+    return args.flags + block * kWideStrips + threadIdx.x / kLanes;
+  }
+
+  // A set that holds only zeros is left out.
+  template <class Visit>
+  __device__ void ForEachHanded(const WideArgs& args, int block, int segment, Visit visit) {
+    const bool used[] = {(segment & (args.chain_segments - 1)) != 0,
+                         args.folds() && segment >= args.chain_segments};
+    auto* place = reinterpret_cast<float4*>(args.handed_sums + block * args.handed_floats());
+    place += threadIdx.x;
+#pragma unroll
+    for (int set = 0; set <= kFolds; ++set, place += args.width / 8 * kWideThreads) {
+      const int width = used[set] ? args.width : 0;
+#pragma unroll
+      for (int i = 0; i < kMostWidth / 8; ++i) {
+        visit(i / 2 * kWidthStep < width, place + i * kWideThreads, &sets_[set][4 * i]);
+      }
+    }
+  }
+
+  Set sets_[1 + kFolds];
+};
+
+// A warp past the last strip keeps step with the others, and stores nothing.
+__device__ inline int OwnStrip(const WideArgs& args, const Piece& piece, int warp) {
+  return min(piece.first_strip + warp, args.product.matrix.shape.strips() - 1);
+}
+
+// Does a warp's part of every piece. A Multiplier has:
+//   Begin(tiles, first, end)            a piece's tiles are about to be multiplied
+//   Add(tiles, first, end, last, sums)  adds some of them, where the piece ends at `last`
+//   Turned()                            shared memory for the epilogue
+template <class Multiplier>
+__device__ inline void SumPieces(const WideArgs& args, int warp, Multiplier& multiplier) {
+  using Tiles = typename Multiplier::Tiles;
+  using Finisher = GroupFinisher<Multiplier::kTurnTokens>;
+  const MatrixView& matrix = args.product.matrix;
+  const int job_mask = args.job_segments - 1, chain_mask = args.chain_segments - 1;
+  Pieces<Multiplier::kTeam> pieces(args);
+  const auto load_next_side = [&] {
+    const Piece next = Pieces(pieces).Take(args);
+    return Tiles::LoadSide(matrix, OwnStrip(args, next, warp), next.first_segment,
+                           next.end_segment);
+  };
+  typename Tiles::Side side = load_next_side();
+  Tiles tiles(matrix, side, nullptr);
+  AwaitEarlierKernels();
+
+  for (bool more = true; more;) {
+    const Piece piece = pieces.Take(args);
+    more = !pieces.done(args);
+    if (more) side = load_next_side();
+    WarpSums<Multiplier::kMostWidth, Multiplier::kFolds> sums;
+    sums.Clear();
+    if ((piece.first_segment & job_mask) != 0) sums.TakeOver(args, piece.first_segment);
+
+    const MatrixShape& shape = matrix.shape;
+    const int last = shape.SegmentStart(piece.end_segment);
+    const bool ends_job = (piece.end_segment & job_mask) == 0;
+    multiplier.Begin(tiles, shape.SegmentStart(piece.first_segment), last);
+#pragma unroll 1
+    for (int first = piece.first_segment; first < piece.end_segment;) {
+      const int end = min((first | chain_mask) + 1, piece.end_segment);
+      if (ends_job && end == piece.end_segment) Finisher::PrefetchResidual(args, piece);
+      multiplier.Add(tiles, shape.SegmentStart(first), shape.SegmentStart(end), last, sums.open());
+      if ((end & chain_mask) == 0) sums.CloseChain();
+      first = end;
+    }
+
+    // The next piece's first patches arrive meanwhile.
+    tiles = Tiles(matrix, side, nullptr);
+    if (ends_job) {
+      Finisher::Finish(args, piece, sums.total(), multiplier.Turned());
+    } else {
+      sums.HandOver(args, blockIdx.x + Multiplier::kTeam, piece.end_segment);
+    }
+  }
 }
 
 }  // namespace glyd::cuda
