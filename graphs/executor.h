@@ -60,7 +60,7 @@ struct ExecutorFacts {
   int64_t patches = 0;     // weights that the layout's code cannot name
   int plain_matrices = 0;  // stored as bf16 because packing would not shrink them
   int fallbacks = 0;       // products of a decode step that go through cuBLASLt
-  int graphs = 0;          // built so far, one for each bucket of batch sizes
+  int graphs = 0;          // built so far, each for a range of batch sizes and contexts
   int graph_nodes = 0;     // in the last one replayed
   int64_t graph_launches = 0;
   int64_t kernel_launches = 0;  // outside graphs

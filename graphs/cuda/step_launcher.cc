@@ -1,5 +1,9 @@
 #include "graphs/cuda/step_launcher.h"
 
+#include <algorithm>
+
+#include "kernels/cuda/products/gather.h"
+
 namespace glyd::cuda {
 namespace {
 
@@ -59,14 +63,40 @@ absl::Status StepLauncher::LaunchEmbed(Queue& queue, const Pass& pass) {
 
 absl::Status StepLauncher::LaunchLayer(Queue& queue, size_t layer, const Pass& pass) {
   for (size_t index = 0; index < step_.layers[layer].size(); ++index) {
-    const Operation& operation = step_.layers[layer][index];
-    const auto* product = std::get_if<Product>(&operation);
-    GLYD_RETURN_IF_ERROR(product != nullptr
-                             ? LaunchProduct(queue, *product, NextNorm(layer, index + 1),
-                                             NextMatrix(layer, index + 1), 0, pass.tokens)
-                             : LaunchAttend(queue, std::get<Attend>(operation), pass));
+    GLYD_RETURN_IF_ERROR(LaunchOperation(queue, layer, index, pass));
   }
   return absl::OkStatus();
+}
+
+absl::Status StepLauncher::LaunchLastLayer(Queue& queue, const Pass& pass,
+                                           absl::Span<const int> kept, const Pass& narrowed) {
+  const size_t layer = step_.layers.size() - 1;
+  const Pass* current = &pass;
+  for (size_t index = 0; index < step_.layers[layer].size(); ++index) {
+    if (const auto* attend = std::get_if<Attend>(&step_.layers[layer][index])) {
+      GLYD_RETURN_IF_ERROR(StoreKeysAndValues(queue, AttentionOf(*attend, pass, 0, pass.tokens)));
+      if (kept.empty()) break;
+      // These are all the buffers that the rest of the layer reads before it has written them.
+      GLYD_RETURN_IF_ERROR(
+          Gather(queue, kept,
+                 {AsWords(workspace_.floats[kResidual]), AsWords(workspace_.floats[attend->input]),
+                  AsWords(workspace_.angles)}));
+      current = &narrowed;
+    }
+    GLYD_RETURN_IF_ERROR(LaunchOperation(queue, layer, index, *current));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StepLauncher::LaunchHead(Queue& queue, absl::Span<const int> tokens) {
+  const auto count = static_cast<int>(tokens.size());
+  const auto apart = [](int token, int next) { return next != token + 1; };
+  if (std::ranges::adjacent_find(tokens, apart) == tokens.end()) {
+    return LaunchHead(queue, tokens[0], count);
+  }
+  GLYD_RETURN_IF_ERROR(
+      Gather(queue, tokens, {AsWords(workspace_.normed), AsWords(workspace_.squares)}));
+  return LaunchHead(queue, 0, count);
 }
 
 absl::Status StepLauncher::LaunchHead(Queue& queue, int first, int tokens) {
@@ -85,25 +115,43 @@ absl::Status StepLauncher::LaunchSampler(Queue& queue, Row* rows, int tokens) {
                         .tallies = workspace_.tallies});
 }
 
-absl::Status StepLauncher::LaunchAttend(Queue& queue, const Attend& attend, const Pass& pass) {
+absl::Status StepLauncher::LaunchOperation(Queue& queue, size_t layer, size_t index,
+                                           const Pass& pass) {
+  const Operation& operation = step_.layers[layer][index];
+  if (const auto* product = std::get_if<Product>(&operation)) {
+    return LaunchProduct(queue, *product, NextNorm(layer, index + 1), NextMatrix(layer, index + 1),
+                         0, pass.tokens);
+  }
+  return LaunchAttend(queue, std::get<Attend>(operation), pass);
+}
+
+// For the pass's tokens from `first` up to `end`.
+AttentionArgs StepLauncher::AttentionOf(const Attend& attend, const Pass& pass, int first,
+                                        int end) const {
   const TokenRows<float2>& angles = workspace_.angles;
-  const AttentionArgs args{.rows = pass.rows,
-                           .tokens = pass.tokens,
-                           .shape = HeadsOf(attend),
-                           .page_offset = workspace_.cache.LayerOffset(attend.cache_layer),
-                           .window = attend.window,
-                           .multiplier = attend.multiplier,
-                           .qkv = workspace_.floats[attend.input],
-                           .angles = {angles.data + step_.FirstAngle(attend.rope), angles.stride},
-                           .query_norm = weights_.vector(attend.query_norm),
-                           .key_norm = weights_.vector(attend.key_norm),
-                           .epsilon = step_.norm_epsilon,
-                           .page_tables = workspace_.page_tables,
-                           .out = workspace_.rounded[attend.output],
-                           .parts = workspace_.parts,
-                           .arrivals = workspace_.arrivals,
-                           .queries = workspace_.queries.data};
-  return pass.prompt ? AttendInPrompt(queue, args) : AttendInStep(queue, args);
+  return {.rows = pass.rows + first,
+          .tokens = end - first,
+          .shape = HeadsOf(attend),
+          .page_offset = workspace_.cache.LayerOffset(attend.cache_layer),
+          .window = attend.window,
+          .multiplier = attend.multiplier,
+          .qkv = workspace_.floats[attend.input].From(first),
+          .angles = {angles[first] + step_.FirstAngle(attend.rope), angles.stride},
+          .query_norm = weights_.vector(attend.query_norm),
+          .key_norm = weights_.vector(attend.key_norm),
+          .epsilon = step_.norm_epsilon,
+          .page_tables = workspace_.page_tables,
+          .out = workspace_.rounded[attend.output].From(first),
+          .parts = workspace_.parts};
+}
+
+absl::Status StepLauncher::LaunchAttend(Queue& queue, const Attend& attend, const Pass& pass) {
+  const int in_tiles = CountTokens(pass.runs);
+  if (in_tiles > 0) {
+    GLYD_RETURN_IF_ERROR(AttendInPrompt(queue, AttentionOf(attend, pass, 0, in_tiles), pass.runs));
+  }
+  if (in_tiles == pass.tokens) return absl::OkStatus();
+  return AttendInStep(queue, AttentionOf(attend, pass, in_tiles, pass.tokens), pass.form);
 }
 
 // For `tokens` of the pass's tokens, from `first` on.

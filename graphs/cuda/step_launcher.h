@@ -14,7 +14,8 @@ namespace glyd::cuda {
 struct Pass {
   Row* rows;  // on the device
   int tokens;
-  bool prompt;
+  absl::Span<const TokenRun> runs;  // the first tokens, which attend in tiles
+  StepForm form;                    // for the others
 };
 
 class StepLauncher {
@@ -33,11 +34,18 @@ class StepLauncher {
   // It also works out the tokens' RoPE angles.
   absl::Status LaunchEmbed(Queue& queue, const Pass& pass);
   absl::Status LaunchLayer(Queue& queue, size_t layer, const Pass& pass);
+  // Once it has stored every key and value, it goes on with only the `kept` tokens, as `narrowed`.
+  absl::Status LaunchLastLayer(Queue& queue, const Pass& pass, absl::Span<const int> kept,
+                               const Pass& narrowed);
+  // The logits of these tokens, into the workspace's first rows. It may overwrite the head's input.
+  absl::Status LaunchHead(Queue& queue, absl::Span<const int> tokens);
   // The logits of the pass's tokens from `first` on, into the workspace's first rows.
   absl::Status LaunchHead(Queue& queue, int first, int tokens);
   absl::Status LaunchSampler(Queue& queue, Row* rows, int tokens);
 
  private:
+  absl::Status LaunchOperation(Queue& queue, size_t layer, size_t index, const Pass& pass);
+  AttentionArgs AttentionOf(const Attend& attend, const Pass& pass, int first, int end) const;
   absl::Status LaunchAttend(Queue& queue, const Attend& attend, const Pass& pass);
   absl::Status LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm,
                              WeightsId upcoming, int first, int tokens);

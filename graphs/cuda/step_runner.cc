@@ -1,7 +1,6 @@
 #include "graphs/cuda/step_runner.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "kernels/cpu/vectors.h"
@@ -29,61 +28,64 @@ absl::Status StepRunner::Start(bool use_graphs) {
 }
 
 absl::Status StepRunner::Prefill(const PromptPass& pass) {
-  if (pass.chunks.size() != 1) return errors::Bug("a GPU was given a shared pass");
-  const PromptChunk& chunk = pass.chunks[0];
-  const auto tokens = static_cast<int>(chunk.tokens.size());
-  std::vector<Row> rows(tokens);
-  for (int i = 0; i < tokens; ++i) rows[i] = {chunk.slot, chunk.position + i, chunk.tokens[i]};
+  GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, SplitsOfSingleTokens(pass.chunks)));
+  const PassPlan plan = PlanPass(pass.chunks, step_.hidden(), workspace_.splits());
+  std::vector<Row> rows = plan.rows;
+  rows.insert(rows.end(), plan.kept_rows.begin(), plan.kept_rows.end());
+  Row* const sampled_rows = workspace_.prompt_rows + rows.size();
+  rows.insert(rows.end(), plan.sampled_rows.begin(), plan.sampled_rows.end());
   GLYD_RETURN_IF_ERROR(device_.Copy(workspace_.prompt_rows, rows.data(), rows.size()));
-  GLYD_RETURN_IF_ERROR(RunPromptBody(tokens, pass.cancelled));
-  if (!chunk.states.empty()) GLYD_RETURN_IF_ERROR(ReadStates(tokens, chunk.states));
 
-  const size_t vocabulary = step_.vocabulary();
-  for (int first = 0; !chunk.logits.empty() && first < tokens; first += kMaxRows) {
-    const int count = std::min(tokens - first, kMaxRows);
-    Queue queue(device_);
-    GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, first, count));
-    facts_.kernel_launches += queue.launches();
-    GLYD_RETURN_IF_ERROR(
-        ReadLogits(0, chunk.logits.subspan(first * vocabulary, count * vocabulary)));
+  GLYD_RETURN_IF_ERROR(RunLayers(plan, pass.cancelled));
+  for (size_t i = 0; i < pass.chunks.size(); ++i) {
+    GLYD_RETURN_IF_ERROR(ReadStates(plan.ends[i], pass.chunks[i].states));
+    GLYD_RETURN_IF_ERROR(ReadPromptLogits(plan.ends[i], pass.chunks[i].logits));
   }
-  if (!chunk.sample) return absl::OkStatus();
+  if (plan.sampled.empty()) return absl::OkStatus();
+
+  const auto samples = static_cast<int>(plan.sampled.size());
   GLYD_RETURN_IF_ERROR(BeginWork());
   Queue queue(device_);
-  GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, tokens - 1, 1));
-  GLYD_RETURN_IF_ERROR(launcher_.LaunchSampler(queue, workspace_.prompt_rows + tokens - 1, 1));
+  GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, plan.sampled));
+  GLYD_RETURN_IF_ERROR(launcher_.LaunchSampler(queue, sampled_rows, samples));
   facts_.kernel_launches += queue.launches();
-  return MarkPending(1, false);
+  return MarkPending(samples, false);
 }
 
-absl::Status StepRunner::RunPromptBody(int tokens, const std::function<bool()>& cancelled) {
-  const Pass pass{workspace_.prompt_rows, tokens, true};
+absl::Status StepRunner::RunLayers(const PassPlan& plan, const std::function<bool()>& cancelled) {
+  const Pass pass{workspace_.prompt_rows, static_cast<int>(plan.rows.size()), plan.runs,
+                  FormOf(absl::MakeSpan(plan.rows).subspan(CountTokens(plan.runs)))};
+  const Pass narrowed{
+      pass.rows + pass.tokens, static_cast<int>(plan.kept.size()), {}, FormOf(plan.kept_rows)};
   Queue queue(device_);
   GLYD_RETURN_IF_ERROR(launcher_.LaunchEmbed(queue, pass));
   for (size_t layer = 0; layer < step_.layers.size(); ++layer) {
     if (cancelled) {
-      if (tokens > kUnpacedTokens && layer % kLayersPerPace == 0) {
+      if (pass.tokens > kUnpacedTokens && layer % kLayersPerPace == 0) {
         const size_t pace = layer / kLayersPerPace;
         GLYD_RETURN_IF_ERROR(device_.Record(layer_ends_[pace % 2]));
         GLYD_RETURN_IF_ERROR(Await(layer_ends_[(pace + 1) % 2]));
       }
       if (cancelled()) return errors::Cancelled("cancelled");
     }
-    GLYD_RETURN_IF_ERROR(launcher_.LaunchLayer(queue, layer, pass));
+    GLYD_RETURN_IF_ERROR(plan.narrows && layer + 1 == step_.layers.size()
+                             ? launcher_.LaunchLastLayer(queue, pass, plan.kept, narrowed)
+                             : launcher_.LaunchLayer(queue, layer, pass));
   }
   facts_.kernel_launches += queue.launches();
   return absl::OkStatus();
 }
 
 // The kernels never write the final norm's result, so the host works it out.
-absl::Status StepRunner::ReadStates(int tokens, absl::Span<float> states) {
+absl::Status StepRunner::ReadStates(int end, absl::Span<float> states) {
+  if (states.empty()) return absl::OkStatus();
   const size_t width = step_.hidden();
   const int count = static_cast<int>(states.size() / width);
   const TokenRows<float>& residual = workspace_.floats[kResidual];
   std::vector<float> norm(width);
   GLYD_RETURN_IF_ERROR(
       device_.ReadRows(norm.data(), width, launcher_.final_norm(), width, width, 1));
-  GLYD_RETURN_IF_ERROR(device_.ReadRows<float>(states.data(), width, residual[tokens - count],
+  GLYD_RETURN_IF_ERROR(device_.ReadRows<float>(states.data(), width, residual[end - count],
                                                residual.stride, width, count));
   for (; !states.empty(); states.remove_prefix(width)) {
     cpu::RmsNorm(states.first(width), norm.data(), step_.norm_epsilon, states.data());
@@ -91,28 +93,45 @@ absl::Status StepRunner::ReadStates(int tokens, absl::Span<float> states) {
   return absl::OkStatus();
 }
 
-absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
-  const int bucket = std::bit_width(rows.size() - 1);
-  const int tokens = 1 << bucket;
-  size_t splits = 0;
-  for (const Row& row : rows) splits += row.position / kSplitPositions + 1;
-  GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, splits));
+absl::Status StepRunner::ReadPromptLogits(int end, absl::Span<float> logits) {
+  const size_t vocabulary = step_.vocabulary();
+  for (int left = static_cast<int>(logits.size() / vocabulary); left > 0; left -= kMaxRows) {
+    const int count = std::min(left, kMaxRows);
+    Queue queue(device_);
+    GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, end - left, count));
+    facts_.kernel_launches += queue.launches();
+    GLYD_RETURN_IF_ERROR(ReadLogits(0, logits.last(left * vocabulary).first(count * vocabulary)));
+  }
+  return absl::OkStatus();
+}
 
-  Graph& graph = graphs_[stretch][bucket];
+StepForm StepRunner::FormOf(absl::Span<const Row> rows) const {
+  return ChooseStepForm(rows, workspace_.busiest_heads, device_.capabilities());
+}
+
+absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
+  const auto bucket = std::ranges::lower_bound(kBuckets, std::ssize(rows)) - kBuckets.begin();
+  const Pass pass{workspace_.step_rows,
+                  kBuckets[bucket],
+                  {},
+                  stretch == kSampler ? StepForm::kShort : FormOf(rows)};
+  GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, CountSplits(rows)));
+
+  Graph& graph = graphs_[stretch][static_cast<int>(pass.form)][bucket];
   if (use_graphs_ && !graph.built()) {
-    const auto launch = [&](Queue& queue) { return LaunchStep(queue, tokens, stretch); };
+    const auto launch = [&](Queue& queue) { return LaunchStep(queue, pass, stretch); };
     GLYD_ASSIGN_OR_RETURN(graph, Graph::Build(device_, launch));
     ++facts_.graphs;
   }
   GLYD_RETURN_IF_ERROR(BeginWork());
-  GLYD_RETURN_IF_ERROR(SendRows(rows, tokens));
+  GLYD_RETURN_IF_ERROR(SendRows(rows, pass.tokens));
   if (use_graphs_) {
     GLYD_RETURN_IF_ERROR(graph.Launch(device_));
     ++facts_.graph_launches;
     facts_.graph_nodes = graph.nodes();
   } else {
     Queue queue(device_);
-    GLYD_RETURN_IF_ERROR(LaunchStep(queue, tokens, stretch));
+    GLYD_RETURN_IF_ERROR(LaunchStep(queue, pass, stretch));
     facts_.kernel_launches += queue.launches();
   }
   if (stretch == kLogits) {
@@ -144,17 +163,16 @@ absl::Status StepRunner::SendRows(absl::Span<const Row> rows, int bucket_rows) {
   return device_.Copy(workspace_.step_rows, wanted.data(), wanted.size());
 }
 
-absl::Status StepRunner::LaunchStep(Queue& queue, int tokens, Stretch stretch) {
+absl::Status StepRunner::LaunchStep(Queue& queue, const Pass& pass, Stretch stretch) {
   if (stretch != kSampler) {
-    const Pass pass{workspace_.step_rows, tokens, false};
     GLYD_RETURN_IF_ERROR(launcher_.LaunchEmbed(queue, pass));
     for (size_t layer = 0; layer < step_.layers.size(); ++layer) {
       GLYD_RETURN_IF_ERROR(launcher_.LaunchLayer(queue, layer, pass));
     }
-    GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, 0, tokens));
+    GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, 0, pass.tokens));
   }
   if (stretch == kLogits) return absl::OkStatus();
-  return launcher_.LaunchSampler(queue, workspace_.step_rows, tokens);
+  return launcher_.LaunchSampler(queue, pass.rows, pass.tokens);
 }
 
 absl::Status StepRunner::MarkPending(int rows, bool decode) {

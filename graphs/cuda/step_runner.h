@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "graphs/cuda/pass_plan.h"
 #include "graphs/cuda/step_launcher.h"
 
 namespace glyd::cuda {
@@ -28,9 +29,8 @@ class StepRunner {
   const ExecutorFacts& facts() const { return facts_; }
 
  private:
-  // A batch is filled up to a power of two, and each has its graph.
-  static constexpr int kBuckets = 7;
-  static_assert(1 << (kBuckets - 1) == kMaxRows);
+  // A batch is filled up to one of these sizes, and each has its graphs.
+  static constexpr std::array kBuckets = {1, 2, 4, 8, 16, 32, 48, kMaxRows};
 
   // How much of a step is run. Each has graphs of its own, built when first needed.
   enum Stretch { kWhole, kLogits, kSampler, kStretches };
@@ -41,12 +41,14 @@ class StepRunner {
     bool decode = false;
   };
 
-  absl::Status RunPromptBody(int tokens, const std::function<bool()>& cancelled);
-  absl::Status ReadStates(int tokens, absl::Span<float> states);
+  absl::Status RunLayers(const PassPlan& plan, const std::function<bool()>& cancelled);
+  absl::Status ReadStates(int end, absl::Span<float> states);
+  absl::Status ReadPromptLogits(int end, absl::Span<float> logits);
+  StepForm FormOf(absl::Span<const Row> rows) const;
   absl::Status Run(absl::Span<const Row> rows, Stretch stretch);
   absl::Status BeginWork();
   absl::Status SendRows(absl::Span<const Row> rows, int bucket_rows);
-  absl::Status LaunchStep(Queue& queue, int tokens, Stretch stretch);
+  absl::Status LaunchStep(Queue& queue, const Pass& pass, Stretch stretch);
   absl::Status MarkPending(int rows, bool decode);
 
   Device& device_;
@@ -55,7 +57,7 @@ class StepRunner {
   StepLauncher& launcher_;
 
   bool use_graphs_ = false;
-  std::array<std::array<Graph, kBuckets>, kStretches> graphs_;
+  Graph graphs_[kStretches][kStepForms][kBuckets.size()];
   std::vector<Row> rows_on_device_;  // once the queued steps have moved them on
   std::array<Pending, kMaxPending> pending_;
   std::array<Event, 2> layer_ends_;

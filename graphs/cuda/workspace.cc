@@ -40,14 +40,10 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   }
 
   // The rest is shared by all layers, so it has the size of the largest.
-  int query_values = 0;
-  int teams = 0;
   for (const Attend& attend : step.All<Attend>()) {
     const HeadShape heads = HeadsOf(attend);
-    query_values = std::max(query_values, heads.heads * heads.stride());
-    teams = std::max(teams, heads.teams());
-    split_floats_ =
-        std::max(split_floats_, size_t(heads.teams()) * heads.team_size() * heads.part_floats());
+    split_floats_ = std::max(split_floats_, size_t(heads.heads) * heads.part_floats());
+    if (heads.group() >= busiest_heads.group()) busiest_heads = heads;
   }
   int tallest = 0;
   for (const Weights& matrix : step.matrices)
@@ -56,15 +52,13 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   place_rows(normed, tokens, padded(step.hidden()));
   place_rows(squares, tokens, CeilDiv(step.hidden(), kTileRows));
   place_rows(angles, tokens, step.angles());
-  place_rows(queries, tokens, query_values);
   place_rows(scores, kMaxRows, step.vocabulary());
   place_rows(summaries, kMaxRows, CeilDiv(step.vocabulary(), kSliceTokens));
   place_rows(page_tables, kMaxRows, CeilDiv(context, kPagePositions));
   place(step_rows, kMaxRows);
-  place(prompt_rows, tokens);
+  place(prompt_rows, tokens + 2 * kMaxRows);
   place(slots, 1);
   place(tallies, kMaxRows);
-  place(arrivals, size_t{kMaxRows} * teams);
   place(parts, 1);
   place(rope, step.angles());
   product_scratch.sum_count = ProductScratch::SumsFor(tokens, tallest);

@@ -25,10 +25,12 @@ class Workspace {
 
   // Makes room for attention's parts in a step whose rows have this many splits between them.
   absl::Status ReserveSplits(Device& device, size_t splits);
+  size_t splits() const { return splits_; }
 
   StepResults* results() const { return static_cast<StepResults*>(results_.get()); }
 
-  const CacheLayout cache;  // of the pages that `page_tables` point to
+  const CacheLayout cache;        // of the pages that `page_tables` point to
+  HeadShape busiest_heads{1, 1};  // of the layer with the most queries for each key
 
   // By BufferId. Each buffer is in the second if it feeds a product, and otherwise in the first.
   std::vector<TokenRows<float>> floats;
@@ -36,15 +38,13 @@ class Workspace {
 
   TokenRows<Bf16> normed;  // the residual stream times the next norm's weights
   TokenRows<float> squares, scores;
-  TokenRows<Bf16> queries;
   TokenRows<float2> angles;
   TokenRows<SliceSummary> summaries;
   TokenRows<Bf16*> page_tables;
   Row* step_rows = nullptr;
-  Row* prompt_rows = nullptr;
+  Row* prompt_rows = nullptr;  // a PassPlan's three lists, one after another
   SlotState* slots = nullptr;
   RowTally* tallies = nullptr;
-  uint32_t* arrivals = nullptr;
   float** parts = nullptr;
   RopeColumn* rope = nullptr;
   ProductScratch product_scratch{};

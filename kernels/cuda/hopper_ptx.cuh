@@ -24,6 +24,12 @@ class Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
   }
 
+  // Arrives once the thread's asynchronous copies so far have landed.
+  __device__ void ArriveAfterCopies() {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address())
+                 : "memory");
+  }
+
   // Arrives at this barrier's twin in a block of the cluster.
   __device__ void ArriveIn(int block) {
     asm volatile(
@@ -65,11 +71,6 @@ __device__ inline uint64_t EvictNormally() {
 
 __device__ inline void PrefetchMap(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
-}
-
-// Both are multiples of 16.
-__device__ inline void PrefetchBytesToL2(const void* first, int bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes) : "memory");
 }
 
 // Copies the map's box at (x, y), with zeros for what lies outside, and tells `barrier`.
@@ -114,6 +115,11 @@ __device__ inline uint64_t SwizzledRowsDescriptor(const void* first) {
          uint64_t{1024 / 16} << 32 | uint64_t{1} << 62;
 }
 
+// The same for a transposed operand, whose rows go on in other such panels, `panel_bytes` apart.
+__device__ inline uint64_t SwizzledPanelsDescriptor(const void* first, int panel_bytes) {
+  return SwizzledRowsDescriptor(first) + (uint64_t((panel_bytes - 1024) / 16) << 16);
+}
+
 __device__ inline void BeginWgmma() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 __device__ inline void CommitWgmma() {
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
@@ -128,7 +134,7 @@ __device__ inline void AwaitWgmma() {
 template <int kCount>
 __device__ inline void Settle(float (&values)[kCount]) {
 #pragma unroll
-  for (float& value : values) asm volatile("" : "+f"(value)::"memory");
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(values[i])::"memory");
 }
 template <int kCount>
 __device__ inline void Settle(uint32_t (&operands)[kCount][4]) {

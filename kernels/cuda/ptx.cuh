@@ -84,6 +84,14 @@ __device__ inline void PrefetchToL2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// Both are multiples of 16. Only from Hopper on does it do anything.
+__device__ inline void PrefetchBytesToL2([[maybe_unused]] const void* address,
+                                         [[maybe_unused]] int bytes) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#endif
+}
+
 // Each of these copies 16 bytes to shared memory.
 __device__ inline void CopyAsync(void* to, const void* from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(SharedAddress(to)), "l"(from)

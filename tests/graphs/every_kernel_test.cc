@@ -47,15 +47,21 @@ class EveryKernelTest : public DeviceTest {
 GLYD_ON_EVERY_GPU_PATH(EveryKernelTest);
 
 TEST_P(EveryKernelTest, ForBatches) {
-  ExpectTheSameInEveryLayout({.layers = 1, .heads = 2, .kv_heads = 1, .vocabulary = 2100}, {70},
+  ExpectTheSameInEveryLayout({.layers = 2, .heads = 2, .kv_heads = 1, .vocabulary = 2100}, {70},
                              {1, 3, 8, 9, 17, 33});
 }
 
 TEST_P(EveryKernelTest, ForLongCaches) {
   for (const int head_size : {128, 256}) {
-    ExpectTheSameInEveryLayout({.layers = 1, .heads = 2, .kv_heads = 1, .head_size = head_size},
+    ExpectTheSameInEveryLayout({.layers = 2, .heads = 2, .kv_heads = 1, .head_size = head_size},
                                {256, 255}, {2});
   }
+}
+
+// They fill the device, so attention takes its largest tiles, and draft tokens share their reading.
+TEST_P(EveryKernelTest, ForManyHeads) {
+  ExpectTheSameInEveryLayout({.layers = 2, .heads = 64, .kv_heads = 8, .head_size = 64}, {520},
+                             {16, kMaxRows});
 }
 
 }  // namespace

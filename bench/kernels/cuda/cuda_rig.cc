@@ -128,8 +128,7 @@ class CudaRig : public Rig {
     const int tokens = problem.tokens();
     std::vector<Row> rows(tokens);
     for (int i = 0; i < tokens; ++i) rows[i] = {problem.SequenceOf(i), problem.PositionOf(i), 0};
-    const size_t parts = size_t(problem.sequences) * heads.teams() * heads.team_size() *
-                         CeilDiv(problem.context, cuda::kSplitPositions);
+    const size_t parts = problem.prompt ? 1 : cuda::CountSplits(rows) * heads.heads;
     cuda::AttentionArgs args{
         .rows = Upload(rows),
         .tokens = tokens,
@@ -138,13 +137,12 @@ class CudaRig : public Rig {
         .qkv = {Upload(Projections(problem)), (heads.heads + 2 * heads.kv_heads) * heads.size},
         .angles = {Upload(std::vector<float2>(heads.size / 2, {1, 0})), 0},  // RoPE by no angle
         .out = Poisoned<Bf16>(tokens, heads.heads * heads.size),
-        .parts = Upload(std::vector{Fill<float>(parts * heads.part_floats(), 0)}),
-        .arrivals = Fill<uint32_t>(size_t(tokens) * heads.teams(), 0),
-        .queries = Fill<Bf16>(size_t(tokens) * heads.heads * heads.stride(), 0)};
+        .parts = Upload(std::vector{Fill<float>(parts * heads.part_floats(), 0)})};
     const TokenRows<Bf16*> tables = UploadCache(problem, heads, rotation.copies);
     const auto run = Record(rotation.calls, [&](Queue& queue, int call) {
       args.page_tables = tables.From(call % rotation.copies * problem.sequences);
-      return problem.prompt ? AttendInPrompt(queue, args) : AttendInStep(queue, args);
+      if (problem.prompt) return AttendInPrompt(queue, args, {{0, tokens, 0, 0}});
+      return AttendInStep(queue, args, ChooseStepForm(rows, heads, queue.capabilities()));
     });
     return {run, Reader(args.out, args.out.stride)};
   }

@@ -1,15 +1,20 @@
 #include "kernels/cuda/attention/attention.h"
 
+#include <algorithm>
+
 namespace glyd::cuda {
 
 template <int kSize>
+void AddToCache(AttentionArgs);
+template <int kSize, int kPages>
 void StepAttention(AttentionArgs);
 template <int kSize>
-void PreparePrompt(AttentionArgs);
+void DraftAttention(AttentionArgs);
+void JoinSplits(AttentionArgs);
 template <int kSize>
-void PromptAttention(AttentionArgs);
+void PromptAttention(PromptArgs);
 template <int kSize>
-void WgmmaPromptAttention(AttentionArgs);
+void WgmmaPromptAttention(PromptArgs);
 
 namespace {
 
@@ -21,37 +26,130 @@ absl::Status WithHeadSize(const HeadShape& shape, Launch launch) {
   return launch.template operator()<256>();
 }
 
-template <class Plan>
-absl::Status LaunchPrompt(Queue& queue, const AttentionArgs& args, void (*kernel)(AttentionArgs)) {
-  constexpr int kBytes = sizeof(typename Plan::Shared);
-  static_assert(kBytes <= kPortableSharedBytes);
-  const dim3 grid(args.shape.heads, CeilDiv(args.tokens, Plan::kQueries));
-  return queue.Launch(kernel, {grid, Plan::kWarps * kLanes, kBytes}, args);
+template <class Shared>
+constexpr int PortableBytes() {
+  static_assert(sizeof(Shared) <= kPortableSharedBytes);
+  return sizeof(Shared);
+}
+
+// In a step whose jobs have up to `queries` each, if no window spares any.
+int CountJobs(absl::Span<const Row> rows, const HeadShape& shape, int queries) {
+  int jobs = 0;
+  for (size_t first = 0, last = 0; last < rows.size(); ++last) {
+    if (last + 1 < rows.size() && rows[last + 1].slot == rows[last].slot) continue;
+    const int teams = CeilDiv(static_cast<int>(last + 1 - first) * shape.group(), queries);
+    jobs += teams * shape.kv_heads * (rows[last].position / kSplitPositions + 1);
+    first = last + 1;
+  }
+  return jobs;
+}
+
+// A few blocks end soonest with many pages on their way at once. Many blocks hide each other's
+// waits, so they are small.
+template <int kSize, int kPages = kSize <= 128 ? 3 : 1>
+absl::Status LaunchStep(Queue& queue, const AttentionArgs& args, StepForm form) {
+  constexpr int kBytes = sizeof(StepShared<kSize, kPages>);
+  const Capabilities& can = queue.capabilities();
+  const HeadShape& shape = args.shape;
+  const int teams = args.tokens * shape.kv_heads * CeilDiv(shape.group(), kStepQueries);
+  if constexpr (kPages > 1) {
+    if (teams > can.multiprocessors) return LaunchStep<kSize, 1>(queue, args, form);
+    constexpr int kFewerPages = kBytes > kPortableSharedBytes ? 2 : 1;
+    if (kBytes > can.step_shared_bytes) return LaunchStep<kSize, kFewerPages>(queue, args, form);
+  }
+  const int room = (kPages == 1 ? 4 : 2) * can.multiprocessors;
+  const dim3 grid(form == StepForm::kShort ? std::min(teams, room) : room);
+  return queue.Launch(StepAttention<kSize, kPages>, {grid, kStepThreads, kBytes}, args);
+}
+
+template <int kSize>
+absl::Status LaunchDrafts(Queue& queue, const AttentionArgs& args) {
+  using Plan = MmaTilePlan<kSize>;
+  GLYD_RETURN_IF_ERROR(StoreKeysAndValues(queue, args));
+  const dim3 grid(2 * queue.capabilities().multiprocessors);
+  return queue.Launch(DraftAttention<kSize>,
+                      {grid, Plan::kThreads, PortableBytes<typename Plan::SharedWithJobs>()}, args);
+}
+
+// Cuts the runs into tiles, and returns the number of blocks. The runs with the most to read go
+// first.
+int PlanTiles(PromptArgs& prompt, absl::Span<const TokenRun> runs, int tile_queries) {
+  const HeadShape& shape = prompt.attention.shape;
+  std::ranges::partial_sort_copy(runs, prompt.runs, [](const TokenRun& a, const TokenRun& b) {
+    return a.position + a.tokens > b.position + b.tokens;
+  });
+  prompt.tile_queries = tile_queries;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    prompt.first_tiles[i + 1] =
+        prompt.first_tiles[i] + CeilDiv(prompt.runs[i].tokens * shape.group(), tile_queries);
+  }
+  return prompt.first_tiles[runs.size()] * shape.kv_heads;
+}
+
+// Larger tiles share more of their reading, so they are as large as leaves no multiprocessor idle.
+template <int kSize>
+absl::Status LaunchWgmmaTiles(Queue& queue, PromptArgs& prompt, absl::Span<const TokenRun> runs) {
+  using Plan = WgmmaTilePlan<kSize>;
+  int teams = 0;
+  int blocks = 0;
+  do {
+    blocks = PlanTiles(prompt, runs, ++teams * Plan::kTeamQueries);
+  } while (teams < Plan::kMostTeams && blocks > queue.capabilities().multiprocessors);
+  return queue.Launch(WgmmaPromptAttention<kSize>,
+                      {dim3(blocks), Plan::Threads(teams), Plan::SharedBytes(teams)}, prompt);
 }
 
 }  // namespace
 
-absl::Status AttendInStep(Queue& queue, const AttentionArgs& args) {
-  // One block a multiprocessor leaves room for the next product to fetch its weights.
-  const int multiprocessors = queue.capabilities().multiprocessors;
-  const dim3 grid((args.tokens * args.shape.teams() > multiprocessors ? 2 : 1) * multiprocessors);
+StepForm ChooseStepForm(absl::Span<const Row> rows, const HeadShape& shape,
+                        const Capabilities& can) {
+  if (CountSplits(rows) == rows.size()) return StepForm::kShort;
+  // A job of draft tokens takes longer, and needs one more kernel. That pays only where the small
+  // jobs would queue up to read the same pages.
+  const int small_jobs = CountJobs(rows, shape, kStepQueries);
+  const int large_jobs = CountJobs(rows, shape, kTileQueries);
+  return small_jobs > 4 * can.multiprocessors && 2 * small_jobs >= 3 * large_jobs
+             ? StepForm::kDrafts
+             : StepForm::kLong;
+}
+
+size_t CountSplits(absl::Span<const Row> rows) {
+  size_t splits = 0;
+  for (const Row& row : rows) splits += row.position / kSplitPositions + 1;
+  return splits;
+}
+
+absl::Status AttendInStep(Queue& queue, const AttentionArgs& args, StepForm form) {
+  const HeadShape& shape = args.shape;
+  GLYD_RETURN_IF_ERROR(WithHeadSize(shape, [&]<int kSize> {
+    return form == StepForm::kDrafts ? LaunchDrafts<kSize>(queue, args)
+                                     : LaunchStep<kSize>(queue, args, form);
+  }));
+  if (form == StepForm::kShort) return absl::OkStatus();
+  return queue.Launch(JoinSplits, {dim3(shape.heads, args.tokens), RoundUp(shape.size / 2, kLanes)},
+                      args);
+}
+
+absl::Status AttendInPrompt(Queue& queue, const AttentionArgs& args,
+                            absl::Span<const TokenRun> runs) {
+  GLYD_RETURN_IF_ERROR(StoreKeysAndValues(queue, args));
+  PromptArgs prompt{args};
   return WithHeadSize(args.shape, [&]<int kSize> {
-    constexpr int kBytes = sizeof(StepShared<kSize>);
-    static_assert(kBytes <= kPortableSharedBytes);
-    return queue.Launch(StepAttention<kSize>, {grid, kStepWarps<kSize> * kLanes, kBytes}, args);
+    if constexpr (kSize <= 128) {
+      if (queue.capabilities().wgmma) return LaunchWgmmaTiles<kSize>(queue, prompt, runs);
+    }
+    using Plan = MmaTilePlan<kSize>;
+    const dim3 grid(PlanTiles(prompt, runs, kTileQueries));
+    return queue.Launch(PromptAttention<kSize>,
+                        {grid, Plan::kThreads, PortableBytes<typename Plan::Shared>()}, prompt);
   });
 }
 
-absl::Status AttendInPrompt(Queue& queue, const AttentionArgs& args) {
+absl::Status StoreKeysAndValues(Queue& queue, const AttentionArgs& args) {
   return WithHeadSize(args.shape, [&]<int kSize> {
-    GLYD_RETURN_IF_ERROR(
-        queue.Launch(PreparePrompt<kSize>, {dim3(args.tokens), kPrepareWarps * kLanes}, args));
-    if constexpr (kSize <= 128) {
-      if (queue.capabilities().wgmma) {
-        return LaunchPrompt<PromptPlan<kSize, true>>(queue, args, WgmmaPromptAttention<kSize>);
-      }
-    }
-    return LaunchPrompt<PromptPlan<kSize, false>>(queue, args, PromptAttention<kSize>);
+    const int batches = 2 * args.tokens * CeilDiv(args.shape.kv_heads, kAddBatch);
+    const dim3 grid(CeilDiv(batches * kHeadLanes, kAddThreads));
+    return queue.Launch(AddToCache<kSize>, {grid, kAddThreads}, args);
   });
 }
 

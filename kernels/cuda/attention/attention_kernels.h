@@ -6,12 +6,9 @@
 
 namespace glyd::cuda {
 
-// A decode step attends to this many positions at a time and then joins the parts, whatever the
-// batch, so batching never changes a sequence's bits.
+// Every kernel cuts the positions into splits at multiples of this. softmax.cuh says why.
 inline constexpr int kSplitPositions = 512;
-
-// Query heads that share a key/value head are taken this many at a time.
-inline constexpr int kHeadsPerTeam = 8;
+inline constexpr int kSplitPages = kSplitPositions / kPagePositions;
 
 struct HeadShape {
   static constexpr int kAlignment = 8;  // values, for 16-byte loads
@@ -21,11 +18,6 @@ struct HeadShape {
   int size;
 
   GLYD_HOST_DEVICE int group() const { return heads / kv_heads; }
-  GLYD_HOST_DEVICE int teams_per_group() const { return CeilDiv(group(), kHeadsPerTeam); }
-  GLYD_HOST_DEVICE int teams() const { return kv_heads * teams_per_group(); }
-  GLYD_HOST_DEVICE int team_size() const {
-    return group() < kHeadsPerTeam ? group() : kHeadsPerTeam;
-  }
 
   // A layer's part of a page is [key, value][kv head][position][stride], with zeros from `size` to
   // `stride`.
@@ -36,7 +28,7 @@ struct HeadShape {
   GLYD_HOST_DEVICE size_t layer_values() const { return 2 * values_offset(); }
 
   // What a head keeps of a split: its weighted sum, then its highest score and its total weight.
-  GLYD_HOST_DEVICE int part_floats() const { return stride() + 4; }
+  GLYD_HOST_DEVICE int part_floats() const { return stride() + 8; }
 };
 
 struct AttentionArgs {
@@ -45,7 +37,7 @@ struct AttentionArgs {
   HeadShape shape;
   size_t page_offset;  // in values: where this layer's keys begin in a page
   int window;
-  float multiplier;
+  float multiplier;  // positive
 
   TokenRows<float> qkv;
   TokenRows<float2> angles;  // RoPE's cosine and sine, for each pair of a head's dimensions
@@ -56,64 +48,99 @@ struct AttentionArgs {
   TokenRows<Bf16*> page_tables;  // one for each slot
   TokenRows<Bf16> out;
 
-  // For a decode step. The list of parts grows with the context, so graphs hold where its address
-  // is kept. It has room for team_size() parts for each split of each team of each row.
+  // For a step: [row][split up to the row's own][head][part_floats()]. The list grows with the
+  // context, so graphs hold where its address is kept.
   float* const* parts;
-  uint32_t* arrivals;  // zeros: [token][team]
-
-  Bf16* queries;  // for a prompt: [token][head][stride]
 };
 
-// A decode step's block, for heads of up to kSize.
-template <int kSize>
-inline constexpr int kStepWarps = kSize <= 128 ? 8 : 4;
+// Tokens at consecutive positions of one slot.
+struct TokenRun {
+  int first_token;
+  int tokens;
+  int slot;
+  int position;  // of the first
+};
 
-inline constexpr int kSplitPages = kSplitPositions / kPagePositions;
+// A block takes a tile of one run's queries, for one key/value head.
+struct PromptArgs {
+  AttentionArgs attention;
+  int tile_queries;
+  int first_tiles[kMaxRows + 1];  // of each run, and then the end
+  TokenRun runs[kMaxRows];
+};
 
-// The jobs, by row, then split, then team: so a row's teams end together, and different blocks join
-// them.
+// A step's jobs, which each block lists for itself. A run's first row stands for the run.
 struct JobList {
   Row rows[kMaxRows];
+  int run_tokens[kMaxRows];
   int ends[kMaxRows];
+  int first_parts[kMaxRows];
 };
 
+// Shared memory for a page's keys, or its values, in a kernel for heads of up to kSize.
 template <int kSize>
+using PageBuffer = uint8_t[kPagePositions * kSize * sizeof(Bf16)];
+
+// The most queries in a job of a step's kernel, and in a block of the other mma.sync kernels.
+inline constexpr int kStepQueries = 8;
+inline constexpr int kTileQueries = 64;
+
+// A warp's share of a tile: the rows of a tensor core's operand.
+inline constexpr int kStackQueries = 16;
+inline constexpr int kStackPanelBytes = kStackQueries * 128;  // 64 dimensions of each
+
+// This many lanes prepare a head.
+inline constexpr int kHeadLanes = 8;
+
+// Where keys and values are only stored, each kHeadLanes threads take a batch of either.
+inline constexpr int kAddThreads = 128;
+inline constexpr int kAddBatch = 2;
+
+// A step's block, which takes kPages at a time.
+inline constexpr int kStepWarps = kPagePositions / 16;
+inline constexpr int kStepThreads = kStepWarps * kLanes;
+
+template <int kSize, int kPages>
 struct StepShared {
-  static constexpr int kRowBytes = kSize * sizeof(Bf16);
-
-  union OfWarp {
-    uint8_t staged[2][16 * kRowBytes];  // keys, values
-    float sums[kHeadsPerTeam][kSize + 4];
-  };
-
-  GLYD_HOST_DEVICE Bf16* page(int position) const {
-    return pages[position / kPagePositions % kSplitPages];
-  }
-
-  OfWarp warps[kStepWarps<kSize>];
-  Bf16 queries[kHeadsPerTeam][kSize + 8];
-  float2 tallies[kStepWarps<kSize>][kHeadsPerTeam];  // the highest score and the total weight
-  Bf16* pages[kSplitPages];
+  PageBuffer<kSize> pages[2][kPages];  // keys, values
+  float4 scores[kPages][kStepWarps][kLanes];
+  Bf16 queries[kStepQueries][kSize + 8];
   JobList jobs;
 };
 
-// A block that readies one token's heads for a prompt.
-inline constexpr int kPrepareWarps = 8;
-
-// A prompt's block. Each warp has stacks of 16 queries.
-template <int kHeadSize, bool kWgmma>
-struct PromptPlan {
-  static constexpr int kSize = kHeadSize;
-  static constexpr int kWarps = kWgmma ? 8 : 4;
-  // Two stacks a warp halve mma.sync's reads of shared memory, where registers allow.
-  static constexpr int kStacks = !kWgmma && kSize <= 128 ? 2 : 1;
-  static constexpr int kQueries = kWarps * kStacks * 16;
+template <int kSize>
+struct MmaTilePlan {
+  static constexpr int kWarps = kTileQueries / kStackQueries;
+  static constexpr int kThreads = kWarps * kLanes;
 
   struct Shared {
-    Bf16 queries[kQueries * kSize];
-    Bf16 keys[kPagePositions * kSize];
-    Bf16 values[kPagePositions * kSize];
+    PageBuffer<kSize> keys;
+    PageBuffer<kSize> values;
+    uint8_t stacks[kWarps][kStackQueries * kSize * sizeof(Bf16)];
   };
+  struct SharedWithJobs {
+    Shared tile;
+    JobList jobs;
+  };
+};
+
+// A block has a warpgroup that fetches pages, and up to kMostTeams that each take 64 queries. Its
+// shared memory holds the stages, each warp's first panel of queries, each warp's sums, and the
+// barriers.
+template <int kSize>
+struct WgmmaTilePlan {
+  static constexpr int kMostTeams = 3;
+  static constexpr int kTeamThreads = 4 * kLanes;
+  static constexpr int kTeamQueries = 4 * kStackQueries;
+  static constexpr int kStageBytes = 2 * sizeof(PageBuffer<kSize>);
+  static constexpr int kSumsBytes = kStackQueries * kSize * sizeof(float);
+
+  GLYD_HOST_DEVICE static constexpr int Threads(int teams) { return (teams + 1) * kTeamThreads; }
+  GLYD_HOST_DEVICE static constexpr int Stages(int teams) { return teams == 1 ? 2 : 3; }
+  static constexpr int SharedBytes(int teams) {
+    return Stages(teams) * (kStageBytes + 2 * int{sizeof(uint64_t)}) +
+           teams * 4 * (kStackPanelBytes + kSumsBytes);
+  }
 };
 
 }  // namespace glyd::cuda

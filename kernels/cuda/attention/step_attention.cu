@@ -1,331 +1,280 @@
-// Attention in a decode step: a fixed grid that finds its work from the positions in device memory.
+// Attention in a decode step, where a job has few queries and its time goes into reading the cache.
 //
-// A job is one split of the cache for one team of query heads, so a key or value is read once for
-// the whole team. Each warp takes 16 positions at a time as a tensor core's rows, with the team as
-// its columns. Of the blocks that share a team's splits, the last to finish joins them.
-#include "kernels/cuda/attention/heads.cuh"
+// The block takes a round of pages at a time. Each warp scores its share of their keys. Then every
+// warp weighs all the scores, and adds up its share of the values' dimensions.
+#include "kernels/cuda/attention/jobs.cuh"
+#include "kernels/cuda/attention/pages.cuh"
 
 namespace glyd::cuda {
 namespace {
 
-template <int kSize>
-constexpr int kThreads = kStepWarps<kSize>* kLanes;
-
-struct Job {
-  int token, kv_head, first_head, heads;
-  int team, splits;
-  int index, first_index;      // its own, and that of its team's first split
-  int first, first_new, last;  // positions; this step adds those from `first_new` on
-};
-
-__device__ int CountSplits(const AttentionArgs& args, const Row& row) {
-  if (row.slot == kNoSlot) return 0;
-  return row.position / kSplitPositions - FirstSeen(args, row.position) / kSplitPositions + 1;
-}
-
-// One warp calls it.
-__device__ void LoadJobs(const AttentionArgs& args, JobList& list) {
-#pragma unroll
-  for (int token = Lane(); token < kMaxRows; token += kLanes) {
-    list.rows[token] = token < args.tokens ? args.rows[token] : Row{kNoSlot};
-  }
-  int before = 0;
-#pragma unroll
-  for (int token = Lane(); token < kMaxRows; token += kLanes) {
-    const int end = before + ScanLanes(CountSplits(args, list.rows[token]) * args.shape.teams());
-    list.ends[token] = end;
-    before = __shfl_sync(kAllLanes, end, kLanes - 1);
-  }
-}
-
-// False past the last job.
-__device__ bool FindJob(const AttentionArgs& args, const JobList& list, int index, Job& job) {
-  static_assert(kMaxRows == 2 * kLanes);
-  job.token = __popc(__ballot_sync(kAllLanes, list.ends[Lane()] <= index)) +
-              __popc(__ballot_sync(kAllLanes, list.ends[kLanes + Lane()] <= index));
-  if (job.token == kMaxRows) return false;
-  const HeadShape& shape = args.shape;
-  const Row& row = list.rows[job.token];
-  const int before = job.token == 0 ? 0 : list.ends[job.token - 1];
-  const int split = (index - before) / shape.teams();
-  job.index = index;
-  job.team = (index - before) % shape.teams();
-  job.splits = CountSplits(args, row);
-  job.first_index = before + job.team;
-
-  job.kv_head = job.team / shape.teams_per_group();
-  const int in_group = job.team % shape.teams_per_group() * kHeadsPerTeam;
-  job.first_head = job.kv_head * shape.group() + in_group;
-  job.heads = min(shape.group() - in_group, kHeadsPerTeam);
-
-  const int first_seen = FirstSeen(args, row.position);
-  const int start = (first_seen / kSplitPositions + split) * kSplitPositions;
-  job.first = max(start, first_seen);
-  job.last = min(start + kSplitPositions - 1, row.position);
-  int earliest = job.token;
-  while (earliest > 0 && list.rows[earliest - 1].slot == row.slot) --earliest;
-  job.first_new = max(list.rows[earliest].position, job.first);
-  return true;
-}
+// So few leave memory idle, and their splits fit in L2 together.
+constexpr int kFewJobs = 64;
 
 enum Half { kKeys, kValues };
 
-__device__ int FirstGroup(const Job& job) { return job.first / 16 * 16 + Warp() * 16; }
+template <int kSize, int kPages>
+class StepBlock {
+  using Shared = StepShared<kSize, kPages>;
+  static constexpr int kRound = kPages * kPagePositions;
+  static constexpr int kOwnKeys = kPagePositions / kStepWarps;  // of each page
+  static constexpr int kOwnDimensions = kSize / kStepWarps;
 
-// Starts 16 positions on their way to the warp, with zeros for what the job does not see.
-template <int kSize>
-__device__ void Fetch(const AttentionArgs& args, const Job& job, StepShared<kSize>& shared,
-                      int start, Half half) {
-  constexpr int kPieces = kSize / 8;
-  if (start <= job.last) {
-    const int stride = args.shape.stride();
-    const int piece = Lane() % kPieces;
-    const Bf16* from = shared.page(start) + KeyOffset(args, job.kv_head, start) +
-                       half * args.shape.values_offset() + min(piece * 8, stride - 8);
-    uint8_t* to = shared.warps[threadIdx.x / kLanes].staged[half];
-#pragma unroll
-    for (int first = 0; first < 16; first += kLanes / kPieces) {
-      const int row = first + Lane() / kPieces;
-      CopyOnceAsync(to + Swizzled<kSize * 2>(row, piece), from + row * stride,
-                    start + row >= job.first && start + row <= job.last && piece * 8 < stride);
-    }
-  }
-  CommitCopies();
-}
+ public:
+  __device__ StepBlock(const AttentionArgs& args, Shared& shared, const Job& job)
+      : args_(args), shared_(shared), job_(job), pages_(args, job) {}
 
-// Each lane holds one of the split's pages, in the place that StepShared::pages has for it.
-__device__ Bf16* LoadPage(const AttentionArgs& args, const Job& job, const Row* rows) {
-  const int page = job.first / kSplitPositions * kSplitPages + Lane() % kSplitPages;
-  return page <= job.last / kPagePositions ? args.page_tables[rows[job.token].slot][page] : nullptr;
-}
-
-// Brings the warp's first group into L2, so that memory stays busy while the job before it ends.
-__device__ void PrefetchFirstGroup(const AttentionArgs& args, const Job& job,
-                                   const Bf16* own_page) {
-  const int position = FirstGroup(job) + Lane() / 2;
-  const auto* page = reinterpret_cast<const Bf16*>(__shfl_sync(
-      kAllLanes, reinterpret_cast<uintptr_t>(own_page), position / kPagePositions % kSplitPages));
-  if (position > job.last) return;
-  const Bf16* row =
-      page + KeyOffset(args, job.kv_head, position) + Lane() % 2 * args.shape.values_offset();
-  for (int i = 0; i < args.shape.stride(); i += 64) PrefetchToL2(row + i);
-}
-
-// Readies the team's queries, and adds this step's keys and values that fall in the split. Another
-// block may be storing the same ones, but none need wait for another.
-template <int kSize>
-__device__ void PrepareHeads(const AttentionArgs& args, const Job& job, StepShared<kSize>& shared) {
-  const Row& own = shared.jobs.rows[job.token];
-  const int tasks = job.heads + 2 * max(job.last - job.first_new + 1, 0);
-  for (int task = Warp(); task < tasks; task += kStepWarps<kSize>) {
-    int token = job.token;
-    int head = job.first_head + task;
-    Bf16* out = shared.queries[task % kHeadsPerTeam];
-    if (const int added = task - job.heads; added >= 0) {
-      const int position = job.first_new + added / 2;
-      token -= own.position - position;
-      head = args.shape.heads + added % 2 * args.shape.kv_heads + job.kv_head;
-      out = shared.page(position) + CacheOffset(args, head, position);
-    }
-    PrepareHead<kSize>(args, token, head, out);
-  }
-  __syncthreads();
-}
-
-// Lane 4g + q tallies heads 2q and 2q + 1. The warp's first group is already on its way.
-template <int kSize>
-__device__ void AttendToSplit(const AttentionArgs& args, const Job& job,
-                              StepShared<kSize>& shared) {
-  constexpr int kStride = kStepWarps<kSize> * 16;
-  const int g = Lane() / 4;
-  const int warp = Warp();
-  auto& own = shared.warps[warp];
-  uint32_t query[kSize / 32][4];
-#pragma unroll
-  for (int i = 0; i < kSize / 32; ++i) {
-    LoadMatrices(query[i], &shared.queries[Lane() % 8][i * 32 + Lane() / 8 * 8]);
-  }
-  float sums[kSize / 16][4] = {};
-  float highest[2] = {-INFINITY, -INFINITY};
-  float weight[2] = {};
-
-  for (int start = FirstGroup(job); start <= job.last; start += kStride) {
-    const auto seen = [&](int row) { return start + row >= job.first && start + row <= job.last; };
-    AwaitCopies<1>();
-    __syncwarp();
-    float scores[4] = {};
-#pragma unroll
-    for (int i = 0; i < kSize / 16; ++i) {
-      uint32_t key[4];
-      LoadMatrices(key, own.staged[kKeys] + Swizzled<kSize * 2>(Lane() % 16, 2 * i + Lane() / 16));
-      Mma(scores, key, query[i / 2][i % 2 * 2], query[i / 2][i % 2 * 2 + 1]);
-    }
-    __syncwarp();
-    Fetch(args, job, shared, start + kStride, kKeys);
-
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      scores[i] = seen(g + i / 2 * 8) ? scores[i] * (args.multiplier * kLog2E) : -INFINITY;
-    }
-#pragma unroll
-    for (int head = 0; head < 2; ++head) {
-      const float top =
-          fmaxf(highest[head], ReduceLanes<4>(fmaxf(scores[head], scores[head + 2]), Greater{}));
-      const float fade = Exp2(highest[head] - top);
-      highest[head] = top;
-      scores[head] = Exp2(scores[head] - top);
-      scores[head + 2] = Exp2(scores[head + 2] - top);
-      weight[head] = fmaf(weight[head], fade, scores[head] + scores[head + 2]);
-#pragma unroll
-      for (auto& sum : sums) sum[head] *= fade, sum[head + 2] *= fade;
-    }
-
-    const uint32_t early = Transpose(ToBf16Pair(scores[0], scores[1]));
-    const uint32_t late = Transpose(ToBf16Pair(scores[2], scores[3]));
-    AwaitCopies<1>();
-    __syncwarp();
-#pragma unroll
-    for (int i = 0; i < kSize / 16; ++i) {
-      uint32_t value[4];
-      LoadMatricesTransposed(
-          value, own.staged[kValues] +
-                     Swizzled<kSize * 2>(Lane() % 8 + Lane() / 16 * 8, 2 * i + Lane() / 8 % 2));
-      Mma(sums[i], value, early, late);
-    }
-    __syncwarp();
-    Fetch(args, job, shared, start + kStride, kValues);
+  // Older positions change only between steps, so they set out before the previous kernel has
+  // ended.
+  __device__ void FetchFirstRound() const {
+    Fetch<true>(job_.first, kKeys);
+    Fetch<true>(job_.first, kValues);
   }
 
-#pragma unroll
-  for (int odd = 0; odd < 2; ++odd) {
-    const int head = Lane() % 4 * 2 + odd;
-    const float total = ReduceLanes<4>(weight[odd], Plus{});
-    if (g == 0) shared.tallies[warp][head] = {highest[odd], total};
-#pragma unroll
-    for (int i = 0; i < kSize / 8; ++i) own.sums[head][8 * i + g] = sums[i / 2][i % 2 * 2 + odd];
+  // Brings the older positions from `start` on into L2.
+  __device__ void Prefetch(int start) const {
+    const int position = start + Lane() / 2 * kPagePositions;
+    const Bf16* page = pages_.At(position);
+    const int rows = min(min(first_new(), job_.last + 1) - position, kPagePositions);
+    if (rows > 0) {
+      PrefetchBytesToL2(page + CacheOffset(args_, HeadIndex(Half(Lane() % 2))),
+                        rows * args_.shape.stride() * sizeof(Bf16));
+    }
   }
-}
 
-__device__ float* Part(const AttentionArgs& args, float* parts, int part, int head) {
-  return parts + (size_t(part) * args.shape.team_size() + head) * args.shape.part_floats();
-}
-
-// Each warp gathers its share of the splits, and leaves what AttendToSplit would.
-template <int kSize>
-__device__ void GatherSplits(const AttentionArgs& args, const Job& job, float* parts,
-                             StepShared<kSize>& shared) {
-  constexpr int kBatch = 4;
-  const int warp = Warp();
-  const int stride = args.shape.stride();
-  // Eight lanes a head, so that four heads' loads are under way together.
-  for (int head = Lane() / 8; head < job.heads; head += 4) {
-    float4 sums[kSize / 32] = {};
-    float2 tally = {-INFINITY, 0};
-#pragma unroll kBatch
-    for (int split = warp; split < job.splits; split += kStepWarps<kSize>) {
-      const float* part = Part(args, parts, job.first_index + split * args.shape.teams(), head);
-      const float2 other = __ldcg(reinterpret_cast<const float2*>(part + stride));
-      const float top = fmaxf(tally.x, other.x);
-      const float fade = Exp2(tally.x - top);
-      const float share = Exp2(other.x - top);
-      tally = {top, fmaf(tally.y, fade, other.y * share)};
-#pragma unroll
-      for (int i = 0; i < kSize / 32; ++i) {
-        const int dimension = min(i * 32 + Lane() % 8 * 4, stride - 4);
-        const float4 sum = __ldcg(reinterpret_cast<const float4*>(part + dimension));
-        sums[i] = {fmaf(sums[i].x, fade, sum.x * share), fmaf(sums[i].y, fade, sum.y * share),
-                   fmaf(sums[i].z, fade, sum.z * share), fmaf(sums[i].w, fade, sum.w * share)};
+  // Readies the queries, and this step's keys and values that fall in the job. Another block may be
+  // storing the same ones in the cache, but none need wait for another.
+  __device__ void PrepareHeads() const {
+    const Queries& queries = job_.queries;
+    const int tasks = kStepQueries + 2 * max(job_.last + 1 - first_new(), 0);
+    for (int done = warp_ * kLanes / kHeadLanes; done < tasks; done += kStepThreads / kHeadLanes) {
+      const int task = done + Lane() / kHeadLanes;
+      if (done < kStepQueries) {
+        const Head head = queries.HeadOf(task);
+        AwaitEarlierKernels();
+        cuda::PrepareHeads<kSize>(
+            args_, [&](int) { return head; },
+            [&](int, int dimension, auto bits) {
+              StoreBits(&shared_.queries[task][dimension], bits);
+            });
+        continue;
       }
+      const auto half = Half(task % 2);
+      const int position = min(first_new() + (task - kStepQueries) / 2, job_.last);
+      const int token = queries.run.first_token + position - queries.run.position;
+      const Head head{token, HeadIndex(half)};
+      const int row = position % kPagePositions;
+      Bf16* cached =
+          pages_.At(position) + CacheOffset(args_, head.index) + row * args_.shape.stride();
+      uint8_t* staged = shared_.pages[half][(position - job_.first) / kPagePositions % kPages];
+      AwaitEarlierKernels();
+      cuda::PrepareHeads<kSize>(
+          args_, [&](int) { return head; },
+          [&](int, int dimension, auto bits) {
+            if (task >= tasks) return;
+            if (dimension < args_.shape.stride()) StoreBits(cached + dimension, bits);
+            if (position < job_.first + kRound)
+              StoreBits(staged + DimensionInPanels(row, dimension), bits);
+          });
     }
-    if (Lane() % 8 == 0) shared.tallies[warp][head] = tally;
+  }
+
+  // The queries are half 0 of the tensor cores' rows, and half 1 is idle.
+  __device__ void Attend(const JobResult& result) const {
+    const int position = job_.queries.Position(Lane() / 4);
+    __syncthreads();
+    uint32_t queries[kSize / 16][4] = {};
 #pragma unroll
     for (int i = 0; i < kSize / 32; ++i) {
-      reinterpret_cast<float4*>(shared.warps[warp].sums[head])[i * 8 + Lane() % 8] = sums[i];
+      uint32_t loaded[4];
+      LoadMatrices(loaded, &shared_.queries[Lane() % 8][i * 32 + Lane() / 8 * 8]);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) queries[2 * i + j / 2][j % 2 * 2] = loaded[j];
     }
-  }
-}
 
-// Joins the warps' sums, into the output or, given `parts`, into the job's part.
-template <int kSize>
-__device__ void JoinWarps(const AttentionArgs& args, const Job& job, float* parts,
-                          const StepShared<kSize>& shared) {
-  __syncthreads();
-  for (int index = threadIdx.x * 2; index < job.heads * kSize; index += kThreads<kSize> * 2) {
-    const int head = index / kSize;
-    const int dimension = index % kSize;
-    if (dimension >= args.shape.size) continue;
-    float2 tally = {-INFINITY, 0};
-    float2 sum = {};
+    Tally tally;
+    float sums[kOwnDimensions / 2] = {};
+    for (int start = job_.first; start <= job_.last; start += kRound) {
+      AwaitCopies<1>();
+      __syncwarp();
+      ScoreOwnKeys(queries, start, position);
+      __syncwarp();
+      Fetch<false>(start + kRound, kKeys);
+      __syncthreads();
+      float fades[kPages];
+      WeightOperands weights[kPages];
+      WeighPages(tally, fades, weights);
+      AwaitCopies<1>();
+      __syncthreads();
 #pragma unroll
-    for (int warp = 0; warp < kStepWarps<kSize>; ++warp)
-      tally.x = fmaxf(tally.x, shared.tallies[warp][head].x);
+      for (int page = 0; page < kPages; ++page) {
 #pragma unroll
-    for (int warp = 0; warp < kStepWarps<kSize>; ++warp) {
-      const float share = Exp2(shared.tallies[warp][head].x - tally.x);
-      const float2 own =
-          *reinterpret_cast<const float2*>(shared.warps[warp].sums[head] + dimension);
-      tally.y = fmaf(shared.tallies[warp][head].y, share, tally.y);
-      sum = {fmaf(own.x, share, sum.x), fmaf(own.y, share, sum.y)};
+        for (int i = 0; i < kOwnDimensions / 4; ++i) sums[InHalf(0, i)] *= fades[page];
+        AddValues(weights[page], shared_.pages[kValues][page], warp_ * kOwnDimensions / 8, sums);
+      }
+      __syncthreads();
+      Fetch<false>(start + kRound, kValues);
     }
-    if (parts == nullptr) {
-      Bf16* out = args.out[job.token] + (job.first_head + head) * args.shape.size + dimension;
-      *reinterpret_cast<uint32_t*>(out) = ToBf16Pair(sum.x / tally.y, sum.y / tally.y);
-    } else {
-      float* part = Part(args, parts, job.index, head);
-      *reinterpret_cast<float2*>(part + dimension) = sum;
-      if (dimension == 0) *reinterpret_cast<float2*>(part + args.shape.stride()) = tally;
+    result.Store(args_, warp_ * kOwnDimensions, sums, 0, tally);
+  }
+
+ private:
+  __device__ int first_new() const { return max(job_.queries.run.position, job_.first); }
+
+  __device__ int HeadIndex(Half half) const {
+    return args_.shape.heads + half * args_.shape.kv_heads + job_.queries.kv_head;
+  }
+
+  __device__ uint8_t* OwnRows(Half half, int page) const {
+    return shared_.pages[half][page] + warp_ * InPanels(kOwnKeys, 0);
+  }
+
+  // Starts the warp's positions of a round on their way. In the first round, PrepareHeads() fills
+  // in the new ones.
+  template <bool kFirst>
+  __device__ void Fetch(int round, Half half) const {
+    if (round <= job_.last) {
+      const int stride = args_.shape.stride();
+      const size_t offset = CacheOffset(args_, HeadIndex(half)) + warp_ * kOwnKeys * stride;
+#pragma unroll(kFirst ? 1 : kPages)
+      for (int page = 0; page < kPages; ++page) {
+        const int start = round + page * kPagePositions + warp_ * kOwnKeys;
+        ForEachPiece<kSize, kOwnKeys, kLanes>(
+            OwnRows(half, page), pages_.At(start) + offset, stride, job_.last + 1 - start,
+            [&](uint8_t* to, const Bf16* from, int row, bool present) {
+              const bool is_new = start + row >= first_new() && start + row <= job_.last;
+              if (!kFirst || !is_new) CopyOnceAsync(to, from, present);
+            });
+      }
+    }
+    CommitCopies();
+  }
+
+  __device__ void ScoreOwnKeys(const uint32_t (&queries)[kSize / 16][4], int round,
+                               int position) const {
+    float scores[kPages][kOwnKeys / 2] = {};
+#pragma unroll
+    for (int i = 0; i < kSize / 16 * kPages; ++i) {
+      ScoreKeys(queries[i / kPages], OwnRows(kKeys, i % kPages), i / kPages, scores[i % kPages]);
+    }
+#pragma unroll
+    for (int page = 0; page < kPages; ++page) {
+      const int first = round + page * kPagePositions + warp_ * kOwnKeys + Lane() % 4 * 2;
+      const auto seen = [&](int i) {
+        const int key = first + i / 2 * 8 + i % 2;
+        return key <= job_.last && Sees(args_, position - key) ? scores[page][InHalf(0, i)]
+                                                               : -INFINITY;
+      };
+      shared_.scores[page][warp_][Lane()] = {seen(0), seen(1), seen(2), seen(3)};
     }
   }
+
+  __device__ void WeighPages(Tally& tally, float (&fades)[kPages],
+                             WeightOperands (&weights)[kPages]) const {
+    Scores scores[kPages] = {};
+#pragma unroll
+    for (int i = 0; i < kPages * kStepWarps; ++i) {
+      const float4 four = shared_.scores[i / kStepWarps][i % kStepWarps][Lane()];
+      float* to = &scores[i / kStepWarps][i % kStepWarps * 8];
+      to[0] = four.x, to[1] = four.y, to[4] = four.z, to[5] = four.w;
+    }
+#pragma unroll
+    for (int page = 0; page < kPages; ++page) {
+      fades[page] = Weigh(tally, scores[page], 0, ScoreScale(args_));
+      ToOperands(scores[page], weights[page]);
+    }
+  }
+
+  const AttentionArgs& args_;
+  Shared& shared_;
+  const Job job_;
+  const JobPages pages_;
+  const int warp_ = Warp();
+};
+
+// The norms' weights have long left L2.
+__device__ void PrefetchNorms(const AttentionArgs& args) {
+  const float* norm = threadIdx.x % 2 == 0 ? args.query_norm : args.key_norm;
+  const int index = threadIdx.x / 2 * 8;
+  if (norm != nullptr && index < args.shape.size) PrefetchToL2(norm + index);
 }
 
 }  // namespace
 
-template <int kSize>
-__global__ void __launch_bounds__(kThreads<kSize>, 2)
+template <int kSize, int kPages>
+__global__ void __launch_bounds__(kStepThreads, kSize* kPages <= 128 ? 4 : 2)
     StepAttention(const __grid_constant__ AttentionArgs args) {
   extern __shared__ __align__(128) uint8_t bytes[];
-  auto& shared = *reinterpret_cast<StepShared<kSize>*>(bytes);
+  auto& shared = *reinterpret_cast<StepShared<kSize, kPages>*>(bytes);
   LetNextKernelStart();
-  // Rows, page tables and older positions change only between steps, so a first job starts early.
-  if (threadIdx.x < kLanes) LoadJobs(args, shared.jobs);
-  for (int i = threadIdx.x; i < kHeadsPerTeam * kSize; i += kThreads<kSize>) {
-    shared.queries[i / kSize][i % kSize] = 0;
-  }
+  PrefetchNorms(args);
+  if (threadIdx.x < kLanes) ListJobs<kStepQueries>(args, shared.jobs);
   float* parts = *args.parts;
   __syncthreads();
 
-  Job next;
-  bool more = FindJob(args, shared.jobs, blockIdx.x, next);
-  Bf16* next_page = more ? LoadPage(args, next, shared.jobs.rows) : nullptr;
-  while (more) {
-    const Job job = next;
-    if (threadIdx.x < kSplitPages) shared.pages[threadIdx.x] = next_page;
-    __syncthreads();
-    const int start = FirstGroup(job);
-    const auto fetch_first = [&] {
-      Fetch(args, job, shared, start, kKeys);
-      Fetch(args, job, shared, start, kValues);
-    };
-    const bool all_old = start + 16 <= job.first_new;
-    if (all_old) fetch_first();
-    more = FindJob(args, shared.jobs, job.index + gridDim.x, next);
-    if (more) next_page = LoadPage(args, next, shared.jobs.rows);
-    AwaitEarlierKernels();
-    PrepareHeads(args, job, shared);
-    if (!all_old) fetch_first();
-    AttendToSplit(args, job, shared);
-    if (more) PrefetchFirstGroup(args, next, next_page);
-    if (job.splits > 1) {
-      JoinWarps(args, job, parts, shared);
-      if (!ArriveLast(args.arrivals + job.token * args.shape.teams() + job.team, job.splits))
-        continue;
-      GatherSplits(args, job, parts, shared);
+  const int jobs = CountJobs(shared.jobs);
+  for (int index = blockIdx.x; index < jobs; index += gridDim.x) {
+    const Job job = FindJob<kStepQueries>(args, shared.jobs, index);
+    if (job.last < job.first) continue;
+    const StepBlock<kSize, kPages> block(args, shared, job);
+    block.FetchFirstRound();
+    if (threadIdx.x < kLanes && jobs <= kFewJobs) {
+      block.Prefetch(job.first + kPages * kPagePositions);
     }
-    JoinWarps(args, job, nullptr, shared);
+    const JobResult result(args, shared.jobs, job, parts, Lane() / 4);
+    block.PrepareHeads();
+    block.Attend(result);
   }
-  AwaitEarlierKernels();
+  // The other idle blocks make room at once.
+  if (blockIdx.x == 0) AwaitEarlierKernels();
 }
 
-template struct Instances<StepAttention<64>, StepAttention<128>, StepAttention<256>>;
+// A block folds one head's parts, and a thread two of its dimensions.
+__global__ void JoinSplits(const __grid_constant__ AttentionArgs args) {
+  LetNextKernelStart();
+  const int head = blockIdx.x, token = blockIdx.y;
+  const Row row = args.rows[token];
+  int first_part = 0;
+  for (int earlier = Lane(); earlier < token; earlier += kLanes) {
+    first_part += CountParts(args.rows[earlier]);
+  }
+  first_part = ReduceLanes(first_part, Plus{}) + FirstSplit(args, row.position);
+  const int splits = CountParts(row) - FirstSplit(args, row.position);
+  const float* parts = PartOf(args, *args.parts, first_part, head);
+  const int part_stride = args.shape.heads * args.shape.part_floats();
+  const int dimension = min(2 * threadIdx.x, args.shape.size - 2);
+  AwaitEarlierKernels();
+  if (splits <= 1) return;
+
+  Tally all;
+  float2 sum = {};
+  // A batch of loads goes out together, and each lane brings one split's tally.
+  for (int left = splits; left > 0; left -= kLanes, parts += size_t(kLanes) * part_stride) {
+    const auto load = [&](int split, int offset) {
+      return split < left
+                 ? __ldcg(reinterpret_cast<const float2*>(parts + split * part_stride + offset))
+                 : float2{};
+    };
+    const float2 own_tally = load(Lane(), args.shape.stride());
+    float2 sums[kLanes];
+#pragma unroll
+    for (int i = 0; i < kLanes; ++i) sums[i] = load(i, dimension);
+#pragma unroll
+    for (int i = 0; i < kLanes; ++i) {
+      if (i % 4 == 0 && i >= left) break;
+      const Tally split{__shfl_sync(kAllLanes, own_tally.x, i),
+                        __shfl_sync(kAllLanes, own_tally.y, i)};
+      const Blend blend = Fold(all, i < left ? split : Tally{});
+      sum = {blend(sum.x, sums[i].x), blend(sum.y, sums[i].y)};
+    }
+  }
+  if (2 * threadIdx.x >= args.shape.size) return;
+  const float scale = Normaliser(all);
+  StoreBits(args.out[token] + head * args.shape.size + dimension,
+            ToBf16Pair(sum.x * scale, sum.y * scale));
+}
+
+template struct Instances<StepAttention<64, 1>, StepAttention<64, 3>, StepAttention<128, 1>,
+                          StepAttention<128, 2>, StepAttention<128, 3>, StepAttention<256, 1>>;
 
 }  // namespace glyd::cuda

@@ -6,9 +6,10 @@ namespace glyd {
 namespace {
 
 // One for each size of head. The MLPs are small, because the host interleaves their weights.
-constexpr RandomShape kShapes[] = {{1, 576, 768, 9, 3, 64, 301},
-                                   {1, 1024, 512, 8, 4, 256, 32000},
-                                   {1, 4096, 256, 32, 8, 128, 151936}};
+// In the last layer, a prompt's attention is only for its last token.
+constexpr RandomShape kShapes[] = {{2, 576, 768, 9, 3, 64, 301},
+                                   {2, 1024, 512, 8, 4, 256, 32000},
+                                   {2, 4096, 256, 32, 8, 128, 151936}};
 
 // No kernel runs, so the weights' values do not matter.
 struct BlankModel : RandomModel {
@@ -37,6 +38,10 @@ std::vector<Launch> LaunchesOn(const Card& card, int max_capability) {
         driver.Queue(rows);
         driver.Collect();
       }
+      std::vector<Row> drafts;
+      for (int i = 0; i < kMaxRows; ++i) drafts.push_back({0, 4000 + i, 0});
+      driver.Queue(drafts);
+      driver.Collect();
     }
   }
   return Launches();

@@ -1,0 +1,61 @@
+// Which queries a block or a warp works on, and which positions they see.
+#pragma once
+
+#include "kernels/cuda/attention/heads.cuh"
+
+namespace glyd::cuda {
+
+// The first position that `position` attends to.
+__device__ inline int FirstSeen(const AttentionArgs& args, int position) {
+  return args.window > 0 ? max(position - args.window + 1, 0) : 0;
+}
+
+// Whether a query sees the key that is `distance` positions before its own.
+__device__ inline bool Sees(const AttentionArgs& args, int distance) {
+  return static_cast<unsigned>(distance) < (args.window > 0 ? args.window : 1U << 31);
+}
+
+// A run's queries that share a key/value head are numbered by token, and then by head. These are
+// `count` of them from `first` on. They read each key and value once between them.
+struct Queries {
+  __device__ Queries Part(int skipped, int most) const {
+    return {run, kv_head, group, first + skipped, min(count - skipped, most)};
+  }
+
+  // Any past the last query stand for that one.
+  __device__ int Position(int i) const { return run.position + Offset(i); }
+  __device__ Head HeadOf(int i) const {
+    return {run.first_token + Offset(i), (kv_head - Offset(i)) * group + first + min(i, count - 1)};
+  }
+  __device__ int last_position() const { return Position(count - 1); }
+
+  __device__ int Offset(int i) const { return unsigned(first + min(i, count - 1)) / group; }
+
+  TokenRun run;
+  int kv_head;
+  int group;
+  int first;
+  int count;
+};
+
+__device__ inline Queries QueriesOf(const AttentionArgs& args, const TokenRun& run, int kv_head) {
+  const int group = args.shape.group();
+  return {run, kv_head, group, 0, run.tokens * group};
+}
+
+// The start of the first page that any of them sees.
+__device__ inline int FirstPageSeen(const AttentionArgs& args, const Queries& queries) {
+  return FirstSeen(args, queries.Position(0)) / kPagePositions * kPagePositions;
+}
+
+// A prompt block's queries. A run's last tiles take longest, so they go first.
+__device__ inline Queries OwnTile(const PromptArgs& args) {
+  const int kv_heads = args.attention.shape.kv_heads;
+  const int tile = blockIdx.x / kv_heads;
+  int run = 0;
+  while (args.first_tiles[run + 1] <= tile) ++run;
+  return QueriesOf(args.attention, args.runs[run], blockIdx.x % kv_heads)
+      .Part((args.first_tiles[run + 1] - 1 - tile) * args.tile_queries, args.tile_queries);
+}
+
+}  // namespace glyd::cuda

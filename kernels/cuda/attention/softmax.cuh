@@ -1,0 +1,74 @@
+// The one order of attention's arithmetic, which gives a query the same bits in every kernel.
+//
+// A split is begun from nothing, so that a step can give each to a block of its own. Page by page:
+//   1. tensor cores score its 64 keys, 16 dimensions at a time; unseen keys get -infinity;
+//   2. Weigh() turns the scores into weights, and the sums so far are multiplied by its fade;
+//   3. tensor cores add the values times the weights, rounded to bf16, 16 positions at a time.
+// Fold() then joins the splits from left to right, and the sums are multiplied by Normaliser().
+//
+// A page or a split in which a query sees nothing changes no bit, so a kernel may skip it or not.
+#pragma once
+
+#include "kernels/cuda/attention/attention_kernels.h"
+#include "kernels/cuda/reduce.cuh"
+
+namespace glyd::cuda {
+
+// 16 queries by a page's keys. Lane 4g + q has keys 2q and 2q + 1 of every eight: for query g,
+// which is its half 0, and then for query g + 8.
+using Scores = float[kPagePositions / 2];
+
+// Where a lane keeps the i-th value of one half, in scores or in sums.
+__device__ constexpr int InHalf(int half, int i) { return i / 2 * 4 + 2 * half + i % 2; }
+
+// Weights are 2 to the power of (a score x ScoreScale() - highest).
+struct Tally {
+  float highest = -3e38f;  // finite, so that a page with nothing to see gives no NaN
+  float weight = 0;        // within a split, only of the lane's own keys
+};
+
+__device__ inline float ScoreScale(const AttentionArgs& args) {
+  constexpr float kLog2E = 1.4426950408889634f;
+  return args.multiplier * kLog2E;
+}
+
+// Returns the fade, which is exactly 1 where the highest score stays.
+__device__ inline float Weigh(Tally& tally, Scores& scores, int half, float scale) {
+  const auto score = [&](int i) -> float& { return scores[InHalf(half, i)]; };
+  float tops[4];
+#pragma unroll
+  for (int i = 0; i < 16; ++i) tops[i % 4] = i < 4 ? score(i) : fmaxf(tops[i % 4], score(i));
+  const float top = fmaxf(fmaxf(tops[0], tops[1]), fmaxf(tops[2], tops[3]));
+  const float highest = fmaxf(tally.highest, ReduceLanes<1, 4>(top, Greater{}) * scale);
+  const float fade = Exp2(tally.highest - highest);
+  float weight = tally.weight * fade;
+#pragma unroll
+  for (int i = 0; i < 16; ++i) weight += score(i) = Exp2(fmaf(score(i), scale, -highest));
+  tally = {highest, weight};
+  return fade;
+}
+
+// The tally of a whole split, from those of a query's four lanes.
+__device__ inline Tally EndSplit(Tally tally) {
+  return {tally.highest, ReduceLanes<1, 4>(tally.weight, Plus{})};
+}
+
+struct Blend {
+  float earlier, later;
+
+  __device__ float operator()(float earlier_sum, float later_sum) const {
+    return fmaf(earlier_sum, earlier, later_sum * later);
+  }
+};
+
+// Adds a split to the tally of the earlier ones, and says how to do the same with their sums.
+__device__ inline Blend Fold(Tally& earlier, Tally split) {
+  const float highest = fmaxf(earlier.highest, split.highest);
+  const Blend blend{Exp2(earlier.highest - highest), Exp2(split.highest - highest)};
+  earlier = {highest, blend(earlier.weight, split.weight)};
+  return blend;
+}
+
+__device__ inline float Normaliser(Tally all) { return __frcp_rn(all.weight); }
+
+}  // namespace glyd::cuda

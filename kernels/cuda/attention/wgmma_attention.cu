@@ -1,0 +1,242 @@
+// A prompt's attention on Hopper. One warpgroup fetches pages into a ring of stages. Each of the
+// others, a team, has 64 of the tile's queries. In its turn at the tensor cores, a team scores a
+// page and adds the values of the page before, so those two share a stage. It follows AddToCache.
+#include "kernels/cuda/attention/stack.cuh"
+#include "kernels/cuda/hopper_ptx.cuh"
+
+namespace glyd::cuda {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+namespace {
+
+// The block's shared memory, and a thread's place in the ring.
+template <int kSize>
+class Ring {
+  using Plan = WgmmaTilePlan<kSize>;
+
+ public:
+  __device__ Ring(uint8_t* memory, int teams)
+      : memory_(memory), teams_(teams), stages_(Plan::Stages(teams)) {}
+
+  __device__ void Initialise() const {
+    if (threadIdx.x < stages_) {
+      barriers()[2 * threadIdx.x].Initialise(Plan::kTeamThreads);
+      barriers()[2 * threadIdx.x + 1].Initialise(teams_ * 4);
+    }
+    __syncthreads();
+  }
+
+  __device__ uint8_t* keys() const { return memory_ + stage_ * Plan::kStageBytes; }
+  __device__ uint8_t* values() const { return keys() + sizeof(PageBuffer<kSize>); }
+  __device__ uint8_t* queries(int warp) const {
+    return memory_ + stages_ * Plan::kStageBytes + warp * kStackPanelBytes;
+  }
+  __device__ uint8_t* sums(int warp) const { return queries(teams_ * 4) + warp * Plan::kSumsBytes; }
+
+  __device__ void AwaitEmpty() const { barriers()[2 * stage_ + 1].Await(parity_ ^ 1); }
+  __device__ void MarkFull() { barriers()[2 * stage_].ArriveAfterCopies(), Advance(); }
+
+  __device__ void AwaitFull() const {
+    barriers()[2 * stage_].Await(parity_);
+    ShowSharedToWgmma();
+  }
+  __device__ void MarkEmpty() {
+    if (Lane() == 0) barriers()[2 * stage_ + 1].Arrive();
+    Advance();
+  }
+
+ private:
+  __device__ Barrier* barriers() const { return reinterpret_cast<Barrier*>(sums(teams_ * 4)); }
+  __device__ void Advance() {
+    if (++stage_ == stages_) stage_ = 0, parity_ ^= 1;
+  }
+
+  uint8_t* const memory_;
+  const int teams_;
+  const int stages_;
+  int stage_ = 0;
+  int parity_ = 0;
+};
+
+// Teams that went at their own pace would fall into step, and then all leave the tensor cores idle
+// for their softmax.
+class Turns {
+ public:
+  __device__ Turns(int team, int teams) : team_(team), teams_(teams) {
+    if (team == teams - 1) Pass();
+  }
+
+  __device__ void Await() const { SyncThreads(1 + team_, teams_ > 1 ? kThreads : kThreads / 2); }
+  __device__ void Pass() const {
+    if (teams_ > 1) ArriveAt(team_ + 1 < teams_ ? 2 + team_ : 1, kThreads);
+  }
+  __device__ void PassTheLast() const {
+    if (team_ + 1 < teams_) Pass();
+  }
+
+ private:
+  static constexpr int kThreads = 2 * 4 * kLanes;  // of two teams
+
+  const int team_;
+  const int teams_;
+};
+
+template <int kSize>
+__device__ void FetchPages(const AttentionArgs& args, const Queries& tile, Ring<kSize>& ring) {
+  constexpr int kThreads = WgmmaTilePlan<kSize>::kTeamThreads;
+  Bf16* const* pages = args.page_tables[tile.run.slot];
+  const size_t offset = CacheOffset(args, args.shape.heads + tile.kv_head);
+  const int end = tile.last_position() + 1;
+  int start = FirstPageSeen(args, tile);
+  const Bf16* page = pages[start / kPagePositions];
+  AwaitEarlierKernels();
+  FetchPage<kSize, kThreads>(ring.keys(), page + offset, args.shape.stride(), end - start);
+  ring.MarkFull();
+  while (start < end) {
+    const int next = start + kPagePositions;
+    const Bf16* values = page + offset + args.shape.values_offset();
+    if (next < end) page = pages[next / kPagePositions];
+    ring.AwaitEmpty();
+    FetchPage<kSize, kThreads>(ring.values(), values, args.shape.stride(), end - start);
+    if (next < end)
+      FetchPage<kSize, kThreads>(ring.keys(), page + offset, args.shape.stride(), end - next);
+    ring.MarkFull();
+    start = next;
+  }
+  CommitCopies();
+  AwaitCopies<0>();
+}
+
+// A team's queries. Registers have room for one panel, and shared memory has the bandwidth for one.
+template <int kSize>
+class QueryOperands {
+ public:
+  __device__ QueryOperands(const Stack<kSize>& stack, const uint8_t* first_panel)
+      : first_panel_(SwizzledRowsDescriptor(first_panel)) {
+    static_assert(kSize <= 128);
+    if constexpr (kSize > 64) {
+#pragma unroll
+      for (int step = 0; step < 4; ++step) stack.LoadOperand(4 + step, second_panel_[step]);
+      Settle(second_panel_);
+    }
+    __syncwarp();
+  }
+
+  __device__ void StartScoring(const uint8_t* keys, Scores& scores) const {
+    const uint64_t rows = SwizzledRowsDescriptor(keys);
+#pragma unroll
+    for (int step = 0; step < kSize / 16; ++step) {
+      const int offset = InPanels(0, 2 * step) / 16;
+      if (step < 4) {
+        Wgmma(scores, first_panel_ + offset, rows + offset);
+      } else {
+        Wgmma(scores, second_panel_[step % 4], rows + offset);
+      }
+    }
+    CommitWgmma();
+  }
+
+ private:
+  const uint64_t first_panel_;
+  uint32_t second_panel_[4][4];
+};
+
+template <int kSums>
+__device__ void StartAdding(WeightOperands& weights, const uint8_t* values, float (&sums)[kSums]) {
+  const uint64_t rows = SwizzledPanelsDescriptor(values, InPanels(0, 8));
+#pragma unroll
+  for (int step = 0; step < kPagePositions / 16; ++step) {
+    Wgmma<true>(sums, weights[step], rows + InPanels(16 * step, 0) / 16);
+  }
+  CommitWgmma();
+}
+
+// The memory for the sums of earlier splits is also the second panel of the queries and the output.
+template <int kSize>
+__device__ void Attend(const AttentionArgs& args, const Queries& tile, Ring<kSize>& ring,
+                       const Turns& turns, int warp) {
+  const Queries own = tile.Part(warp * kStackQueries, kStackQueries);
+  Stack<kSize> stack(args, own, ring.queries(warp), ring.sums(warp) - ring.queries(warp));
+  const QueryOperands<kSize> queries(stack, ring.queries(warp / 4 * 4));
+
+  const int first = FirstPageSeen(args, tile), last = tile.last_position();
+  float4* earlier = reinterpret_cast<float4*>(ring.sums(warp)) + Lane();
+  Tally all[2];
+  const auto fold = [&](int start, bool is_last) {
+    stack.FoldSplit(
+        all, start / kSplitPositions == first / kSplitPositions,
+        is_last, [&](int i) -> auto& { return earlier[i * kLanes]; });
+  };
+  Scores scores;
+  WeightOperands weights;
+  const auto take_turn = [&](bool adds) {
+    if (adds) {
+      stack.Fade();
+      ToOperands(scores, weights);
+      Settle(weights), Settle(stack.sums);
+    }
+#pragma unroll
+    for (int i = 0; i < kPagePositions / 2; ++i) scores[i] = 0;
+    Settle(scores);
+    ring.AwaitFull();
+    BeginWgmma();
+    turns.Await();
+  };
+
+  take_turn(false);
+  queries.StartScoring(ring.keys(), scores);
+  turns.Pass();
+  AwaitWgmma();
+  Settle(scores);
+  ring.MarkEmpty();
+  stack.BeginSplit();
+  stack.WeighPage(args, first, scores);
+  for (int start = first + kPagePositions; start <= last; start += kPagePositions) {
+    take_turn(true);
+    queries.StartScoring(ring.keys(), scores);
+    StartAdding(weights, ring.values(), stack.sums);
+    turns.Pass();
+    AwaitWgmma();
+    Settle(scores), Settle(stack.sums);
+    ring.MarkEmpty();
+    if (start % kSplitPositions == 0) {
+      fold(start - 1, false);
+      stack.BeginSplit();
+    }
+    stack.WeighPage(args, start, scores);
+  }
+  take_turn(true);
+  StartAdding(weights, ring.values(), stack.sums);
+  turns.PassTheLast();
+  AwaitWgmma();
+  Settle(stack.sums);
+  fold(last, true);
+  stack.Store(args, own, all);
+}
+
+}  // namespace
+#endif
+
+template <int kSize>
+__global__ void __launch_bounds__(WgmmaTilePlan<kSize>::Threads(WgmmaTilePlan<kSize>::kMostTeams),
+                                  1)
+    WgmmaPromptAttention([[maybe_unused]] const __grid_constant__ PromptArgs prompt) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  extern __shared__ __align__(1024) uint8_t memory[];
+  LetNextKernelStart();
+  const int teams = prompt.tile_queries / WgmmaTilePlan<kSize>::kTeamQueries;
+  Ring<kSize> ring(memory, teams);
+  ring.Initialise();
+  const Queries tile = OwnTile(prompt);
+  if (const int warp = Warp(); warp < 4) {
+    ShrinkRegisters<32>();
+    FetchPages(prompt.attention, tile, ring);
+  } else {
+    GrowRegisters<160>();
+    Attend(prompt.attention, tile, ring, Turns(warp / 4 - 1, teams), warp - 4);
+  }
+#endif
+}
+
+template struct Instances<WgmmaPromptAttention<64>, WgmmaPromptAttention<128>>;
+
+}  // namespace glyd::cuda
