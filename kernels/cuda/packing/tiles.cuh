@@ -12,7 +12,6 @@ class Bf16Tiles : public TilesBase<Layout::kBf16> {
  public:
   struct Side {};
   __device__ static Side LoadSide(const MatrixView&, int, int, int) { return {}; }
-  __device__ static void PrefetchSides(const MatrixView&, int, int) {}
 
   // Where this lane's share of a tile starts. The strip's next tile is kTileStride further on.
   static constexpr int kTileStride = kTileColumns * sizeof(Bf16);

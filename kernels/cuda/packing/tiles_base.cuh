@@ -64,21 +64,6 @@ class PackedTiles : public TilesBase<kTileLayout> {
             __ldg(starts + end_segment)};
   }
 
-  // A warp brings these strips' bases and patches into L2.
-  __device__ static void PrefetchSides(const MatrixView& matrix, int first_strip, int end_strip) {
-    constexpr int kLinePatches = 128 / sizeof(Patch);
-    const PackedView& packed = matrix.packed;
-    for (int strip = first_strip + Lane(); strip < end_strip; strip += kLanes) {
-      PrefetchToL2(packed.bases + strip * kTileRows);
-      PrefetchToL2(packed.patch_starts + strip * kSegments);
-    }
-    const uint32_t end = __ldg(packed.patch_starts + end_strip * kSegments);
-    for (uint32_t i = __ldg(packed.patch_starts + first_strip * kSegments) + Lane() * kLinePatches;
-         i < end; i += kLanes * kLinePatches) {
-      PrefetchToL2(packed.patches + i);
-    }
-  }
-
   static constexpr int kTileStride = kBytes;
   __device__ static const uint8_t* Locate(const MatrixView& matrix, int strip, int tile) {
     return matrix.packed.tiles + (size_t(strip) * matrix.shape.tiles_per_strip() + tile) * kBytes +

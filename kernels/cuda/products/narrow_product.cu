@@ -181,8 +181,11 @@ __global__ void __launch_bounds__(kNarrowWarps* kLanes, 2)
     while (strip < share.RoundEnd(round)) {
       const float4 total =
           chain_sums.Total(strip - first_strip, share.ChainOf(kSegments), token, row);
-      if (Lane() / 4 == token) finisher.Finish(epilogue, token, total, scales[token], residual);
-      __syncwarp();
+      const float token_scale = scales[token];
+      WithKind(epilogue, [&]<Epilogue::Kind kKind> {
+        finisher.FinishAs<kKind>(epilogue, token, total, token_scale, residual, kAllLanes,
+                                 Lane() / 4 == token);
+      });
       strip += kNarrowWarps;
       if (strip >= share.end_strip()) break;
       finisher = QuadFinisher(epilogue, strip * kTileRows + row);
