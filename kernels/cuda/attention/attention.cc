@@ -57,6 +57,13 @@ absl::Status LaunchStep(Queue& queue, const AttentionArgs& args, StepForm form) 
     constexpr int kFewerPages = kBytes > kPortableSharedBytes ? 2 : 1;
     if (kBytes > can.step_shared_bytes) return LaunchStep<kSize, kFewerPages>(queue, args, form);
   }
+  if (form == StepForm::kShort && can.dependent_launch && teams <= can.multiprocessors) {
+    // It takes half of every multiprocessor, as a product does. Otherwise the products that follow
+    // would put two blocks on some and none on others, and take 40% longer.
+    return queue.Launch(
+        StepAttention<kSize, kPages>,
+        {dim3(can.multiprocessors), kStepThreads, std::max(kBytes, can.step_shared_bytes)}, args);
+  }
   const int room = (kPages == 1 ? 4 : 2) * can.multiprocessors;
   const dim3 grid(form == StepForm::kShort ? std::min(teams, room) : room);
   return queue.Launch(StepAttention<kSize, kPages>, {grid, kStepThreads, kBytes}, args);

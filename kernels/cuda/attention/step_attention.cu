@@ -225,13 +225,13 @@ __global__ void __launch_bounds__(kStepThreads, kSize* kPages <= 128 ? 4 : 2)
     block.PrepareHeads();
     block.Attend(result);
   }
-  // The other idle blocks make room at once.
-  if (blockIdx.x == 0) AwaitEarlierKernels();
+  // An idle block keeps its place until the next product's blocks have taken theirs.
+  AwaitEarlierKernels();
 }
 
-// A block folds one head's parts, and a thread two of its dimensions.
+// A block folds one head's parts, and a thread two of its dimensions. The next product does not
+// start early, because its blocks would be spread unevenly over a card that is partly in use.
 __global__ void JoinSplits(const __grid_constant__ AttentionArgs args) {
-  LetNextKernelStart();
   const int head = blockIdx.x, token = blockIdx.y;
   const Row row = args.rows[token];
   int first_part = 0;

@@ -105,6 +105,23 @@ TEST_P(CardTest, LeavesRoomForTheNextProductToStartEarly) {
   EXPECT_GT(products, 0);
 }
 
+// Or two of the next product's blocks would share a multiprocessor, while another had none.
+TEST_P(CardTest, KeepsHalfOfEachMultiprocessorTakenBetweenProducts) {
+  const std::vector<Launch> launches = LaunchesOn(GetParam());
+  int pairs = 0;
+  for (size_t i = 1; i < launches.size(); ++i) {
+    const Launch &attention = launches[i - 1], &product = launches[i];
+    if (attention.kernel.find("StepAttention") == std::string::npos ||
+        product.kernel.find("NarrowProduct") == std::string::npos || !product.dependent) {
+      continue;
+    }
+    ++pairs;
+    EXPECT_EQ(attention.grid, product.grid);
+    EXPECT_GE(attention.shared_bytes, product.shared_bytes);
+  }
+  EXPECT_EQ(pairs > 0, GetParam().ptx >= 90);
+}
+
 // Or the tests above would pass over some.
 TEST(Dispatch, ReachesEveryKindOfProductAndAttention) {
   std::set<std::string> left;
