@@ -19,7 +19,9 @@ absl::Status StepRunner::Start(bool use_graphs) {
   use_graphs_ = use_graphs;
   rows_on_device_.reserve(kMaxRows);
   for (Pending& pending : pending_) {
-    GLYD_ASSIGN_OR_RETURN(pending.ended, NewEvent());
+    GLYD_ASSIGN_OR_RETURN(pending.step_ended, NewEvent());
+    GLYD_ASSIGN_OR_RETURN(pending.layers_ended, NewEvent());
+    GLYD_ASSIGN_OR_RETURN(pending.prompt_ended, NewEvent(EventKind::kSpinning));
   }
   for (Event& event : layer_ends_) {
     GLYD_ASSIGN_OR_RETURN(event, NewEvent());
@@ -44,6 +46,7 @@ absl::Status StepRunner::Prefill(const PromptPass& pass) {
   if (plan.sampled.empty()) return absl::OkStatus();
 
   const auto samples = static_cast<int>(plan.sampled.size());
+  GLYD_RETURN_IF_ERROR(device_.Record(pending_[queued_ % kMaxPending].layers_ended));
   GLYD_RETURN_IF_ERROR(BeginWork());
   Queue queue(device_);
   GLYD_RETURN_IF_ERROR(launcher_.LaunchHead(queue, plan.sampled));
@@ -177,12 +180,12 @@ absl::Status StepRunner::LaunchStep(Queue& queue, const Pass& pass, Stretch stre
 
 absl::Status StepRunner::MarkPending(int rows, bool decode) {
   Pending& pending = pending_[queued_ % kMaxPending];
-  const absl::Status marked = device_.Record(pending.ended);
+  pending.decode = decode;
+  const absl::Status marked = device_.Record(pending.ended());
   // The step has replaced each slot's last token, so this is no shortage after which to repeat it.
   if (errors::IsOutOfMemory(marked)) return errors::Bug(marked.message());
   GLYD_RETURN_IF_ERROR(marked);
   pending.rows = rows;
-  pending.decode = decode;
   ++queued_;
   unfinished_ = false;
   return absl::OkStatus();
@@ -191,7 +194,8 @@ absl::Status StepRunner::MarkPending(int rows, bool decode) {
 absl::Status StepRunner::Collect(std::vector<Sampled>& results) {
   const int turn = static_cast<int>(collected_ % kMaxPending);
   const Pending& pending = pending_[turn];
-  GLYD_RETURN_IF_ERROR(Await(pending.ended));
+  if (!pending.decode) GLYD_RETURN_IF_ERROR(Await(pending.layers_ended));
+  GLYD_RETURN_IF_ERROR(Await(pending.ended()));
   const StepResults& written = workspace_.results()[turn];
   results.assign(written.rows, written.rows + pending.rows);
   if (pending.decode) facts_.device_nanoseconds += static_cast<int64_t>(written.nanoseconds);

@@ -36,9 +36,15 @@ class StepRunner {
   enum Stretch { kWhole, kLogits, kSampler, kStretches };
 
   struct Pending {
-    Event ended;
+    Event step_ended;
+    // Waking takes a tenth of a millisecond, and after a prompt the device has nothing else to do.
+    // So a thread sleeps until its layers end, and spins through the head and the sampler.
+    Event layers_ended;
+    Event prompt_ended;
     int rows = 0;
     bool decode = false;
+
+    const Event& ended() const { return decode ? step_ended : prompt_ended; }
   };
 
   absl::Status RunLayers(const PassPlan& plan, const std::function<bool()>& cancelled);

@@ -205,11 +205,12 @@ GLYD_DEFINE_WGMMA(224, 112, "{%112,%113,%114,%115}, %116", "%117")
 GLYD_DEFINE_WGMMA(240, 120, "{%120,%121,%122,%123}, %124", "%125")
 GLYD_DEFINE_WGMMA(256, 128, "{%128,%129,%130,%131}, %132", "%133")
 
-// The same, with a in shared memory too.
-__device__ inline void Wgmma(float (&sums)[32], uint64_t a, uint64_t b) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 {" GLYD_NAMES_32 "}, "
-               "%32, %33, 1, 1, 1, 0, 0;"
-               : GLYD_SUMS_32(0) : "l"(a), "l"(b));
+// The same, with a in shared memory too. Unless it `adds`, the sums are replaced.
+__device__ inline void Wgmma(float (&sums)[32], uint64_t a, uint64_t b, bool adds) {
+  asm volatile("{ .reg .pred adds; setp.ne.u32 adds, %34, 0;"
+               "  wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 {" GLYD_NAMES_32 "}, "
+               "%32, %33, adds, 1, 1, 0, 0; }"
+               : GLYD_SUMS_32(0) : "l"(a), "l"(b), "r"(uint32_t{adds}));
 }
 // clang-format on
 

@@ -9,6 +9,7 @@ template <int kSize>
 __global__ void __launch_bounds__(kAddThreads, kSize <= 128 ? 6 : 3)
     AddToCache(const __grid_constant__ AttentionArgs args) {
   const HeadShape& shape = args.shape;
+  if (blockIdx.x == 0) PrefetchNorms(args);
   const unsigned batches = CeilDiv(shape.kv_heads, kAddBatch);  // of a token's keys
   const unsigned batch = (blockIdx.x * kAddThreads + threadIdx.x) / kHeadLanes;
   const int token = min(batch / 2 / batches, args.tokens - 1);

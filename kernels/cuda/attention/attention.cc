@@ -53,7 +53,8 @@ absl::Status LaunchStep(Queue& queue, const AttentionArgs& args, StepForm form) 
   const HeadShape& shape = args.shape;
   const int teams = args.tokens * shape.kv_heads * CeilDiv(shape.group(), kStepQueries);
   if constexpr (kPages > 1) {
-    if (teams > can.multiprocessors) return LaunchStep<kSize, 1>(queue, args, form);
+    if (teams > can.multiprocessors)
+      return LaunchStep<kSize, 1>(queue, args, form);
     constexpr int kFewerPages = kBytes > kPortableSharedBytes ? 2 : 1;
     if (kBytes > can.step_shared_bytes) return LaunchStep<kSize, kFewerPages>(queue, args, form);
   }
@@ -102,6 +103,8 @@ absl::Status LaunchWgmmaTiles(Queue& queue, PromptArgs& prompt, absl::Span<const
   do {
     blocks = PlanTiles(prompt, runs, ++teams * Plan::kTeamQueries);
   } while (teams < Plan::kMostTeams && blocks > queue.capabilities().multiprocessors);
+  // A last wave that is not full would leave multiprocessors idle. At the start, others fill it.
+  prompt.early_blocks = blocks % queue.capabilities().multiprocessors;
   return queue.Launch(WgmmaPromptAttention<kSize>,
                       {dim3(blocks), Plan::Threads(teams), Plan::SharedBytes(teams)}, prompt);
 }

@@ -27,7 +27,7 @@ struct HeadShape {
   }
   GLYD_HOST_DEVICE size_t layer_values() const { return 2 * values_offset(); }
 
-  // What a head keeps of a split: its weighted sum, then its highest score and its total weight.
+  // What a head keeps of a split: its weighted sum, then its Tally.
   GLYD_HOST_DEVICE int part_floats() const { return stride() + 8; }
 };
 
@@ -65,6 +65,7 @@ struct TokenRun {
 struct PromptArgs {
   AttentionArgs attention;
   int tile_queries;
+  int early_blocks;               // so many of the shortest go first
   int first_tiles[kMaxRows + 1];  // of each run, and then the end
   TokenRun runs[kMaxRows];
 };

@@ -158,6 +158,13 @@ __device__ inline void PrepareHeads(const AttentionArgs& args, HeadOf head_of, P
   }
 }
 
+// The norms' weights have long left L2. A block calls it.
+__device__ inline void PrefetchNorms(const AttentionArgs& args) {
+  const float* norm = threadIdx.x % 2 == 0 ? args.query_norm : args.key_norm;
+  const int index = threadIdx.x / 2 * 8;
+  if (norm != nullptr && index < args.shape.size) PrefetchToL2(norm + index);
+}
+
 template <class Bits>
 __device__ inline void StoreBits(void* to, Bits bits) {
   *static_cast<Bits*>(to) = bits;

@@ -127,7 +127,7 @@ class JobResult {
     const float scale = Normaliser(tally);
     first_dimension += Lane() % 4 * 2;
     if (part_ != nullptr && first_dimension == 0) {
-      StoreBits(part_ + args.shape.stride(), float2{tally.highest, tally.weight});
+      StoreBits(part_ + args.shape.stride(), float2{tally.level, tally.weight});
     }
 #pragma unroll
     for (int i = 0; i < kCount / 4; ++i) {

@@ -43,16 +43,6 @@ __device__ inline void FetchPage(uint8_t* to, const Bf16* from, int stride, int 
       });
 }
 
-// The weights of a page, as the A operands of 16 positions each.
-using WeightOperands = uint32_t[kPagePositions / 16][4];
-
-__device__ inline void ToOperands(const Scores& weights, WeightOperands& operands) {
-#pragma unroll
-  for (int i = 0; i < kPagePositions / 4; ++i) {
-    operands[i / 4][i % 4] = ToBf16Pair(weights[2 * i], weights[2 * i + 1]);
-  }
-}
-
 // Adds the products of dimensions 16 x step on to the scores of the 16 keys at `keys`.
 __device__ inline void ScoreKeys(const uint32_t (&queries)[4], const uint8_t* keys, int step,
                                  float* scores) {

@@ -48,13 +48,15 @@ __device__ inline int FirstPageSeen(const AttentionArgs& args, const Queries& qu
   return FirstSeen(args, queries.Position(0)) / kPagePositions * kPagePositions;
 }
 
-// A prompt block's queries. A run's last tiles take longest, so they go first.
+// A prompt block's queries. A run's last tiles take longest, so they come first.
 __device__ inline Queries OwnTile(const PromptArgs& args) {
   const int kv_heads = args.attention.shape.kv_heads;
-  const int tile = blockIdx.x / kv_heads;
+  const int block =
+      blockIdx.x - args.early_blocks + (blockIdx.x < args.early_blocks ? gridDim.x : 0);
+  const int tile = block / kv_heads;
   int run = 0;
   while (args.first_tiles[run + 1] <= tile) ++run;
-  return QueriesOf(args.attention, args.runs[run], blockIdx.x % kv_heads)
+  return QueriesOf(args.attention, args.runs[run], block % kv_heads)
       .Part((args.first_tiles[run + 1] - 1 - tile) * args.tile_queries, args.tile_queries);
 }
 

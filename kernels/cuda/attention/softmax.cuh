@@ -21,10 +21,17 @@ using Scores = float[kPagePositions / 2];
 // Where a lane keeps the i-th value of one half, in scores or in sums.
 __device__ constexpr int InHalf(int half, int i) { return i / 2 * 4 + 2 * half + i % 2; }
 
-// Weights are 2 to the power of (a score x ScoreScale() - highest).
+// The weights of a page, as the A operands of 16 positions each.
+using WeightOperands = uint32_t[kPagePositions / 16][4];
+
+// Weights are 2 to the power of (a score x ScoreScale() - level). The level rises to a page's
+// highest scaled score only if that exceeds it by more than kSlack, so after a split's first page
+// it seldom does. bf16 and float32 have the range for that, and lose no precision.
 struct Tally {
-  float highest = -3e38f;  // finite, so that a page with nothing to see gives no NaN
-  float weight = 0;        // within a split, only of the lane's own keys
+  static constexpr int kSlack = 20;
+
+  float level = -3e38f;  // finite, so that a page with nothing to see gives no NaN
+  float weight = 0;      // within a split, only of the lane's own keys
 };
 
 __device__ inline float ScoreScale(const AttentionArgs& args) {
@@ -32,25 +39,52 @@ __device__ inline float ScoreScale(const AttentionArgs& args) {
   return args.multiplier * kLog2E;
 }
 
-// Returns the fade, which is exactly 1 where the highest score stays.
+// Returns the fade, which is exactly 1 where the level stays.
 __device__ inline float Weigh(Tally& tally, Scores& scores, int half, float scale) {
   const auto score = [&](int i) -> float& { return scores[InHalf(half, i)]; };
   float tops[4];
 #pragma unroll
   for (int i = 0; i < 16; ++i) tops[i % 4] = i < 4 ? score(i) : fmaxf(tops[i % 4], score(i));
   const float top = fmaxf(fmaxf(tops[0], tops[1]), fmaxf(tops[2], tops[3]));
-  const float highest = fmaxf(tally.highest, ReduceLanes<1, 4>(top, Greater{}) * scale);
-  const float fade = Exp2(tally.highest - highest);
+  const float highest = ReduceLanes<1, 4>(top, Greater{}) * scale;
+  const float level = highest > tally.level + Tally::kSlack ? highest : tally.level;
+  const float fade = Exp2(tally.level - level);
   float weight = tally.weight * fade;
 #pragma unroll
-  for (int i = 0; i < 16; ++i) weight += score(i) = Exp2(fmaf(score(i), scale, -highest));
-  tally = {highest, weight};
+  for (int i = 0; i < 16; ++i) weight += score(i) = Exp2(fmaf(score(i), scale, -level));
+  tally = {level, weight};
   return fade;
+}
+
+__device__ inline void ToOperands(const Scores& weights, WeightOperands& operands) {
+#pragma unroll
+  for (int i = 0; i < kPagePositions / 4; ++i) {
+    operands[i / 4][i % 4] = ToBf16Pair(weights[2 * i], weights[2 * i + 1]);
+  }
+}
+
+// Does what Weigh() and ToOperands() would for both halves, in half the instructions, if the
+// weights show that no level in the warp has to rise. Otherwise it returns false and leaves the
+// tallies.
+__device__ inline bool WeighAtSameLevels(Tally (&tallies)[2], const Scores& scores, float scale,
+                                         WeightOperands& operands) {
+  float totals[2] = {tallies[0].weight, tallies[1].weight};
+  Scores weights;
+#pragma unroll
+  for (int i = 0; i < kPagePositions / 2; ++i) {
+    const int half = i % 4 / 2;
+    totals[half] += weights[i] = Exp2(fmaf(scores[i], scale, -tallies[half].level));
+  }
+  ToOperands(weights, operands);
+  constexpr float kSafeWeight = 1 << (Tally::kSlack - 1);
+  if (!__all_sync(kAllLanes, totals[0] < kSafeWeight && totals[1] < kSafeWeight)) return false;
+  tallies[0].weight = totals[0], tallies[1].weight = totals[1];
+  return true;
 }
 
 // The tally of a whole split, from those of a query's four lanes.
 __device__ inline Tally EndSplit(Tally tally) {
-  return {tally.highest, ReduceLanes<1, 4>(tally.weight, Plus{})};
+  return {tally.level, ReduceLanes<1, 4>(tally.weight, Plus{})};
 }
 
 struct Blend {
@@ -63,9 +97,9 @@ struct Blend {
 
 // Adds a split to the tally of the earlier ones, and says how to do the same with their sums.
 __device__ inline Blend Fold(Tally& earlier, Tally split) {
-  const float highest = fmaxf(earlier.highest, split.highest);
-  const Blend blend{Exp2(earlier.highest - highest), Exp2(split.highest - highest)};
-  earlier = {highest, blend(earlier.weight, split.weight)};
+  const float level = fmaxf(earlier.level, split.level);
+  const Blend blend{Exp2(earlier.level - level), Exp2(split.level - level)};
+  earlier = {level, blend(earlier.weight, split.weight)};
   return blend;
 }
 

@@ -17,6 +17,7 @@ class Stack {
                    int panel_bytes = kStackPanelBytes)
       : memory_(memory),
         panel_bytes_(panel_bytes),
+        first_position_(queries.Position(0)),
         positions_{queries.Position(Lane() / 4), queries.Position(Lane() / 4 + 8)} {
     constexpr int kBatch = kSize <= 128 ? 4 : 2;
     constexpr int kTogether = kLanes / kHeadLanes * kBatch;
@@ -42,21 +43,19 @@ class Stack {
     for (int i = 0; i < kSums; ++i) sums[i] = 0;
   }
 
-  // Turns the scores of the page at `start` into weights.
-  __device__ void WeighPage(const AttentionArgs& args, int start, Scores& scores) {
-    if (__any_sync(kAllLanes, !Sees(args, positions_[0] - start - (kPagePositions - 1)) ||
-                                  !Sees(args, positions_[1] - start))) {
-      HideUnseen(args, start, scores);
-    }
+  // Turns the scores of the page at `start` into weights, and fades the sums to match.
+  __device__ void WeighPage(const AttentionArgs& args, int start, bool first_in_split,
+                            Scores& scores, WeightOperands& weights) {
+    HideUnseen(args, start, scores);
+    if (!first_in_split && WeighAtSameLevels(tallies, scores, ScoreScale(args), weights)) return;
+    float fades[2];
 #pragma unroll
     for (int half = 0; half < 2; ++half)
-      fades_[half] = Weigh(tallies[half], scores, half, ScoreScale(args));
-  }
-
-  // Makes the sums so far match those weights.
-  __device__ void Fade() {
+      fades[half] = Weigh(tallies[half], scores, half, ScoreScale(args));
+    ToOperands(scores, weights);
+    if (first_in_split) return;
 #pragma unroll
-    for (int i = 0; i < kSums; ++i) sums[i] *= fades_[i % 4 / 2];
+    for (int i = 0; i < kSums; ++i) sums[i] *= fades[i % 4 / 2];
   }
 
   // Folds the split into `all`, and its sums into those of the earlier splits, of which
@@ -65,14 +64,21 @@ class Stack {
   __device__ void FoldSplit(Tally (&all)[2], bool first, bool last, Earlier earlier) {
     const Blend blends[2] = {Fold(all[0], EndSplit(tallies[0])),
                              Fold(all[1], EndSplit(tallies[1]))};
-    if (first && last) return;
+    const auto keep = [&](int i) {
+      if (!last) earlier(i) = {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
+    };
+    if (first) {
+#pragma unroll
+      for (int i = 0; i < kSums / 4; ++i) keep(i);
+      return;
+    }
 #pragma unroll
     for (int i = 0; i < kSums / 4; ++i) {
-      const float4 before = first ? float4{} : earlier(i);
+      const float4 before = earlier(i);
       float* own = &sums[4 * i];
       own[0] = blends[0](before.x, own[0]), own[1] = blends[0](before.y, own[1]);
       own[2] = blends[1](before.z, own[2]), own[3] = blends[1](before.w, own[3]);
-      if (!last) earlier(i) = {own[0], own[1], own[2], own[3]};
+      keep(i);
     }
   }
 
@@ -107,10 +113,20 @@ class Stack {
   }
 
   __device__ void HideUnseen(const AttentionArgs& args, int start, Scores& scores) const {
+    const auto hide = [&](auto unseen) {
+      const int own_start = start + Lane() % 4 * 2;
+      const int distances[2] = {positions_[0] - own_start, positions_[1] - own_start};
 #pragma unroll
-    for (int i = 0; i < kPagePositions / 2; ++i) {
-      const int key = start + Lane() % 4 * 2 + i / 4 * 8 + i % 2;
-      if (!Sees(args, positions_[i % 4 / 2] - key)) scores[i] = -INFINITY;
+      for (int i = 0; i < kPagePositions / 2; ++i) {
+        if (unseen(distances[i % 4 / 2], i / 4 * 8 + i % 2)) scores[i] = -INFINITY;
+      }
+    };
+    if (start + kPagePositions - 1 > first_position_) {
+      hide([](int distance, int key) { return distance < key; });
+    }
+    // The stack's queries are less than kStackQueries positions apart.
+    if (args.window > 0 && first_position_ + kStackQueries - args.window > start) {
+      hide([&](int distance, int key) { return distance - args.window >= key; });
     }
   }
 
@@ -134,8 +150,8 @@ class Stack {
 
   uint8_t* const memory_;
   const int panel_bytes_;
-  const int positions_[2];
-  float fades_[2];
+  const int first_position_;
+  const int positions_[2];  // the lane's
 };
 
 }  // namespace glyd::cuda

@@ -192,13 +192,6 @@ class StepBlock {
   const int warp_ = Warp();
 };
 
-// The norms' weights have long left L2.
-__device__ void PrefetchNorms(const AttentionArgs& args) {
-  const float* norm = threadIdx.x % 2 == 0 ? args.query_norm : args.key_norm;
-  const int index = threadIdx.x / 2 * 8;
-  if (norm != nullptr && index < args.shape.size) PrefetchToL2(norm + index);
-}
-
 }  // namespace
 
 template <int kSize, int kPages>

@@ -36,6 +36,7 @@ class MmaTile {
   // scored, and the next keys while the values are added.
   __device__ void AttendToSplit(int& start) {
     stack.BeginSplit();
+    const int first = start;
     do {
       const int next = start + kPagePositions;
       const Bf16* next_page = next <= last_ ? pages_[next / kPagePositions] : nullptr;
@@ -47,9 +48,7 @@ class MmaTile {
       if (next <= last_) Fetch(shared_.keys, next_page, next);
       if (queries.count > 0) {
         WeightOperands weights;
-        stack.WeighPage(args_, start, scores);
-        stack.Fade();
-        ToOperands(scores, weights);
+        stack.WeighPage(args_, start, start == first, scores, weights);
         AddValues(weights, shared_.values, 0, stack.sums);
       }
       page_ = next_page, start = next;

@@ -127,7 +127,7 @@ class QueryOperands {
     for (int step = 0; step < kSize / 16; ++step) {
       const int offset = InPanels(0, 2 * step) / 16;
       if (step < 4) {
-        Wgmma(scores, first_panel_ + offset, rows + offset);
+        Wgmma(scores, first_panel_ + offset, rows + offset, step > 0);
       } else {
         Wgmma(scores, second_panel_[step % 4], rows + offset);
       }
@@ -166,45 +166,41 @@ __device__ void Attend(const AttentionArgs& args, const Queries& tile, Ring<kSiz
         all, start / kSplitPositions == first / kSplitPositions,
         is_last, [&](int i) -> auto& { return earlier[i * kLanes]; });
   };
-  Scores scores;
+  Scores scores = {};
   WeightOperands weights;
-  const auto take_turn = [&](bool adds) {
-    if (adds) {
-      stack.Fade();
-      ToOperands(scores, weights);
-      Settle(weights), Settle(stack.sums);
-    }
-#pragma unroll
-    for (int i = 0; i < kPagePositions / 2; ++i) scores[i] = 0;
-    Settle(scores);
+  const auto take_turn = [&] {
     ring.AwaitFull();
     BeginWgmma();
     turns.Await();
   };
 
-  take_turn(false);
+  Settle(scores);
+  take_turn();
   queries.StartScoring(ring.keys(), scores);
   turns.Pass();
   AwaitWgmma();
   Settle(scores);
   ring.MarkEmpty();
   stack.BeginSplit();
-  stack.WeighPage(args, first, scores);
+  stack.WeighPage(args, first, true, scores, weights);
   for (int start = first + kPagePositions; start <= last; start += kPagePositions) {
-    take_turn(true);
+    Settle(scores), Settle(weights), Settle(stack.sums);
+    take_turn();
     queries.StartScoring(ring.keys(), scores);
     StartAdding(weights, ring.values(), stack.sums);
     turns.Pass();
     AwaitWgmma();
     Settle(scores), Settle(stack.sums);
     ring.MarkEmpty();
-    if (start % kSplitPositions == 0) {
+    const bool begins_split = start % kSplitPositions == 0;
+    if (begins_split) {
       fold(start - 1, false);
       stack.BeginSplit();
     }
-    stack.WeighPage(args, start, scores);
+    stack.WeighPage(args, start, begins_split, scores, weights);
   }
-  take_turn(true);
+  Settle(weights), Settle(stack.sums);
+  take_turn();
   StartAdding(weights, ring.values(), stack.sums);
   turns.PassTheLast();
   AwaitWgmma();

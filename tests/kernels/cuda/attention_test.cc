@@ -20,17 +20,20 @@ struct Layer {
   int window = 0;
   bool norms = true;
   int positions = 1100;
+  // Scores are so far apart that the softmax has to fade its sums within a split. RoPE turns by no
+  // angle, since one key rounded the other way would show.
+  bool sharp = false;
 };
 
 constexpr Layer kLayers[] = {
-    {{8, 2, 128}, 0, true, 2100},
-    {{2, 2, 128}, 700, false},
-    {{7, 1, 64}},
-    {{18, 1, 32}, 5, false, 600},
-    {{6, 2, 96}, 64},
-    {{4, 2, 34}, 513},
-    {{2, 1, 256}},
-    {{3, 1, 200}, 100, false},
+    {.shape = {8, 2, 128}, .positions = 1600},
+    {.shape = {2, 2, 128}, .window = 700, .norms = false, .sharp = true},
+    {.shape = {7, 1, 64}, .norms = false, .sharp = true},
+    {.shape = {18, 1, 32}, .window = 5, .norms = false, .positions = 600},
+    {.shape = {6, 2, 96}, .window = 64},
+    {.shape = {4, 2, 34}, .window = 513},
+    {.shape = {2, 1, 256}},
+    {.shape = {3, 1, 200}, .window = 300, .norms = false, .sharp = true},
 };
 
 constexpr float kEpsilon = 1e-6F;
@@ -49,13 +52,15 @@ struct Inputs {
     query_norm = draw(layer.shape.size, 1.3F, 0.2F);
     key_norm = draw(layer.shape.size, 1.3F, 0.2F);
     for (const float angle : draw(size_t(layer.positions) * pairs(), 0, 2)) {
-      angles.push_back({std::cos(angle), std::sin(angle)});
+      angles.push_back(layer.sharp ? float2{1, 0} : float2{std::cos(angle), std::sin(angle)});
     }
   }
 
   int width() const { return (layer.shape.heads + 2 * layer.shape.kv_heads) * layer.shape.size; }
   int pairs() const { return layer.shape.size / 2; }
-  float multiplier() const { return 1 / std::sqrt(static_cast<float>(layer.shape.size)); }
+  float multiplier() const {
+    return (layer.sharp ? 12.0F : 1.0F) / std::sqrt(static_cast<float>(layer.shape.size));
+  }
 
   // Normed, rotated and rounded to bf16.
   std::vector<double> Head(int position, int head) const {
@@ -293,7 +298,7 @@ TEST_P(AttentionTest, KernelsReadWhatTheOthersStored) {
 // The largest tiles are chosen only for passes that fill the device.
 TEST_P(AttentionTest, ATileOfAnySizeGivesTheSameBits) {
   for (const int size : {64, 128}) {
-    const Inputs inputs({{32, 8, size}, 0, true, 1100});
+    const Inputs inputs({.shape = {32, 8, size}});
     const std::vector<Bf16> expected = InOnePrompt(inputs);
     for (const int chunk : {100, 400}) {
       Slots slots(*gpu_, inputs);
