@@ -10,12 +10,12 @@ void NarrowProduct(NarrowArgs);
 namespace {
 
 // Memory is idle from a kernel's last loads until the next one's first, so a warp that has finished
-// asks for two of the tiles that come next. More would keep the kernel from ending.
+// asks for a few of the tiles that come next. More would keep the kernel from ending.
 TileRange TilesToPrefetch(const MatrixView& upcoming, const Capabilities& can, int ring_tiles) {
   const int first = can.dependent_launch ? ring_tiles : 0;
   const bool any_left = upcoming.shape.tiles() > size_t(can.multiprocessors) * kNarrowWarps * first;
   if (upcoming.packed.tiles == nullptr || !any_left) return {};
-  return {first, first + 2};
+  return {first, first + (can.dependent_launch ? 2 : 4)};
 }
 
 // With the longest ring that fits.
