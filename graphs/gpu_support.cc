@@ -4,9 +4,13 @@ namespace glyd {
 namespace {
 
 constexpr int kMaxGpuHeadSize = 256;
+constexpr int kMaxGpuGroup = 512;
 
 const char* MissingKernel(const AttentionSpec& attention) {
   if (attention.head_size > kMaxGpuHeadSize) return "heads of more than 256 dimensions";
+  if (attention.heads > kMaxGpuGroup * attention.kv_heads) {
+    return "groups of more than 512 query heads";
+  }
   if (attention.gate.present()) return "gated attention";
   if (!attention.value.weight.present()) return "shared keys and values";
   if (attention.norms_values) return "norms of the values";

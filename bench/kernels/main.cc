@@ -33,8 +33,7 @@ class Worker {
     const Rotation rotation{job.at("copies"), job.at("calls")};
     if (kind == "attention") {
       const AttentionProblem problem({job.at("heads"), job.at("kv_heads"), job.at("head_size"),
-                                      job.at("sequences"), job.at("context"), job.at("prompt"),
-                                      job.value("rows", 1)});
+                                      job.at("sequences"), job.at("context"), job.at("prompt")});
       return Time(job, rig_->Attention(problem, rotation),
                   [&](const ReadToken& read) { return problem.Check(read); });
     }

@@ -31,17 +31,16 @@ struct ProductProblem {
   std::vector<Bf16> input;  // [token][column]
 };
 
-// Each of `sequences` has `context` positions. The last `rows` are tokens of the problem, or in a
+// Each of `sequences` has `context` positions. The last one is a token of the problem, or in a
 // prompt all are. A token sees its own position and those before it.
 struct AttentionShape {
   int heads, kv_heads, head_size;
   int sequences, context;
   bool prompt;
-  int rows = 1;  // more, with draft tokens
 
-  int tokens() const { return prompt ? context : sequences * rows; }
-  int SequenceOf(int token) const { return prompt ? 0 : token / rows; }
-  int PositionOf(int token) const { return prompt ? token : context - rows + token % rows; }
+  int tokens() const { return prompt ? context : sequences; }
+  int SequenceOf(int token) const { return prompt ? 0 : token; }
+  int PositionOf(int token) const { return prompt ? token : context - 1; }
 };
 
 struct AttentionProblem : AttentionShape {

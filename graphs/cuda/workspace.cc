@@ -43,7 +43,7 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   for (const Attend& attend : step.All<Attend>()) {
     const HeadShape heads = HeadsOf(attend);
     split_floats_ = std::max(split_floats_, size_t(heads.heads) * heads.part_floats());
-    if (heads.group() >= busiest_heads.group()) busiest_heads = heads;
+    if (heads.group >= busiest_heads.group) busiest_heads = heads;
   }
   int tallest = 0;
   for (const Weights& matrix : step.matrices)

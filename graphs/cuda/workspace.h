@@ -29,8 +29,8 @@ class Workspace {
 
   StepResults* results() const { return static_cast<StepResults*>(results_.get()); }
 
-  const CacheLayout cache;        // of the pages that `page_tables` point to
-  HeadShape busiest_heads{1, 1};  // of the layer with the most queries for each key
+  const CacheLayout cache;  // of the pages that `page_tables` point to
+  HeadShape busiest_heads;  // of the layer with the most queries for each key
 
   // By BufferId. Each buffer is in the second if it feeds a product, and otherwise in the first.
   std::vector<TokenRows<float>> floats;

@@ -218,11 +218,6 @@ __device__ inline void LoadMatricesTransposed(uint32_t (&out)[4], const void* ro
                : "memory");
 }
 
-__device__ inline uint32_t Transpose(uint32_t matrix) {
-  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(matrix));
-  return matrix;
-}
-
 // sums (16x8) += a (16x16) . b (16x8). Lane 4g + q holds rows g and g + 8 of columns 2q and 2q + 1.
 __device__ inline void Mma(float* sums, const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "

@@ -129,13 +129,14 @@ class CudaRig : public Rig {
     std::vector<Row> rows(tokens);
     for (int i = 0; i < tokens; ++i) rows[i] = {problem.SequenceOf(i), problem.PositionOf(i), 0};
     const size_t parts = problem.prompt ? 1 : cuda::CountSplits(rows) * heads.heads;
+    const std::vector<float2> no_turn(size_t(tokens) * heads.size / 2, {1, 0});  // RoPE's angles
     cuda::AttentionArgs args{
         .rows = Upload(rows),
         .tokens = tokens,
         .shape = heads,
         .multiplier = problem.multiplier(),
         .qkv = {Upload(Projections(problem)), (heads.heads + 2 * heads.kv_heads) * heads.size},
-        .angles = {Upload(std::vector<float2>(heads.size / 2, {1, 0})), 0},  // RoPE by no angle
+        .angles = {Upload(no_turn), heads.size / 2},
         .out = Poisoned<Bf16>(tokens, heads.heads * heads.size),
         .parts = Upload(std::vector{Fill<float>(parts * heads.part_floats(), 0)})};
     const TokenRows<Bf16*> tables = UploadCache(problem, heads, rotation.copies);

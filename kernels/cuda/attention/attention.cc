@@ -37,7 +37,7 @@ int CountJobs(absl::Span<const Row> rows, const HeadShape& shape, int queries) {
   int jobs = 0;
   for (size_t first = 0, last = 0; last < rows.size(); ++last) {
     if (last + 1 < rows.size() && rows[last + 1].slot == rows[last].slot) continue;
-    const int teams = CeilDiv(static_cast<int>(last + 1 - first) * shape.group(), queries);
+    const int teams = CeilDiv(static_cast<int>(last + 1 - first) * shape.group, queries);
     jobs += teams * shape.kv_heads * (rows[last].position / kSplitPositions + 1);
     first = last + 1;
   }
@@ -51,10 +51,9 @@ absl::Status LaunchStep(Queue& queue, const AttentionArgs& args, StepForm form) 
   constexpr int kBytes = sizeof(StepShared<kSize, kPages>);
   const Capabilities& can = queue.capabilities();
   const HeadShape& shape = args.shape;
-  const int teams = args.tokens * shape.kv_heads * CeilDiv(shape.group(), kStepQueries);
+  const int teams = args.tokens * shape.kv_heads * CeilDiv(shape.group, kStepQueries);
   if constexpr (kPages > 1) {
-    if (teams > can.multiprocessors)
-      return LaunchStep<kSize, 1>(queue, args, form);
+    if (teams > can.multiprocessors) return LaunchStep<kSize, 1>(queue, args, form);
     constexpr int kFewerPages = kBytes > kPortableSharedBytes ? 2 : 1;
     if (kBytes > can.step_shared_bytes) return LaunchStep<kSize, kFewerPages>(queue, args, form);
   }
@@ -79,9 +78,8 @@ absl::Status LaunchDrafts(Queue& queue, const AttentionArgs& args) {
                       {grid, Plan::kThreads, PortableBytes<typename Plan::SharedWithJobs>()}, args);
 }
 
-// Cuts the runs into tiles, and returns the number of blocks. The runs with the most to read go
-// first.
-int PlanTiles(PromptArgs& prompt, absl::Span<const TokenRun> runs, int tile_queries) {
+// Cuts the runs into tiles, and returns the grid. The runs with the most to read go first.
+dim3 PlanTiles(PromptArgs& prompt, absl::Span<const TokenRun> runs, int tile_queries) {
   const HeadShape& shape = prompt.attention.shape;
   std::ranges::partial_sort_copy(runs, prompt.runs, [](const TokenRun& a, const TokenRun& b) {
     return a.position + a.tokens > b.position + b.tokens;
@@ -89,24 +87,27 @@ int PlanTiles(PromptArgs& prompt, absl::Span<const TokenRun> runs, int tile_quer
   prompt.tile_queries = tile_queries;
   for (size_t i = 0; i < runs.size(); ++i) {
     prompt.first_tiles[i + 1] =
-        prompt.first_tiles[i] + CeilDiv(prompt.runs[i].tokens * shape.group(), tile_queries);
+        prompt.first_tiles[i] + CeilDiv(prompt.runs[i].tokens * shape.group, tile_queries);
   }
-  return prompt.first_tiles[runs.size()] * shape.kv_heads;
+  return dim3(shape.kv_heads, prompt.first_tiles[runs.size()]);
 }
 
 // Larger tiles share more of their reading, so they are as large as leaves no multiprocessor idle.
 template <int kSize>
 absl::Status LaunchWgmmaTiles(Queue& queue, PromptArgs& prompt, absl::Span<const TokenRun> runs) {
   using Plan = WgmmaTilePlan<kSize>;
+  const unsigned multiprocessors = queue.capabilities().multiprocessors;
   int teams = 0;
-  int blocks = 0;
+  dim3 grid;
   do {
-    blocks = PlanTiles(prompt, runs, ++teams * Plan::kTeamQueries);
-  } while (teams < Plan::kMostTeams && blocks > queue.capabilities().multiprocessors);
+    grid = PlanTiles(prompt, runs, ++teams * Plan::kTeamQueries);
+  } while (teams < Plan::kMostTeams && grid.x * grid.y > multiprocessors);
   // A last wave that is not full would leave multiprocessors idle. At the start, others fill it.
-  prompt.early_blocks = blocks % queue.capabilities().multiprocessors;
+  if (grid.x * grid.y > multiprocessors) {
+    prompt.early_tiles = static_cast<int>(grid.x * grid.y % multiprocessors / grid.x);
+  }
   return queue.Launch(WgmmaPromptAttention<kSize>,
-                      {dim3(blocks), Plan::Threads(teams), Plan::SharedBytes(teams)}, prompt);
+                      {grid, Plan::Threads(teams), Plan::SharedBytes(teams)}, prompt);
 }
 
 }  // namespace
@@ -149,7 +150,7 @@ absl::Status AttendInPrompt(Queue& queue, const AttentionArgs& args,
       if (queue.capabilities().wgmma) return LaunchWgmmaTiles<kSize>(queue, prompt, runs);
     }
     using Plan = MmaTilePlan<kSize>;
-    const dim3 grid(PlanTiles(prompt, runs, kTileQueries));
+    const dim3 grid = PlanTiles(prompt, runs, kTileQueries);
     return queue.Launch(PromptAttention<kSize>,
                         {grid, Plan::kThreads, PortableBytes<typename Plan::Shared>()}, prompt);
   });

@@ -13,11 +13,12 @@ inline constexpr int kSplitPages = kSplitPositions / kPagePositions;
 struct HeadShape {
   static constexpr int kAlignment = 8;  // values, for 16-byte loads
 
-  int heads;
-  int kv_heads;
-  int size;
-
-  GLYD_HOST_DEVICE int group() const { return heads / kv_heads; }
+  int heads = 1;
+  int kv_heads = 1;
+  int size = 0;
+  // Worked out once, since a GPU is slow to divide.
+  int group = heads / kv_heads;
+  uint32_t group_reciprocal = CeilDiv(uint32_t{1} << 31, static_cast<uint32_t>(group));
 
   // A layer's part of a page is [key, value][kv head][position][stride], with zeros from `size` to
   // `stride`.
@@ -65,7 +66,7 @@ struct TokenRun {
 struct PromptArgs {
   AttentionArgs attention;
   int tile_queries;
-  int early_blocks;               // so many of the shortest go first
+  int early_tiles;                // so many of the shortest go first
   int first_tiles[kMaxRows + 1];  // of each run, and then the end
   TokenRun runs[kMaxRows];
 };

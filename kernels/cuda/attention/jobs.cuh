@@ -53,7 +53,7 @@ __device__ inline void ListJobs(const AttentionArgs& args, JobList& list) {
     const int jobs =
         (starts >> token & 1) == 0 || rows[i].slot == kNoSlot
             ? 0
-            : splits * args.shape.kv_heads * CeilDiv(tokens * args.shape.group(), kQueries);
+            : splits * args.shape.kv_heads * CeilDiv(tokens * args.shape.group, kQueries);
     const int jobs_end = jobs_before + ScanLanes(jobs);
     const int parts_end = parts_before + ScanLanes(CountParts(rows[i]));
     list.run_tokens[token] = tokens;
@@ -74,7 +74,7 @@ __device__ inline Job FindJob(const AttentionArgs& args, const JobList& list, in
   const Row& row = list.rows[token];
   const TokenRun run{token, list.run_tokens[token], row.slot, row.position};
   const unsigned in_run = index - (token == 0 ? 0 : list.ends[token - 1]);
-  const unsigned teams = CeilDiv(run.tokens * args.shape.group(), kQueries);
+  const unsigned teams = CeilDiv(run.tokens * args.shape.group, kQueries);
   const Queries queries = QueriesOf(args, run, in_run / teams % args.shape.kv_heads)
                               .Part(in_run % teams * kQueries, kQueries);
   const int start =

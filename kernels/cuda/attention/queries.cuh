@@ -19,28 +19,31 @@ __device__ inline bool Sees(const AttentionArgs& args, int distance) {
 // `count` of them from `first` on. They read each key and value once between them.
 struct Queries {
   __device__ Queries Part(int skipped, int most) const {
-    return {run, kv_head, group, first + skipped, min(count - skipped, most)};
+    return {shape, run, kv_head, first + skipped, min(count - skipped, most)};
   }
 
   // Any past the last query stand for that one.
   __device__ int Position(int i) const { return run.position + Offset(i); }
   __device__ Head HeadOf(int i) const {
-    return {run.first_token + Offset(i), (kv_head - Offset(i)) * group + first + min(i, count - 1)};
+    return {run.first_token + Offset(i),
+            (kv_head - Offset(i)) * shape.group + first + min(i, count - 1)};
   }
   __device__ int last_position() const { return Position(count - 1); }
 
-  __device__ int Offset(int i) const { return unsigned(first + min(i, count - 1)) / group; }
+  // The query's number over the group, which is exact while their product is below 2^30.
+  __device__ int Offset(int i) const {
+    return __umulhi(2 * (first + min(i, count - 1)) + 1, shape.group_reciprocal);
+  }
 
+  const HeadShape& shape;
   TokenRun run;
   int kv_head;
-  int group;
   int first;
   int count;
 };
 
 __device__ inline Queries QueriesOf(const AttentionArgs& args, const TokenRun& run, int kv_head) {
-  const int group = args.shape.group();
-  return {run, kv_head, group, 0, run.tokens * group};
+  return {args.shape, run, kv_head, 0, run.tokens * args.shape.group};
 }
 
 // The start of the first page that any of them sees.
@@ -50,13 +53,10 @@ __device__ inline int FirstPageSeen(const AttentionArgs& args, const Queries& qu
 
 // A prompt block's queries. A run's last tiles take longest, so they come first.
 __device__ inline Queries OwnTile(const PromptArgs& args) {
-  const int kv_heads = args.attention.shape.kv_heads;
-  const int block =
-      blockIdx.x - args.early_blocks + (blockIdx.x < args.early_blocks ? gridDim.x : 0);
-  const int tile = block / kv_heads;
+  const int tile = blockIdx.y - args.early_tiles + (blockIdx.y < args.early_tiles ? gridDim.y : 0);
   int run = 0;
   while (args.first_tiles[run + 1] <= tile) ++run;
-  return QueriesOf(args.attention, args.runs[run], block % kv_heads)
+  return QueriesOf(args.attention, args.runs[run], blockIdx.x)
       .Part((args.first_tiles[run + 1] - 1 - tile) * args.tile_queries, args.tile_queries);
 }
 

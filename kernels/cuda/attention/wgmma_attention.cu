@@ -66,11 +66,13 @@ class Turns {
   }
 
   __device__ void Await() const { SyncThreads(1 + team_, teams_ > 1 ? kThreads : kThreads / 2); }
-  __device__ void Pass() const {
-    if (teams_ > 1) ArriveAt(team_ + 1 < teams_ ? 2 + team_ : 1, kThreads);
-  }
-  __device__ void PassTheLast() const {
-    if (team_ + 1 < teams_) Pass();
+  // Nobody waits for the end of the last team's last turn.
+  __device__ void Pass(bool last = false) const {
+    if (team_ + 1 < teams_) {
+      ArriveAt(2 + team_, kThreads);
+    } else if (teams_ > 1 && !last) {
+      ArriveAt(1, kThreads);
+    }
   }
 
  private:
@@ -154,11 +156,13 @@ __device__ void StartAdding(WeightOperands& weights, const uint8_t* values, floa
 template <int kSize>
 __device__ void Attend(const AttentionArgs& args, const Queries& tile, Ring<kSize>& ring,
                        const Turns& turns, int warp) {
+  constexpr int kTeamQueries = WgmmaTilePlan<kSize>::kTeamQueries;
   const Queries own = tile.Part(warp * kStackQueries, kStackQueries);
   Stack<kSize> stack(args, own, ring.queries(warp), ring.sums(warp) - ring.queries(warp));
   const QueryOperands<kSize> queries(stack, ring.queries(warp / 4 * 4));
 
-  const int first = FirstPageSeen(args, tile), last = tile.last_position();
+  const int first = FirstPageSeen(args, tile);
+  const int last = tile.Position(warp / 4 * kTeamQueries + kTeamQueries - 1);  // the team's
   float4* earlier = reinterpret_cast<float4*>(ring.sums(warp)) + Lane();
   Tally all[2];
   const auto fold = [&](int start, bool is_last) {
@@ -202,9 +206,18 @@ __device__ void Attend(const AttentionArgs& args, const Queries& tile, Ring<kSiz
   Settle(weights), Settle(stack.sums);
   take_turn();
   StartAdding(weights, ring.values(), stack.sums);
-  turns.PassTheLast();
+  int spare_turns = tile.last_position() / kPagePositions - last / kPagePositions;
+  turns.Pass(/*last=*/spare_turns == 0);
   AwaitWgmma();
   Settle(stack.sums);
+  // Later teams see pages that this one does not.
+#pragma unroll 1
+  while (spare_turns > 0) {
+    ring.MarkEmpty();
+    ring.AwaitFull();
+    turns.Await();
+    turns.Pass(/*last=*/--spare_turns == 0);
+  }
   fold(last, true);
   stack.Store(args, own, all);
 }

@@ -86,7 +86,7 @@ struct Inputs {
 
   std::vector<double> Attend(int position, int head) const {
     const HeadShape& shape = layer.shape;
-    const int key_head = shape.heads + head / shape.group();
+    const int key_head = shape.heads + head / shape.group;
     const std::vector<double> query = Head(position, head);
     std::vector<double> sums(shape.size);
     double total = 0;
