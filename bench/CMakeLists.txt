@@ -14,6 +14,9 @@ add_executable(glyd-generate ${sources})
 target_link_libraries(glyd-generate PRIVATE glyd_bench_support)
 
 add_subdirectory(kernels)
+if(GLYD_HAS_CUDA)
+  add_subdirectory(geforce)
+endif()
 add_subdirectory(schema)
 add_subdirectory(tokenizer)
 

@@ -62,14 +62,24 @@ list(PREPEND CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CURRENT_LIST_DIR}/refuse_seria
 
 # Adds the GPU code of every .cu file to a target. nvcc's objects, the target TARGET_code, are never
 # linked: they are made in place of bare fatbins because ccache keeps only objects.
+#
+# With REPLACING NAME WITH FILE, only FILE is compiled, and takes the place of the library's NAME.cu.
 function(glyd_embed_kernels target)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/cuda/*.cu)
+  cmake_parse_arguments(arg "" "REPLACING;WITH" "" ${ARGN})
   set(code ${target}_code)
+  set(objects $<TARGET_OBJECTS:${code}>)
+  if(arg_WITH)
+    set(sources ${arg_WITH})
+    set(library_code glyd_cuda_kernels_code)
+    list(APPEND objects "$<FILTER:$<TARGET_OBJECTS:${library_code}>,EXCLUDE,/${arg_REPLACING}[.]cu>")
+  else()
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/cuda/*.cu)
+  endif()
   add_library(${code} OBJECT EXCLUDE_FROM_ALL ${sources})
   set_target_properties(${code} PROPERTIES CUDA_SEPARABLE_COMPILATION OFF INTERPROCEDURAL_OPTIMIZATION OFF)
   set(script ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.sh)
-  add_custom_command(OUTPUT ${code}.c COMMAND ${script} ${code}.c $<TARGET_OBJECTS:${code}>
-    DEPENDS ${script} ${code} $<TARGET_OBJECTS:${code}> COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_command(OUTPUT ${code}.c COMMAND ${script} ${code}.c ${objects}
+    DEPENDS ${script} ${code} ${library_code} ${objects} COMMAND_EXPAND_LISTS VERBATIM)
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${code}.c)
   set_source_files_properties(${code}.c PROPERTIES COMPILE_OPTIONS "-fvisibility=hidden;-fno-lto")
 endfunction()

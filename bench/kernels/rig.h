@@ -38,6 +38,7 @@ class Rig {
 };
 
 std::unique_ptr<Rig> OpenCpuRig();
-std::unique_ptr<Rig> OpenCudaRig(int index);
+// Given `multiprocessors`, it plans launches as for a card with that many and the portable kernels.
+std::unique_ptr<Rig> OpenCudaRig(int index, int multiprocessors = 0);
 
 }  // namespace glyd::bench

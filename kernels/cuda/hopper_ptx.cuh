@@ -30,12 +30,14 @@ class Barrier {
                  : "memory");
   }
 
-  // Arrives at this barrier's twin in a block of the cluster.
-  __device__ void ArriveIn(int block) {
+  // Arrives at this barrier's twin in a block of the cluster, if `wanted`. After a branch, ptxas
+  // would no longer know that the warp's loop counters are uniform.
+  __device__ void ArriveIn(int block, bool wanted) {
     asm volatile(
-        "{ .reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
-        "  mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(address()),
-        "r"(block)
+        "{ .reg .b32 twin; .reg .pred wanted; setp.ne.u32 wanted, %2, 0;"
+        "  mapa.shared::cluster.u32 twin, %0, %1;"
+        "  @wanted mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(address()),
+        "r"(block), "r"(uint32_t{wanted})
         : "memory");
   }
 
@@ -59,14 +61,9 @@ class Barrier {
   uint64_t state_;
 };
 
-__device__ inline void SyncCluster() {
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-}
-
-__device__ inline uint64_t EvictNormally() {
-  uint64_t policy;
-  asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
-  return policy;
+// Waits for the cluster's other blocks. Of what they wrote, it shows only initialised barriers.
+__device__ inline void MeetCluster() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
 __device__ inline void PrefetchMap(const CUtensorMap& map) {

@@ -119,6 +119,13 @@ __device__ inline uint64_t EvictFirst() {
   return policy;
 }
 
+// And one for bytes that are soon read again.
+__device__ inline uint64_t EvictLast() {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
 // Given a cache hint and an address with a warp-uniform term, ptxas 13.0 emits an illegal
 // instruction. threadIdx.y is always 0, and hides that term from it.
 __device__ inline void CopyOnceAsync(void* to, const void* from, bool present = true) {
@@ -154,13 +161,18 @@ __device__ inline void StoreIf(bool wanted, void* place, float4 value) {
                "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w));
 }
 
-// Likewise from L2, where `values` otherwise stay as they are.
-__device__ inline void LoadIf(bool wanted, const float4* place, float* values) {
+// Four floats that wait in L2 under that policy. Unless `wanted`, `values` stay as they are.
+__device__ inline void ParkIf(bool wanted, float4* place, float* values, uint64_t policy) {
+  asm volatile(GLYD_STORE_IF("L2::cache_hint.v4.f32", "{%2,%3,%4,%5}, %6")::"r"(uint32_t{wanted}),
+               "l"(place), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]),
+               "l"(policy));
+}
+__device__ inline void FetchParkedIf(bool wanted, float4* place, float* values, uint64_t policy) {
   asm volatile(
       "{ .reg .pred wanted; setp.ne.u32 wanted, %4, 0;"
-      "  @wanted ld.global.cg.v4.f32 {%0,%1,%2,%3}, [%5]; }"
+      "  @wanted ld.global.cg.L2::cache_hint.v4.f32 {%0,%1,%2,%3}, [%5], %6; }"
       : "+f"(values[0]), "+f"(values[1]), "+f"(values[2]), "+f"(values[3])
-      : "r"(uint32_t{wanted}), "l"(place));
+      : "r"(uint32_t{wanted}), "l"(place), "l"(policy));
 }
 
 // The compiler would merge plain stores from several branches, and index registers to do it.

@@ -58,6 +58,12 @@ TEST_P(EveryKernelTest, ForLongCaches) {
   }
 }
 
+// Its jobs are as wide as they get, and more than the device has multiprocessors.
+TEST_P(EveryKernelTest, ForTallMatrices) {
+  ExpectTheSameInEveryLayout({.layers = 2, .intermediate = 9000, .heads = 2, .kv_heads = 1}, {512},
+                             {kMaxRows});
+}
+
 // They fill the device, so attention takes its largest tiles, and draft tokens share their reading.
 TEST_P(EveryKernelTest, ForManyHeads) {
   ExpectTheSameInEveryLayout({.layers = 2, .heads = 64, .kv_heads = 8, .head_size = 64}, {520},

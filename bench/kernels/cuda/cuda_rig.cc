@@ -57,9 +57,10 @@ std::vector<float> Projections(const AttentionProblem& problem) {
 
 class CudaRig : public Rig {
  public:
-  explicit CudaRig(int index) : current_(index) {
+  CudaRig(int index, int multiprocessors) : current_(index) {
     Require(current_.status());
     device_ = Require(cuda::Device::Open(index));
+    if (multiprocessors > 0) device_->Imitate({.multiprocessors = multiprocessors});
   }
 
   double MeasureReading(size_t bytes) override {
@@ -243,6 +244,8 @@ class CudaRig : public Rig {
 
 }  // namespace
 
-std::unique_ptr<Rig> OpenCudaRig(int index) { return std::make_unique<CudaRig>(index); }
+std::unique_ptr<Rig> OpenCudaRig(int index, int multiprocessors) {
+  return std::make_unique<CudaRig>(index, multiprocessors);
+}
 
 }  // namespace glyd::bench

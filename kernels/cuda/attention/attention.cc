@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/cuda/products/narrow_kernels.h"
+
 namespace glyd::cuda {
 
 template <int kSize>
@@ -57,9 +59,10 @@ absl::Status LaunchStep(Queue& queue, const AttentionArgs& args, StepForm form) 
     constexpr int kFewerPages = kBytes > kPortableSharedBytes ? 2 : 1;
     if (kBytes > can.step_shared_bytes) return LaunchStep<kSize, kFewerPages>(queue, args, form);
   }
-  if (form == StepForm::kShort && can.dependent_launch && teams <= can.multiprocessors) {
-    // It takes half of every multiprocessor, as a product does. Otherwise the products that follow
-    // would put two blocks on some and none on others, and take 40% longer.
+  if (form == StepForm::kShort && can.dependent_launch && teams <= can.multiprocessors &&
+      args.tokens <= kMaxNarrowTokens) {
+    // It takes half of every multiprocessor, as a narrow product does. Otherwise those that
+    // follow would put two blocks on some and none on others, and take 40% longer.
     return queue.Launch(
         StepAttention<kSize, kPages>,
         {dim3(can.multiprocessors), kStepThreads, std::max(kBytes, can.step_shared_bytes)}, args);

@@ -15,7 +15,4 @@ struct MatrixView {
 // What a warp lends to its tile reader. It may be the tile's own.
 inline constexpr int kTileScratchBytes = kTileWeights + 16;
 
-// What a block fills once, for the tile readers that it then constructs.
-GLYD_HOST_DEVICE constexpr int TableBytes(Layout) { return 0; }
-
 }  // namespace glyd::cuda

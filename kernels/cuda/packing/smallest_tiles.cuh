@@ -64,7 +64,7 @@ __device__ inline uint2 SelectorsOf(uint32_t marks) {
 class SmallestTiles : public PackedTiles<Layout::kSmallest> {
  public:
   SmallestTiles() = default;
-  __device__ SmallestTiles(const MatrixView& matrix, const Side& side, const uint8_t*)
+  __device__ SmallestTiles(const MatrixView& matrix, const Side& side)
       : PackedTiles(matrix, side),
         bases_{smallest::PairOfBases(side.upper_base), smallest::PairOfBases(side.lower_base)} {}
 
@@ -104,23 +104,6 @@ class SmallestTiles : public PackedTiles<Layout::kSmallest> {
       }
     }
     return tile;
-  }
-
-  __device__ void ApplyPatches(int index, uint8_t* list, Loaded& tile) {
-    __syncwarp();
-    ListEscapes(tile, list);
-    __syncwarp();
-    // Not in the constructor, which would then wait for memory.
-    if (!started_) write_ = smallest::WriteOf(patch());
-    started_ = true;
-    while (true) {
-      StoreSharedIf(PatchTile(patch()) == index, patch() & smallest::kFourEscapes,
-                    SharedAddress(list) + write_.entry, write_.exponents);
-      if (LanesWithPatch(index) < kLastLane) break;
-      TakeBatch();
-      write_ = smallest::WriteOf(patch());
-    }
-    __syncwarp();
   }
 
   // One pass patches all the lists, and takes no branch unless it uses the batch up.
@@ -186,9 +169,6 @@ class SmallestTiles : public PackedTiles<Layout::kSmallest> {
   static constexpr uint32_t kMarked = smallest::kFirstMarked * 0x010101 + 0x020100;
 
   uint32_t bases_[2];
-  bool started_ = false;
-  // That of patch(), worked out once for the dozen tiles that a batch lasts.
-  smallest::ListWrite write_{};
 };
 
 }  // namespace glyd::cuda

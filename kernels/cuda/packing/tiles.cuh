@@ -32,7 +32,7 @@ class Bf16Tiles : public TilesBase<Layout::kBf16> {
   }
 
   Bf16Tiles() = default;
-  __device__ Bf16Tiles(const MatrixView&, Side, const uint8_t*) {}
+  __device__ Bf16Tiles(const MatrixView&, Side) {}
 
   struct Loaded {
     TileOperands operands;
@@ -48,8 +48,8 @@ class Bf16Tiles : public TilesBase<Layout::kBf16> {
     return tile;
   }
 
-  __device__ void ApplyPatches(int, uint8_t*, Loaded&) {}
-  __device__ void ApplyPatches(const TileGroup&, Loaded (&)[1]) {}
+  template <int kTiles>
+  __device__ void ApplyPatches(const TileGroup&, Loaded (&)[kTiles]) {}
 
   __device__ static void Assemble(const Loaded& tile, TileOperands& operands) {
     memcpy(operands, tile.operands, sizeof operands);
@@ -59,10 +59,10 @@ class Bf16Tiles : public TilesBase<Layout::kBf16> {
 template <class Tiles>
 __device__ inline typename Tiles::Loaded DecodeTile(Tiles& tiles, int index, const uint8_t* bytes,
                                                     uint8_t* scratch) {
-  typename Tiles::Loaded tile = tiles.Load(bytes);
-  tiles.ApplyPatches(index, scratch, tile);
-  tiles.Gather(scratch, tile);
-  return tile;
+  typename Tiles::Loaded tile[] = {tiles.Load(bytes)};
+  tiles.ApplyPatches({index, 1, scratch, 0}, tile);
+  tiles.Gather(scratch, tile[0]);
+  return tile[0];
 }
 
 template <Layout kLayout>

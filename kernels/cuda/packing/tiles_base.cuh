@@ -30,9 +30,6 @@ template <Layout kTileLayout>
 struct TilesBase {
   static constexpr Layout kLayout = kTileLayout;
   static constexpr int kBytes = TileBytes(kLayout);
-  static constexpr int kTableBytes = TableBytes(kLayout);
-
-  __device__ static void FillTable(uint8_t*) {}
 
   template <class Loaded>
   __device__ void Gather(const uint8_t*, Loaded&) const {}

@@ -8,7 +8,7 @@ namespace glyd::cuda {
 class TwelveBitTiles : public PackedTiles<Layout::kTwelveBit> {
  public:
   TwelveBitTiles() = default;
-  __device__ TwelveBitTiles(const MatrixView& matrix, const Side& side, const uint8_t*)
+  __device__ TwelveBitTiles(const MatrixView& matrix, const Side& side)
       : PackedTiles(matrix, side),
         upper_bases_(Permute(side.upper_base, 0, 0)),
         lower_bases_(Permute(side.lower_base, 0, 0)) {}

@@ -7,15 +7,13 @@ namespace glyd::cuda {
 template <Layout kLayout>
 __global__ void UnpackStrips(UnpackArgs args) {
   using Tiles = TilesFor<kLayout>;
-  __shared__ __align__(16) uint8_t table[Tiles::kTableBytes + 1];
   __shared__ __align__(16) uint8_t staged[kSegments][Bf16Tiles::kBytes];
   const MatrixShape& shape = args.matrix.shape;
   const int strip = args.first_strip + blockIdx.x;
   const int segment = Warp();
   uint8_t* own = staged[segment];
-  Tiles::FillTable(table);
   TakeTurn();
-  Tiles tiles(args.matrix, Tiles::LoadSide(args.matrix, strip, segment, segment + 1), table);
+  Tiles tiles(args.matrix, Tiles::LoadSide(args.matrix, strip, segment, segment + 1));
   const size_t stride = shape.padded_columns();
   const uint8_t* const strip_bytes =
       args.matrix.packed.tiles + size_t(strip) * shape.tiles_per_strip() * Tiles::kBytes;

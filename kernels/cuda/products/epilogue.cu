@@ -1,8 +1,28 @@
 #include "kernels/cuda/products/epilogue.cuh"
 
 namespace glyd::cuda {
+namespace {
 
-__global__ void __launch_bounds__(kEpilogueThreads)
+__device__ float4 AddPlanes(const FinishArgs& args, int token, int row) {
+  constexpr int kBatch = 4;  // loads that are out together
+  float4 total = {};
+#pragma unroll 1
+  for (int first = 0; first < args.planes; first += kBatch) {
+    float4 planes[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      const float* own = args.sums[(first + i) * args.tokens + token] + row;
+      planes[i] = first + i < args.planes ? LoadQuad(own) : float4{};
+    }
+#pragma unroll
+    for (const float4& plane : planes) total = total + plane;
+  }
+  return total;
+}
+
+}  // namespace
+
+__global__ void __launch_bounds__(kEpilogueThreads, 5)
     Finish(const __grid_constant__ FinishArgs args) {
   const int token = blockIdx.y;
   const int own_row = (blockIdx.x * kEpilogueThreads + threadIdx.x) * 4;
@@ -14,17 +34,8 @@ __global__ void __launch_bounds__(kEpilogueThreads)
   // Every load goes out before the first is needed.
   const float4 residual = present ? finisher.LoadResidual(args.epilogue, token) : float4{};
   PendingScale pending(args.epilogue.norm, token);
-  float4 planes[kSegments] = {};
-#pragma unroll
-  for (int plane = 0; plane < kSegments; ++plane) {
-    if (plane < args.planes) planes[plane] = LoadQuad(args.sums[plane * args.tokens + token] + row);
-  }
+  const float4 total = AddPlanes(args, token, row);
   const float scale = pending.Finish(args.epilogue.norm, token);
-  float4 total = planes[0];
-#pragma unroll
-  for (int plane = 1; plane < kSegments; ++plane) {
-    if (plane < args.planes) total = total + planes[plane];
-  }
   WithKind(args.epilogue, [&]<Epilogue::Kind kKind> {
     finisher.FinishAs<kKind>(args.epilogue, token, total, scale, residual, kAllLanes, present);
   });

@@ -30,20 +30,19 @@ class StageFetcher {
       rows_left_ = min(args.width, product.tokens - piece.first_token) - row;
     });
     ended_ = left == 0;
+    if (ended_) rows_left_ = 0;
     walk_.Pass(min(left, wanted));
     return ended_ ? wanted : min(left, wanted);
   }
 
   template <int kMostWidth>
   __device__ void Fetch(const ProductArgs& product, uint8_t* stage) {
-    if (!ended_) {
-      Tiles::Fetch(product.matrix, weights_, stage + warp_ * Tiles::kBytes);
-      // Rows past the last token keep what they held, and their sums are dropped.
+    Tiles::Fetch(product.matrix, weights_, stage + warp_ * Tiles::kBytes, !ended_);
+    // Rows past the last token keep what they held, and their sums are dropped.
 #pragma unroll
-      for (int row = 0; row < kMostWidth; row += kWideThreads / 8) {
-        CopyAsyncIf(row < rows_left_, stage + input_place_ + row * kInputRowBytes,
-                    input_ + row * product.input.stride);
-      }
+    for (int row = 0; row < kMostWidth; row += kWideThreads / 8) {
+      CopyAsyncIf(row < rows_left_, stage + input_place_ + row * kInputRowBytes,
+                  input_ + row * product.input.stride);
     }
     weights_ += Tiles::kTileStride;
     input_ += kTileColumns;
@@ -67,7 +66,6 @@ class MmaMultiplier {
   using Tiles = TilesFor<kLayout>;
   static constexpr int kTeam = 1;
   static constexpr int kMostWidth = MmaPlan::kMostWidth;
-  static constexpr bool kFolds = true;
   static constexpr int kTurnTokens = 16;
 
   __device__ MmaMultiplier(const WideArgs& args, uint8_t* ring, int warp, Core& core)
@@ -87,7 +85,7 @@ class MmaMultiplier {
     }
   }
 
-  __device__ void Begin(Tiles&, int, int) {}
+  __device__ void BeginPiece() {}
 
   __device__ __forceinline__ void Add(Tiles& tiles, int tile, int end, int,
                                       float (&sums)[kMostWidth / 2]) {
@@ -142,7 +140,7 @@ class MmaMultiplier {
     }
   }
 
-  static constexpr int kStageBarrier = kFirstFreeBarrier;
+  static constexpr int kStageBarrier = 3;  // after the block's and the groups'
 
   const WideArgs& args_;
   Core& core_;
@@ -158,10 +156,10 @@ __device__ inline void RunMmaBlock(const WideArgs& args, Core& core) {
   extern __shared__ __align__(1024) uint8_t ring[];
   const int warp = Warp();
   TakeTurn();
-  MmaMultiplier<kLayout, Core> multiplier(args,
-                                          static_cast<uint8_t*>(__cvta_shared_to_generic(uint32_t(
-                                              __shfl_sync(kAllLanes, SharedAddress(ring), 0)))),
-                                          warp, core);
+  // The shuffle keeps ptxas from working the address out again for every tile.
+  const uint32_t address = __shfl_sync(kAllLanes, SharedAddress(ring), 0);
+  MmaMultiplier<kLayout, Core> multiplier(
+      args, static_cast<uint8_t*>(__cvta_shared_to_generic(address)), warp, core);
   multiplier.FillRing();
   SumPieces(args, warp, multiplier);
 }

@@ -83,11 +83,11 @@ class Readers {
   __device__ Readers(const MatrixView& matrix, const NarrowShare& share)
       : matrix_(matrix), share_(share), sides_{LoadSide(0), LoadSide(1)} {}
 
-  __device__ void Start() { next_ = Tiles(matrix_, sides_[0], nullptr); }
+  __device__ void Start() { next_ = Tiles(matrix_, sides_[0]); }
 
   __device__ Tiles Take(int run) {
     const Tiles taken = next_;
-    if (run + 1 < share_.runs()) next_ = Tiles(matrix_, sides_[1], nullptr);
+    if (run + 1 < share_.runs()) next_ = Tiles(matrix_, sides_[1]);
     return taken;
   }
 

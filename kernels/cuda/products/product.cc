@@ -8,7 +8,7 @@ namespace glyd::cuda {
 
 template <Layout>
 void MmaProduct(WideArgs);
-template <Layout, bool kFolds>
+template <Layout, int kMostWidth>
 void WgmmaProduct(WgmmaArgs);
 
 namespace {
@@ -57,8 +57,13 @@ absl::Status LaunchWide(Queue& queue, const WideArgs& wide, int blocks) {
   GLYD_RETURN_IF_ERROR(MapRows<Bf16>(args.input, product.input.data,
                                      product.matrix.shape.padded_columns(), product.input.stride,
                                      product.tokens, kTileColumns, wide.width / WgmmaPlan::kTeam));
-  return queue.Launch(wide.folds() ? WgmmaProduct<kLayout, true> : WgmmaProduct<kLayout, false>,
-                      {dim3(blocks), WgmmaPlan::kThreads, WgmmaPlan::kSharedBytes}, args);
+  const WgmmaPlan plan = WgmmaPlanFor(wide);
+  auto* kernel = plan.most_width == WgmmaPlan::kLarge ? WgmmaProduct<kLayout, WgmmaPlan::kLarge>
+                                                      : WgmmaProduct<kLayout, WgmmaPlan::kMiddle>;
+  if constexpr (kLayout != Layout::kSmallest) {
+    if (plan.small()) kernel = WgmmaProduct<kLayout, WgmmaPlan::kSmall>;
+  }
+  return queue.Launch(kernel, {dim3(blocks), WgmmaPlan::kThreads, plan.shared_bytes()}, args);
 }
 
 }  // namespace
@@ -74,11 +79,8 @@ absl::Status Multiply(Queue& queue, const ProductArgs& args, const ProductScratc
     wide.product.epilogue = {.rows = rows, .values = planes};
   } else if (args.epilogue.norm.squares.data != nullptr) {
     wide.scales = scratch.scales;
-    wide.computes_scales = choice.has_time_for_scales;
-    if (!wide.computes_scales) {
-      GLYD_RETURN_IF_ERROR(
-          ComputeNormScales(queue, {args.epilogue.norm, args.tokens, wide.scales}));
-    }
+    GLYD_RETURN_IF_ERROR(
+        ComputeNormScales(queue, {args.epilogue.norm, args.tokens, scratch.scales}));
   }
   GLYD_RETURN_IF_ERROR(WithLayout(args.matrix.layout, [&]<Layout kLayout> {
     return LaunchWide<kLayout>(queue, wide, choice.blocks);

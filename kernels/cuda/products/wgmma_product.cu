@@ -12,14 +12,18 @@ namespace {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 constexpr int kTeam = WgmmaPlan::kTeam;
-constexpr int kScalingWarps = kGroupWarps - 1;
+
+// Decoding a tile is a chain of dependent instructions, which outlasts multiplying it by a narrow
+// tile of tokens. So two are decoded side by side, where there are registers for it.
+template <int kMostWidth>
+constexpr int kBatchOf = kMostWidth == WgmmaPlan::kMiddle ? 2 : 1;
 
 // The stages follow it.
-template <Layout kLayout>
+template <int kMostWidth>
 struct alignas(1024) Shared {
   union OfGroup {
-    uint8_t scratch[kGroupWarps][kTileScratchBytes];
-    TurnedSums<WgmmaPlan::TurnTokens(kLayout)> turned;
+    uint8_t scratch[kGroupWarps][kBatchOf<kMostWidth>][kTileScratchBytes];
+    TurnedSums<WgmmaPlan{kMostWidth}.turn_tokens()> turned;
   };
 
   __device__ uint8_t* stage(const WideArgs& args, int index) {
@@ -28,7 +32,6 @@ struct alignas(1024) Shared {
 
   OfGroup groups[kWideStrips / kGroupWarps];
   Barrier full[WgmmaPlan::kMostStages], empty[WgmmaPlan::kMostStages];
-  Barrier scaled;
 };
 
 struct RingPlace {
@@ -42,8 +45,8 @@ struct RingPlace {
   int lap = 0;
 };
 
-template <Layout kLayout>
-__device__ void Feed(const WgmmaArgs& args, Shared<kLayout>& shared) {
+template <Layout kLayout, int kMostWidth>
+__device__ void Feed(const WgmmaArgs& args, Shared<kMostWidth>& shared) {
   const WideArgs& wide = args.wide;
   int tile = 0, first_token = 0, weights_y = 0;
   const auto next_tile = [&](TileWalk<kTeam>& walk) {
@@ -60,7 +63,7 @@ __device__ void Feed(const WgmmaArgs& args, Shared<kLayout>& shared) {
     shared.full[stage].ArriveExpecting(kWideStrips * TileBytes(kLayout) +
                                        wide.width * kInputRowBytes);
     CopyBox(shared.stage(wide, stage), args.weights, tile * args.box_width, weights_y,
-            shared.full[stage], wide.token_tiles == 1 ? EvictFirst() : EvictNormally());
+            shared.full[stage], EvictFirst());
   };
 
   // Weights depend on no kernel, so the first lap of them is asked for ahead of the input.
@@ -71,7 +74,8 @@ __device__ void Feed(const WgmmaArgs& args, Shared<kLayout>& shared) {
   AwaitEarlierKernels();
 
   bool first_lap = true;
-  for (RingPlace place; next_tile(walk); place.Advance(wide)) {
+  RingPlace place;
+  for (; next_tile(walk); place.Advance(wide)) {
     first_lap &= place.lap == 0;
     if (!first_lap) {
       shared.empty[place.stage].Await(place.lap ^ 1);
@@ -81,124 +85,129 @@ __device__ void Feed(const WgmmaArgs& args, Shared<kLayout>& shared) {
     CopyBoxToPair(shared.stage(wide, place.stage) + InputOffset(kLayout) + own * kInputRowBytes,
                   args.input, tile * kTileColumns, first_token + own, shared.full[place.stage]);
   }
-}
-
-// Every block stores the same values, and reads them after its own warps have.
-__device__ void ComputeScales(const WideArgs& args, Barrier& scaled, int first) {
-  AwaitEarlierKernels();
-  const InputNorm& norm = args.product.epilogue.norm;
-  const int last = args.product.tokens - 1;
+  // A block's barriers must outlive its partner's last arrival.
 #pragma unroll 1
-  for (int token = first; token <= last; token += 2 * kScalingWarps) {
-    const int other = min(token + kScalingWarps, last);
-    PendingScale pending[] = {{norm, token}, {norm, other}};
-    const float scales[] = {pending[0].Finish(norm, token), pending[1].Finish(norm, other)};
-    if (Lane() == 0) args.scales[token] = scales[0], args.scales[other] = scales[1];
+  for (int i = 0; i < wide.stages; ++i, place.Advance(wide)) {
+    shared.empty[place.stage].Await(place.lap ^ 1);
   }
-  if (Lane() == 0) scaled.Arrive();
 }
 
-template <Layout kLayout, bool kFolding>
+template <Layout kLayout, int kPlanWidth>
 class WgmmaMultiplier {
  public:
   using Tiles = TilesFor<kLayout>;
   static constexpr int kTeam = WgmmaPlan::kTeam;
-  static constexpr int kMostWidth = WgmmaPlan::MostWidth(kLayout, kFolding);
-  static constexpr bool kFolds = kFolding;
-  static constexpr int kTurnTokens = WgmmaPlan::TurnTokens(kLayout);
+  static constexpr int kMostWidth = kPlanWidth;
+  static constexpr int kTurnTokens = WgmmaPlan{kMostWidth}.turn_tokens();
 
-  __device__ WgmmaMultiplier(const WideArgs& args, Shared<kLayout>& shared, int warp)
+  __device__ WgmmaMultiplier(const WideArgs& args, Shared<kMostWidth>& shared, int warp)
       : args_(args), shared_(shared), warp_(warp) {}
 
-  __device__ void Begin(Tiles& tiles, int first, int end) {
-    decoded_ = {};
-    if (kLead == 0 || first == end) return;
-    Decode(tiles, first, end);
-  }
+  __device__ void BeginPiece() { next_ = {}, decoded_ = false; }
 
-  __device__ __forceinline__ void Add(Tiles& tiles, int first, int end, int last,
-                                      float (&sums)[kMostWidth / 2]) {
-    WithWidth<kMostWidth>(args_.width, [&]<int kWidth> {
+  __device__ __forceinline__ void Add(Tiles& tiles, int first, int end, int next_end,
+                                      float (&all_sums)[kMostWidth / 2]) {
+    if (first == end) return;
+    if (kDecodesAhead && !decoded_) Decode(tiles, first, end, next_);
+    decoded_ = end < next_end;
+    WithWidth<kMostWidth, WgmmaPlan{kMostWidth}.least_width()>(args_.width, [&]<int kWidth> {
+      auto& sums = reinterpret_cast<float(&)[kWidth / 2]>(all_sums);
 #pragma unroll 1
-      for (int tile = first; tile < end; ++tile) {
-        AddTile(tiles, tile, last, reinterpret_cast<float(&)[kWidth / 2]>(sums));
+      for (int tile = first; tile < end; tile += kBatch) {
+        if (!kDecodesAhead) Decode(tiles, tile, end, next_);
+        TileOperands weights[kBatch];
+        int stages[kBatch];
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) {
+          tiles.Assemble(next_.tiles[i], weights[i]);
+          Settle(weights[i]);
+          stages[i] = next_.stages[i];
+        }
+        Settle(sums);
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) {
+          if (i == 0 || tile + i < end) Queue(weights[i], stages[i], sums);
+        }
+        const int following = min(tile + kBatch, end), run_end = following < end ? end : next_end;
+        if (kDecodesAhead && following < run_end) Decode(tiles, following, run_end, next_);
+        AwaitWgmma();
+        Settle(sums);
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) {
+          Settle(weights[i]);
+          shared_.empty[stages[i]].ArriveIn(Lane() % kTeam, tile + i < end && Lane() < kTeam);
+        }
       }
     });
   }
 
   __device__ TurnedSums<kTurnTokens>& Turned() {
-    if (args_.computes_scales) shared_.scaled.Await(0);
     return shared_.groups[warp_ / kGroupWarps].turned;
   }
 
  private:
   // bf16 has nothing to decode, and ptxas would load it over operands that are still in use.
-  static constexpr int kLead = kLayout == Layout::kBf16 ? 0 : 1;
+  static constexpr bool kDecodesAhead = kLayout != Layout::kBf16;
 
-  __device__ uint8_t* Scratch() {
-    return shared_.groups[warp_ / kGroupWarps].scratch[warp_ % kGroupWarps];
-  }
-  __device__ const uint8_t* Weights() {
-    return shared_.stage(args_, newest_.stage) + warp_ * Tiles::kBytes;
-  }
-  __device__ const uint8_t* AwaitWeights() {
-    newest_.Advance(args_);
-    shared_.full[newest_.stage].Await(newest_.lap);
-    return Weights();
-  }
+  static constexpr int kBatch = kBatchOf<kMostWidth>;
 
-  template <TensorCores kTensorCores = TensorCores::kBusy>
-  __device__ __forceinline__ void Decode(Tiles& tiles, int tile, int end) {
-    if (tile >= end) return;
-    decoded_ = tiles.template Load<kTensorCores>(AwaitWeights());
-    tiles.ApplyPatches(tile, Scratch(), decoded_);
-    tiles.Gather(Scratch(), decoded_);
+  struct Batch {
+    typename Tiles::Loaded tiles[kBatch];
+    int stages[kBatch];
+  };
+
+  // Where only one tile is left, it is loaded into both places.
+  __device__ __forceinline__ void Decode(Tiles& tiles, int first, int end, Batch& batch) {
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      if (i == 0 || first + i < end) newest_.Advance(args_);
+      shared_.full[newest_.stage].Await(newest_.lap);
+      batch.stages[i] = newest_.stage;
+    }
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      batch.tiles[i] = tiles.Load(shared_.stage(args_, batch.stages[i]) + warp_ * Tiles::kBytes);
+    }
+    auto& scratch = shared_.groups[warp_ / kGroupWarps].scratch[warp_ % kGroupWarps];
+    const unsigned count = first + kBatch <= end ? kBatch : 1;
+    tiles.ApplyPatches({first, count, scratch[0], kTileScratchBytes}, batch.tiles);
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) tiles.Gather(scratch[i], batch.tiles[i]);
   }
 
   template <int kSums>
-  __device__ __forceinline__ void AddTile(Tiles& tiles, int tile, int last, float (&sums)[kSums]) {
-    if (kLead == 0) Decode(tiles, tile, tile + 1);
-    TileOperands weights;
-    tiles.Assemble(decoded_, weights);
-    Settle(weights);
-    Settle(sums);
+  __device__ void Queue(TileOperands& weights, int stage, float (&sums)[kSums]) {
     const uint64_t input =
-        SwizzledRowsDescriptor(shared_.stage(args_, oldest_.stage) + InputOffset(kLayout));
+        SwizzledRowsDescriptor(shared_.stage(args_, stage) + InputOffset(kLayout));
     BeginWgmma();
 #pragma unroll
     for (int step = 0; step < kStepsPerTile; ++step) Wgmma(sums, weights[step], input + 2 * step);
     CommitWgmma();
-    if (kLead > 0)
-      Decode<2 * kSums <= 64 ? TensorCores::kIdle : TensorCores::kBusy>(tiles, tile + 1, last);
-    AwaitWgmma();
-    Settle(weights);
-    Settle(sums);
-    if (Lane() < kTeam) shared_.empty[oldest_.stage].ArriveIn(Lane());
-    oldest_.Advance(args_);
   }
 
   const WideArgs& args_;
-  Shared<kLayout>& shared_;
+  Shared<kMostWidth>& shared_;
   const int warp_;
-  RingPlace oldest_;      // the next to be multiplied
-  RingPlace newest_{-1};  // the last to have arrived
-  typename Tiles::Loaded decoded_;
+  RingPlace newest_{-1};  // the last stage to have been decoded
+  Batch next_;
+  bool decoded_;  // `next_` holds the first tiles of the next run
 };
 
 #endif
 
 }  // namespace
 
-template <Layout kLayout, bool kFolds>
-__global__ void __launch_bounds__(WgmmaPlan::kThreads, 1)
+template <Layout kLayout, int kMostWidth>
+__global__ void __launch_bounds__(WgmmaPlan::kThreads, WgmmaPlan{kMostWidth}.small() ? 2 : 1)
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
     __cluster_dims__(WgmmaPlan::kTeam)
 #endif
         WgmmaProduct([[maybe_unused]] const __grid_constant__ WgmmaArgs args) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  static_assert(sizeof(Shared<kLayout>) == WgmmaPlan::FixedBytes(kLayout));
+  constexpr WgmmaPlan kPlan{kMostWidth};
+  static_assert(sizeof(Shared<kMostWidth>) == kPlan.fixed_bytes());
   extern __shared__ __align__(1024) uint8_t bytes[];
-  auto& shared = *reinterpret_cast<Shared<kLayout>*>(bytes);
+  auto& shared = *reinterpret_cast<Shared<kMostWidth>*>(bytes);
   const WideArgs& wide = args.wide;
   const int warp = Warp();
   if (threadIdx.x == kWideThreads) PrefetchMap(args.weights);
@@ -206,27 +215,23 @@ __global__ void __launch_bounds__(WgmmaPlan::kThreads, 1)
     shared.full[threadIdx.x].Initialise(1);
     shared.empty[threadIdx.x].Initialise(kWideStrips * kTeam);
   }
-  if (threadIdx.x == kLanes) shared.scaled.Initialise(kScalingWarps);
-  SyncCluster();
+  __syncthreads();
+  MeetCluster();
   LetNextKernelStart();
   if (warp < kWideStrips) {
-    GrowRegisters<232>();
-    WgmmaMultiplier<kLayout, kFolds> multiplier(wide, shared, warp);
+    GrowRegisters<kPlan.small() ? 104 : 232>();
+    WgmmaMultiplier<kLayout, kMostWidth> multiplier(wide, shared, warp);
     SumPieces(wide, warp, multiplier);
   } else {
-    ShrinkRegisters<40>();
-    if (warp == kWideStrips) {
-      if (Lane() == 0) Feed<kLayout>(args, shared);
-    } else if (wide.computes_scales) {
-      ComputeScales(wide, shared.scaled, warp - kWideStrips - 1);
-    }
+    ShrinkRegisters<kPlan.small() ? 32 : 40>();
+    if (threadIdx.x == kWideThreads) Feed<kLayout>(args, shared);
   }
-  // A block's barriers must outlive its partner's last arrival.
-  SyncCluster();
 #endif
 }
 
-template struct Instances<GLYD_IN_EVERY_LAYOUT(WgmmaProduct, false),
-                          GLYD_IN_EVERY_LAYOUT(WgmmaProduct, true)>;
+template struct Instances<WgmmaProduct<Layout::kBf16, WgmmaPlan::kSmall>,
+                          WgmmaProduct<Layout::kTwelveBit, WgmmaPlan::kSmall>,
+                          GLYD_IN_EVERY_LAYOUT(WgmmaProduct, WgmmaPlan::kMiddle),
+                          GLYD_IN_EVERY_LAYOUT(WgmmaProduct, WgmmaPlan::kLarge)>;
 
 }  // namespace glyd::cuda

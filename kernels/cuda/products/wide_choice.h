@@ -9,8 +9,9 @@ namespace glyd::cuda {
 struct WideChoice {
   WideArgs args;  // without scales. Its planes, if it has several, go at the start of the scratch.
   int blocks;
-  bool has_time_for_scales;  // each block can work out the norm's before it needs them
 };
+
+WgmmaPlan WgmmaPlanFor(const WideArgs& args);
 
 WideChoice ChooseWide(const ProductArgs& product, const Capabilities& can,
                       const ProductScratch& scratch);

@@ -8,9 +8,6 @@ namespace glyd::cuda {
 
 inline constexpr int kGroupThreads = kGroupWarps * kLanes;
 
-// Barrier 0 is the block's, and the next two are the groups'.
-inline constexpr int kFirstFreeBarrier = 3;
-
 // The loop over turns is rolled: unrolled, its code is too long for the instruction cache.
 template <int kTurnTokens>
 class GroupFinisher {

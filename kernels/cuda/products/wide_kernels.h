@@ -16,12 +16,14 @@ inline constexpr int kWideThreads = kWideStrips * kLanes;
 
 // A tile's width, in tokens, is a multiple of this.
 inline constexpr int kWidthStep = 16;
+// The widest for which a warp has the registers for two sets of sums.
+inline constexpr int kMostFoldedWidth = 128;
 
 // A team is the blocks that share a tile of input: one, or a pair. A job is a team's strips times a
 // tile of tokens, over all their chains, or over one if each chain has a plane.
 //
-// Teams take `whole_jobs` in turn. The rest are dealt evenly by the segment, so a team may
-// end up with the start of a job and the next team with its end. The first hands its sums over, and
+// Teams take `whole_jobs` in turn. The rest are dealt evenly by the segment, so a team may end up
+// with the start of a job and the next team with its end. The first hands its sums over, and
 // the second goes on adding to them, which changes no bit.
 struct WideArgs {
   ProductArgs product;
@@ -34,15 +36,16 @@ struct WideArgs {
   // A stage is each warp's tile of weights, then the tile of input.
   int stages, stage_bytes;
 
-  float* scales;         // the input norm's, or null
-  bool computes_scales;  // or else they are there already
-  float* handed_sums;    // handed_floats() for each block
-  uint32_t* flags;       // for each warp; set while its sums wait there, and otherwise zero
+  const float* scales;  // the input norm's, or null
+  float* handed_sums;   // handed_floats() for each block
+  uint32_t* flags;      // for each warp; set while its sums wait there, and otherwise zero
 
-  // Whether a block adds chains up itself, and so needs two sets of sums.
+  // Whether a block adds chains up itself. That takes a second set of sums: in registers up to
+  // kMostFoldedWidth, and beyond that in the block's `handed_sums`, so that no job may be dealt.
   GLYD_HOST_DEVICE bool folds() const { return chain_segments < job_segments; }
+  GLYD_HOST_DEVICE bool folds_in_memory() const { return folds() && width > kMostFoldedWidth; }
   GLYD_HOST_DEVICE int handed_floats() const {
-    return (folds() ? 2 : 1) * kWideStrips * kTileRows * width;
+    return (folds() && !folds_in_memory() ? 2 : 1) * kWideStrips * kTileRows * width;
   }
 };
 
@@ -64,7 +67,7 @@ using TurnedSums = float[kTokens][kGroupRows + 4];
 
 // With mma.sync. Shared memory holds only the stages.
 struct MmaPlan {
-  static constexpr int kMostWidth = 128;
+  static constexpr int kMostWidth = kMostFoldedWidth;
   static constexpr int kSharedBytes = 99 * 1024;
 
   GLYD_HOST_DEVICE static constexpr int Stages(Layout layout, int width) {
@@ -80,30 +83,31 @@ struct WgmmaArgs {
   int box_height;
 };
 
-// With wgmma. Shared memory is FixedBytes(), and then the stages.
+// With wgmma there is a kernel for each range of widths, named by the greatest. Shared memory is
+// fixed_bytes(), and then the stages.
 struct WgmmaPlan {
   // A pair of blocks loads each tile of input once, which spares L2's bandwidth.
   static constexpr int kTeam = 2;
   // Registers change hands between whole warpgroups, so the feeder brings three more warps.
   static constexpr int kThreads = kWideThreads + kGroupWarps * kLanes;
-  static constexpr int kSharedBytes = 227 * 1024;
   static constexpr int kMostStages = 16;
 
-  // The smallest layout is read further ahead, so it needs the room for another stage.
-  GLYD_HOST_DEVICE static constexpr int TurnTokens(Layout layout) {
-    return layout == Layout::kSmallest ? 16 : 32;
-  }
-  GLYD_HOST_DEVICE static constexpr int FixedBytes(Layout layout) {
-    return (layout == Layout::kSmallest ? 9 : 18) * 1024;
-  }
-  // As many as the registers hold sums for.
-  GLYD_HOST_DEVICE static constexpr int MostWidth(Layout layout, bool folds) {
-    return !folds ? 256 : layout == Layout::kSmallest ? 160 : 176;
-  }
-  static constexpr int Stages(Layout layout, int width) {
-    return (kSharedBytes - FixedBytes(layout)) / StageBytes(layout, width);
+  // The small kernel leaves room for other kernels to start beside it, but not for a second block
+  // of its own. The middle one has the registers for two sets of sums.
+  static constexpr int kSmall = 64, kMiddle = kMostFoldedWidth, kLarge = 256;
+
+  int most_width;
+
+  constexpr bool small() const { return most_width == kSmall; }
+  constexpr int least_width() const { return (most_width == kLarge ? kMiddle : 0) + kWidthStep; }
+  constexpr int turn_tokens() const { return small() ? 16 : 32; }
+  constexpr int fixed_bytes() const { return (small() ? 9 : 18) * 1024; }
+  constexpr int shared_bytes() const { return (small() ? 122 : 227) * 1024; }
+  constexpr int Stages(Layout layout, int width) const {
+    return (shared_bytes() - fixed_bytes()) / StageBytes(layout, width);
   }
 };
-static_assert(WgmmaPlan::Stages(Layout::kSmallest, kWidthStep) <= WgmmaPlan::kMostStages);
+static_assert(WgmmaPlan{WgmmaPlan::kMiddle}.Stages(Layout::kSmallest, kWidthStep) <=
+              WgmmaPlan::kMostStages);
 
 }  // namespace glyd::cuda

@@ -91,7 +91,7 @@ TEST_P(GuidedTest, GuidedAndFreeStreamsShareStepsAndKeepTheirBits) {
     SCOPED_TRACE(way);
     const auto model = LoadWith(
         kThinkerTemplate, "",
-        {{"graph", way == "no graph" ? 0 : 1}, {"draft", way == "drafts" ? "lookup" : ""}});
+        {{"graph", way == "no graph" ? 0 : 1}, {"draft", way == "drafts" ? "lookup" : "none"}});
     if (way == "short of pages") spy_.LimitPages(6);
     spy_.Hold("SetSampling");
     spy_.Record();

@@ -5,9 +5,9 @@
 namespace glyd {
 namespace {
 
-// One for each size of head. The MLPs are small, because the host interleaves their weights.
+// One for each size of head. Only one MLP is tall, because the host interleaves their weights.
 // In the last layer, a prompt's attention is only for its last token.
-constexpr RandomShape kShapes[] = {{2, 576, 768, 9, 3, 64, 301},
+constexpr RandomShape kShapes[] = {{2, 576, 7200, 9, 3, 64, 301},
                                    {2, 1024, 512, 8, 4, 256, 32000},
                                    {2, 4096, 256, 32, 8, 128, 151936}};
 

@@ -9,7 +9,9 @@
 #include "kernels/cuda/attention/attention_kernels.h"
 #include "kernels/cuda/packing/pack_kernels.h"
 #include "kernels/cuda/products/embed.h"
-#include "kernels/cuda/products/product_kernels.h"
+#include "kernels/cuda/products/gather_kernels.h"
+#include "kernels/cuda/products/narrow_kernels.h"
+#include "kernels/cuda/products/wide_kernels.h"
 #include "kernels/cuda/sampling/sampler_kernels.h"
 #include "tests/dispatch/gpu/cards.h"
 
@@ -58,8 +60,9 @@ std::string ShowAny(const std::string& kernel, const void* argument) {
 void Print(const Launch& launch, const void* argument) {
   const std::string bytes =
       ShowAny<cuda::AttentionArgs, cuda::EmbedArgs, cuda::FinishArgs, cuda::NormScalesArgs,
-              cuda::PackArgs, cuda::ProductArgs, cuda::SamplerArgs, cuda::UnpackArgs,
-              cuda::WgmmaArgs, cuda::WideArgs>(launch.kernel, argument);
+              cuda::PackArgs, cuda::GatherArgs, cuda::NarrowArgs, cuda::PromptArgs,
+              cuda::SamplerArgs, cuda::UnpackArgs, cuda::WgmmaArgs, cuda::WideArgs>(launch.kernel,
+                                                                                    argument);
   std::printf("%s %u,%u,%u %u %u %d %s\n", launch.kernel.c_str(), launch.grid[0], launch.grid[1],
               launch.grid[2], launch.threads, static_cast<unsigned>(launch.shared_bytes),
               launch.dependent, bytes.c_str());

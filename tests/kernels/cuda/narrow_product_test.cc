@@ -1,15 +1,10 @@
 // The order in which the product for a few tokens adds, however its work is dealt out.
 #include <cmath>
-#include <cstring>
 #include <numeric>
-#include <optional>
-#include <random>
 
-#include "kernels/cuda/driver/context.h"
 #include "kernels/cuda/products/narrow_kernels.h"
 #include "kernels/cuda/products/product.h"
-#include "tests/support/devices.h"
-#include "tests/support/testing.h"
+#include "tests/kernels/cuda/gpu_test.h"
 
 namespace glyd::cuda {
 namespace {
@@ -23,21 +18,6 @@ struct ShapeCase {
 constexpr ShapeCase kShapes[] = {{{14340, 700}, 1}, {{14700, 130}, 1}, {{7180, 1100}, 2},
                                  {{7500, 60}, 2},   {{3590, 2100}, 4}, {{6100, 300}, 4},
                                  {{1030, 4160}, 8}, {{3500, 320}, 8},  {{17, 65}, 8}};
-
-// Gaussian, but for one in 500 that needs a patch.
-std::vector<Bf16> RandomValues(size_t count, int seed) {
-  constexpr size_t kPeriod = 20011;
-  std::mt19937 random(seed);
-  std::normal_distribution<float> normal;
-  std::vector<Bf16> values(count);
-  for (size_t i = 0; i < std::min(count, kPeriod); ++i) {
-    values[i] = ToBf16(normal(random) * (random() % 500 == 0 ? 4096.0F : 1.0F));
-  }
-  for (size_t i = kPeriod; i < count; i += kPeriod) {
-    std::copy_n(values.begin(), std::min(kPeriod, count - i), &values[i]);
-  }
-  return values;
-}
 
 int ChainStart(MatrixShape shape, int chain) {
   return shape.SegmentStart(chain * kSegments / shape.chains()) * kTileColumns;
@@ -53,20 +33,8 @@ std::vector<Bf16> OnlyColumns(const std::vector<Bf16>& input, MatrixShape shape,
   return kept;
 }
 
-bool BeginsWith(const std::vector<float>& whole, const std::vector<float>& start) {
-  return std::memcmp(whole.data(), start.data(), start.size() * sizeof(float)) == 0;
-}
-
-class NarrowProductTest : public DeviceTest {
+class NarrowProductTest : public GpuTest {
  protected:
-  void SetUp() override {
-    DeviceTest::SetUp();
-    if (IsSkipped() || HasFailure()) return;
-    ASSERT_OK(current_.emplace(0).status());
-    ASSERT_OK_AND_ASSIGN(gpu_, Device::Open(0, device().max_capability));
-    own_ = gpu_->capabilities();
-  }
-
   // This card, then others that deal the work differently, some with the shortest rings.
   std::vector<Capabilities> Cards() const {
     std::vector<Capabilities> cards = {own_};
@@ -76,20 +44,6 @@ class NarrowProductTest : public DeviceTest {
       if (multiprocessors % 2 == 0) card.step_shared_bytes = kLeastStepSharedBytes;
     }
     return cards;
-  }
-
-  template <class T>
-  DeviceArray<T> Upload(const std::vector<T>& values) {
-    DeviceArray<T> array;
-    EXPECT_OK(gpu_->AllocateCopy<T>(array, values));
-    return array;
-  }
-
-  Matrix Build(MatrixShape shape, const std::vector<Bf16>& values, Layout layout) {
-    Matrix matrix = *Matrix::Allocate(*gpu_, shape, layout);
-    EXPECT_OK(matrix.Append(*gpu_, Upload(values).get(), shape.rows));
-    EXPECT_EQ(matrix.view().layout, layout);
-    return matrix;
   }
 
   // [tokens][padded rows], written over `values`, or else over NaNs.
@@ -109,10 +63,6 @@ class NarrowProductTest : public DeviceTest {
         gpu_->ReadRows(values.data(), values.size(), out.get(), values.size(), values.size(), 1));
     return values;
   }
-
-  std::optional<ScopedDevice> current_;
-  std::unique_ptr<Device> gpu_;
-  Capabilities own_;
 };
 GLYD_ON_EVERY_GPU_PATH(NarrowProductTest);
 
@@ -127,7 +77,7 @@ TEST_P(NarrowProductTest, AddsChainsFromFirstToLastOnAnyCard) {
 
     // With zeros for the other chains, a product is one chain's sum.
     gpu_->Imitate(own_);
-    const Matrix plain = Build(shape, weights, Layout::kBf16);
+    const Matrix plain = Pack(shape, weights, Layout::kBf16);
     std::vector<float> expected(size_t{kMaxNarrowTokens} * shape.padded_rows());
     for (int chain = 0; chain < chains; ++chain) {
       const std::vector<float> sums = Times(
@@ -137,7 +87,7 @@ TEST_P(NarrowProductTest, AddsChainsFromFirstToLastOnAnyCard) {
     }
 
     for (const Layout layout : kLayouts) {
-      const Matrix matrix = Build(shape, weights, layout);
+      const Matrix matrix = Pack(shape, weights, layout);
       for (const Capabilities& card : Cards()) {
         gpu_->Imitate(card);
         for (int tokens = 1; tokens <= kMaxNarrowTokens; ++tokens) {
@@ -169,7 +119,7 @@ TEST_P(NarrowProductTest, SumsAChainInOneAccumulator) {
     }
     const std::vector<Bf16> ones(size_t(shape.rows) * shape.columns, ToBf16(1));
     for (const Layout layout : kLayouts) {
-      const Matrix matrix = Build(shape, ones, layout);
+      const Matrix matrix = Pack(shape, ones, layout);
       for (const Capabilities& card : Cards()) {
         gpu_->Imitate(card);
         EXPECT_TRUE(BeginsWith(expected, Times(matrix, input, chains)))
@@ -183,7 +133,7 @@ TEST_P(NarrowProductTest, GivesEachRowItsOwnBiasAndResidualOnAnyCard) {
   constexpr int kTokens = 3;
   for (const MatrixShape shape : {MatrixShape{14352, 192}, {3600, 576}}) {
     const Matrix matrix =
-        Build(shape, RandomValues(size_t(shape.rows) * shape.columns, 1), Layout::kTwelveBit);
+        Pack(shape, RandomValues(size_t(shape.rows) * shape.columns, 1), Layout::kTwelveBit);
     const std::vector<Bf16> input = RandomValues(size_t{kTokens} * shape.columns, 2);
     std::vector<float> expected = Times(matrix, input, kTokens);
     std::vector<float> bias(shape.rows), residual(expected.size());

@@ -2,15 +2,11 @@
 #include "kernels/cuda/products/product.h"
 
 #include <cmath>
-#include <cstring>
-#include <optional>
 #include <random>
 
 #include "kernels/cublaslt/exact_product.h"
-#include "kernels/cuda/driver/context.h"
+#include "tests/kernels/cuda/gpu_test.h"
 #include "tests/support/awkward_matrices.h"
-#include "tests/support/devices.h"
-#include "tests/support/testing.h"
 
 namespace glyd::cuda {
 namespace {
@@ -36,33 +32,16 @@ std::vector<Bf16> RandomInput(MatrixShape shape) {
 }
 
 bool SameBits(absl::Span<const float> a, absl::Span<const float> b) {
-  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(float)) == 0;
+  return a.size() == b.size() && BeginsWith(a, b);
 }
 
-class MatrixTest : public DeviceTest {
+class MatrixTest : public GpuTest {
  protected:
   void SetUp() override {
-    DeviceTest::SetUp();
+    GpuTest::SetUp();
     if (IsSkipped() || HasFailure()) return;
-    ASSERT_OK(current_.emplace(0).status());
-    ASSERT_OK_AND_ASSIGN(gpu_, Device::Open(0, device().max_capability));
     ASSERT_OK(gpu_->Allocate(sums_, ProductScratch::kMostSums));
     ASSERT_OK(gpu_->AllocateZeros(flags_, ProductScratch::kFlags));
-  }
-
-  template <class T>
-  DeviceArray<T> Upload(const std::vector<T>& values) {
-    DeviceArray<T> array;
-    EXPECT_OK(gpu_->AllocateCopy<T>(array, values));
-    return array;
-  }
-
-  template <class T>
-  std::vector<T> Download(const T* array, size_t stride, size_t width, size_t rows) {
-    std::vector<T> values(width * rows);
-    EXPECT_OK(gpu_->CopyRows(values.data(), width, array, stride, width, rows));
-    EXPECT_OK(gpu_->Wait());
-    return values;
   }
 
   // In several slabs, as a checkpoint's matrices come.
@@ -133,8 +112,6 @@ class MatrixTest : public DeviceTest {
     return result;
   }
 
-  std::optional<ScopedDevice> current_;
-  std::unique_ptr<Device> gpu_;
   DeviceArray<float> sums_;
   DeviceArray<uint32_t> flags_;
 };
@@ -169,15 +146,13 @@ TEST_P(MatrixTest, ProductsAreRightAndTheSameInEveryLayoutAndBatch) {
     const Matrix plain = Build(source, Layout::kBf16);
     const Matrix packed = Build(source, Layout::kTwelveBit);
     const Matrix smallest = Build(source, Layout::kSmallest);
-    const std::vector<float> full_batch = Times(plain, on_device.get(), kMaxRows);
+    const std::vector<float> all = Times(plain, on_device.get(), kMostTokens);
     for (const int tokens : {1, 3, 8, 9, 16, 30, 64, 65, 129, kMostTokens}) {
       SCOPED_TRACE(tokens);
       const std::vector<float> got = Times(packed, on_device.get(), tokens);
       EXPECT_TRUE(SameBits(got, Times(plain, on_device.get(), tokens)));
       EXPECT_TRUE(SameBits(got, Times(smallest, on_device.get(), tokens)));
-      if (tokens <= kMaxRows) {
-        EXPECT_TRUE(SameBits(got, absl::MakeSpan(full_batch).first(got.size())));
-      }
+      EXPECT_TRUE(BeginsWith(all, got));
       // A spread of the results, the last among them.
       const auto stride = static_cast<int64_t>(got.size() / 40 | 1);
       for (auto i = static_cast<int64_t>(got.size()) - 1; source.finite && i >= 0; i -= stride) {

@@ -3,7 +3,7 @@
 
 namespace glyd::bench {
 
-std::unique_ptr<Rig> OpenCudaRig(int) {
+std::unique_ptr<Rig> OpenCudaRig(int, int) {
   throw cli::Failure(GLYD_ERROR_UNAVAILABLE, "this build has no CUDA back end");
 }
 
