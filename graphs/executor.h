@@ -10,6 +10,7 @@
 
 #include "absl/types/span.h"
 #include "graphs/cache_layout.h"
+#include "graphs/model_spec.h"
 #include "kernels/base/batch.h"
 #include "kernels/base/sampling.h"
 #include "kernels/base/status.h"
@@ -52,6 +53,7 @@ struct ExecutorOptions {
 struct ExecutorFacts {
   std::string device_name;
   bool shares_passes = false;
+  int pass_tokens = kMaxChunk;  // the most in a pass; never too few for a chunk or a step's rows
   int64_t weight_bytes = 0;
   int64_t host_weight_bytes = 0;
   int64_t page_bytes = 0;
@@ -96,8 +98,8 @@ struct PromptChunk {
   int end() const { return position + static_cast<int>(tokens.size()); }
 };
 
-// Chunks of different slots, with at most kMaxChunk tokens in all, for which the weights are read
-// together. Those that sample are the rows of one pending result, in their order.
+// Chunks of different slots, with at most the fact `pass_tokens` in all, for which the weights are
+// read together. Those that sample are the rows of one pending result, in their order.
 struct PromptPass {
   absl::Span<const PromptChunk> chunks;  // one, unless the executor shares passes
   std::function<bool()> cancelled;       // if set, asked between layers; true gives kCancelled

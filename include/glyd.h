@@ -279,7 +279,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** f
  *                                for the rare values that the layout cannot otherwise represent
  *   "plain_matrices"      int    matrices kept as bf16, because packing would not shrink them
  *   "fallbacks"           int    matrix multiplications of a decode step that use cuBLASLt
- *   "graphs"              int    CUDA Graphs built so far; each serves a range of batch sizes
+ *   "graphs"              int    CUDA Graphs built so far; each serves many batches and contexts
  *   "graph_nodes"         int    nodes in the graph that was launched last
  *   "graph_launches"      int    graph launches so far
  *   "kernel_launches"     int    kernel launches outside graphs so far

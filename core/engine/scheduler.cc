@@ -130,7 +130,7 @@ absl::Status Scheduler::QueuePrompts(bool& replies_moved) {
   int tokens = 0;
   while (Run* next = NextPrompt(running_, options_.shares_passes ? round : turns_)) {
     const int length = std::min(next->longest_chunk(), options_.chunk);
-    if (tokens + length > options_.chunk) break;
+    if (tokens + length > std::min(options_.chunk, options_.pass_tokens)) break;
     if (tokens == 0 || !options_.shares_passes) {
       GLYD_RETURN_IF_ERROR(pipeline_.Drain());  // tokens that are ready do not wait for the pass
       pipeline_.BeginPass();
@@ -143,7 +143,7 @@ absl::Status Scheduler::QueuePrompts(bool& replies_moved) {
   if (tokens == 0 || !options_.shares_passes) return absl::OkStatus();
 
   const auto replies = std::ranges::count_if(running_, &Run::wants_step);
-  replies_moved = replies > 0 && tokens + replies <= kMaxChunk;
+  replies_moved = replies > 0 && tokens + replies <= options_.pass_tokens;
   for (Run& run : running_) {
     if (replies_moved && run.wants_step()) GLYD_RETURN_IF_ERROR(AddToPass(run, 1));
   }

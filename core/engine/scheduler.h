@@ -14,7 +14,8 @@ struct SchedulerOptions {
   int vocabulary = 0;
   int chunk = kMaxChunk;
   bool runs_ahead = true;      // whether a step is queued before the one before it is collected
-  bool shares_passes = false;  // as the executor says
+  bool shares_passes = false;  // both as the executor says
+  int pass_tokens = kMaxChunk;
   PoolOptions pages;
   DrafterFactory new_drafter;  // may be empty
 };

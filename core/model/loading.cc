@@ -136,6 +136,7 @@ absl::Status Model::LoadWeights(const WeightSource& source, const ModelSpec& ide
       // A wrapped executor stands in for a GPU's.
       .runs_ahead = plan.device.gpu || options.wrap_executor,
       .shares_passes = facts.shares_passes,
+      .pass_tokens = facts.pass_tokens,
       .pages = {*plan.executor.parking_bytes, plan.idle_bytes, options.kept_tokens},
       .new_drafter = std::move(new_drafter)};
   GLYD_ASSIGN_OR_RETURN(engine_, Engine::Start(std::move(executor), std::move(scheduling), log_));

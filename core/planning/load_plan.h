@@ -25,8 +25,8 @@ struct LoadPlan {
   std::optional<ExecutorOptions> draft;  // a draft model's; the two share the limits between them
   int chunk = 0;
   bool looks_up_drafts = false;
-  bool shares_pages =
-      false;  // within a scope; not where their bits depend on how they were computed
+  // Within a scope, unless their bits depend on how they were computed.
+  bool shares_pages = false;
   int64_t idle_bytes = INT64_MAX;  // of the device, for the caches of idle sequences
   MemoryEstimate memory;           // with a draft model's
   std::optional<int64_t> available_bytes;

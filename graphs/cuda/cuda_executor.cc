@@ -78,6 +78,7 @@ class CudaExecutor final : public Executor {
     ExecutorFacts facts = parts_->runner.facts();
     facts.device_name = device_name_;
     facts.shares_passes = true;
+    facts.pass_tokens = parts_->workspace.pass_tokens();
     const ExecutorFacts& weights = parts_->weights.facts();
     facts.weight_bytes = weights.weight_bytes;
     facts.host_weight_bytes = weights.host_weight_bytes;

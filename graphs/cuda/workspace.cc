@@ -26,7 +26,7 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
     place(rows.data, size_t(count) * stride);
   };
   const auto padded = [](int width) { return RoundUp(width, kTileColumns); };
-  const int tokens = MaxTokens(context);
+  const int tokens = pass_tokens_ = MaxTokens(context);
 
   floats.resize(step.buffers.size());
   rounded.resize(step.buffers.size());
@@ -87,10 +87,13 @@ absl::Status Workspace::Allocate(Device& device, const Step& step, int context) 
 absl::Status Workspace::ReserveSplits(Device& device, size_t splits) {
   if (splits <= splits_) return absl::OkStatus();
   splits = std::max(splits, splits_ + splits_ / 2);
-  GLYD_RETURN_IF_ERROR(device.Allocate(parts_, splits * split_floats_));
+  DeviceArray<float> larger;
+  GLYD_RETURN_IF_ERROR(device.Allocate(larger, splits * split_floats_));
+  float* const address = larger.get();
+  GLYD_RETURN_IF_ERROR(device.Copy(parts, &address, 1));
+  parts_ = std::move(larger);
   splits_ = splits;
-  float* const address = parts_.get();
-  return device.Copy(parts, &address, 1);
+  return absl::OkStatus();
 }
 
 }  // namespace glyd::cuda

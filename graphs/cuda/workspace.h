@@ -27,6 +27,7 @@ class Workspace {
   absl::Status ReserveSplits(Device& device, size_t splits);
   size_t splits() const { return splits_; }
 
+  int pass_tokens() const { return pass_tokens_; }
   StepResults* results() const { return static_cast<StepResults*>(results_.get()); }
 
   const CacheLayout cache;  // of the pages that `page_tables` point to
@@ -55,6 +56,7 @@ class Workspace {
 
   DeviceArray<uint8_t> memory_;
   DeviceArray<float> parts_;
+  int pass_tokens_ = 0;
   size_t splits_ = 0;
   size_t split_floats_ = 0;
   PinnedBytes results_;

@@ -129,19 +129,4 @@ class QuadFinisher {
   float4 next_norm_ = {};
 };
 
-// Tensor cores leave lane 4g + q with rows g and g + 8 of tokens 2q and 2q + 1. Shared memory turns
-// that into quads: `turned` is [8 tokens][kTurnStride].
-__device__ inline void StoreTurned(float* turned, const float* sums, int tokens = 8) {
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const int token = Lane() % 4 * 2 + i % 2;
-    if (token < tokens) turned[token * kTurnStride + Lane() / 4 + i / 2 * 8] = sums[i];
-  }
-}
-
-// Lane 4t + r gets rows 4r to 4r + 3 of token t.
-__device__ inline float4 LoadTurned(const float* turned) {
-  return *reinterpret_cast<const float4*>(turned + Lane() / 4 * kTurnStride + Lane() % 4 * 4);
-}
-
 }  // namespace glyd::cuda

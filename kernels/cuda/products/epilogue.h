@@ -33,9 +33,6 @@ struct Epilogue {
   TokenRows<float> next_squares;
 };
 
-// The floats that a token's sums for a strip take in shared memory, padded against bank conflicts.
-inline constexpr int kTurnStride = 20;
-
 // In a block of each kernel that runs only an epilogue.
 inline constexpr int kEpilogueThreads = 256;
 

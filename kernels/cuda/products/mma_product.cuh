@@ -1,6 +1,6 @@
 // The product for many tokens on any supported GPU, with mma.sync.
 //
-// Each warp decodes its tile once, for up to 128 tokens. On a GeForce that is 2,048 clocks of its
+// Each warp decodes its tile once, for up to 160 tokens. On a GeForce that is 2,560 clocks of its
 // scheduler's tensor core, against a few hundred of decoding, so what counts is that the core never
 // waits. The two warps of a scheduler therefore take turns: one decodes after the block's barrier,
 // and the other before it.
@@ -66,6 +66,7 @@ class MmaMultiplier {
   using Tiles = TilesFor<kLayout>;
   static constexpr int kTeam = 1;
   static constexpr int kMostWidth = MmaPlan::kMostWidth;
+  static constexpr bool kFolds = true;
   static constexpr int kTurnTokens = 16;
 
   __device__ MmaMultiplier(const WideArgs& args, uint8_t* ring, int warp, Core& core)
@@ -112,7 +113,7 @@ class MmaMultiplier {
   __device__ void AddTile(Tiles& tiles, int tile, float (&sums)[kMostWidth / 2]) {
     constexpr int kStages = MmaPlan::Stages(kLayout, kWidth);
     constexpr int kStageBytes = StageBytes(kLayout, kWidth);
-    static_assert(kStages >= 3);
+    static_assert(kStages >= 2);
     uint8_t* const spent = ring_ + spent_;
     spent_ = spent_ == (kStages - 1) * kStageBytes ? 0 : spent_ + kStageBytes;
     uint8_t* const stage = ring_ + spent_;

@@ -98,6 +98,7 @@ class WgmmaMultiplier {
   using Tiles = TilesFor<kLayout>;
   static constexpr int kTeam = WgmmaPlan::kTeam;
   static constexpr int kMostWidth = kPlanWidth;
+  static constexpr bool kFolds = kMostWidth == WgmmaPlan::kMiddle;
   static constexpr int kTurnTokens = WgmmaPlan{kMostWidth}.turn_tokens();
 
   __device__ WgmmaMultiplier(const WideArgs& args, Shared<kMostWidth>& shared, int warp)

@@ -24,7 +24,7 @@ int64_t BytesAClock(const Capabilities& can) {
 int StageClocks(const WideArgs& args, const Capabilities& can) {
   const int decoding = args.product.matrix.layout == Layout::kSmallest ? 950 : 400;
   return can.wgmma ? std::max(decoding + 5 * args.width / 2, 300 + 4 * args.width)
-                   : decoding + 32 * args.width;
+                   : 250 + decoding + 32 * args.width;
 }
 
 // With every job whole.
@@ -33,6 +33,7 @@ WideChoice Arrange(WideArgs args, int width, const Capabilities& can) {
   const Layout layout = product.matrix.layout;
   const int team = TeamOf(can);
   args.width = width;
+  args.folds_in_memory = can.wgmma && args.folds() && width > WgmmaPlan::kMiddle;
   args.token_tiles = CeilDiv(product.tokens, width);
   args.stages =
       can.wgmma ? WgmmaPlanFor(args).Stages(layout, width) : MmaPlan::Stages(layout, width);
@@ -50,7 +51,7 @@ int64_t EstimateClocks(const WideChoice& choice, const Capabilities& can) {
       CeilDiv(args.whole_jobs, teams) * args.job_segments + CeilDiv(args.dealt_segments, teams);
   const int64_t multiplying =
       int64_t{segments} * matrix.shape.tiles_per_strip() / kSegments * StageClocks(args, can);
-  const int folds = args.folds_in_memory() ? matrix.shape.chains() - 1 : 0;
+  const int folds = args.folds_in_memory ? matrix.shape.chains() - 1 : 0;
   const int64_t finishing =
       int64_t{CeilDiv(segments, args.job_segments)} * (1500 + (25 + 30 * folds) * args.width);
   const int64_t handing = args.dealt_segments > 0 ? 8000 + args.handed_floats() / 8 : 0;
@@ -97,7 +98,7 @@ WideChoice ChooseWide(const ProductArgs& product, const Capabilities& can,
       const size_t blocks = choice.blocks;
       const bool has_room =
           PlaneFloats(args) + blocks * choice.args.handed_floats() <= scratch.sum_count;
-      if (choice.args.folds_in_memory()) {
+      if (choice.args.folds_in_memory) {
         if (has_room) consider(choice);
         return;
       }

@@ -16,8 +16,6 @@ inline constexpr int kWideThreads = kWideStrips * kLanes;
 
 // A tile's width, in tokens, is a multiple of this.
 inline constexpr int kWidthStep = 16;
-// The widest for which a warp has the registers for two sets of sums.
-inline constexpr int kMostFoldedWidth = 128;
 
 // A team is the blocks that share a tile of input: one, or a pair. A job is a team's strips times a
 // tile of tokens, over all their chains, or over one if each chain has a plane.
@@ -32,6 +30,9 @@ struct WideArgs {
   int planes;  // 1, or the matrix's chains(): each is then stored apart, for FinishSums()
   int job_segments, chain_segments;  // both are powers of two
   int whole_jobs, dealt_segments;
+  // A block that folds without the registers for it keeps its totals in its own `handed_sums`, so
+  // no job may be dealt.
+  bool folds_in_memory;
 
   // A stage is each warp's tile of weights, then the tile of input.
   int stages, stage_bytes;
@@ -40,12 +41,10 @@ struct WideArgs {
   float* handed_sums;   // handed_floats() for each block
   uint32_t* flags;      // for each warp; set while its sums wait there, and otherwise zero
 
-  // Whether a block adds chains up itself. That takes a second set of sums: in registers up to
-  // kMostFoldedWidth, and beyond that in the block's `handed_sums`, so that no job may be dealt.
+  // Whether a block adds chains up itself, which takes a second set of sums.
   GLYD_HOST_DEVICE bool folds() const { return chain_segments < job_segments; }
-  GLYD_HOST_DEVICE bool folds_in_memory() const { return folds() && width > kMostFoldedWidth; }
   GLYD_HOST_DEVICE int handed_floats() const {
-    return (folds() && !folds_in_memory() ? 2 : 1) * kWideStrips * kTileRows * width;
+    return (folds() && !folds_in_memory ? 2 : 1) * kWideStrips * kTileRows * width;
   }
 };
 
@@ -67,7 +66,7 @@ using TurnedSums = float[kTokens][kGroupRows + 4];
 
 // With mma.sync. Shared memory holds only the stages.
 struct MmaPlan {
-  static constexpr int kMostWidth = kMostFoldedWidth;
+  static constexpr int kMostWidth = 160;
   static constexpr int kSharedBytes = 99 * 1024;
 
   GLYD_HOST_DEVICE static constexpr int Stages(Layout layout, int width) {
@@ -94,7 +93,7 @@ struct WgmmaPlan {
 
   // The small kernel leaves room for other kernels to start beside it, but not for a second block
   // of its own. The middle one has the registers for two sets of sums.
-  static constexpr int kSmall = 64, kMiddle = kMostFoldedWidth, kLarge = 256;
+  static constexpr int kSmall = 64, kMiddle = 128, kLarge = 256;
 
   int most_width;
 

@@ -52,7 +52,7 @@ __device__ __forceinline__ void SumPieces(const WideArgs& args, int warp, Multip
     more = !pieces.done(args);
     if (more) side = load_next_side();
     multiplier.BeginPiece();
-    WarpSums<Multiplier::kMostWidth> sums;
+    WarpSums<Multiplier::kMostWidth, Multiplier::kFolds> sums;
     sums.Clear();
     if ((piece.first_segment & job_mask) != 0) sums.TakeOver(args, piece.first_segment);
 

@@ -6,12 +6,11 @@
 
 namespace glyd::cuda {
 
-// The open chain's sums and, where they fit in registers, the total of the closed ones.
-template <int kMostWidth>
+// The open chain's sums and, with kFolds, the total of the closed ones.
+template <int kMostWidth, bool kFolds>
 class WarpSums {
  public:
   using Set = float[kMostWidth / 2];
-  static constexpr bool kFolds = kMostWidth == kMostFoldedWidth;
 
   __device__ Set& open() { return sets_[0]; }
   __device__ const Set& total() const { return sets_[kFolds]; }
@@ -29,8 +28,9 @@ class WarpSums {
     if constexpr (kFolds) {
 #pragma unroll
       for (int i = 0; i < kMostWidth / 2; ++i) sets_[1][i] += sets_[0][i], sets_[0][i] = 0;
-    } else if constexpr (kMostWidth > kMostFoldedWidth) {
-      if (args.folds()) FoldInMemory(args, segment > args.chain_segments, segment < kSegments);
+    } else if constexpr (kMostWidth == WgmmaPlan::kLarge) {
+      if (args.folds_in_memory)
+        FoldInMemory(args, segment > args.chain_segments, segment < kSegments);
     }
   }
 

@@ -57,6 +57,25 @@ TEST_P(PassesTest, ShortPromptsAndAReplyTakeOnePassAndKeepTheirBits) {
   }
 }
 
+// A GPU's buffers hold no more tokens than its context has, and the CPU is made to say the same.
+TEST_P(PassesTest, NoneOutgrowsTheExecutorsBuffers) {
+  if (!device().cuda) spy_.SharePasses(128);
+  const auto model = Load({{"context", 128}});
+  const auto running = StartHeld(model, Drawing(3));
+  std::vector<Owned<glyd_stream>> streams(5);
+  for (int i = 0; i < 5; ++i) {
+    streams[i] = Start(NewSequence(model, RandomTokens(64, i)), Options(Drawing(1, i)));
+  }
+  spy_.Release();
+  std::vector<Heard> heard;
+  for (const auto& stream : streams) heard.push_back(Listen(stream));
+  Listen(running);
+  EXPECT_THAT(Work(), ElementsAre("2:128", "step", "2:128", "1:64"));
+  for (int i = 0; i < 5; ++i) {
+    EXPECT_EQ(heard[i], Generate(NewSequence(model, RandomTokens(64, i)), Drawing(1, i)));
+  }
+}
+
 TEST_P(PassesTest, AReplyGetsATokenFromEachChunkOfALongPrompt) {
   const auto model = Load({{"chunk", 100}});
   const auto running = StartHeld(model, Drawing(7));

@@ -113,6 +113,7 @@ class Spy::Wrapper : public Executor {
   ExecutorFacts facts() const override {
     ExecutorFacts facts = real_->facts();
     facts.shares_passes &= spy_.shares_passes_;
+    facts.pass_tokens = std::min<int>(facts.pass_tokens, spy_.pass_tokens_);
     return facts;
   }
   absl::StatusOr<std::string> DrawStep() override { return real_->DrawStep(); }

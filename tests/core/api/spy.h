@@ -30,7 +30,9 @@ class Spy {
   std::unique_ptr<Executor> Wrap(std::unique_ptr<Executor> executor);
 
   // For the models that are loaded from now on. Otherwise each chunk has a pass to itself.
-  void SharePasses() { shares_passes_ = true; }
+  void SharePasses(int most_tokens = kMaxChunk) {
+    shares_passes_ = true, pass_tokens_ = most_tokens;
+  }
 
   // Calls are recorded from the first of these until the second.
   void Record();
@@ -63,6 +65,7 @@ class Spy {
   absl::Status Enter(Call call, const std::function<bool()>& cancelled = nullptr);
 
   std::atomic<bool> shares_passes_ = false;
+  std::atomic<int> pass_tokens_ = kMaxChunk;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<std::vector<Call>> calls_;

@@ -130,10 +130,10 @@ TEST(WideChoiceTest, TheCasesTakeEveryWayOfCuttingAProduct) {
       for (const WideCase& each : WideCases(shape)) {
         const WideArgs args =
             Choose(shape, each.layout, each.tokens, each.multiprocessors, wgmma).args;
-        const char* sums = args.folds_in_memory() ? "memory"
-                           : args.folds()         ? "registers"
-                           : args.planes > 1      ? "planes"
-                                                  : "one chain";
+        const char* sums = args.folds_in_memory ? "memory"
+                           : args.folds()       ? "registers"
+                           : args.planes > 1    ? "planes"
+                                                : "one chain";
         ways.insert(absl::StrCat(sums, args.dealt_segments > 0 ? ", dealt" : ""));
         widths.insert(args.width);
       }
