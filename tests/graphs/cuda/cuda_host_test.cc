@@ -1,6 +1,7 @@
 // The CUDA back end at published models' widths, and over many loads.
 #include "bench/synthetic/synthetic_weights.h"
 #include "core/families/config.h"
+#include "graphs/gpu_support.h"
 #include "tests/graphs/driver.h"
 #include "tests/support/testing.h"
 
@@ -20,6 +21,7 @@ TEST_P(CudaHostTest, PublishedShapesNeedNoFallbackAndAgreeWithCublasLt) {
     absl::StatusOr<ModelSpec> spec = ReadModelSpec(entry.path());
     if (spec.status().code() == errors::kUnsupported) continue;
     ASSERT_OK(spec);
+    if (!CheckGpuSupport(*spec).ok()) continue;
     spec->layers.resize(2);
     const SyntheticWeights model(*spec);
     Driver own(device(), model, {.context = 64});

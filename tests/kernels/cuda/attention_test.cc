@@ -8,9 +8,7 @@
 #include <optional>
 #include <random>
 
-#include "kernels/cuda/driver/context.h"
-#include "tests/support/devices.h"
-#include "tests/support/testing.h"
+#include "tests/kernels/cuda/gpu_test.h"
 
 namespace glyd::cuda {
 namespace {
@@ -199,15 +197,8 @@ class Slots {
   std::array<std::vector<Bf16>, kSlots> outputs_;
 };
 
-class AttentionTest : public DeviceTest {
+class AttentionTest : public GpuTest {
  protected:
-  void SetUp() override {
-    DeviceTest::SetUp();
-    if (IsSkipped() || HasFailure()) return;
-    ASSERT_OK(current_.emplace(0).status());
-    ASSERT_OK_AND_ASSIGN(gpu_, Device::Open(0, device().max_capability));
-  }
-
   static std::string Describe(const Layer& layer) {
     return absl::StrCat(layer.shape.heads, " and ", layer.shape.kv_heads, " heads of ",
                         layer.shape.size, ", window ", layer.window);
@@ -239,9 +230,6 @@ class AttentionTest : public DeviceTest {
   int Between(int least, int most) {
     return least + static_cast<int>(random_() % (most - least + 1));
   }
-
-  std::optional<ScopedDevice> current_;
-  std::unique_ptr<Device> gpu_;
   std::mt19937 random_;
 };
 GLYD_ON_EVERY_GPU_PATH(AttentionTest);
