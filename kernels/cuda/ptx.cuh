@@ -93,11 +93,6 @@ __device__ inline void PrefetchBytesToL2([[maybe_unused]] const void* address,
 }
 
 // Each of these copies 16 bytes to shared memory.
-__device__ inline void CopyAsync(void* to, const void* from) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(SharedAddress(to)), "l"(from)
-               : "memory");
-}
-
 __device__ inline void CopyAsyncIf(bool wanted, void* to, const void* from) {
   asm volatile(
       "{ .reg .pred wanted; setp.ne.u32 wanted, %2, 0;"
