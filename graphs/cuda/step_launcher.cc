@@ -19,6 +19,18 @@ std::vector<WeightsId> MultipliedMatrices(const Step& step) {
   return ids;
 }
 
+// The first product from this operation on that is `wanted`, or else the head.
+template <class Wanted>
+const Product& NextProduct(const Step& step, size_t layer, size_t index, Wanted wanted) {
+  for (; layer < step.layers.size(); ++layer, index = 0) {
+    for (; index < step.layers[layer].size(); ++index) {
+      const auto* product = std::get_if<Product>(&step.layers[layer][index]);
+      if (product != nullptr && wanted(*product)) return *product;
+    }
+  }
+  return step.head;
+}
+
 }  // namespace
 
 absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
@@ -183,26 +195,15 @@ absl::Status StepLauncher::LaunchProduct(Queue& queue, const Product& product, W
 
 // The first that is multiplied from this operation on.
 WeightsId StepLauncher::NextMatrix(size_t layer, size_t index) const {
-  for (; layer < step_.layers.size(); ++layer, index = 0) {
-    for (; index < step_.layers[layer].size(); ++index) {
-      if (const auto* product = std::get_if<Product>(&step_.layers[layer][index]))
-        return product->matrix;
-    }
-  }
-  return step_.head.matrix;
+  return NextProduct(step_, layer, index, [](const Product&) { return true; }).matrix;
 }
 
 // An RMS norm needs no kernel of its own, since W (x * g / rms(x)) = W (x * g) / rms(x). The kernel
 // that writes x also writes x * g and the sum of its squares, and so has to know the g of the first
 // norm from this operation on.
 WeightsId StepLauncher::NextNorm(size_t layer, size_t index) const {
-  for (; layer < step_.layers.size(); ++layer, index = 0) {
-    for (; index < step_.layers[layer].size(); ++index) {
-      const auto* product = std::get_if<Product>(&step_.layers[layer][index]);
-      if (product != nullptr && product->norm != kNone) return product->norm;
-    }
-  }
-  return step_.head.norm;
+  const auto has_norm = [](const Product& product) { return product.norm != kNone; };
+  return NextProduct(step_, layer, index, has_norm).norm;
 }
 
 Epilogue StepLauncher::AddingToResidual(WeightsId next_norm) const {
