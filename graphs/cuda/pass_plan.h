@@ -9,6 +9,14 @@
 
 namespace glyd::cuda {
 
+// The tokens that go through the operations together.
+struct Pass {
+  Row* rows;  // on the device
+  int tokens;
+  absl::Span<const TokenRun> runs;  // the first tokens, which attend in tiles
+  StepForm form;                    // for the others
+};
+
 struct PassPlan {
   // First those of `runs`, which attend in tiles. The others attend as a step's rows do, which is
   // faster for a few tokens, and far faster after a long context.

@@ -86,7 +86,7 @@ absl::Status StepLauncher::LaunchLastLayer(Queue& queue, const Pass& pass,
   const Pass* current = &pass;
   for (size_t index = 0; index < step_.layers[layer].size(); ++index) {
     if (const auto* attend = std::get_if<Attend>(&step_.layers[layer][index])) {
-      GLYD_RETURN_IF_ERROR(StoreKeysAndValues(queue, AttentionOf(*attend, pass, 0, pass.tokens)));
+      GLYD_RETURN_IF_ERROR(attention_.Store(queue, *attend, pass));
       if (kept.empty()) break;
       // These are all the buffers that the rest of the layer reads before it has written them.
       GLYD_RETURN_IF_ERROR(
@@ -134,36 +134,7 @@ absl::Status StepLauncher::LaunchOperation(Queue& queue, size_t layer, size_t in
     return LaunchProduct(queue, *product, NextNorm(layer, index + 1), NextMatrix(layer, index + 1),
                          0, pass.tokens);
   }
-  return LaunchAttend(queue, std::get<Attend>(operation), pass);
-}
-
-// For the pass's tokens from `first` up to `end`.
-AttentionArgs StepLauncher::AttentionOf(const Attend& attend, const Pass& pass, int first,
-                                        int end) const {
-  const TokenRows<float2>& angles = workspace_.angles;
-  return {.rows = pass.rows + first,
-          .tokens = end - first,
-          .shape = HeadsOf(attend),
-          .page_offset = workspace_.cache.LayerOffset(attend.cache_layer),
-          .window = attend.window,
-          .multiplier = attend.multiplier,
-          .qkv = workspace_.floats[attend.input].From(first),
-          .angles = {angles[first] + step_.FirstAngle(attend.rope), angles.stride},
-          .query_norm = weights_.vector(attend.query_norm),
-          .key_norm = weights_.vector(attend.key_norm),
-          .epsilon = step_.norm_epsilon,
-          .page_tables = workspace_.page_tables,
-          .out = workspace_.rounded[attend.output].From(first),
-          .parts = workspace_.parts};
-}
-
-absl::Status StepLauncher::LaunchAttend(Queue& queue, const Attend& attend, const Pass& pass) {
-  const int in_tiles = CountTokens(pass.runs);
-  if (in_tiles > 0) {
-    GLYD_RETURN_IF_ERROR(AttendInPrompt(queue, AttentionOf(attend, pass, 0, in_tiles), pass.runs));
-  }
-  if (in_tiles == pass.tokens) return absl::OkStatus();
-  return AttendInStep(queue, AttentionOf(attend, pass, in_tiles, pass.tokens), pass.form);
+  return attention_.Launch(queue, std::get<Attend>(operation), pass);
 }
 
 // For `tokens` of the pass's tokens, from `first` on.

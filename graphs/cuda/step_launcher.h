@@ -4,19 +4,12 @@
 #include <memory>
 #include <vector>
 
+#include "graphs/cuda/attention_launcher.h"
 #include "graphs/cuda/device_weights.h"
 #include "graphs/cuda/workspace.h"
 #include "kernels/cublaslt/exact_product.h"
 
 namespace glyd::cuda {
-
-// The tokens that go through the operations together.
-struct Pass {
-  Row* rows;  // on the device
-  int tokens;
-  absl::Span<const TokenRun> runs;  // the first tokens, which attend in tiles
-  StepForm form;                    // for the others
-};
 
 class StepLauncher {
  public:
@@ -45,8 +38,6 @@ class StepLauncher {
 
  private:
   absl::Status LaunchOperation(Queue& queue, size_t layer, size_t index, const Pass& pass);
-  AttentionArgs AttentionOf(const Attend& attend, const Pass& pass, int first, int end) const;
-  absl::Status LaunchAttend(Queue& queue, const Attend& attend, const Pass& pass);
   absl::Status LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm,
                              WeightsId upcoming, int first, int tokens);
   WeightsId NextMatrix(size_t layer, size_t index) const;
@@ -57,6 +48,7 @@ class StepLauncher {
   const Step& step_;
   const DeviceWeights& weights_;
   const Workspace& workspace_;
+  const AttentionLauncher attention_{step_, weights_, workspace_};
 
   std::vector<bool> falls_back_;  // for each matrix
   int fallbacks_ = 0;
