@@ -29,7 +29,7 @@ struct ExecutorOptions {
   bool host_embedding = false;  // on a GPU, an untied table stays in host memory
   Matmul matmul = Matmul::kGlyd;
   bool graph = true;
-  // On the CPU, layers with a window shorter than the context keep their keys in trailing pages.
+  // Layers with a window shorter than the context keep their keys in trailing pages.
   bool trailing_pages = false;
   int context = 0;  // the most positions that a slot holds; at least 1
   int threads = 0;  // for the CPU's work; 0 for every usable processor

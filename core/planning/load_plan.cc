@@ -201,7 +201,7 @@ class Fitter {
     executor.host_embedding = arrangement.host_embedding;
     executor.context = std::min(arrangement.context, spec.max_context);
     executor.threads = threads_;
-    executor.trailing_pages = !hardware_.capability && WindowsShouldTrail(step, executor.context);
+    executor.trailing_pages = WindowsShouldTrail(step, executor.context);
     return executor;
   }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "graphs/cache_choice.h"
 #include "graphs/cpu/cpu_backend.h"
 #include "graphs/cpu/cpu_forward.h"
 #include "graphs/cpu/cpu_runs.h"
@@ -58,10 +59,6 @@ struct Slot {
   }
 };
 
-CacheLayout LayoutFor(const Step& step, const ExecutorOptions& options) {
-  return options.trailing_pages ? step.cache.WithTrailingWindows(options.context) : step.cache;
-}
-
 // Calls `visit(first, end)` for the rows of each slot.
 void ForEachSlot(absl::Span<const Row> rows, auto visit) {
   const auto same_slot = [](const Row& a, const Row& b) { return a.slot == b.slot; };
@@ -75,7 +72,7 @@ class CpuExecutor final : public Executor {
  public:
   CpuExecutor(const ModelSpec& spec, const ExecutorOptions& options)
       : step_(PlanStep(spec)), memory_(options.memory_budget), batch_(Forward::MaxBatch(step_)) {
-    step_.cache = LayoutFor(step_, options);
+    step_.cache = CacheFor(step_, options);
   }
 
   absl::Status Load(const WeightSource& source, const ExecutorOptions& options) {
@@ -281,7 +278,7 @@ class CpuExecutor final : public Executor {
 }  // namespace cpu
 
 MemoryNeeds CpuMemoryNeeds(const Step& step, const ExecutorOptions& options) {
-  const CacheLayout cache = cpu::LayoutFor(step, options);
+  const CacheLayout cache = CacheFor(step, options);
   return {.weight_bytes = TypicalWeightBytes(step, {.layout = options.layout}, /*on_host=*/false),
           .working_bytes = cpu::WorkingMemory::Bytes(step, options.threads) +
                            static_cast<int64_t>(cache.state_values() * sizeof(Bf16)),

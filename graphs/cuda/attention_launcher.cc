@@ -29,7 +29,7 @@ AttentionArgs AttentionLauncher::ArgsOf(const Attend& attend, const Pass& pass, 
           .query_norm = weights_.vector(attend.query_norm),
           .key_norm = weights_.vector(attend.key_norm),
           .epsilon = step_.norm_epsilon,
-          .page_tables = workspace_.page_tables,
+          .page_tables = workspace_.page_tables[workspace_.cache.GroupOf(attend.cache_layer).kind],
           .out = workspace_.rounded[attend.output].From(first),
           .parts = workspace_.parts};
 }

@@ -16,7 +16,10 @@ using cuda::ScopedDevice;
 class CudaExecutor final : public Executor {
  public:
   CudaExecutor(const ModelSpec& spec, const ExecutorOptions& options)
-      : step_(PlanStep(spec)), index_(options.device), context_(cuda::ContextFor(options)) {}
+      : step_(PlanStep(spec)),
+        cache_(CacheFor(step_, options)),
+        index_(options.device),
+        context_(cuda::ContextFor(options)) {}
   ~CudaExecutor() override { Enter().parts.reset(); }
 
   absl::Status Load(const WeightSource& source, const ExecutorOptions& options,
@@ -25,7 +28,7 @@ class CudaExecutor final : public Executor {
     GLYD_RETURN_IF_ERROR(current.status());
     GLYD_ASSIGN_OR_RETURN(
         auto opened, cuda::Device::Open(index_, options.max_capability, options.memory_budget));
-    Parts& parts = parts_.emplace(std::move(opened), step_, options.context);
+    Parts& parts = parts_.emplace(std::move(opened), step_, options);
     GLYD_RETURN_IF_ERROR(parts.launcher.Configure(options));
     GLYD_RETURN_IF_ERROR(parts.AllocateWorkingMemory(options));
     GLYD_RETURN_IF_ERROR(parts.weights.Load(*parts.device, step_, source, options));
@@ -35,10 +38,11 @@ class CudaExecutor final : public Executor {
     return parts.device->Wait();
   }
 
-  // It has only lasting pages.
-  const CacheLayout& cache() const override { return step_.cache; }
+  const CacheLayout& cache() const override { return cache_; }
 
-  absl::StatusOr<PageId> AllocatePage(PageKind) override { return Enter()->slots.AllocatePage(); }
+  absl::StatusOr<PageId> AllocatePage(PageKind kind) override {
+    return Enter()->slots.AllocatePage(kind);
+  }
   void FreePage(PageId page) override { Enter()->slots.FreePage(page); }
   absl::Status CopyPage(PageId from, PageId to) override {
     return Enter()->slots.CopyPage(from, to);
@@ -49,8 +53,9 @@ class CudaExecutor final : public Executor {
   absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes) override {
     return Enter()->slots.WritePage(page, bytes);
   }
-  absl::Status SetPages(int slot, PageKind, int first, absl::Span<const PageId> pages) override {
-    return Enter()->slots.SetPages(slot, first, pages);
+  absl::Status SetPages(int slot, PageKind kind, int first,
+                        absl::Span<const PageId> pages) override {
+    return Enter()->slots.SetPages(slot, kind, first, pages);
   }
   absl::Status SetSampling(int slot, const Sampling& sampling, absl::Span<const TokenBias> bias,
                            absl::Span<const int32_t> history) override {
@@ -110,6 +115,7 @@ class CudaExecutor final : public Executor {
   Entered Enter() { return {ScopedDevice(index_, context_), parts_}; }
 
   const Step step_;
+  const CacheLayout cache_;  // as callers see the pages, without the padding
   const int index_;
   const cuda::Context context_;
   std::optional<Parts> parts_;

@@ -19,8 +19,7 @@ absl::Status AllocateForOneSequence(cuda::Parts& parts, const ExecutorOptions& o
 }  // namespace
 
 MemoryNeeds CudaMemoryNeeds(const Step& step, const ExecutorOptions& options, int capability) {
-  cuda::Parts parts(cuda::Device::ForDryRun(capability, options.max_capability), step,
-                    options.context);
+  cuda::Parts parts(cuda::Device::ForDryRun(capability, options.max_capability), step, options);
   AllocateForOneSequence(parts, options).IgnoreError();  // only counting cannot fail
 
   const auto slab_bytes =
@@ -31,6 +30,7 @@ MemoryNeeds CudaMemoryNeeds(const Step& step, const ExecutorOptions& options, in
       .working_bytes = parts.device->used_bytes(),
       .loading_bytes = slab_bytes,
       .page_bytes = static_cast<int64_t>(parts.workspace.cache.page_bytes()),
+      .trailing = parts.workspace.cache.trailing(),
       .host_bytes = TypicalWeightBytes(step, options, /*on_host=*/true) + read_ahead * slab_bytes};
 }
 

@@ -4,17 +4,18 @@
 #include <memory>
 #include <utility>
 
+#include "graphs/cache_choice.h"
 #include "graphs/cuda/slot_store.h"
 #include "graphs/cuda/step_runner.h"
 
 namespace glyd::cuda {
 
 struct Parts {
-  Parts(std::unique_ptr<Device> opened, const Step& planned, int context)
+  Parts(std::unique_ptr<Device> opened, const Step& planned, const ExecutorOptions& options)
       : device(std::move(opened)),
         step(planned),
-        workspace(step),
-        slots(*device, step, context, workspace),
+        workspace(CacheFor(step, options)),
+        slots(*device, step, options.context, workspace),
         launcher(*device, step, weights, workspace),
         runner(*device, step, workspace, launcher) {}
   // Queued steps still write to the workspace's host memory.

@@ -3,55 +3,89 @@
 #include <utility>
 
 namespace glyd::cuda {
+namespace {
 
-absl::StatusOr<PageId> SlotStore::AllocatePage() {
+// Rows of `width` values, which lie `stride` apart on the device and side by side for the caller.
+struct PageRows {
+  size_t offset;
+  size_t stride;
+  size_t width;
+  size_t rows;
+};
+
+// In the caller's order: the groups' heads, which are padded here, and then the recurrent layers.
+std::vector<PageRows> RowsOfPage(const CacheLayout& cache, PageKind kind) {
+  std::vector<PageRows> parts;
+  size_t end = 0;
+  for (const CacheGroup& group : cache.groups()) {
+    if (group.kind != kind) continue;
+    parts.push_back({group.offset, size_t(group.stride), size_t(group.head_size), group.rows()});
+    end = group.offset + group.rows() * group.stride;
+  }
+  const size_t rest = cache.page_values(kind) - end;
+  if (rest > 0) parts.push_back({end, rest, rest, 1});
+  return parts;
+}
+
+}  // namespace
+
+absl::StatusOr<PageId> SlotStore::AllocatePage(PageKind kind) {
   if (free_ids_.empty()) {
     // FreePage must not need memory.
     free_ids_.reserve(RoundUp<size_t>(pages_.size() + 1, 1024));
     pages_.emplace_back();
     free_ids_.push_back(static_cast<PageId>(pages_.size()) - 1);
   }
-  const PageId page = free_ids_.back();
-  GLYD_RETURN_IF_ERROR(device_.Allocate(pages_[page], workspace_.cache.page_values()));
+  const PageId id = free_ids_.back();
+  Page& page = pages_[id];
+  GLYD_RETURN_IF_ERROR(device_.Allocate(page.values, workspace_.cache.page_values(kind)));
+  page.kind = kind;
   free_ids_.pop_back();
-  return page;
+  return id;
 }
 
 void SlotStore::FreePage(PageId page) {
-  pages_[page].reset();
+  pages_[page].values.reset();
   free_ids_.push_back(page);
 }
 
 absl::Status SlotStore::CopyPage(PageId from, PageId to) {
-  return device_.Copy(pages_[to].get(), pages_[from].get(), workspace_.cache.page_values());
+  return device_.Copy(pages_[to].values.get(), pages_[from].values.get(),
+                      workspace_.cache.page_values(pages_[from].kind));
 }
 
-// Here each head's values are padded to a stride, and the caller's are not.
-absl::Status SlotStore::ReadPage(PageId page, absl::Span<std::byte> bytes) {
+absl::Status SlotStore::ReadPage(PageId id, absl::Span<std::byte> bytes) {
+  const Page& page = pages_[id];
   auto* out = reinterpret_cast<Bf16*>(bytes.data());
-  for (const CacheGroup& group : workspace_.cache.groups()) {
-    GLYD_RETURN_IF_ERROR(device_.ReadRows(out, group.head_size, pages_[page].get() + group.offset,
-                                          group.stride, group.head_size, group.rows()));
-    out += group.rows() * group.head_size;
+  for (const PageRows& part : RowsOfPage(workspace_.cache, page.kind)) {
+    GLYD_RETURN_IF_ERROR(device_.ReadRows(out, part.width, page.values.get() + part.offset,
+                                          part.stride, part.width, part.rows));
+    out += part.rows * part.width;
   }
   return absl::OkStatus();
 }
 
-absl::Status SlotStore::WritePage(PageId page, absl::Span<const std::byte> bytes) {
-  GLYD_RETURN_IF_ERROR(device_.Zero(pages_[page].get(), workspace_.cache.page_values()));
+absl::Status SlotStore::WritePage(PageId id, absl::Span<const std::byte> bytes) {
+  Page& page = pages_[id];
+  GLYD_RETURN_IF_ERROR(device_.Zero(page.values.get(), workspace_.cache.page_values(page.kind)));
   const auto* in = reinterpret_cast<const Bf16*>(bytes.data());
-  for (const CacheGroup& group : workspace_.cache.groups()) {
-    GLYD_RETURN_IF_ERROR(device_.CopyRows(pages_[page].get() + group.offset, group.stride, in,
-                                          group.head_size, group.head_size, group.rows()));
-    in += group.rows() * group.head_size;
+  for (const PageRows& part : RowsOfPage(workspace_.cache, page.kind)) {
+    GLYD_RETURN_IF_ERROR(device_.CopyRows(page.values.get() + part.offset, part.stride, in,
+                                          part.width, part.width, part.rows));
+    in += part.rows * part.width;
   }
   return absl::OkStatus();
 }
 
-absl::Status SlotStore::SetPages(int slot, int first, absl::Span<const PageId> pages) {
+absl::Status SlotStore::SetPages(int slot, PageKind kind, int first,
+                                 absl::Span<const PageId> pages) {
+  if (workspace_.cache.page_bytes(kind) == 0) return absl::OkStatus();
   std::vector<Bf16*> addresses;
-  for (const PageId page : pages) addresses.push_back(pages_[page].get());
-  return device_.Copy(workspace_.page_tables[slot] + first, addresses.data(), addresses.size());
+  for (const PageId page : pages) {
+    addresses.push_back(page == kNoPage ? nullptr : pages_[page].values.get());
+  }
+  return device_.Copy(workspace_.page_tables[kind][slot] + first, addresses.data(),
+                      addresses.size());
 }
 
 absl::Status SlotStore::SetSampling(int slot, const Sampling& sampling,

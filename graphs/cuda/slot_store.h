@@ -1,4 +1,4 @@
-// The cache's pages, and what each slot keeps on the device: its page table and its sampler.
+// The cache's pages, and what each slot keeps on the device: its page tables and its sampler.
 #pragma once
 
 #include <array>
@@ -15,18 +15,23 @@ class SlotStore {
   SlotStore(Device& device, const Step& step, int context, const Workspace& workspace)
       : device_(device), step_(step), context_(context), workspace_(workspace) {}
 
-  absl::StatusOr<PageId> AllocatePage();
+  absl::StatusOr<PageId> AllocatePage(PageKind kind);
   void FreePage(PageId page);
   absl::Status CopyPage(PageId from, PageId to);
-  absl::Status ReadPage(PageId page, absl::Span<std::byte> bytes);
-  absl::Status WritePage(PageId page, absl::Span<const std::byte> bytes);
+  absl::Status ReadPage(PageId id, absl::Span<std::byte> bytes);
+  absl::Status WritePage(PageId id, absl::Span<const std::byte> bytes);
 
-  absl::Status SetPages(int slot, int first, absl::Span<const PageId> pages);
+  absl::Status SetPages(int slot, PageKind kind, int first, absl::Span<const PageId> pages);
   absl::Status SetSampling(int slot, const Sampling& sampling, absl::Span<const TokenBias> bias,
                            absl::Span<const int32_t> history);
   absl::Status SetMask(int slot, absl::Span<const uint32_t> mask);
 
  private:
+  struct Page {
+    DeviceArray<Bf16> values;
+    PageKind kind = PageKind::kLasting;
+  };
+
   // Most samplers need none of these.
   struct SamplerArrays {
     DeviceArray<TokenBias> bias;
@@ -39,7 +44,7 @@ class SlotStore {
   const Step& step_;
   const int context_;
   const Workspace& workspace_;
-  std::vector<DeviceArray<Bf16>> pages_;
+  std::vector<Page> pages_;
   std::vector<PageId> free_ids_;
   std::array<SamplerArrays, kMaxRows> samplers_;
 };

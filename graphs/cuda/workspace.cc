@@ -54,7 +54,10 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   place_rows(angles, tokens, step.angles());
   place_rows(scores, kMaxRows, step.vocabulary());
   place_rows(summaries, kMaxRows, CeilDiv(step.vocabulary(), kSliceTokens));
-  place_rows(page_tables, kMaxRows, CeilDiv(context, kPagePositions));
+  for (const PageKind kind : kPageKinds) {
+    const int slots_with_pages = cache.page_bytes(kind) > 0 ? kMaxRows : 0;
+    place_rows(page_tables[kind], slots_with_pages, CeilDiv(context, kPagePositions));
+  }
   place(step_rows, kMaxRows);
   place(prompt_rows, tokens + 2 * kMaxRows);
   place(slots, 1);

@@ -19,7 +19,7 @@ int MaxTokens(int context);
 
 class Workspace {
  public:
-  explicit Workspace(const Step& step) : cache(step.cache.Aligned(HeadShape::kAlignment)) {}
+  explicit Workspace(const CacheLayout& layout) : cache(layout.Aligned(HeadShape::kAlignment)) {}
 
   absl::Status Allocate(Device& device, const Step& step, int context);
 
@@ -41,7 +41,7 @@ class Workspace {
   TokenRows<float> squares, scores;
   TokenRows<float2> angles;
   TokenRows<SliceSummary> summaries;
-  TokenRows<Bf16*> page_tables;
+  ByPageKind<TokenRows<Bf16*>> page_tables;  // a row for each slot, if such pages have bytes
   Row* step_rows = nullptr;
   Row* prompt_rows = nullptr;  // a PassPlan's three lists, one after another
   SlotState* slots = nullptr;
