@@ -32,10 +32,13 @@ absl::Status DeviceWeights::Load(Device& device, const Step& step, const WeightS
     values.resize(RoundUp<size_t>(values.size(), kTileColumns));
     GLYD_RETURN_IF_ERROR(device.AllocateCopy<float>(vectors_.emplace_back(), values));
   }
+  experts_.Plan(step, options);
   GLYD_RETURN_IF_ERROR(LoadMatrices(device, step, source, options));
   facts_.weight_bytes = device.used_bytes() - before;
-  for (const Held& held : matrices_) {
-    if (held.on_host) continue;
+  experts_.AddFacts(options.layout, facts_);
+  for (WeightsId id = 0; id < std::ssize(matrices_); ++id) {
+    const Held& held = matrices_[id];
+    if (held.on_host || experts_.Has(id)) continue;
     facts_.patches += static_cast<int64_t>(held.on_device.patches());
     facts_.plain_matrices += held.on_device.view().layout != options.layout;
   }
@@ -44,6 +47,7 @@ absl::Status DeviceWeights::Load(Device& device, const Step& step, const WeightS
 
 absl::Status DeviceWeights::Allocate(Device& device, MatrixShape shape, Placement place) {
   Held& held = matrices_.emplace_back(Held{shape});
+  if (experts_.Has(static_cast<WeightsId>(matrices_.size()) - 1)) return absl::OkStatus();
   if (!place.on_host) {
     GLYD_ASSIGN_OR_RETURN(held.on_device, Matrix::Allocate(device, shape, place.layout));
     return absl::OkStatus();
@@ -72,12 +76,18 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
   int64_t done = 0;
   for (const Slab& slab : reader.slabs()) {
     GLYD_ASSIGN_OR_RETURN(const Bf16* values, reader.Next());
+    const auto id = static_cast<WeightsId>(slab.matrix - step.matrices.data());
     if (slab.first_row == 0) {
-      const auto id = static_cast<WeightsId>(matrices_.size());
       GLYD_RETURN_IF_ERROR(Allocate(device, slab.matrix->shape, Place(step, id, options)));
     }
     Held& held = matrices_.back();
-    if (held.on_host) {
+    if (experts_.Has(id)) {
+      GLYD_ASSIGN_OR_RETURN(Bf16* const place, experts_.Stage(device, id, slab));
+      GLYD_RETURN_IF_ERROR(device.Copy(place, values, slab.values()));
+      GLYD_RETURN_IF_ERROR(device.Record(sent));
+      GLYD_RETURN_IF_ERROR(experts_.Pack(device, id));
+      GLYD_RETURN_IF_ERROR(Await(sent));
+    } else if (held.on_host) {
       StorePadded(slab, values, static_cast<Bf16*>(held.on_host.get()));
     } else {
       GLYD_RETURN_IF_ERROR(device.Copy(staged.get(), values, slab.values()));

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "graphs/cuda/expert_weights.h"
 #include "graphs/cuda/slab_reader.h"
 #include "graphs/placement.h"
 #include "kernels/cuda/packing/matrix.h"
@@ -15,7 +16,10 @@ class DeviceWeights {
   absl::Status Load(Device& device, const Step& step, const WeightSource& source,
                     const ExecutorOptions& options);
 
+  // Not for an expert's.
   MatrixView matrix(WeightsId id) const;
+  const ExpertWeights& experts() const { return experts_; }
+  ExpertWeights& experts() { return experts_; }
   // Padded with zeros to whole tiles; null for kNone.
   const float* vector(WeightsId id) const { return id == kNone ? nullptr : vectors_[id].get(); }
 
@@ -35,7 +39,8 @@ class DeviceWeights {
   absl::Status LoadMatrices(Device& device, const Step& step, const WeightSource& source,
                             const ExecutorOptions& options);
 
-  std::vector<Held> matrices_;
+  std::vector<Held> matrices_;  // an expert's are empty
+  ExpertWeights experts_;
   std::vector<DeviceArray<float>> vectors_;
   ExecutorFacts facts_;
 };

@@ -28,7 +28,7 @@ MemoryNeeds CudaMemoryNeeds(const Step& step, const ExecutorOptions& options, in
   return {
       .weight_bytes = TypicalWeightBytes(step, options, /*on_host=*/false),
       .working_bytes = parts.device->used_bytes(),
-      .loading_bytes = slab_bytes,
+      .loading_bytes = slab_bytes + static_cast<int64_t>(cuda::ExpertLoadingBytes(step, options)),
       .page_bytes = static_cast<int64_t>(parts.workspace.cache.page_bytes()),
       .trailing = parts.workspace.cache.trailing(),
       .host_bytes = TypicalWeightBytes(step, options, /*on_host=*/true) + read_ahead * slab_bytes};

@@ -1,7 +1,5 @@
 #include "kernels/cuda/packing/matrix.h"
 
-#include "kernels/cuda/packing/pack_kernels.h"
-
 namespace glyd::cuda {
 
 template <Layout>
@@ -19,6 +17,32 @@ absl::Status Unpack(Queue& queue, const MatrixView& matrix, int first_strip, int
   return WithPackedLayout(matrix.layout, [&]<Layout kLayout> {
     return queue.Launch(UnpackStrips<kLayout>, {dim3(strips), kStripThreads},
                         UnpackArgs{matrix, first_strip, out});
+  });
+}
+
+absl::Status PackTiles(Device& device, const PackArgs& args) {
+  const LaunchShape strips{dim3(args.shape.strips(), args.batch.count), kStripThreads};
+  return WithPackedLayout(args.layout, [&]<Layout kLayout> {
+    Queue queue(device);
+    GLYD_RETURN_IF_ERROR(queue.Launch(ChooseBases<kLayout>, strips, args));
+    GLYD_RETURN_IF_ERROR(queue.Launch(WriteTiles<kLayout>, strips, args));
+    return queue.Launch(SumCounts, {dim3(1, args.batch.count), kStripThreads}, args);
+  });
+}
+
+absl::StatusOr<std::vector<uint32_t>> ReadPatchCounts(Device& device, const PackArgs& args) {
+  std::vector<uint32_t> counts(args.batch.count);
+  const size_t stride = counts.size() > 1 ? args.batch.bytes_apart / sizeof(uint32_t) : 1;
+  const uint32_t* last = args.patch_starts + PatchStartCount(args.shape) - 1;
+  GLYD_RETURN_IF_ERROR(device.CopyRows(counts.data(), 1, last, stride, 1, counts.size()));
+  GLYD_CUDA(cuStreamSynchronize(device.stream()));
+  return counts;
+}
+
+absl::Status PackPatches(Device& device, const PackArgs& args) {
+  const LaunchShape strips{dim3(args.shape.strips(), args.batch.count), kStripThreads};
+  return WithPackedLayout(args.layout, [&]<Layout kLayout> {
+    return Queue(device).Launch(WritePatches<kLayout>, strips, args);
   });
 }
 
@@ -71,26 +95,17 @@ absl::Status Matrix::AppendPacked(Device& device, const Bf16* rows, int count) {
                 .shape = {count, shape_.columns},
                 .tiles = tiles_.get() + done.tiles() * TileBytes(layout_),
                 .bases = bases_.get() + rows_done_,
-                .patch_starts = patch_starts_.get() + PatchStartCount(done) - 1};
-  const LaunchShape strips{dim3(args.shape.strips()), kStripThreads};
-  // These write all but the patches, whose number then stands in the last patch start.
-  GLYD_RETURN_IF_ERROR(WithPackedLayout(layout_, [&]<Layout kLayout> {
-    Queue queue(device);
-    GLYD_RETURN_IF_ERROR(queue.Launch(ChooseBases<kLayout>, strips, args));
-    GLYD_RETURN_IF_ERROR(queue.Launch(WriteTiles<kLayout>, strips, args));
-    return queue.Launch(SumCounts, {dim3(1), kStripThreads}, args);
-  }));
-  uint32_t total = 0;
-  GLYD_RETURN_IF_ERROR(device.Copy(&total, args.patch_starts + PatchStartCount(args.shape) - 1, 1));
-  GLYD_CUDA(cuStreamSynchronize(device.stream()));
+                .patch_starts = patch_starts_.get() + PatchStartCount(done) - 1,
+                .first_patch = static_cast<uint32_t>(patch_count_)};
+  GLYD_RETURN_IF_ERROR(PackTiles(device, args));
+  GLYD_ASSIGN_OR_RETURN(const std::vector<uint32_t> counts, ReadPatchCounts(device, args));
+  const uint32_t total = counts[0];
   if (total == patch_count_) return absl::OkStatus();
 
   GLYD_RETURN_IF_ERROR(device.Allocate(patches_.emplace_back(), total - patch_count_));
   patch_count_ = total;
   args.patches = patches_.back().get();
-  return WithPackedLayout(layout_, [&]<Layout kLayout> {
-    return Queue(device).Launch(WritePatches<kLayout>, strips, args);
-  });
+  return PackPatches(device, args);
 }
 
 absl::Status Matrix::JoinPatches(Device& device) {

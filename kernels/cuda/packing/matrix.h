@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/cuda/driver/queue.h"
-#include "kernels/cuda/packing/matrix_view.h"
+#include "kernels/cuda/packing/pack_kernels.h"
 
 namespace glyd::cuda {
 
@@ -23,6 +23,12 @@ absl::Status WithLayout(Layout layout, Launch launch) {
 
 // Writes whole strips, from `first_strip` on, as padded rows of bf16.
 absl::Status Unpack(Queue& queue, const MatrixView& matrix, int first_strip, int strips, Bf16* out);
+
+// Writes all but the patches. They can be counted then, and written once there is room for them.
+absl::Status PackTiles(Device& device, const PackArgs& args);
+// The last patch start of each matrix of the batch.
+absl::StatusOr<std::vector<uint32_t>> ReadPatchCounts(Device& device, const PackArgs& args);
+absl::Status PackPatches(Device& device, const PackArgs& args);
 
 class Matrix {
  public:

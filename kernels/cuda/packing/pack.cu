@@ -1,9 +1,24 @@
 #include "kernels/cuda/packing/packers.cuh"
 
 namespace glyd::cuda {
+namespace {
+
+// The grid has a row of blocks for each matrix of the batch.
+__device__ PackArgs OwnMatrix(PackArgs args) {
+  const size_t bytes = blockIdx.y * args.batch.bytes_apart;
+  args.rows += blockIdx.y * args.batch.values_apart;
+  args.tiles += bytes;
+  args.bases += bytes / sizeof(int16_t);
+  args.patch_starts += bytes / sizeof(uint32_t);
+  args.patches += blockIdx.y * args.batch.patches_apart;
+  return args;
+}
+
+}  // namespace
 
 template <Layout kLayout>
-__global__ void ChooseBases(PackArgs args) {
+__global__ void ChooseBases(PackArgs all) {
+  const PackArgs args = OwnMatrix(all);
   using Packer = PackerFor<kLayout>;
   __shared__ uint32_t all_counts[kSegments][Packer::kBins];
   uint32_t* counts = all_counts[Warp()];
@@ -33,7 +48,8 @@ __device__ uint32_t CountOwnPatches(const Packer& packer) {
 
 // Leaves each segment's count of patches in the patch start that follows its own.
 template <Layout kLayout>
-__global__ void WriteTiles(PackArgs args) {
+__global__ void WriteTiles(PackArgs all) {
+  const PackArgs args = OwnMatrix(all);
   TakeTurn();
   const MatrixShape& shape = args.shape;
   const int segment = Warp();
@@ -48,7 +64,8 @@ __global__ void WriteTiles(PackArgs args) {
   if (Lane() == 0) args.patch_starts[blockIdx.x * kSegments + segment + 1] = patches;
 }
 
-__global__ void SumCounts(PackArgs args) {
+__global__ void SumCounts(PackArgs all) {
+  const PackArgs args = OwnMatrix(all);
   TakeTurn();
   const int segments = args.shape.strips() * kSegments;
   uint32_t start = __ldcg(args.patch_starts);
@@ -62,12 +79,13 @@ __global__ void SumCounts(PackArgs args) {
 }
 
 template <Layout kLayout>
-__global__ void WritePatches(PackArgs args) {
+__global__ void WritePatches(PackArgs all) {
+  const PackArgs args = OwnMatrix(all);
   TakeTurn();
   const int segment = Warp();
   const uint32_t* starts = args.patch_starts + blockIdx.x * kSegments + segment;
-  uint32_t next = __ldcg(starts) - __ldcg(args.patch_starts);
-  const uint32_t end = __ldcg(starts + 1) - __ldcg(args.patch_starts);
+  uint32_t next = __ldcg(starts) - args.first_patch;
+  const uint32_t end = __ldcg(starts + 1) - args.first_patch;
   for (int tile = args.shape.SegmentStart(segment); next < end; ++tile) {
     const PackerFor<kLayout> packer(args, tile);
     const uint32_t own = CountOwnPatches(packer);
