@@ -42,6 +42,11 @@ struct ExecutorOptions {
   int max_capability = 0;
   // The most that the executor may allocate on its device, cache pages included; 0 for no limit.
   int64_t memory_budget = 0;
+  // If set, a GPU's experts stay in host memory, and the device caches them in this many bytes.
+  // The cache is never smaller than one layer's experts, nor larger than all of them.
+  std::optional<int64_t> expert_cache_bytes;
+  // This many of the layers' other matrices, from the last one back, stay in host memory too.
+  int offloaded_matrices = 0;
   // The most host memory for cache pages that have left the device. PlanLoad() chooses if unset.
   std::optional<int64_t> parking_bytes;
   // Called on the loading thread with the bytes read and their total. A failure ends the load.
@@ -68,7 +73,12 @@ struct ExecutorFacts {
   int64_t kernel_launches = 0;  // outside graphs
   int64_t allocations = 0;
   int64_t device_nanoseconds = 0;  // spent in the decode steps collected so far
-  std::string no_graph_reason;     // why steps run launch by launch, if that was not asked for
+  int64_t expert_cache_bytes = 0;
+  int64_t expert_reads = 0;       // by decode steps, in each of which an expert counts once
+  int64_t expert_misses = 0;      // those of them that were not on the device
+  int64_t fetched_bytes = 0;      // of packed weights, from host memory, by steps and prompts
+  int64_t fetch_nanoseconds = 0;  // that decode steps have spent on fetching
+  std::string no_graph_reason;    // why steps run launch by launch, if that was not asked for
 };
 
 // What an executor allocates on its device, as a dry run of its own code finds.

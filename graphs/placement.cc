@@ -1,26 +1,91 @@
 #include "graphs/placement.h"
 
+#include <algorithm>
+
 #include "kernels/layouts/sizes.h"
 
 namespace glyd {
+namespace {
 
-Placement Place(const Step& step, WeightsId matrix, const ExecutorOptions& options) {
-  // A step reads one row of the embedding table for each token, unless it is the head too.
-  const bool only_looked_up = matrix == step.embed.table && matrix != step.head.matrix;
-  if (options.host_embedding && only_looked_up) return {Layout::kBf16, true};
-  return {options.layout, false};
+int64_t BytesOf(const Step& step, WeightsId matrix, Layout layout) {
+  return static_cast<int64_t>(EstimatedBytes(step.matrices[matrix].shape, layout));
 }
 
-int64_t TypicalWeightBytes(const Step& step, const ExecutorOptions& options, bool on_host) {
-  size_t bytes = 0;
-  for (WeightsId id = 0; id < std::ssize(step.matrices); ++id) {
-    const Placement place = Place(step, id, options);
-    if (place.on_host == on_host) bytes += EstimatedBytes(step.matrices[id].shape, place.layout);
+int64_t VectorBytes(const Step& step) {
+  size_t values = 0;
+  for (const Weights& vector : step.vectors) values += RoundUp(vector.shape.rows, kTileColumns);
+  return static_cast<int64_t>(values * sizeof(float));
+}
+
+void AddExpertCache(const Step& step, Layout layout, int64_t wanted, TypicalBytes& bytes) {
+  int64_t all = 0, least = 0, in_step = 0;
+  for (const MixExperts& mix : step.All<MixExperts>()) {
+    const int64_t expert =
+        BytesOf(step, mix.first_matrix, layout) + BytesOf(step, mix.first_matrix + 1, layout);
+    all += mix.experts * expert;
+    least = std::max(least, mix.experts * expert);  // a prompt may choose all of a layer's
+    in_step += mix.chosen * expert;
   }
-  for (const Weights& vector : step.vectors) {
-    if (!on_host) bytes += RoundUp(vector.shape.rows, kTileColumns) * sizeof(float);
+  if (all == 0) return;
+  bytes.expert_cache = std::clamp(wanted, least, all);
+  bytes.on_device += bytes.expert_cache;
+  const double cached = static_cast<double>(bytes.expert_cache) / static_cast<double>(all);
+  bytes.fetched_in_step += static_cast<int64_t>(static_cast<double>(in_step) * (1 - cached));
+}
+
+}  // namespace
+
+std::vector<Placement> PlaceMatrices(const Step& step, const ExecutorOptions& options) {
+  std::vector<Placement> places(step.matrices.size(), Placement::kDevice);
+  // A step reads one row of the embedding table for each token, unless it is the head too.
+  if (options.host_embedding && step.embed.table != step.head.matrix) {
+    places[step.embed.table] = Placement::kHostTable;
   }
-  return static_cast<int64_t>(bytes);
+  for (const MixLayerInputs& mix : step.All<MixLayerInputs>()) {
+    places[mix.table] = Placement::kHostTable;
+  }
+  for (const MixExperts& mix : step.All<MixExperts>()) {
+    if (!options.expert_cache_bytes) break;
+    std::fill_n(places.begin() + mix.first_matrix, 2 * mix.experts, Placement::kHostExpert);
+  }
+  const std::vector<WeightsId> offloadable = OffloadableMatrices(step);
+  for (const WeightsId id : absl::MakeSpan(offloadable).subspan(0, options.offloaded_matrices)) {
+    places[id] = Placement::kHostMatrix;
+  }
+  return places;
+}
+
+// The head stays, since the room to copy it into would be as large as itself.
+std::vector<WeightsId> OffloadableMatrices(const Step& step) {
+  std::vector<WeightsId> ids;
+  for (const Product& product : step.All<Product>()) ids.push_back(product.matrix);
+  std::ranges::reverse(ids);
+  return ids;
+}
+
+TypicalBytes TypicalWeightBytes(const Step& step, const ExecutorOptions& options) {
+  const std::vector<Placement> places = PlaceMatrices(step, options);
+  TypicalBytes bytes{.on_device = VectorBytes(step)};
+  int64_t largest_copy = 0;
+  for (WeightsId id = 0; id < std::ssize(places); ++id) {
+    const int64_t own =
+        BytesOf(step, id, places[id] == Placement::kHostTable ? Layout::kBf16 : options.layout);
+    (places[id] == Placement::kDevice ? bytes.on_device : bytes.on_host) += own;
+    if (places[id] != Placement::kHostMatrix) continue;
+    bytes.fetched_in_step += own;
+    largest_copy = std::max(largest_copy, own);
+  }
+  bytes.on_device += largest_copy;
+  if (const auto& cache = options.expert_cache_bytes) {
+    AddExpertCache(step, options.layout, *cache, bytes);
+  }
+  return bytes;
+}
+
+int64_t TypicalWeightBytes(const Step& step, Layout layout) {
+  int64_t bytes = VectorBytes(step);
+  for (WeightsId id = 0; id < std::ssize(step.matrices); ++id) bytes += BytesOf(step, id, layout);
+  return bytes;
 }
 
 }  // namespace glyd

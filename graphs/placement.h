@@ -1,22 +1,38 @@
-// Where each of a step's matrices is kept, and in which layout.
+// Where each of a step's matrices is kept beside a GPU, and what that takes on either side.
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "graphs/executor.h"
 #include "graphs/step.h"
 
 namespace glyd {
 
-struct Placement {
-  Layout layout;  // a matrix that packing would not shrink is kept as bf16 after all
-  bool on_host;   // beside a GPU, whose kernels read it over the bus
+enum class Placement {
+  kDevice,
+  kHostTable,   // as bf16. Kernels read the few rows that they need over the bus.
+  kHostMatrix,  // packed, and copied to the device before each product
+  kHostExpert,  // packed, and copied into the expert cache when it is chosen and not there
 };
 
-Placement Place(const Step& step, WeightsId matrix, const ExecutorOptions& options);
+// By WeightsId.
+std::vector<Placement> PlaceMatrices(const Step& step, const ExecutorOptions& options);
 
-// The bytes of the weights on either side. How well a matrix packs depends on its values, so this
-// is what trained weights take.
-int64_t TypicalWeightBytes(const Step& step, const ExecutorOptions& options, bool on_host);
+// Those that the option `offloaded_matrices` counts, in the order that they leave the device.
+std::vector<WeightsId> OffloadableMatrices(const Step& step);
+
+// How well a matrix packs depends on its values, so these are the bytes that trained weights take.
+struct TypicalBytes {
+  int64_t on_device = 0;  // with the room into which the others are copied
+  int64_t on_host = 0;
+  int64_t expert_cache = 0;  // a part of `on_device`
+  // What a step of one token moves over the bus, if its experts are chosen at random.
+  int64_t fetched_in_step = 0;
+};
+TypicalBytes TypicalWeightBytes(const Step& step, const ExecutorOptions& options);
+
+// With all of them on one device.
+int64_t TypicalWeightBytes(const Step& step, Layout layout);
 
 }  // namespace glyd

@@ -279,7 +279,7 @@ class CpuExecutor final : public Executor {
 
 MemoryNeeds CpuMemoryNeeds(const Step& step, const ExecutorOptions& options) {
   const CacheLayout cache = CacheFor(step, options);
-  return {.weight_bytes = TypicalWeightBytes(step, {.layout = options.layout}, /*on_host=*/false),
+  return {.weight_bytes = TypicalWeightBytes(step, options.layout),
           .working_bytes = cpu::WorkingMemory::Bytes(step, options.threads) +
                            static_cast<int64_t>(cache.state_values() * sizeof(Bf16)),
           .page_bytes = static_cast<int64_t>(cache.page_bytes()),

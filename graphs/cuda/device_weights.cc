@@ -45,15 +45,16 @@ absl::Status DeviceWeights::Load(Device& device, const Step& step, const WeightS
   return absl::OkStatus();
 }
 
-absl::Status DeviceWeights::Allocate(Device& device, MatrixShape shape, Placement place) {
+absl::Status DeviceWeights::Allocate(Device& device, MatrixShape shape, Layout layout,
+                                     Placement place) {
   Held& held = matrices_.emplace_back(Held{shape});
   if (experts_.Has(static_cast<WeightsId>(matrices_.size()) - 1)) return absl::OkStatus();
-  if (!place.on_host) {
-    GLYD_ASSIGN_OR_RETURN(held.on_device, Matrix::Allocate(device, shape, place.layout));
+  if (place != Placement::kHostTable) {
+    GLYD_ASSIGN_OR_RETURN(held.on_device, Matrix::Allocate(device, shape, layout));
     return absl::OkStatus();
   }
   absl::StatusOr<PinnedBytes> pinned = NewPinnedBytes(shape.bf16_bytes());
-  GLYD_RETURN_IF_ERROR(WithContext(pinned.status(), "pinning host memory for the embedding"));
+  GLYD_RETURN_IF_ERROR(WithContext(pinned.status(), "pinning host memory for an embedding table"));
   held.on_host = *std::move(pinned);
   facts_.host_weight_bytes += static_cast<int64_t>(shape.bf16_bytes());
   return absl::OkStatus();
@@ -70,6 +71,7 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
   DeviceArray<Bf16> staged;
   GLYD_RETURN_IF_ERROR(device.Allocate(staged, reader.largest_slab()));
 
+  const std::vector<Placement> places = PlaceMatrices(step, options);
   int64_t total = 0;
   for (const Slab& slab : reader.slabs())
     total += static_cast<int64_t>(slab.values() * sizeof(Bf16));
@@ -78,7 +80,7 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
     GLYD_ASSIGN_OR_RETURN(const Bf16* values, reader.Next());
     const auto id = static_cast<WeightsId>(slab.matrix - step.matrices.data());
     if (slab.first_row == 0) {
-      GLYD_RETURN_IF_ERROR(Allocate(device, slab.matrix->shape, Place(step, id, options)));
+      GLYD_RETURN_IF_ERROR(Allocate(device, slab.matrix->shape, options.layout, places[id]));
     }
     Held& held = matrices_.back();
     if (experts_.Has(id)) {

@@ -35,7 +35,7 @@ class DeviceWeights {
     Matrix on_device;
   };
 
-  absl::Status Allocate(Device& device, MatrixShape shape, Placement place);
+  absl::Status Allocate(Device& device, MatrixShape shape, Layout layout, Placement place);
   absl::Status LoadMatrices(Device& device, const Step& step, const WeightSource& source,
                             const ExecutorOptions& options);
 

@@ -15,7 +15,7 @@ int BatchOf(const MixExperts& mix, const ExpertFormat& format) {
 
 ExpertFormat FormatOf(const Step& step, const MixExperts& mix, const ExecutorOptions& options) {
   return {step.matrices[mix.first_matrix].shape, step.matrices[mix.first_matrix + 1].shape,
-          Place(step, mix.first_matrix, options).layout};
+          options.layout};
 }
 
 size_t ExpertLoadingBytes(const Step& step, const ExecutorOptions& options) {

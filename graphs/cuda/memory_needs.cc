@@ -25,13 +25,14 @@ MemoryNeeds CudaMemoryNeeds(const Step& step, const ExecutorOptions& options, in
   const auto slab_bytes =
       static_cast<int64_t>(cuda::LargestSlab(cuda::CutIntoSlabs(step.matrices)) * sizeof(Bf16));
   const auto read_ahead = static_cast<int64_t>(cuda::SlabReader::Buffers(options.threads));
+  const TypicalBytes weights = TypicalWeightBytes(step, options);
   return {
-      .weight_bytes = TypicalWeightBytes(step, options, /*on_host=*/false),
+      .weight_bytes = weights.on_device,
       .working_bytes = parts.device->used_bytes(),
       .loading_bytes = slab_bytes + static_cast<int64_t>(cuda::ExpertLoadingBytes(step, options)),
       .page_bytes = static_cast<int64_t>(parts.workspace.cache.page_bytes()),
       .trailing = parts.workspace.cache.trailing(),
-      .host_bytes = TypicalWeightBytes(step, options, /*on_host=*/true) + read_ahead * slab_bytes};
+      .host_bytes = weights.on_host + read_ahead * slab_bytes};
 }
 
 }  // namespace glyd

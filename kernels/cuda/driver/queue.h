@@ -40,6 +40,9 @@ class Queue {
     return device_.Prepare(reinterpret_cast<KernelId>(kernel)).status();
   }
 
+  // The next kernel starts only once the one ahead has ended, so what it loads early is there.
+  void Barrier() { after_own_kernel_ = false; }
+
   // Adds what another library launches on the stream. For a graph that takes a capture, so the
   // device must be in Context::kPrivate.
   absl::Status Call(const std::function<absl::Status(CUstream)>& launch);

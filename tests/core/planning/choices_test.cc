@@ -186,6 +186,14 @@ TEST_F(GpuPlanTest, TheHostsMemoryLimitsWhatIsKeptThere) {
   EXPECT_EQ(plan(GiB(24), GiB(16)).executor.parking_bytes, (GiB(15) - (64 << 20)) / 4);
 }
 
+TEST_F(GpuPlanTest, ATableOfPerLayerEmbeddingsIsAlwaysOnTheHost) {
+  TEST_DATA_OR_SKIP(data);
+  spec_ = ReadModelSpec(data / "shapes/gemma-4-E4B.json").value();
+  const int64_t table = spec_.layer_inputs->table.size() * int64_t{sizeof(Bf16)};
+  EXPECT_GT(Plan(GiB(80)).memory.host_bytes, table);
+  EXPECT_OK(Plan(GiB(80), {.executor = {.context = 8192, .memory_budget = GiB(7.2)}}).shortfall);
+}
+
 TEST(CpuPlanTest, TheBudgetAndTheFreeMemoryBothLimit) {
   const auto plan = [](int64_t budget, int64_t free) {
     return PlanLoad(Qwen3(36, 4096, 12288, 32),
