@@ -79,10 +79,12 @@ size_t SplitsOfSingleTokens(absl::Span<const PromptChunk> chunks) {
   return splits;
 }
 
-PassPlan PlanPass(absl::Span<const PromptChunk> chunks, int hidden, size_t splits) {
+PassPlan PlanPass(absl::Span<const PromptChunk> chunks, const Step& step, size_t splits) {
+  // Only tiles see later positions, and without room for splits every token stays in one.
+  if (!step.causal) splits = 0;
   PassPlan plan;
   PlaceChunks(chunks, splits, plan);
-  NarrowIfPossible(chunks, hidden, splits, plan);
+  NarrowIfPossible(chunks, step.hidden(), splits, plan);
   for (size_t i = 0; i < chunks.size(); ++i) {
     if (!chunks[i].sample) continue;
     plan.sampled.push_back(plan.ends[i] - 1);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graphs/executor.h"
+#include "graphs/step.h"
 #include "kernels/cuda/attention/attention.h"
 
 namespace glyd::cuda {
@@ -39,6 +40,6 @@ struct PassPlan {
 size_t SplitsOfSingleTokens(absl::Span<const PromptChunk> chunks);
 
 // The plan needs no more than that many `splits` of room.
-PassPlan PlanPass(absl::Span<const PromptChunk> chunks, int hidden, size_t splits);
+PassPlan PlanPass(absl::Span<const PromptChunk> chunks, const Step& step, size_t splits);
 
 }  // namespace glyd::cuda

@@ -31,7 +31,7 @@ absl::Status StepRunner::Start(bool use_graphs) {
 
 absl::Status StepRunner::Prefill(const PromptPass& pass) {
   GLYD_RETURN_IF_ERROR(workspace_.ReserveSplits(device_, SplitsOfSingleTokens(pass.chunks)));
-  const PassPlan plan = PlanPass(pass.chunks, step_.hidden(), workspace_.splits());
+  const PassPlan plan = PlanPass(pass.chunks, step_, workspace_.splits());
   if (std::ssize(plan.rows) > workspace_.pass_tokens()) return errors::Bug("a pass is too long");
   std::vector<Row> rows = plan.rows;
   rows.insert(rows.end(), plan.kept_rows.begin(), plan.kept_rows.end());

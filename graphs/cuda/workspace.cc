@@ -52,6 +52,7 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   place_rows(normed, tokens, padded(step.hidden()));
   place_rows(squares, tokens, CeilDiv(step.hidden(), kTileRows));
   place_rows(angles, tokens, step.angles());
+  place_rows(norm_scales, tokens, 2);
   place_rows(scores, kMaxRows, step.vocabulary());
   place_rows(summaries, kMaxRows, CeilDiv(step.vocabulary(), kSliceTokens));
   for (const PageKind kind : kPageKinds) {

@@ -40,6 +40,7 @@ class Workspace {
   TokenRows<Bf16> normed;  // the residual stream times the next norm's weights
   TokenRows<float> squares, scores;
   TokenRows<float2> angles;
+  TokenRows<float> norm_scales;  // of a token's queries and of its keys
   TokenRows<SliceSummary> summaries;
   ByPageKind<TokenRows<Bf16*>> page_tables;  // a row for each slot, if such pages have bytes
   Row* step_rows = nullptr;

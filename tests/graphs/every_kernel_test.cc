@@ -1,4 +1,5 @@
 // Reaches every CUDA kernel in few launches, so that it is quick even under compute-sanitizer.
+#include "core/families/decoder.h"
 #include "tests/graphs/driver.h"
 #include "tests/support/testing.h"
 
@@ -52,10 +53,38 @@ TEST_P(EveryKernelTest, ForBatches) {
 }
 
 TEST_P(EveryKernelTest, ForLongCaches) {
-  for (const int head_size : {128, 256}) {
+  for (const int head_size : {128, 256, 512}) {
     ExpectTheSameInEveryLayout({.layers = 2, .heads = 2, .kv_heads = 1, .head_size = head_size},
                                {256, 255}, {2});
   }
+}
+
+struct ModelWithEveryFormOfAttention : RandomModel {
+  ModelWithEveryFormOfAttention() : RandomModel({.layers = 3, .heads = 4}) {
+    AttentionSpec &first = spec_.layers[0].attention, &second = spec_.layers[1].attention,
+                  &third = spec_.layers[2].attention;
+    first.query_norm.columns *= first.heads;
+    first.key_norm.columns *= first.kv_heads;
+    second.value = {};
+    second.norms_values = true;
+    second.query.bias = second.key.bias = {};
+    second.gate = MatrixIn(1, "self_attn.gate", second.query.weight.rows, spec_.hidden);
+    third.key = third.value = {};
+    third.key_norm = {};
+    third.cache_layer = 1;
+  }
+};
+
+TEST_P(EveryKernelTest, ForEveryFormOfAttention) {
+  const ModelWithEveryFormOfAttention model;
+  const std::vector<int32_t> tokens = model.Tokens(73);
+  const Logits expected = Driver(YardstickFor(device()), model).Run(tokens, {});
+  Driver driver(device(), model, {.graph = false});
+  const Logits prompt = driver.Run(tokens, {});
+  EXPECT_TRUE(WithinRounding(prompt, expected, model.spec().vocabulary));
+  EXPECT_TRUE(SameBits(driver.Run(tokens, {70}, 1), prompt));
+  EXPECT_TRUE(SameBits(driver.PromptAndSample(2, 0, tokens).logits,
+                       absl::MakeSpan(prompt).last(model.spec().vocabulary)));
 }
 
 // Its jobs are as wide as they get, and more than the device has multiprocessors.

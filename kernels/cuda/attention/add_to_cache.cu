@@ -11,7 +11,7 @@ __global__ void __launch_bounds__(kAddThreads, kSize <= 128 ? 6 : 3)
   const HeadShape& shape = args.shape;
   if (blockIdx.x == 0) PrefetchNorms(args);
   const unsigned batches = CeilDiv(shape.kv_heads, kAddBatch);  // of a token's keys
-  const unsigned batch = (blockIdx.x * kAddThreads + threadIdx.x) / kHeadLanes;
+  const unsigned batch = (blockIdx.x * kAddThreads + threadIdx.x) / kHeadLanes<kSize>;
   const int token = min(batch / 2 / batches, args.tokens - 1);
   const int first_head = batch / 2 % batches * kAddBatch;
   const Row row = args.rows[token];
@@ -32,6 +32,6 @@ __global__ void __launch_bounds__(kAddThreads, kSize <= 128 ? 6 : 3)
   });
 }
 
-template struct Instances<AddToCache<64>, AddToCache<128>, AddToCache<256>>;
+template struct Instances<AddToCache<64>, AddToCache<128>, AddToCache<256>, AddToCache<512>>;
 
 }  // namespace glyd::cuda

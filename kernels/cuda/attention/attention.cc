@@ -6,6 +6,7 @@
 
 namespace glyd::cuda {
 
+void FindNormScales(AttentionArgs);
 template <int kSize>
 void AddToCache(AttentionArgs);
 template <int kSize, int kPages>
@@ -17,21 +18,41 @@ template <int kSize>
 void PromptAttention(PromptArgs);
 template <int kSize>
 void WgmmaPromptAttention(PromptArgs);
+template <int kSize>
+void WgmmaBandAttention(PromptArgs);
 
 namespace {
+
+// With more small jobs than this for each multiprocessor, some wait for others to end.
+constexpr int kQueuedJobs = 4;
 
 // Calls `launch<kSize>()` with the smallest kernel size that holds the head.
 template <class Launch>
 absl::Status WithHeadSize(const HeadShape& shape, Launch launch) {
   if (shape.size <= 64) return launch.template operator()<64>();
   if (shape.size <= 128) return launch.template operator()<128>();
-  return launch.template operator()<256>();
+  if (shape.size <= 256) return launch.template operator()<256>();
+  return launch.template operator()<512>();
 }
 
 template <class Shared>
 constexpr int PortableBytes() {
   static_assert(sizeof(Shared) <= kPortableSharedBytes);
   return sizeof(Shared);
+}
+
+absl::Status LaunchNormScales(Queue& queue, const AttentionArgs& args) {
+  if (args.norm_scales.data == nullptr) return absl::OkStatus();
+  return queue.Launch(FindNormScales, {dim3(args.tokens, args.stored ? 1 : 2), kNormScaleThreads},
+                      args);
+}
+
+template <int kSize>
+absl::Status LaunchAddToCache(Queue& queue, const AttentionArgs& args) {
+  if (args.stored) return absl::OkStatus();
+  const int batches = 2 * args.tokens * CeilDiv(args.shape.kv_heads, kAddBatch);
+  const dim3 grid(CeilDiv(batches * kHeadLanes<kSize>, kAddThreads));
+  return queue.Launch(AddToCache<kSize>, {grid, kAddThreads}, args);
 }
 
 // In a step whose jobs have up to `queries` each, if no window spares any.
@@ -67,7 +88,7 @@ absl::Status LaunchStep(Queue& queue, const AttentionArgs& args, StepForm form) 
         StepAttention<kSize, kPages>,
         {dim3(can.multiprocessors), kStepThreads, std::max(kBytes, can.step_shared_bytes)}, args);
   }
-  const int room = (kPages == 1 ? 4 : 2) * can.multiprocessors;
+  const int room = (kSize * kPages <= 128 ? 4 : 2) * can.multiprocessors;
   const dim3 grid(form == StepForm::kShort ? std::min(teams, room) : room);
   return queue.Launch(StepAttention<kSize, kPages>, {grid, kStepThreads, kBytes}, args);
 }
@@ -75,13 +96,14 @@ absl::Status LaunchStep(Queue& queue, const AttentionArgs& args, StepForm form) 
 template <int kSize>
 absl::Status LaunchDrafts(Queue& queue, const AttentionArgs& args) {
   using Plan = MmaTilePlan<kSize>;
-  GLYD_RETURN_IF_ERROR(StoreKeysAndValues(queue, args));
+  GLYD_RETURN_IF_ERROR(LaunchAddToCache<kSize>(queue, args));
   const dim3 grid(2 * queue.capabilities().multiprocessors);
   return queue.Launch(DraftAttention<kSize>,
                       {grid, Plan::kThreads, PortableBytes<typename Plan::SharedWithJobs>()}, args);
 }
 
 // Cuts the runs into tiles, and returns the grid. The runs with the most to read go first.
+template <int kSize>
 dim3 PlanTiles(PromptArgs& prompt, absl::Span<const TokenRun> runs, int tile_queries) {
   const HeadShape& shape = prompt.attention.shape;
   std::ranges::partial_sort_copy(runs, prompt.runs, [](const TokenRun& a, const TokenRun& b) {
@@ -92,25 +114,24 @@ dim3 PlanTiles(PromptArgs& prompt, absl::Span<const TokenRun> runs, int tile_que
     prompt.first_tiles[i + 1] =
         prompt.first_tiles[i] + CeilDiv(prompt.runs[i].tokens * shape.group, tile_queries);
   }
-  return dim3(shape.kv_heads, prompt.first_tiles[runs.size()]);
+  return dim3(shape.kv_heads * kSlices<kSize>, prompt.first_tiles[runs.size()]);
 }
 
 // Larger tiles share more of their reading, so they are as large as leaves no multiprocessor idle.
-template <int kSize>
-absl::Status LaunchWgmmaTiles(Queue& queue, PromptArgs& prompt, absl::Span<const TokenRun> runs) {
-  using Plan = WgmmaTilePlan<kSize>;
+template <int kSize, class Plan>
+absl::Status LaunchWgmmaTiles(Queue& queue, void (*kernel)(PromptArgs), PromptArgs& prompt,
+                              absl::Span<const TokenRun> runs) {
   const unsigned multiprocessors = queue.capabilities().multiprocessors;
   int teams = 0;
   dim3 grid;
   do {
-    grid = PlanTiles(prompt, runs, ++teams * Plan::kTeamQueries);
+    grid = PlanTiles<kSize>(prompt, runs, ++teams * kTeamQueries);
   } while (teams < Plan::kMostTeams && grid.x * grid.y > multiprocessors);
   // A last wave that is not full would leave multiprocessors idle. At the start, others fill it.
   if (grid.x * grid.y > multiprocessors) {
     prompt.early_tiles = static_cast<int>(grid.x * grid.y % multiprocessors / grid.x);
   }
-  return queue.Launch(WgmmaPromptAttention<kSize>,
-                      {grid, Plan::Threads(teams), Plan::SharedBytes(teams)}, prompt);
+  return queue.Launch(kernel, {grid, ThreadsWithTeams(teams), Plan::SharedBytes(teams)}, prompt);
 }
 
 }  // namespace
@@ -121,10 +142,18 @@ StepForm ChooseStepForm(absl::Span<const Row> rows, const HeadShape& shape,
   // A job of draft tokens takes longer, and needs one more kernel. That pays only where the small
   // jobs would queue up to read the same pages.
   const int small_jobs = CountJobs(rows, shape, kStepQueries);
-  const int large_jobs = CountJobs(rows, shape, kTileQueries);
-  return small_jobs > 4 * can.multiprocessors && 2 * small_jobs >= 3 * large_jobs
+  const int large_jobs = CountJobs(rows, shape, kTileQueries) * CeilDiv(shape.size, kMostSliceSize);
+  return small_jobs > kQueuedJobs * can.multiprocessors && 2 * small_jobs >= 3 * large_jobs
              ? StepForm::kDrafts
              : StepForm::kLong;
+}
+
+StepForm FormOfLayer(StepForm form, const AttentionArgs& args, const Capabilities& can) {
+  if (form != StepForm::kDrafts || args.window == 0) return form;
+  const int teams = CeilDiv(args.tokens * args.shape.group, kStepQueries) * args.shape.kv_heads;
+  const int splits = args.window / kSplitPositions + 1;
+  return int64_t{teams} * splits > int64_t{kQueuedJobs} * can.multiprocessors ? form
+                                                                              : StepForm::kLong;
 }
 
 size_t CountSplits(absl::Span<const Row> rows) {
@@ -135,6 +164,7 @@ size_t CountSplits(absl::Span<const Row> rows) {
 
 absl::Status AttendInStep(Queue& queue, const AttentionArgs& args, StepForm form) {
   const HeadShape& shape = args.shape;
+  GLYD_RETURN_IF_ERROR(LaunchNormScales(queue, args));
   GLYD_RETURN_IF_ERROR(WithHeadSize(shape, [&]<int kSize> {
     return form == StepForm::kDrafts ? LaunchDrafts<kSize>(queue, args)
                                      : LaunchStep<kSize>(queue, args, form);
@@ -149,22 +179,25 @@ absl::Status AttendInPrompt(Queue& queue, const AttentionArgs& args,
   GLYD_RETURN_IF_ERROR(StoreKeysAndValues(queue, args));
   PromptArgs prompt{args};
   return WithHeadSize(args.shape, [&]<int kSize> {
-    if constexpr (kSize <= 128) {
-      if (queue.capabilities().wgmma) return LaunchWgmmaTiles<kSize>(queue, prompt, runs);
+    if (queue.capabilities().wgmma) {
+      if constexpr (kSize <= 128) {
+        return LaunchWgmmaTiles<kSize, WgmmaTilePlan<kSize>>(queue, WgmmaPromptAttention<kSize>,
+                                                             prompt, runs);
+      } else {
+        return LaunchWgmmaTiles<kSize, WgmmaBandPlan<kSize>>(queue, WgmmaBandAttention<kSize>,
+                                                             prompt, runs);
+      }
     }
     using Plan = MmaTilePlan<kSize>;
-    const dim3 grid = PlanTiles(prompt, runs, kTileQueries);
+    const dim3 grid = PlanTiles<kSize>(prompt, runs, kTileQueries);
     return queue.Launch(PromptAttention<kSize>,
                         {grid, Plan::kThreads, PortableBytes<typename Plan::Shared>()}, prompt);
   });
 }
 
 absl::Status StoreKeysAndValues(Queue& queue, const AttentionArgs& args) {
-  return WithHeadSize(args.shape, [&]<int kSize> {
-    const int batches = 2 * args.tokens * CeilDiv(args.shape.kv_heads, kAddBatch);
-    const dim3 grid(CeilDiv(batches * kHeadLanes, kAddThreads));
-    return queue.Launch(AddToCache<kSize>, {grid, kAddThreads}, args);
-  });
+  GLYD_RETURN_IF_ERROR(LaunchNormScales(queue, args));
+  return WithHeadSize(args.shape, [&]<int kSize> { return LaunchAddToCache<kSize>(queue, args); });
 }
 
 }  // namespace glyd::cuda

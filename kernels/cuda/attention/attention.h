@@ -1,5 +1,6 @@
-// Grouped-query attention over a paged cache, with the query and key norms and RoPE before it. A
+// Grouped-query attention over a paged cache, with norms and RoPE before it and gates after it. A
 // token's output has the same bits whichever of these calls computes it, and among whatever others.
+// No call reads an entry of a page table that lies before every one of its tokens' windows.
 #pragma once
 
 #include "kernels/cuda/attention/attention_kernels.h"
@@ -17,6 +18,9 @@ inline constexpr int kStepForms = 3;
 
 StepForm ChooseStepForm(absl::Span<const Row> rows, const HeadShape& shape,
                         const Capabilities& can);
+
+// For one layer in a step of that form: a window may leave it too few jobs to share their reading.
+StepForm FormOfLayer(StepForm form, const AttentionArgs& args, const Capabilities& can);
 
 // How many splits' room the rows need in AttentionArgs::parts.
 size_t CountSplits(absl::Span<const Row> rows);

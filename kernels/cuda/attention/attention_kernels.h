@@ -38,13 +38,21 @@ struct AttentionArgs {
   HeadShape shape;
   size_t page_offset;  // in values: where this layer's keys begin in a page
   int window;
+  int ahead;         // how many later positions of its run a query sees; 0 in a step
   float multiplier;  // positive
 
   TokenRows<float> qkv;
+  bool stored;           // `qkv` has only queries, since another layer stored the keys and values
+  bool values_are_keys;  // `qkv` has no values, so they are the keys before their norm and RoPE
+  bool norms_values;
   TokenRows<float2> angles;  // RoPE's cosine and sine, for each pair of a head's dimensions
   const float* query_norm;   // or null
   const float* key_norm;
   float epsilon;
+  // Null, unless those two norms each take all of a token's heads as one vector. Then it is
+  // scratch, for the scale of its queries and that of its keys.
+  TokenRows<float> norm_scales;
+  TokenRows<float> gates;  // or null; the output is multiplied by their sigmoids
 
   TokenRows<Bf16*> page_tables;  // one for each slot
   TokenRows<Bf16> out;
@@ -62,7 +70,7 @@ struct TokenRun {
   int position;  // of the first
 };
 
-// A block takes a tile of one run's queries, for one key/value head.
+// A block takes a tile of one run's queries, for one key/value head and one slice.
 struct PromptArgs {
   AttentionArgs attention;
   int tile_queries;
@@ -79,7 +87,8 @@ struct JobList {
   int first_parts[kMaxRows];
 };
 
-// Shared memory for a page's keys, or its values, in a kernel for heads of up to kSize.
+// Shared memory for kSize dimensions of a page's keys, or of its values. Where there is no room for
+// whole heads, a kernel takes them a band of dimensions at a time.
 template <int kSize>
 using PageBuffer = uint8_t[kPagePositions * kSize * sizeof(Bf16)];
 
@@ -91,8 +100,19 @@ inline constexpr int kTileQueries = 64;
 inline constexpr int kStackQueries = 16;
 inline constexpr int kStackPanelBytes = kStackQueries * 128;  // 64 dimensions of each
 
+// A warp has registers for a stack's sums in so many dimensions. So a larger head's output is cut
+// into slices, each for a block of its own, and all of those work out the same scores.
+inline constexpr int kMostSliceSize = 256;
+template <int kSize>
+inline constexpr int kSliceSize = kSize <= kMostSliceSize ? kSize : kMostSliceSize;
+template <int kSize>
+inline constexpr int kSlices = kSize / kSliceSize<kSize>;
+
 // This many lanes prepare a head.
-inline constexpr int kHeadLanes = 8;
+template <int kSize>
+inline constexpr int kHeadLanes = kSize <= 256 ? 8 : 16;
+
+inline constexpr int kNormScaleThreads = 256;
 
 // Where keys and values are only stored, each kHeadLanes threads take a batch of either.
 inline constexpr int kAddThreads = 128;
@@ -104,7 +124,9 @@ inline constexpr int kStepThreads = kStepWarps * kLanes;
 
 template <int kSize, int kPages>
 struct StepShared {
-  PageBuffer<kSize> pages[2][kPages];  // keys, values
+  static constexpr int kBand = kSize <= 256 ? kSize : 256;
+
+  PageBuffer<kBand> bands[2][kPages];
   float4 scores[kPages][kStepWarps][kLanes];
   Bf16 queries[kStepQueries][kSize + 8];
   JobList jobs;
@@ -114,10 +136,10 @@ template <int kSize>
 struct MmaTilePlan {
   static constexpr int kWarps = kTileQueries / kStackQueries;
   static constexpr int kThreads = kWarps * kLanes;
+  static constexpr int kBand = kSize <= 256 ? kSize : 128;
 
   struct Shared {
-    PageBuffer<kSize> keys;
-    PageBuffer<kSize> values;
+    PageBuffer<kBand> bands[2];
     uint8_t stacks[kWarps][kStackQueries * kSize * sizeof(Bf16)];
   };
   struct SharedWithJobs {
@@ -126,22 +148,39 @@ struct MmaTilePlan {
   };
 };
 
-// A block has a warpgroup that fetches pages, and up to kMostTeams that each take 64 queries. Its
-// shared memory holds the stages, each warp's first panel of queries, each warp's sums, and the
+// On Hopper a block has a warpgroup that fetches pages, and some, the teams, that take the queries.
+inline constexpr int kTeamThreads = 4 * kLanes;
+inline constexpr int kTeamQueries = 4 * kStackQueries;
+
+GLYD_HOST_DEVICE constexpr int ThreadsWithTeams(int teams) { return (teams + 1) * kTeamThreads; }
+
+// Shared memory holds the stages, each warp's first panel of queries, each warp's sums, and the
 // barriers.
 template <int kSize>
 struct WgmmaTilePlan {
   static constexpr int kMostTeams = 3;
-  static constexpr int kTeamThreads = 4 * kLanes;
-  static constexpr int kTeamQueries = 4 * kStackQueries;
   static constexpr int kStageBytes = 2 * sizeof(PageBuffer<kSize>);
   static constexpr int kSumsBytes = kStackQueries * kSize * sizeof(float);
 
-  GLYD_HOST_DEVICE static constexpr int Threads(int teams) { return (teams + 1) * kTeamThreads; }
   GLYD_HOST_DEVICE static constexpr int Stages(int teams) { return teams == 1 ? 2 : 3; }
   static constexpr int SharedBytes(int teams) {
     return Stages(teams) * (kStageBytes + 2 * int{sizeof(uint64_t)}) +
            teams * 4 * (kStackPanelBytes + kSumsBytes);
+  }
+};
+
+// For heads of more than 128. Shared memory holds the stages, of a band each, the teams' queries
+// and the barriers.
+template <int kSize>
+struct WgmmaBandPlan {
+  static constexpr int kMostTeams = 2;
+  static constexpr int kBand = 128;
+  static constexpr int kStageBytes = sizeof(PageBuffer<kBand>);
+  static constexpr int kQueryBytes = kTeamQueries * kSize * sizeof(Bf16);  // a team's
+  static constexpr int kStages = (224 * 1024 - kMostTeams * kQueryBytes) / kStageBytes;
+
+  static constexpr int SharedBytes(int teams) {
+    return kStages * (kStageBytes + 2 * int{sizeof(uint64_t)}) + teams * kQueryBytes;
   }
 };
 

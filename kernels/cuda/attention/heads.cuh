@@ -24,11 +24,11 @@ namespace heads_internal {
 // dimensions, and moves four at a time.
 template <int kSize, bool kWhole>
 struct Pairs {
-  static constexpr int kCount = kSize / 2 / kHeadLanes;
+  static constexpr int kCount = kSize / 2 / kHeadLanes<kSize>;
   static constexpr int kStep = kWhole ? 4 : 1;
 
   __device__ static int Index(int i) {
-    return (i / kStep * kHeadLanes + Lane() % kHeadLanes) * kStep + i % kStep;
+    return (i / kStep * kHeadLanes<kSize> + Lane() % kHeadLanes<kSize>)*kStep + i % kStep;
   }
 
   __device__ explicit Pairs(float absent_x = 0, float absent_y = 0) {
@@ -49,10 +49,12 @@ struct Pairs {
 #pragma unroll
     for (int i = 0; i < kCount; i += kStep) {
       if constexpr (kWhole) {
-        LoadFour<kConstant>(head + i * kHeadLanes, x[i], x[i + 1], x[i + 2], x[i + 3]);
-        LoadFour<kConstant>(head + half + i * kHeadLanes, y[i], y[i + 1], y[i + 2], y[i + 3]);
+        LoadFour<kConstant>(head + i * kHeadLanes<kSize>, x[i], x[i + 1], x[i + 2], x[i + 3]);
+        LoadFour<kConstant>(head + half + i * kHeadLanes<kSize>, y[i], y[i + 1], y[i + 2],
+                            y[i + 3]);
       } else if (Index(i) < half) {
-        x[i] = __ldcg(head + i * kHeadLanes), y[i] = __ldcg(head + half + i * kHeadLanes);
+        x[i] = __ldcg(head + i * kHeadLanes<kSize>),
+        y[i] = __ldcg(head + half + i * kHeadLanes<kSize>);
       }
     }
   }
@@ -62,10 +64,10 @@ struct Pairs {
 #pragma unroll
     for (int i = 0; i < kCount; i += kStep) {
       if constexpr (kWhole) {
-        LoadFour(angles + i * kHeadLanes, x[i], y[i], x[i + 1], y[i + 1]);
-        LoadFour(angles + i * kHeadLanes + 2, x[i + 2], y[i + 2], x[i + 3], y[i + 3]);
+        LoadFour(angles + i * kHeadLanes<kSize>, x[i], y[i], x[i + 1], y[i + 1]);
+        LoadFour(angles + i * kHeadLanes<kSize> + 2, x[i + 2], y[i + 2], x[i + 3], y[i + 3]);
       } else if (Index(i) < half) {
-        const float2 angle = __ldcg(angles + i * kHeadLanes);
+        const float2 angle = __ldcg(angles + i * kHeadLanes<kSize>);
         x[i] = angle.x, y[i] = angle.y;
       }
     }
@@ -75,7 +77,7 @@ struct Pairs {
     float squares = 0;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) squares = fmaf(x[i], x[i], fmaf(y[i], y[i], squares));
-    return ReduceLanes<1, kHeadLanes>(squares, Plus{});
+    return ReduceLanes<1, kHeadLanes<kSize>>(squares, Plus{});
   }
 
   __device__ void ScaleAndRotate(float scale, const Pairs& weights, const Pairs& angles) {
@@ -112,15 +114,17 @@ template <int kSize, bool kWhole, int kBatch, class Put>
 __device__ inline void Prepare(const AttentionArgs& args, const Head (&heads)[kBatch], Put put) {
   const HeadShape& shape = args.shape;
   const int size = kWhole ? kSize : shape.size, half = size / 2;
+  const bool queries = heads[0].index < shape.heads;
   const bool values = heads[0].index >= shape.heads + shape.kv_heads;
-  const float* norm = values                         ? nullptr
-                      : heads[0].index < shape.heads ? args.query_norm
-                                                     : args.key_norm;
+  const float* norm = values ? nullptr : queries ? args.query_norm : args.key_norm;
+  const bool is_normed = values ? args.norms_values : norm != nullptr;
+  const bool spans_heads = norm != nullptr && args.norm_scales.data != nullptr;
+  const int missing_heads = values && args.values_are_keys ? shape.kv_heads : 0;
 
   Pairs<kSize, kWhole> pairs[kBatch], weights(1, 1), angles(1, 0);
 #pragma unroll
   for (int h = 0; h < kBatch; ++h) {
-    pairs[h].LoadHalves(args.qkv[heads[h].token] + heads[h].index * size, half);
+    pairs[h].LoadHalves(args.qkv[heads[h].token] + (heads[h].index - missing_heads) * size, half);
   }
   if (norm != nullptr) weights.template LoadHalves<true>(norm, half);
   const float share = kWhole ? 1.0f / kSize : __fdividef(1, size);
@@ -129,15 +133,20 @@ __device__ inline void Prepare(const AttentionArgs& args, const Head (&heads)[kB
     if (!values && (h == 0 || heads[h].token != heads[h - 1].token)) {
       angles.LoadAngles(args.angles[heads[h].token], half);
     }
-    const float scale = rsqrtf(MeanSquare(pairs[h].SumOfSquares() * share, 1, args.epsilon));
-    pairs[h].ScaleAndRotate(norm != nullptr ? scale : 1, weights, angles);
+    float scale = rsqrtf(MeanSquare(pairs[h].SumOfSquares() * share, 1, args.epsilon));
+    if (Seldom(spans_heads)) {
+      const int own = heads[h].index - (queries ? 0 : shape.heads);
+      weights.template LoadHalves<true>(norm + own * size, half);
+      scale = __ldcg(args.norm_scales[heads[h].token] + (queries ? 0 : 1));
+    }
+    pairs[h].ScaleAndRotate(is_normed ? scale : 1, weights, angles);
     pairs[h].Store(half, [&](int dimension, auto bits) { put(h, dimension, bits); });
   }
 }
 
 }  // namespace heads_internal
 
-// Norms and rotates queries and keys, and takes values as they are. A whole warp calls it, and each
+// Norms heads, and rotates those that are queries or keys. A whole warp calls it, and each
 // kHeadLanes of its lanes have the same batch, whose heads are all of one of those kinds.
 // `put(h, dimension, bits)` gets all kSize dimensions of `head_of(h)`, one or four at a time.
 template <int kSize, int kBatch = 1, class HeadOf, class Put>

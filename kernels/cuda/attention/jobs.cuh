@@ -1,8 +1,8 @@
 // How a step's fixed grid finds its work, from the rows in device memory, and where it leaves it.
 #pragma once
 
+#include "kernels/cuda/attention/gates.cuh"
 #include "kernels/cuda/attention/queries.cuh"
-#include "kernels/cuda/attention/softmax.cuh"
 
 namespace glyd::cuda {
 
@@ -107,22 +107,23 @@ class JobPages {
 class JobResult {
  public:
   __device__ JobResult(const AttentionArgs& args, const JobList& list, const Job& job, float* parts,
-                       int query) {
-    const Head head = job.queries.HeadOf(query);
+                       int query)
+      : head_(job.queries.HeadOf(query)) {
     const int position = job.queries.Position(query);
     const int split = job.first / kSplitPositions;
     const int first_split = FirstSplit(args, position), last_split = position / kSplitPositions;
     if (query >= job.queries.count || split < first_split || split > last_split) return;
-    if (first_split == last_split) {
-      out_ = args.out[head.token] + head.index * args.shape.size;
-    } else {
-      part_ = PartOf(args, parts, list.first_parts[head.token] + split, head.index);
-    }
+    is_whole_ = first_split == last_split;
+    if (!is_whole_) part_ = PartOf(args, parts, list.first_parts[head_.token] + split, head_.index);
   }
 
   template <int kCount>
-  __device__ void Store(const AttentionArgs& args, int first_dimension, const float (&sums)[kCount],
+  __device__ void Store(const AttentionArgs& args, int first_dimension, float (&sums)[kCount],
                         int half, Tally own) const {
+    if (Seldom(args.gates.data != nullptr) && is_whole_) {
+      ApplyGates(args, head_, first_dimension, sums, half);
+    }
+    Bf16* out = args.out[head_.token] + head_.index * args.shape.size;
     const Tally tally = EndSplit(own);
     const float scale = Normaliser(tally);
     first_dimension += Lane() % 4 * 2;
@@ -134,14 +135,14 @@ class JobResult {
       const int dimension = first_dimension + 8 * i;
       const float* pair = &sums[InHalf(half, 2 * i)];
       if (dimension >= args.shape.size) break;
-      if (out_ != nullptr)
-        StoreBits(out_ + dimension, ToBf16Pair(pair[0] * scale, pair[1] * scale));
+      if (is_whole_) StoreBits(out + dimension, ToBf16Pair(pair[0] * scale, pair[1] * scale));
       if (part_ != nullptr) StoreBits(part_ + dimension, float2{pair[0], pair[1]});
     }
   }
 
  private:
-  Bf16* out_ = nullptr;
+  const Head head_;
+  bool is_whole_ = false;
   float* part_ = nullptr;
 };
 

@@ -10,7 +10,12 @@ __device__ inline int FirstSeen(const AttentionArgs& args, int position) {
   return args.window > 0 ? max(position - args.window + 1, 0) : 0;
 }
 
-// Whether a query sees the key that is `distance` positions before its own.
+// The last one, in a run that ends at `run_last`.
+__device__ inline int LastSeen(const AttentionArgs& args, int position, int run_last) {
+  return min(position + args.ahead, run_last);
+}
+
+// Whether a step's query sees the key that is `distance` positions before its own.
 __device__ inline bool Sees(const AttentionArgs& args, int distance) {
   return static_cast<unsigned>(distance) < (args.window > 0 ? args.window : 1U << 31);
 }
@@ -29,6 +34,7 @@ struct Queries {
             (kv_head - Offset(i)) * shape.group + first + min(i, count - 1)};
   }
   __device__ int last_position() const { return Position(count - 1); }
+  __device__ int run_last() const { return run.position + run.tokens - 1; }
 
   // The query's number over the group, which is exact while their product is below 2^30.
   __device__ int Offset(int i) const {
@@ -51,13 +57,31 @@ __device__ inline int FirstPageSeen(const AttentionArgs& args, const Queries& qu
   return FirstSeen(args, queries.Position(0)) / kPagePositions * kPagePositions;
 }
 
+// The last position that any of them sees.
+__device__ inline int LastSeen(const AttentionArgs& args, const Queries& queries) {
+  return LastSeen(args, queries.last_position(), queries.run_last());
+}
+
 // A prompt block's queries. A run's last tiles take longest, so they come first.
+template <int kSize>
 __device__ inline Queries OwnTile(const PromptArgs& args) {
   const int tile = blockIdx.y - args.early_tiles + (blockIdx.y < args.early_tiles ? gridDim.y : 0);
   int run = 0;
   while (args.first_tiles[run + 1] <= tile) ++run;
-  return QueriesOf(args.attention, args.runs[run], blockIdx.x)
+  return QueriesOf(args.attention, args.runs[run], blockIdx.x / kSlices<kSize>)
       .Part((args.first_tiles[run + 1] - 1 - tile) * args.tile_queries, args.tile_queries);
+}
+
+// The first dimension of a prompt block's slice.
+template <int kSize>
+__device__ inline int OwnSlice() {
+  return blockIdx.x % kSlices<kSize> * kSliceSize<kSize>;
+}
+
+// AddToCache lets the next kernel start only once the queries are there. Without it, that kernel
+// has to wait for them.
+__device__ inline void AwaitQueries(const AttentionArgs& args) {
+  if (args.stored) AwaitEarlierKernels();
 }
 
 }  // namespace glyd::cuda

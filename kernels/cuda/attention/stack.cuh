@@ -1,16 +1,18 @@
 // A warp's 16 queries in the kernels that have many, from their preparation to their output.
 #pragma once
 
+#include "kernels/cuda/attention/gates.cuh"
 #include "kernels/cuda/attention/pages.cuh"
 #include "kernels/cuda/attention/queries.cuh"
 
 namespace glyd::cuda {
 
-// Lane 4g + q has queries g and g + 8, and dimensions 2q and 2q + 1 of every eight.
+// Lane 4g + q has queries g and g + 8, and dimensions 2q and 2q + 1 of every eight in a slice.
 template <int kSize>
 class Stack {
  public:
-  static constexpr int kSums = kSize / 2;
+  static constexpr int kSlice = kSliceSize<kSize>;
+  static constexpr int kSums = kSlice / 2;
 
   // It may have no queries. They go, as bf16, into panels of the warp's own shared memory.
   __device__ Stack(const AttentionArgs& args, const Queries& queries, uint8_t* memory,
@@ -18,12 +20,14 @@ class Stack {
       : memory_(memory),
         panel_bytes_(panel_bytes),
         first_position_(queries.Position(0)),
+        run_last_(queries.run_last()),
         positions_{queries.Position(Lane() / 4), queries.Position(Lane() / 4 + 8)} {
+    if constexpr (kSize > 128) Prefetch(args, queries);
     constexpr int kBatch = kSize <= 128 ? 4 : 2;
-    constexpr int kTogether = kLanes / kHeadLanes * kBatch;
+    constexpr int kTogether = kLanes / kHeadLanes<kSize> * kBatch;
 #pragma unroll 1
     for (int done = 0; done < kStackQueries; done += kTogether) {
-      const int first = done + Lane() / kHeadLanes * kBatch;
+      const int first = done + Lane() / kHeadLanes<kSize> * kBatch;
       const auto head_of = [&](int h) { return queries.HeadOf(first + h); };
       PrepareHeads<kSize, kBatch>(args, head_of, [&](int h, int dimension, auto bits) {
         StoreBits(At(first + h, dimension), bits);
@@ -35,6 +39,11 @@ class Stack {
   // Of 16 dimensions.
   __device__ void LoadOperand(int step, uint32_t (&operand)[4]) const {
     LoadMatrices(operand, At(Lane() % 16, 16 * step + Lane() / 16 * 8));
+  }
+
+  template <int kBand>
+  __device__ auto& SumsOfBand(int band) {
+    return reinterpret_cast<float(&)[kBand / 2]>(sums[band * kBand / 2]);
   }
 
   __device__ void BeginSplit() {
@@ -83,14 +92,20 @@ class Stack {
   }
 
   // The sums pass through shared memory, so that a head's output is written in whole lines.
-  __device__ void Store(const AttentionArgs& args, const Queries& queries,
-                        const Tally (&all)[2]) const {
+  __device__ void Store(const AttentionArgs& args, const Queries& queries, const Tally (&all)[2],
+                        int slice = 0) {
+    if (Seldom(args.gates.data != nullptr)) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        ApplyGates(args, queries.HeadOf(Lane() / 4 + 8 * half), slice, sums, half);
+      }
+    }
     __syncwarp();
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const float scale = Normaliser(all[half]);
 #pragma unroll
-      for (int piece = 0; piece < kSize / 8; ++piece) {
+      for (int piece = 0; piece < kSlice / 8; ++piece) {
         const float* pair = &sums[InHalf(half, 2 * piece)];
         StoreBits(At(Lane() / 4 + 8 * half, 8 * piece) + Lane() % 4 * 4,
                   ToBf16Pair(pair[0] * scale, pair[1] * scale));
@@ -98,9 +113,9 @@ class Stack {
     }
     __syncwarp();
     if (args.shape.size % 8 == 0) {
-      CopyOut<uint4>(args, queries);
+      CopyOut<uint4>(args, queries, slice);
     } else {
-      CopyOut<uint32_t>(args, queries);
+      CopyOut<uint32_t>(args, queries, slice);
     }
   }
 
@@ -112,37 +127,51 @@ class Stack {
     return memory_ + DimensionInPanels(query, dimension, panel_bytes_);
   }
 
+  // A long prompt's queries and gates have left L2, and registers have room for few at a time.
+  __device__ static void Prefetch(const AttentionArgs& args, const Queries& queries) {
+    constexpr int kLineFloats = 128 / sizeof(float);
+    const Head head = queries.HeadOf(Lane() / 2);
+    for (int i = Lane() % 2 * kLineFloats; i < args.shape.size; i += 2 * kLineFloats) {
+      const int column = head.index * args.shape.size + i;
+      PrefetchToL2(args.qkv[head.token] + column);
+      if (args.gates.data != nullptr) PrefetchToL2(args.gates[head.token] + column);
+    }
+  }
+
   __device__ void HideUnseen(const AttentionArgs& args, int start, Scores& scores) const {
-    const auto hide = [&](auto unseen) {
+    // `edge` gives a position for each query, which `unseen` gets as an index into the lane's keys.
+    const auto hide = [&](auto edge, auto unseen) {
       const int own_start = start + Lane() % 4 * 2;
-      const int distances[2] = {positions_[0] - own_start, positions_[1] - own_start};
+      const int edges[2] = {edge(positions_[0]) - own_start, edge(positions_[1]) - own_start};
 #pragma unroll
       for (int i = 0; i < kPagePositions / 2; ++i) {
-        if (unseen(distances[i % 4 / 2], i / 4 * 8 + i % 2)) scores[i] = -INFINITY;
+        if (unseen(i / 4 * 8 + i % 2, edges[i % 4 / 2])) scores[i] = -INFINITY;
       }
     };
-    if (start + kPagePositions - 1 > first_position_) {
-      hide([](int distance, int key) { return distance < key; });
+    const auto last_seen = [&](int position) { return LastSeen(args, position, run_last_); };
+    if (start + kPagePositions - 1 > last_seen(first_position_)) {
+      hide(last_seen, [](int key, int last) { return key > last; });
     }
     // The stack's queries are less than kStackQueries positions apart.
     if (args.window > 0 && first_position_ + kStackQueries - args.window > start) {
-      hide([&](int distance, int key) { return distance - args.window >= key; });
+      hide([&](int position) { return position - args.window; },
+           [](int key, int last_hidden) { return key <= last_hidden; });
     }
   }
 
   // Eight lanes take a query.
   template <class Bits>
-  __device__ void CopyOut(const AttentionArgs& args, const Queries& queries) const {
+  __device__ void CopyOut(const AttentionArgs& args, const Queries& queries, int slice) const {
     constexpr int kValues = sizeof(Bits) / sizeof(Bf16);
 #pragma unroll
     for (int first = 0; first < kStackQueries; first += 4) {
       const int row = first + Lane() / 8;
       const Head head = queries.HeadOf(row);
-      Bf16* out = args.out[head.token] + head.index * args.shape.size;
-#pragma unroll(kValues == 8 ? kSize / 64 : 1)
-      for (int done = 0; done < kSize; done += 8 * kValues) {
+      Bf16* out = args.out[head.token] + head.index * args.shape.size + slice;
+#pragma unroll(kValues == 8 ? kSlice / 64 : 1)
+      for (int done = 0; done < kSlice; done += 8 * kValues) {
         const int dimension = done + Lane() % 8 * kValues;
-        if (row >= queries.count || dimension >= args.shape.size) continue;
+        if (row >= queries.count || slice + dimension >= args.shape.size) continue;
         StoreBits(out + dimension, *reinterpret_cast<const Bits*>(At(row, dimension)));
       }
     }
@@ -151,7 +180,16 @@ class Stack {
   uint8_t* const memory_;
   const int panel_bytes_;
   const int first_position_;
+  const int run_last_;
   const int positions_[2];  // the lane's
 };
+
+// A lane's sums of the earlier splits, for Stack::FoldSplit(). Those of large heads do not fit in
+// registers. An index that the compiler cannot see puts them in local memory, so that it spills
+// nothing that every page needs.
+template <int kSize>
+__device__ inline auto EarlierSums(float4 (&sums)[Stack<kSize>::kSums / 4]) {
+  return [first = sums + (kSize > 128 ? Opaque(0) : 0)](int i) -> float4& { return first[i]; };
+}
 
 }  // namespace glyd::cuda

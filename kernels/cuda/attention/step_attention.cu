@@ -1,7 +1,8 @@
 // Attention in a decode step, where a job has few queries and its time goes into reading the cache.
 //
 // The block takes a round of pages at a time. Each warp scores its share of their keys. Then every
-// warp weighs all the scores, and adds up its share of the values' dimensions.
+// warp weighs all the scores, and adds up its share of the values' dimensions. A round's bands of
+// keys, and then of values, take turns in two buffers. Most heads are one band.
 #include "kernels/cuda/attention/jobs.cuh"
 #include "kernels/cuda/attention/pages.cuh"
 
@@ -9,7 +10,8 @@ namespace glyd::cuda {
 namespace {
 
 // So few leave memory idle, and their splits fit in L2 together.
-constexpr int kFewJobs = 64;
+template <int kSize>
+constexpr int kFewJobs = kSize <= 256 ? 64 : 32;
 
 enum Half { kKeys, kValues };
 
@@ -18,7 +20,11 @@ class StepBlock {
   using Shared = StepShared<kSize, kPages>;
   static constexpr int kRound = kPages * kPagePositions;
   static constexpr int kOwnKeys = kPagePositions / kStepWarps;  // of each page
-  static constexpr int kOwnDimensions = kSize / kStepWarps;
+  static constexpr int kBand = Shared::kBand;
+  static constexpr int kBands = kSize / kBand;
+  static constexpr int kOwnDimensions = kBand / kStepWarps;  // of each band
+  using QueryOperands = uint32_t[kBand / 16][4];
+  using OwnScores = float[kPages][kOwnKeys / 2];
 
  public:
   __device__ StepBlock(const AttentionArgs& args, Shared& shared, const Job& job)
@@ -26,14 +32,14 @@ class StepBlock {
 
   // Older positions change only between steps, so they set out before the previous kernel has
   // ended.
-  __device__ void FetchFirstRound() const {
-    Fetch<true>(job_.first, kKeys);
-    Fetch<true>(job_.first, kValues);
+  __device__ void FetchFirstTurns() const {
+    Fetch<true>(job_.first, 0);
+    Fetch<true>(job_.first, 1);
   }
 
-  // Brings the older positions from `start` on into L2.
-  __device__ void Prefetch(int start) const {
-    const int position = start + Lane() / 2 * kPagePositions;
+  // Brings the rest of the older positions into L2.
+  __device__ void Prefetch() const {
+    const int position = job_.first + (kBands == 1 ? kRound : 0) + Lane() / 2 * kPagePositions;
     const Bf16* page = pages_.At(position);
     const int rows = min(min(first_new(), job_.last + 1) - position, kPagePositions);
     if (rows > 0) {
@@ -47,8 +53,9 @@ class StepBlock {
   __device__ void PrepareHeads() const {
     const Queries& queries = job_.queries;
     const int tasks = kStepQueries + 2 * max(job_.last + 1 - first_new(), 0);
-    for (int done = warp_ * kLanes / kHeadLanes; done < tasks; done += kStepThreads / kHeadLanes) {
-      const int task = done + Lane() / kHeadLanes;
+    for (int done = warp_ * kLanes / kHeadLanes<kSize>; done < tasks;
+         done += kStepThreads / kHeadLanes<kSize>) {
+      const int task = done + Lane() / kHeadLanes<kSize>;
       if (done < kStepQueries) {
         const Head head = queries.HeadOf(task);
         AwaitEarlierKernels();
@@ -66,15 +73,24 @@ class StepBlock {
       const int row = position % kPagePositions;
       Bf16* cached =
           pages_.At(position) + CacheOffset(args_, head.index) + row * args_.shape.stride();
-      uint8_t* staged = shared_.pages[half][(position - job_.first) / kPagePositions % kPages];
+      const int page = (position - job_.first) / kPagePositions;
+      const auto stage = [&](unsigned dimension, auto bits) {
+        const int turn = kBands == 1 ? half : half * kBands + dimension / kBand;
+        if (task >= tasks || page >= kPages || turn >= 2) return;
+        if (kBands > 1) dimension %= kBand;
+        StoreBits(shared_.bands[turn][page] + DimensionInPanels(row, dimension), bits);
+      };
       AwaitEarlierKernels();
+      if (Seldom(args_.stored)) {
+        ReadCachedHead(cached, stage);
+        continue;
+      }
       cuda::PrepareHeads<kSize>(
           args_, [&](int) { return head; },
           [&](int, int dimension, auto bits) {
-            if (task >= tasks) return;
-            if (dimension < args_.shape.stride()) StoreBits(cached + dimension, bits);
-            if (position < job_.first + kRound)
-              StoreBits(staged + DimensionInPanels(row, dimension), bits);
+            if (task < tasks && dimension < args_.shape.stride())
+              StoreBits(cached + dimension, bits);
+            stage(dimension, bits);
           });
     }
   }
@@ -83,39 +99,47 @@ class StepBlock {
   __device__ void Attend(const JobResult& result) const {
     const int position = job_.queries.Position(Lane() / 4);
     __syncthreads();
-    uint32_t queries[kSize / 16][4] = {};
-#pragma unroll
-    for (int i = 0; i < kSize / 32; ++i) {
-      uint32_t loaded[4];
-      LoadMatrices(loaded, &shared_.queries[Lane() % 8][i * 32 + Lane() / 8 * 8]);
-#pragma unroll
-      for (int j = 0; j < 4; ++j) queries[2 * i + j / 2][j % 2 * 2] = loaded[j];
-    }
+    QueryOperands queries = {};
+    if constexpr (kBands == 1) LoadQueries(0, queries);
 
     Tally tally;
-    float sums[kOwnDimensions / 2] = {};
+    float sums[kBands][kOwnDimensions / 2] = {};
     for (int start = job_.first; start <= job_.last; start += kRound) {
-      AwaitCopies<1>();
-      __syncwarp();
-      ScoreOwnKeys(queries, start, position);
-      __syncwarp();
-      Fetch<false>(start + kRound, kKeys);
+      OwnScores scores = {};
+#pragma unroll
+      for (int band = 0; band < kBands; ++band) {
+        if constexpr (kBands > 1) LoadQueries(band, queries);
+        AwaitCopies<1>();
+        __syncwarp();
+        ScoreOwnKeys(queries, band, scores);
+        if (band == kBands - 1) ShareScores(scores, start, position);
+        __syncwarp();
+        Fetch<false>(start, band + 2);
+      }
       __syncthreads();
       float fades[kPages];
       WeightOperands weights[kPages];
       WeighPages(tally, fades, weights);
-      AwaitCopies<1>();
-      __syncthreads();
 #pragma unroll
-      for (int page = 0; page < kPages; ++page) {
+      for (int band = 0; band < kBands; ++band) {
+        const int turn = kBands + band;
+        AwaitCopies<1>();
+        __syncthreads();
 #pragma unroll
-        for (int i = 0; i < kOwnDimensions / 4; ++i) sums[InHalf(0, i)] *= fades[page];
-        AddValues(weights[page], shared_.pages[kValues][page], warp_ * kOwnDimensions / 8, sums);
+        for (int page = 0; page < kPages; ++page) {
+#pragma unroll
+          for (int i = 0; i < kOwnDimensions / 4; ++i) sums[band][InHalf(0, i)] *= fades[page];
+          AddValues(weights[page], shared_.bands[turn % 2][page], warp_ * kOwnDimensions / 8,
+                    sums[band]);
+        }
+        __syncthreads();
+        Fetch<false>(start, turn + 2);
       }
-      __syncthreads();
-      Fetch<false>(start + kRound, kValues);
     }
-    result.Store(args_, warp_ * kOwnDimensions, sums, 0, tally);
+#pragma unroll
+    for (int band = 0; band < kBands; ++band) {
+      result.Store(args_, band * kBand + warp_ * kOwnDimensions, sums[band], 0, tally);
+    }
   }
 
  private:
@@ -125,23 +149,41 @@ class StepBlock {
     return args_.shape.heads + half * args_.shape.kv_heads + job_.queries.kv_head;
   }
 
-  __device__ uint8_t* OwnRows(Half half, int page) const {
-    return shared_.pages[half][page] + warp_ * InPanels(kOwnKeys, 0);
+  __device__ uint8_t* OwnRows(int turn, int page) const {
+    return shared_.bands[turn % 2][page] + warp_ * InPanels(kOwnKeys, 0);
   }
 
-  // Starts the warp's positions of a round on their way. In the first round, PrepareHeads() fills
-  // in the new ones.
+  // One that an earlier layer has stored in this step. Each kHeadLanes lanes have the same.
+  template <class Put>
+  __device__ void ReadCachedHead(const Bf16* cached, Put put) const {
+    constexpr int kPieces = kSize / 8 / kHeadLanes<kSize>;
+    uint4 pieces[kPieces] = {};
+    const int first = Opaque(Lane() % kHeadLanes<kSize>);
+    const auto dimension = [&](int i) { return 8 * (first + i * kHeadLanes<kSize>); };
+#pragma unroll
+    for (int i = 0; i < kPieces; ++i) {
+      if (dimension(i) >= args_.shape.stride()) continue;
+      pieces[i] = __ldcg(reinterpret_cast<const uint4*>(cached + dimension(i)));
+    }
+#pragma unroll
+    for (int i = 0; i < kPieces; ++i) put(dimension(i), pieces[i]);
+  }
+
+  // Starts the warp's positions of a turn on their way. Turns past a round's last are the next
+  // round's. In the first two, PrepareHeads() fills in the new positions.
   template <bool kFirst>
-  __device__ void Fetch(int round, Half half) const {
+  __device__ void Fetch(int round, int turn) const {
+    round += turn / (2 * kBands) * kRound;
     if (round <= job_.last) {
       const int stride = args_.shape.stride();
-      const size_t offset = CacheOffset(args_, HeadIndex(half)) + warp_ * kOwnKeys * stride;
+      const size_t offset =
+          CacheOffset(args_, HeadIndex(Half(turn / kBands % 2))) + warp_ * kOwnKeys * stride;
 #pragma unroll(kFirst ? 1 : kPages)
       for (int page = 0; page < kPages; ++page) {
         const int start = round + page * kPagePositions + warp_ * kOwnKeys;
-        ForEachPiece<kSize, kOwnKeys, kLanes>(
-            OwnRows(half, page), pages_.At(start) + offset, stride, job_.last + 1 - start,
-            [&](uint8_t* to, const Bf16* from, int row, bool present) {
+        ForEachPiece<kBand, kOwnKeys, kLanes>(
+            OwnRows(turn, page), pages_.At(start) + offset, turn % kBands * kBand, stride,
+            job_.last + 1 - start, [&](uint8_t* to, const Bf16* from, int row, bool present) {
               const bool is_new = start + row >= first_new() && start + row <= job_.last;
               if (!kFirst || !is_new) CopyOnceAsync(to, from, present);
             });
@@ -150,13 +192,24 @@ class StepBlock {
     CommitCopies();
   }
 
-  __device__ void ScoreOwnKeys(const uint32_t (&queries)[kSize / 16][4], int round,
-                               int position) const {
-    float scores[kPages][kOwnKeys / 2] = {};
+  __device__ void LoadQueries(int band, QueryOperands& queries) const {
 #pragma unroll
-    for (int i = 0; i < kSize / 16 * kPages; ++i) {
-      ScoreKeys(queries[i / kPages], OwnRows(kKeys, i % kPages), i / kPages, scores[i % kPages]);
+    for (int i = 0; i < kBand / 32; ++i) {
+      uint32_t loaded[4];
+      LoadMatrices(loaded, &shared_.queries[Lane() % 8][band * kBand + i * 32 + Lane() / 8 * 8]);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) queries[2 * i + j / 2][j % 2 * 2] = loaded[j];
     }
+  }
+
+  __device__ void ScoreOwnKeys(const QueryOperands& queries, int band, OwnScores& scores) const {
+#pragma unroll
+    for (int i = 0; i < kBand / 16 * kPages; ++i) {
+      ScoreKeys(queries[i / kPages], OwnRows(band, i % kPages), i / kPages, scores[i % kPages]);
+    }
+  }
+
+  __device__ void ShareScores(const OwnScores& scores, int round, int position) const {
 #pragma unroll
     for (int page = 0; page < kPages; ++page) {
       const int first = round + page * kPagePositions + warp_ * kOwnKeys + Lane() % 4 * 2;
@@ -210,10 +263,8 @@ __global__ void __launch_bounds__(kStepThreads, kSize* kPages <= 128 ? 4 : 2)
     const Job job = FindJob<kStepQueries>(args, shared.jobs, index);
     if (job.last < job.first) continue;
     const StepBlock<kSize, kPages> block(args, shared, job);
-    block.FetchFirstRound();
-    if (threadIdx.x < kLanes && jobs <= kFewJobs) {
-      block.Prefetch(job.first + kPages * kPagePositions);
-    }
+    block.FetchFirstTurns();
+    if (threadIdx.x < kLanes && jobs <= kFewJobs<kSize>) block.Prefetch();
     const JobResult result(args, shared.jobs, job, parts, Lane() / 4);
     block.PrepareHeads();
     block.Attend(result);
@@ -238,6 +289,8 @@ __global__ void JoinSplits(const __grid_constant__ AttentionArgs args) {
   const int dimension = min(2 * threadIdx.x, args.shape.size - 2);
   AwaitEarlierKernels();
   if (splits <= 1) return;
+  const float2 gates =
+      args.gates.data != nullptr ? GateFactors(args, {token, head}, dimension) : float2{1, 1};
 
   Tally all;
   float2 sum = {};
@@ -264,10 +317,11 @@ __global__ void JoinSplits(const __grid_constant__ AttentionArgs args) {
   if (2 * threadIdx.x >= args.shape.size) return;
   const float scale = Normaliser(all);
   StoreBits(args.out[token] + head * args.shape.size + dimension,
-            ToBf16Pair(sum.x * scale, sum.y * scale));
+            ToBf16Pair(sum.x * gates.x * scale, sum.y * gates.y * scale));
 }
 
 template struct Instances<StepAttention<64, 1>, StepAttention<64, 3>, StepAttention<128, 1>,
-                          StepAttention<128, 2>, StepAttention<128, 3>, StepAttention<256, 1>>;
+                          StepAttention<128, 2>, StepAttention<128, 3>, StepAttention<256, 1>,
+                          StepAttention<512, 1>>;
 
 }  // namespace glyd::cuda

@@ -1,8 +1,8 @@
-// A prompt's attention on Hopper. One warpgroup fetches pages into a ring of stages. Each of the
-// others, a team, has 64 of the tile's queries. In its turn at the tensor cores, a team scores a
-// page and adds the values of the page before, so those two share a stage. It follows AddToCache.
+// A prompt's attention on Hopper, for heads of up to 128. One warpgroup fetches pages into a ring
+// of stages. Each of the others, a team, has 64 of the tile's queries. In its turn at the tensor
+// cores, a team scores a page and adds the values of the page before, so those two share a stage.
 #include "kernels/cuda/attention/stack.cuh"
-#include "kernels/cuda/hopper_ptx.cuh"
+#include "kernels/cuda/attention/wgmma_pages.cuh"
 
 namespace glyd::cuda {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -10,51 +10,27 @@ namespace {
 
 // The block's shared memory, and a thread's place in the ring.
 template <int kSize>
-class Ring {
+class PageRing : public Ring {
   using Plan = WgmmaTilePlan<kSize>;
 
  public:
-  __device__ Ring(uint8_t* memory, int teams)
-      : memory_(memory), teams_(teams), stages_(Plan::Stages(teams)) {}
+  __device__ PageRing(uint8_t* memory, int teams)
+      : Ring(memory + Plan::Stages(teams) * Plan::kStageBytes +
+                 teams * 4 * (kStackPanelBytes + Plan::kSumsBytes),
+             Plan::Stages(teams)),
+        memory_(memory),
+        teams_(teams) {}
 
-  __device__ void Initialise() const {
-    if (threadIdx.x < stages_) {
-      barriers()[2 * threadIdx.x].Initialise(Plan::kTeamThreads);
-      barriers()[2 * threadIdx.x + 1].Initialise(teams_ * 4);
-    }
-    __syncthreads();
-  }
-
-  __device__ uint8_t* keys() const { return memory_ + stage_ * Plan::kStageBytes; }
+  __device__ uint8_t* keys() const { return memory_ + stage() * Plan::kStageBytes; }
   __device__ uint8_t* values() const { return keys() + sizeof(PageBuffer<kSize>); }
   __device__ uint8_t* queries(int warp) const {
-    return memory_ + stages_ * Plan::kStageBytes + warp * kStackPanelBytes;
+    return memory_ + Plan::Stages(teams_) * Plan::kStageBytes + warp * kStackPanelBytes;
   }
   __device__ uint8_t* sums(int warp) const { return queries(teams_ * 4) + warp * Plan::kSumsBytes; }
 
-  __device__ void AwaitEmpty() const { barriers()[2 * stage_ + 1].Await(parity_ ^ 1); }
-  __device__ void MarkFull() { barriers()[2 * stage_].ArriveAfterCopies(), Advance(); }
-
-  __device__ void AwaitFull() const {
-    barriers()[2 * stage_].Await(parity_);
-    ShowSharedToWgmma();
-  }
-  __device__ void MarkEmpty() {
-    if (Lane() == 0) barriers()[2 * stage_ + 1].Arrive();
-    Advance();
-  }
-
  private:
-  __device__ Barrier* barriers() const { return reinterpret_cast<Barrier*>(sums(teams_ * 4)); }
-  __device__ void Advance() {
-    if (++stage_ == stages_) stage_ = 0, parity_ ^= 1;
-  }
-
   uint8_t* const memory_;
   const int teams_;
-  const int stages_;
-  int stage_ = 0;
-  int parity_ = 0;
 };
 
 // Teams that went at their own pace would fall into step, and then all leave the tensor cores idle
@@ -76,31 +52,30 @@ class Turns {
   }
 
  private:
-  static constexpr int kThreads = 2 * 4 * kLanes;  // of two teams
+  static constexpr int kThreads = 2 * kTeamThreads;
 
   const int team_;
   const int teams_;
 };
 
 template <int kSize>
-__device__ void FetchPages(const AttentionArgs& args, const Queries& tile, Ring<kSize>& ring) {
-  constexpr int kThreads = WgmmaTilePlan<kSize>::kTeamThreads;
+__device__ void FetchPages(const AttentionArgs& args, const Queries& tile, PageRing<kSize>& ring) {
   Bf16* const* pages = args.page_tables[tile.run.slot];
   const size_t offset = CacheOffset(args, args.shape.heads + tile.kv_head);
-  const int end = tile.last_position() + 1;
+  const int end = LastSeen(args, tile) + 1;
   int start = FirstPageSeen(args, tile);
   const Bf16* page = pages[start / kPagePositions];
   AwaitEarlierKernels();
-  FetchPage<kSize, kThreads>(ring.keys(), page + offset, args.shape.stride(), end - start);
+  FetchPage<kSize, kTeamThreads>(ring.keys(), page + offset, args.shape.stride(), end - start);
   ring.MarkFull();
   while (start < end) {
     const int next = start + kPagePositions;
     const Bf16* values = page + offset + args.shape.values_offset();
     if (next < end) page = pages[next / kPagePositions];
     ring.AwaitEmpty();
-    FetchPage<kSize, kThreads>(ring.values(), values, args.shape.stride(), end - start);
+    FetchPage<kSize, kTeamThreads>(ring.values(), values, args.shape.stride(), end - start);
     if (next < end)
-      FetchPage<kSize, kThreads>(ring.keys(), page + offset, args.shape.stride(), end - next);
+      FetchPage<kSize, kTeamThreads>(ring.keys(), page + offset, args.shape.stride(), end - next);
     ring.MarkFull();
     start = next;
   }
@@ -142,27 +117,17 @@ class QueryOperands {
   uint32_t second_panel_[4][4];
 };
 
-template <int kSums>
-__device__ void StartAdding(WeightOperands& weights, const uint8_t* values, float (&sums)[kSums]) {
-  const uint64_t rows = SwizzledPanelsDescriptor(values, InPanels(0, 8));
-#pragma unroll
-  for (int step = 0; step < kPagePositions / 16; ++step) {
-    Wgmma<true>(sums, weights[step], rows + InPanels(16 * step, 0) / 16);
-  }
-  CommitWgmma();
-}
-
 // The memory for the sums of earlier splits is also the second panel of the queries and the output.
 template <int kSize>
-__device__ void Attend(const AttentionArgs& args, const Queries& tile, Ring<kSize>& ring,
+__device__ void Attend(const AttentionArgs& args, const Queries& tile, PageRing<kSize>& ring,
                        const Turns& turns, int warp) {
-  constexpr int kTeamQueries = WgmmaTilePlan<kSize>::kTeamQueries;
   const Queries own = tile.Part(warp * kStackQueries, kStackQueries);
+  AwaitQueries(args);
   Stack<kSize> stack(args, own, ring.queries(warp), ring.sums(warp) - ring.queries(warp));
   const QueryOperands<kSize> queries(stack, ring.queries(warp / 4 * 4));
 
   const int first = FirstPageSeen(args, tile);
-  const int last = tile.Position(warp / 4 * kTeamQueries + kTeamQueries - 1);  // the team's
+  const int last = LastSeen(args, tile.Part(warp / 4 * kTeamQueries, kTeamQueries));
   float4* earlier = reinterpret_cast<float4*>(ring.sums(warp)) + Lane();
   Tally all[2];
   const auto fold = [&](int start, bool is_last) {
@@ -206,7 +171,7 @@ __device__ void Attend(const AttentionArgs& args, const Queries& tile, Ring<kSiz
   Settle(weights), Settle(stack.sums);
   take_turn();
   StartAdding(weights, ring.values(), stack.sums);
-  int spare_turns = tile.last_position() / kPagePositions - last / kPagePositions;
+  int spare_turns = LastSeen(args, tile) / kPagePositions - last / kPagePositions;
   turns.Pass(/*last=*/spare_turns == 0);
   AwaitWgmma();
   Settle(stack.sums);
@@ -226,16 +191,15 @@ __device__ void Attend(const AttentionArgs& args, const Queries& tile, Ring<kSiz
 #endif
 
 template <int kSize>
-__global__ void __launch_bounds__(WgmmaTilePlan<kSize>::Threads(WgmmaTilePlan<kSize>::kMostTeams),
-                                  1)
+__global__ void __launch_bounds__(ThreadsWithTeams(WgmmaTilePlan<kSize>::kMostTeams), 1)
     WgmmaPromptAttention([[maybe_unused]] const __grid_constant__ PromptArgs prompt) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   extern __shared__ __align__(1024) uint8_t memory[];
   LetNextKernelStart();
-  const int teams = prompt.tile_queries / WgmmaTilePlan<kSize>::kTeamQueries;
-  Ring<kSize> ring(memory, teams);
-  ring.Initialise();
-  const Queries tile = OwnTile(prompt);
+  const int teams = prompt.tile_queries / kTeamQueries;
+  PageRing<kSize> ring(memory, teams);
+  ring.Initialise(teams);
+  const Queries tile = OwnTile<kSize>(prompt);
   if (const int warp = Warp(); warp < 4) {
     ShrinkRegisters<32>();
     FetchPages(prompt.attention, tile, ring);

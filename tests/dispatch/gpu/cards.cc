@@ -9,11 +9,18 @@ namespace {
 // In the last layer, a prompt's attention is only for its last token.
 constexpr RandomShape kShapes[] = {{2, 576, 7200, 9, 3, 64, 301},
                                    {2, 1024, 512, 8, 4, 256, 32000},
+                                   {2, 256, 256, 16, 2, 512, 301},
                                    {2, 4096, 256, 32, 8, 128, 151936}};
 
 // No kernel runs, so the weights' values do not matter.
 struct BlankModel : RandomModel {
-  using RandomModel::RandomModel;
+  explicit BlankModel(const RandomShape& shape) : RandomModel(shape) {
+    AttentionSpec& attention = spec_.layers[0].attention;
+    if (shape.head_size < kMaxHeadSize) return;
+    // Norms over all heads have a kernel of their own.
+    attention.query_norm.columns *= attention.heads;
+    attention.key_norm.columns *= attention.kv_heads;
+  }
   absl::Status Read(const TensorInfo&, int64_t, absl::Span<Bf16>) const override {
     return absl::OkStatus();
   }

@@ -21,6 +21,12 @@ struct Layer {
   // Scores are so far apart that the softmax has to fade its sums within a split. RoPE turns by no
   // angle, since one key rounded the other way would show.
   bool sharp = false;
+  bool gated = false;
+  bool norms_span_heads = false;
+  bool norms_values = false;
+  bool values_are_keys = false;
+  bool stored = false;  // by another layer, just before
+  bool causal = true;
 };
 
 constexpr Layer kLayers[] = {
@@ -32,6 +38,22 @@ constexpr Layer kLayers[] = {
     {.shape = {4, 2, 34}, .window = 513},
     {.shape = {2, 1, 256}},
     {.shape = {3, 1, 200}, .window = 300, .norms = false, .sharp = true},
+    {.shape = {8, 2, 256}, .gated = true},
+    {.shape = {4, 2, 22}, .window = 100, .positions = 600, .gated = true, .norms_span_heads = true},
+    {.shape = {5, 5, 128}, .positions = 600, .norms_span_heads = true},
+    {.shape = {10, 1, 512}, .norms_values = true, .values_are_keys = true},
+    {.shape = {4, 2, 330}, .window = 300, .norms = false, .sharp = true, .gated = true},
+    {.shape = {4, 2, 512}, .positions = 600, .stored = true},
+    {.shape = {4, 2, 256}, .window = 512, .norms_values = true, .stored = true},
+    {.shape = {4, 2, 42}, .positions = 600, .values_are_keys = true, .stored = true},
+};
+
+constexpr Layer kTwoWayLayers[] = {
+    {.shape = {3, 1, 256}, .causal = false},
+    {.shape = {3, 1, 256}, .window = 257, .causal = false},
+    {.shape = {32, 8, 64}, .window = 70, .positions = 700, .causal = false},
+    {.shape = {2, 2, 128}, .causal = false},
+    {.shape = {2, 1, 512}, .window = 2, .positions = 600, .causal = false},
 };
 
 constexpr float kEpsilon = 1e-6F;
@@ -47,14 +69,25 @@ struct Inputs {
       return values;
     };
     qkv = draw(size_t(layer.positions) * width(), 0, 1.3F);
-    query_norm = draw(layer.shape.size, 1.3F, 0.2F);
-    key_norm = draw(layer.shape.size, 1.3F, 0.2F);
+    query_norm = draw(out_width(), 1.3F, 0.2F);
+    key_norm = draw(out_width(), 1.3F, 0.2F);
     for (const float angle : draw(size_t(layer.positions) * pairs(), 0, 2)) {
       angles.push_back(layer.sharp ? float2{1, 0} : float2{std::cos(angle), std::sin(angle)});
     }
+    gates = draw(size_t(layer.positions) * out_width(), 0, 2);
+    for (auto row = qkv.begin(); row != qkv.end(); row += width()) {
+      queries.insert(queries.end(), row, row + out_width());
+    }
   }
 
-  int width() const { return (layer.shape.heads + 2 * layer.shape.kv_heads) * layer.shape.size; }
+  int out_width() const { return layer.shape.heads * layer.shape.size; }
+  int width() const {
+    return out_width() + (layer.values_are_keys ? 1 : 2) * layer.shape.kv_heads * layer.shape.size;
+  }
+  int ahead() const {
+    if (layer.causal) return 0;
+    return layer.window > 0 ? layer.window - 1 : layer.positions;
+  }
   int pairs() const { return layer.shape.size / 2; }
   float multiplier() const {
     return (layer.sharp ? 12.0F : 1.0F) / std::sqrt(static_cast<float>(layer.shape.size));
@@ -63,14 +96,21 @@ struct Inputs {
   // Normed, rotated and rounded to bf16.
   std::vector<double> Head(int position, int head) const {
     const HeadShape& shape = layer.shape;
+    const bool is_query = head < shape.heads, is_value = head >= shape.heads + shape.kv_heads;
+    if (is_value && layer.values_are_keys) head -= shape.kv_heads;
     const float* from = &qkv[size_t(position) * width() + size_t(head) * shape.size];
     std::vector<double> values(from, from + shape.size);
-    if (head < shape.heads + shape.kv_heads) {
-      const double squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
-      const std::vector<float>& norm = head < shape.heads ? query_norm : key_norm;
-      for (int i = 0; layer.norms && i < shape.size; ++i) {
-        values[i] *= norm[i] / std::sqrt(squares / shape.size + kEpsilon);
-      }
+    if (is_value ? layer.norms_values : layer.norms) {
+      const bool spans = !is_value && layer.norms_span_heads;
+      const int before = spans ? (is_query ? head : head - shape.heads) * shape.size : 0;
+      const int count = (spans ? (is_query ? shape.heads : shape.kv_heads) : 1) * shape.size;
+      const float* all = from - before;
+      const double root =
+          std::sqrt(std::inner_product(all, all + count, all, 0.0) / count + kEpsilon);
+      const std::vector<float>& norm = is_query ? query_norm : key_norm;
+      for (int i = 0; i < shape.size; ++i) values[i] *= (is_value ? 1 : norm[before + i]) / root;
+    }
+    if (!is_value) {
       for (int i = 0; i < pairs(); ++i) {
         const float2 angle = angles[size_t(position) * pairs() + i];
         const double x = values[i], y = values[pairs() + i];
@@ -89,7 +129,7 @@ struct Inputs {
     std::vector<double> sums(shape.size);
     double total = 0;
     const int first = layer.window > 0 ? std::max(position - layer.window + 1, 0) : 0;
-    for (int seen = first; seen <= position; ++seen) {
+    for (int seen = first; seen <= std::min(position + ahead(), layer.positions - 1); ++seen) {
       const std::vector<double> key = Head(seen, key_head);
       const std::vector<double> value = Head(seen, key_head + shape.kv_heads);
       const double weight =
@@ -98,15 +138,18 @@ struct Inputs {
       for (int i = 0; i < shape.size; ++i) sums[i] += weight * value[i];
     }
     for (double& sum : sums) sum /= total;
+    const float* gate = &gates[size_t(position) * out_width() + size_t(head) * shape.size];
+    for (int i = 0; layer.gated && i < shape.size; ++i) sums[i] /= 1 + std::exp(-gate[i]);
     return sums;
   }
 
   Layer layer;
-  std::vector<float> qkv, query_norm, key_norm;
+  std::vector<float> qkv, queries, gates, query_norm, key_norm;
   std::vector<float2> angles;
 };
 
-// Slots that each read the same sequence, into pages that begin as NaNs.
+// Slots that each read the same sequence, into pages that begin as NaNs and that leave the
+// tables once they are behind the window.
 class Slots {
  public:
   static constexpr int kSlots = 3;
@@ -122,8 +165,11 @@ class Slots {
     args_ = {.rows = rows_ = NaNs<Row>(tokens),
              .shape = layer.shape,
              .window = layer.window,
+             .ahead = inputs.ahead(),
              .multiplier = inputs.multiplier(),
              .qkv = {NaNs<float>(tokens * inputs.width()), inputs.width()},
+             .values_are_keys = layer.values_are_keys,
+             .norms_values = layer.norms_values,
              .angles = {NaNs<float2>(tokens * inputs.pairs()), inputs.pairs()},
              .query_norm = layer.norms ? Upload(inputs.query_norm) : nullptr,
              .key_norm = layer.norms ? Upload(inputs.key_norm) : nullptr,
@@ -131,9 +177,12 @@ class Slots {
              .page_tables = {Upload(tables), pages},
              .out = {NaNs<Bf16>(tokens * out_width()), out_width()},
              .parts = Upload(std::vector{NaNs<float>(parts * layer.shape.part_floats())})};
+    if (layer.norms_span_heads) args_.norm_scales = {NaNs<float>(tokens * 2), 2};
+    if (layer.gated) args_.gates = {NaNs<float>(tokens * out_width()), out_width()};
+    if (layer.stored) queries_ = {NaNs<float>(tokens * out_width()), out_width()};
   }
 
-  int out_width() const { return inputs_.layer.shape.heads * inputs_.layer.shape.size; }
+  int out_width() const { return inputs_.out_width(); }
   int left(int slot) const { return inputs_.layer.positions - positions_[slot]; }
   const std::vector<Bf16>& outputs(int slot) const { return outputs_[slot]; }
 
@@ -149,6 +198,9 @@ class Slots {
       for (int i = 0; i < run.tokens; ++i) rows.push_back({slot, positions_[slot]++});
       Send(args_.qkv, inputs_.qkv, run);
       Send(args_.angles, inputs_.angles, run);
+      Send(args_.gates, inputs_.gates, run);
+      Send(queries_, inputs_.queries, run);
+      DropPagesBehindWindow(run);
     }
     if (runs.empty()) return;
     if (form == StepForm::kShort && CountSplits(rows) > rows.size()) form = StepForm::kLong;
@@ -157,7 +209,12 @@ class Slots {
     EXPECT_OK(gpu_.Copy(rows_, rows.data(), rows.size()));
     EXPECT_OK(gpu_.FillBytes(args_.out.data, 0xff, rows.size() * out_width() * sizeof(Bf16)));
     Queue queue(gpu_);
-    EXPECT_OK(form ? AttendInStep(queue, args_, *form) : AttendInPrompt(queue, args_, runs));
+    AttentionArgs args = args_;
+    if (inputs_.layer.stored) {
+      EXPECT_OK(StoreKeysAndValues(queue, args));
+      args.qkv = queries_, args.stored = true;
+    }
+    EXPECT_OK(form ? AttendInStep(queue, args, *form) : AttendInPrompt(queue, args, runs));
     for (const TokenRun& run : runs) {
       std::vector<Bf16>& outputs = outputs_[run.slot];
       const size_t count = size_t(run.tokens) * out_width();
@@ -184,8 +241,15 @@ class Slots {
 
   template <class T>
   void Send(TokenRows<T> to, const std::vector<T>& from, const TokenRun& run) {
+    if (to.data == nullptr) return;
     EXPECT_OK(gpu_.Copy(to[run.first_token], &from[size_t(run.position) * to.stride],
                         size_t(run.tokens) * to.stride));
+  }
+
+  void DropPagesBehindWindow(const TokenRun& run) {
+    const int pages = (run.position - args_.window + 1) / kPagePositions;
+    if (args_.window == 0 || pages <= 0) return;
+    EXPECT_OK(gpu_.Zero(args_.page_tables[run.slot], pages));
   }
 
   Device& gpu_;
@@ -193,6 +257,7 @@ class Slots {
   std::vector<DeviceArray<uint8_t>> memory_;
   Row* rows_ = nullptr;
   AttentionArgs args_{};
+  TokenRows<float> queries_;  // the input of a layer whose keys and values are stored
   std::array<int, kSlots> positions_{};
   std::array<std::vector<Bf16>, kSlots> outputs_;
 };
@@ -235,7 +300,9 @@ class AttentionTest : public GpuTest {
 GLYD_ON_EVERY_GPU_PATH(AttentionTest);
 
 TEST_P(AttentionTest, IsWithinRoundingOfAPlainLoop) {
-  for (const Layer& layer : kLayers) {
+  std::vector<Layer> layers(std::begin(kLayers), std::end(kLayers));
+  layers.insert(layers.end(), std::begin(kTwoWayLayers), std::end(kTwoWayLayers));
+  for (const Layer& layer : layers) {
     const Inputs inputs(layer);
     const std::vector<Bf16> outputs = InOnePrompt(inputs);
     EXPECT_TRUE(std::ranges::all_of(outputs, [](Bf16 x) { return std::isfinite(ToFloat(x)); }));
@@ -283,10 +350,26 @@ TEST_P(AttentionTest, KernelsReadWhatTheOthersStored) {
   });
 }
 
+TEST_P(AttentionTest, ATextThatAttendsBothWaysSeesNoOtherInItsPass) {
+  const std::array<int, Slots::kSlots> lengths = {65, 1, 577};
+  for (const Layer& layer : kTwoWayLayers) {
+    const Inputs inputs(layer);
+    Slots together(*gpu_, inputs);
+    together.Read(lengths, std::nullopt);
+    for (int slot = 0; slot < Slots::kSlots; ++slot) {
+      Slots alone(*gpu_, inputs);
+      alone.Read({lengths[slot]}, std::nullopt);
+      EXPECT_TRUE(together.outputs(slot) == alone.outputs(0))
+          << lengths[slot] << " tokens, with " << Describe(layer);
+    }
+  }
+}
+
 // The largest tiles are chosen only for passes that fill the device.
 TEST_P(AttentionTest, ATileOfAnySizeGivesTheSameBits) {
-  for (const int size : {64, 128}) {
-    const Inputs inputs({.shape = {32, 8, size}});
+  for (const int size : {64, 128, 256, 512}) {
+    const int kv_heads = std::min(8, 1024 / size);
+    const Inputs inputs({.shape = {4 * kv_heads, kv_heads, size}});
     const std::vector<Bf16> expected = InOnePrompt(inputs);
     for (const int chunk : {100, 400}) {
       Slots slots(*gpu_, inputs);
