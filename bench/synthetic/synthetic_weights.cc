@@ -26,6 +26,10 @@ constexpr double kOctavesPerScale = 0.08;
 // An untidy weight is this many octaves smaller than it would be, which is outside any window.
 constexpr int kUntidyOctaves = 20;
 
+// Random attention averages its tokens, so after a few layers they would all be alike, and choose
+// the same experts. At this scale each token keeps a state of its own, and routing is even.
+constexpr float kQuietScale = 1.0F / 64;
+
 using Magnitudes = std::array<Bf16, kQuantiles>;
 
 uint64_t Hash(uint64_t key, uint64_t index) {
@@ -101,6 +105,16 @@ bool SyntheticWeights::IsUntidy(const TensorInfo& tensor) const {
          std::count(options_.untidy_layers.begin(), options_.untidy_layers.end(), tensor.layer) > 0;
 }
 
+// Whether it is the last factor of attention's output, in a layer with experts.
+bool SyntheticWeights::IsQuiet(const TensorInfo& tensor) const {
+  if (tensor.layer < 0 || tensor.layer >= std::ssize(spec_.layers)) return false;
+  const LayerSpec& layer = spec_.layers[tensor.layer];
+  const TensorInfo& last = layer.attention_output_norm.present() ? layer.attention_output_norm
+                           : layer.recurrence                    ? layer.recurrence->output
+                                                                 : layer.attention.output.weight;
+  return layer.experts && tensor.name == last.name;
+}
+
 std::vector<TensorInfo> SyntheticWeights::UntidyTensors() const {
   std::vector<TensorInfo> tensors = ListTensors(spec_);
   std::erase_if(tensors, [this](const TensorInfo& tensor) { return !IsUntidy(tensor); });
@@ -115,6 +129,11 @@ void SyntheticWeights::FillRow(const TensorInfo& tensor, int row, Bf16* values) 
   if (tensor.name.ends_with("norm.weight")) {
     for (Bf16& value : absl::MakeSpan(values, tensor.columns)) {
       value = ToBf16(1 + 4 * ToFloat(value));
+    }
+  }
+  if (IsQuiet(tensor)) {
+    for (Bf16& value : absl::MakeSpan(values, tensor.columns)) {
+      value = ToBf16(kQuietScale * ToFloat(value));
     }
   }
 }

@@ -9,6 +9,10 @@
 
 namespace glyd::cuda {
 
+// Whether that operation is a mixture whose sum goes straight into the residual stream. The
+// AddNormed after it then has nothing left to do.
+bool AddsToResidual(absl::Span<const Operation> layer, size_t index);
+
 class ExpertLauncher {
  public:
   // Launches what must come between routing and the products, and gives the table, on the device,
@@ -24,9 +28,6 @@ class ExpertLauncher {
   void OnRouted(FetchHook hook) { fetch_ = std::move(hook); }
   // A counter on the device, for Routing::reads.
   void CountReadsIn(unsigned long long* reads) { reads_ = reads; }
-
-  // Whether the sum can go straight into the residual stream, in place of the operation after it.
-  static bool CanAdd(const MixExperts& mix, const AddNormed& next);
 
   // The input is the workspace's `normed`. The sum goes through `epilogue`.
   absl::Status Launch(Queue& queue, const MixExperts& mix, const Row* rows, int tokens,

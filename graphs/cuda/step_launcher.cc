@@ -45,7 +45,8 @@ absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
     if (!found) {
       return errors::BadArgument(
           "fallback: no matrix is called \"", wanted,
-          "\"; there are qkv, output, gate_up, down (as in layers.0.down) and head");
+          "\"; there are qkv, output, gate_up, down (as in layers.0.down) and head",
+          step_.All<MixExperts>().empty() ? "" : ", but experts always use Glyd's own kernels");
     }
   }
   for (const WeightsId id : multiplied) fallbacks_ += falls_back_[id];
@@ -134,7 +135,19 @@ absl::Status StepLauncher::LaunchOperation(Queue& queue, size_t layer, size_t in
     return LaunchProduct(queue, *product, NextNorm(layer, index + 1), NextMatrix(layer, index + 1),
                          0, pass.tokens);
   }
+  if (std::holds_alternative<MixExperts>(operation))
+    return LaunchExperts(queue, layer, index, pass);
+  if (index > 0 && AddsToResidual(step_.layers[layer], index - 1)) return absl::OkStatus();
   return attention_.Launch(queue, std::get<Attend>(operation), pass);
+}
+
+absl::Status StepLauncher::LaunchExperts(Queue& queue, size_t layer, size_t index,
+                                         const Pass& pass) {
+  const auto& mix = std::get<MixExperts>(step_.layers[layer][index]);
+  const Epilogue epilogue = AddsToResidual(step_.layers[layer], index)
+                                ? AddingToResidual(NextNorm(layer, index + 2))
+                                : Epilogue{.values = workspace_.floats[mix.output]};
+  return experts_.Launch(queue, mix, pass.rows, pass.tokens, epilogue);
 }
 
 // For `tokens` of the pass's tokens, from `first` on.

@@ -6,6 +6,7 @@
 
 #include "graphs/cuda/attention_launcher.h"
 #include "graphs/cuda/device_weights.h"
+#include "graphs/cuda/expert_launcher.h"
 #include "graphs/cuda/workspace.h"
 #include "kernels/cublaslt/exact_product.h"
 
@@ -23,6 +24,7 @@ class StepLauncher {
   absl::Status AllocateScratch(const ExecutorOptions& options);
   const float* final_norm() const { return weights_.vector(step_.head.norm); }
   int fallbacks() const { return fallbacks_; }
+  ExpertLauncher& experts() { return experts_; }
 
   // It also works out the tokens' RoPE angles.
   absl::Status LaunchEmbed(Queue& queue, const Pass& pass);
@@ -38,6 +40,7 @@ class StepLauncher {
 
  private:
   absl::Status LaunchOperation(Queue& queue, size_t layer, size_t index, const Pass& pass);
+  absl::Status LaunchExperts(Queue& queue, size_t layer, size_t index, const Pass& pass);
   absl::Status LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm,
                              WeightsId upcoming, int first, int tokens);
   WeightsId NextMatrix(size_t layer, size_t index) const;
@@ -49,6 +52,7 @@ class StepLauncher {
   const DeviceWeights& weights_;
   const Workspace& workspace_;
   const AttentionLauncher attention_{step_, weights_, workspace_};
+  ExpertLauncher experts_{step_, weights_, workspace_};
 
   std::vector<bool> falls_back_;  // for each matrix
   int fallbacks_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graphs/executor.h"
+#include "kernels/cuda/experts/experts.h"
 
 namespace glyd::cuda {
 namespace {
@@ -28,14 +29,26 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   const auto padded = [](int width) { return RoundUp(width, kTileColumns); };
   const int tokens = pass_tokens_ = MaxTokens(context);
 
+  // The experts' buffers have a row for each of a token's choices.
+  std::vector<MatrixShape> sizes;
+  for (const Buffer& buffer : step.buffers) sizes.push_back({tokens, buffer.width});
+  sizes[kLogits].rows = kMaxRows;
+  MixShape largest_mix{tokens, 0, 0};
+  for (const MixExperts& mix : step.All<MixExperts>()) {
+    largest_mix.experts = std::max(largest_mix.experts, mix.experts);
+    largest_mix.chosen = std::max(largest_mix.chosen, mix.chosen);
+    sizes[mix.gated].rows = largest_mix.choices();
+    sizes[mix.results] = {tokens * mix.chosen, step.hidden()};
+  }
+  if (largest_mix.experts > 0) PlaceRouting(routing, largest_mix, place);
+
   floats.resize(step.buffers.size());
   rounded.resize(step.buffers.size());
   for (BufferId id = 0; id < std::ssize(step.buffers); ++id) {
-    const Buffer& buffer = step.buffers[id];
-    if (buffer.feeds_product) {
-      place_rows(rounded[id], tokens, padded(buffer.width));
+    if (step.buffers[id].feeds_product) {
+      place_rows(rounded[id], sizes[id].rows, padded(sizes[id].columns));
     } else {
-      place_rows(floats[id], id == kLogits ? kMaxRows : tokens, padded(buffer.width));
+      place_rows(floats[id], sizes[id].rows, padded(sizes[id].columns));
     }
   }
 

@@ -5,6 +5,7 @@
 
 #include "graphs/step.h"
 #include "kernels/cuda/attention/attention.h"
+#include "kernels/cuda/experts/routing.h"
 #include "kernels/cuda/products/product.h"
 #include "kernels/cuda/sampling/sampler.h"
 
@@ -50,6 +51,7 @@ class Workspace {
   float** parts = nullptr;
   RopeColumn* rope = nullptr;
   ProductScratch product_scratch{};
+  Routing routing{};
 
  private:
   // Gives each buffer its place from `memory` on, and returns the bytes that they take.

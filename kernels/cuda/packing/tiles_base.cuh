@@ -42,7 +42,8 @@ struct PlaceBytes {
   uint32_t at[kStepsPerTile];
 };
 
-// Reads a run of segments of one strip, tile after tile.
+// Reads a run of segments of one strip, tile after tile. Its loads skip the L1 cache, since an
+// earlier kernel may just have fetched the matrix from host memory.
 template <Layout kTileLayout>
 class PackedTiles : public TilesBase<kTileLayout> {
  public:
@@ -57,8 +58,8 @@ class PackedTiles : public TilesBase<kTileLayout> {
                                   int end_segment) {
     const int16_t* bases = matrix.packed.bases + strip * kTileRows + Lane() / 4;
     const uint32_t* starts = matrix.packed.patch_starts + strip * kSegments;
-    return {__ldg(bases), __ldg(bases + 8), __ldg(starts + first_segment),
-            __ldg(starts + end_segment)};
+    return {__ldcg(bases), __ldcg(bases + 8), __ldcg(starts + first_segment),
+            __ldcg(starts + end_segment)};
   }
 
   static constexpr int kTileStride = kBytes;
@@ -99,7 +100,7 @@ class PackedTiles : public TilesBase<kTileLayout> {
 
  private:
   __device__ Patch ReadPatch() {
-    const Patch patch = unread_ < end_ ? __ldg(patches_ + unread_) : kNoPatch;
+    const Patch patch = unread_ < end_ ? __ldcg(patches_ + unread_) : kNoPatch;
     unread_ += kLanes;
     return patch;
   }
