@@ -14,7 +14,6 @@ const char* MissingKernel(const AttentionSpec& attention) {
 
 const char* MissingKernel(const LayerSpec& layer) {
   if (layer.experts && layer.experts->router_norm.present()) return "normed experts";
-  if (layer.recurrence) return "recurrent layers";
   if (layer.attention_output_norm.present() || layer.mlp_output_norm.present() ||
       !layer.attention_norm.present() || !layer.mlp_norm.present()) {
     return "norms after attention and the MLP";

@@ -1,7 +1,6 @@
 #include "graphs/cpu/cpu_pages.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace glyd::cpu {
 
@@ -20,9 +19,9 @@ absl::StatusOr<PageId> PageStore::AllocatePage(PageKind kind) {
   }
   const PageId id = free_pages_.back();
   Page& page = pages_[id];
+  ledger_.NoteContents(id);
   GLYD_RETURN_IF_ERROR(memory_.AllocateResident(page.values, layout_.page_values(kind)));
   page.kind = kind;
-  page.version = ++versions_;
   free_pages_.pop_back();
   return id;
 }
@@ -34,7 +33,7 @@ void PageStore::FreePage(PageId page) {
 
 void PageStore::CopyPage(PageId from, PageId to) {
   std::copy_n(pages_[from].values.data(), pages_[from].values.size(), pages_[to].values.data());
-  pages_[to].version = pages_[from].version;
+  ledger_.NoteCopy(from, to);
 }
 
 void PageStore::ReadPage(PageId page, absl::Span<std::byte> bytes) const {
@@ -45,23 +44,22 @@ void PageStore::ReadPage(PageId page, absl::Span<std::byte> bytes) const {
 void PageStore::WritePage(PageId page, absl::Span<const std::byte> bytes) {
   CopyTransposingKeys(pages_[page].kind, reinterpret_cast<const Bf16*>(bytes.data()),
                       pages_[page].values.data(), /*in=*/true);
-  pages_[page].version = ++versions_;
+  ledger_.NoteContents(page);
 }
 
 absl::Status PageStore::SetPages(int slot, PageKind kind, int first,
                                  absl::Span<const PageId> pages) {
-  Slot& own = slots_[slot];
-  std::vector<Bf16*>& table = own.memory.pages[kind];
+  SequenceMemory& own = slots_[slot];
+  std::vector<Bf16*>& table = own.pages[kind];
   table.resize(std::max(table.size(), first + pages.size()));
   if (kind == PageKind::kTrailing && layout_.state_values() > 0) {
     if (pages.empty() && first == 0) {
-      memory_.Free(own.memory.states);
-      own.states_end = 0;
-    } else if (own.memory.states.size() == 0) {
-      GLYD_RETURN_IF_ERROR(memory_.AllocateResident(own.memory.states, layout_.state_values()));
+      memory_.Free(own.states);
+      ledger_.Forget(slot);
+    } else if (own.states.size() == 0) {
+      GLYD_RETURN_IF_ERROR(memory_.AllocateResident(own.states, layout_.state_values()));
     }
-    own.trailing.resize(table.size(), kNoPage);
-    std::copy(pages.begin(), pages.end(), own.trailing.begin() + first);
+    ledger_.NoteTable(slot, first, pages);
   }
   for (const PageId page : pages) {
     table[first++] = page == kNoPage ? nullptr : pages_[page].values.data();
@@ -69,25 +67,14 @@ absl::Status PageStore::SetPages(int slot, PageKind kind, int first,
   return absl::OkStatus();
 }
 
-// A page's version stands for all the tokens up to its end. So states that were left by another
-// sequence, or by tokens that have been taken back, are never used.
 SequenceMemory& PageStore::BeginWriting(int slot, int first, int end) {
-  Slot& own = slots_[slot];
-  if (layout_.state_values() == 0) return own.memory;
-  own.memory.has_states =
-      std::exchange(own.states_end, 0) == first && first > 0 &&
-      pages_[own.trailing[(first - 1) / kPagePositions]].version == own.states_version;
-  for (int entry = first / kPagePositions; entry * kPagePositions < end; ++entry) {
-    if (own.trailing[entry] != kNoPage) pages_[own.trailing[entry]].version = ++versions_;
-  }
-  return own.memory;
+  SequenceMemory& own = slots_[slot];
+  own.has_states = layout_.state_values() > 0 && ledger_.BeginWriting(slot, first, end) == first;
+  return own;
 }
 
 void PageStore::EndWriting(int slot, int end) {
-  if (layout_.state_values() == 0) return;
-  Slot& own = slots_[slot];
-  own.states_end = end;
-  own.states_version = pages_[own.trailing[(end - 1) / kPagePositions]].version;
+  if (layout_.state_values() > 0) ledger_.EndWriting(slot, end);
 }
 
 // In these pages, a head's keys are [dimension][position].

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <vector>
 
 #include "graphs/executor.h"
+#include "graphs/state_ledger.h"
 #include "kernels/cpu/attention.h"
 #include "kernels/cpu/memory_meter.h"
 
@@ -41,14 +41,6 @@ class PageStore {
   struct Page {
     HostBuffer<Bf16> values;
     PageKind kind = PageKind::kLasting;
-    uint64_t version = 0;  // no two contents of any pages have the same
-  };
-  struct Slot {
-    SequenceMemory memory;
-    std::vector<PageId> trailing;
-    // The states follow this many positions, the last of which is in a page of that version.
-    int states_end = 0;
-    uint64_t states_version = 0;
   };
 
   void CopyTransposingKeys(PageKind kind, const Bf16* from, Bf16* to, bool in) const;
@@ -57,8 +49,8 @@ class PageStore {
   MemoryMeter& memory_;
   std::vector<Page> pages_;
   std::vector<PageId> free_pages_;
-  std::array<Slot, kMaxRows> slots_;
-  uint64_t versions_ = 0;
+  std::array<SequenceMemory, kMaxRows> slots_;
+  StateLedger ledger_;
 };
 
 }  // namespace glyd::cpu

@@ -8,9 +8,10 @@
 namespace glyd {
 namespace {
 
-// One sequence with penalties, a mask and a few hundred biases.
+// One sequence with its recurrent states, penalties, a mask and a few hundred biases.
 absl::Status AllocateForOneSequence(cuda::Parts& parts, const ExecutorOptions& options) {
   GLYD_RETURN_IF_ERROR(parts.AllocateWorkingMemory(options));
+  GLYD_RETURN_IF_ERROR(parts.slots.SetPages(0, PageKind::kTrailing, 0, {kNoPage}));
   GLYD_RETURN_IF_ERROR(
       parts.slots.SetSampling(0, {.repetition_penalty = 2}, std::vector<TokenBias>(512), {}));
   return parts.slots.SetMask(0, std::vector<uint32_t>(CeilDiv(parts.step.vocabulary(), 32)));

@@ -15,9 +15,10 @@ struct Parts {
       : device(std::move(opened)),
         step(planned),
         workspace(CacheFor(step, options)),
-        slots(*device, step, options.context, workspace),
+        states(*device, workspace),
+        slots(*device, step, options.context, workspace, states),
         launcher(*device, step, weights, workspace),
-        runner(*device, step, workspace, launcher) {}
+        runner(*device, step, workspace, launcher, states) {}
   // Queued steps still write to the workspace's host memory.
   ~Parts() { device->Drain(); }
 
@@ -31,6 +32,7 @@ struct Parts {
   const Step& step;
   DeviceWeights weights;
   Workspace workspace;
+  RecurrentStates states;
   SlotStore slots;
   StepLauncher launcher;
   StepRunner runner;

@@ -16,6 +16,7 @@ struct Pass {
   int tokens;
   absl::Span<const TokenRun> runs;  // the first tokens, which attend in tiles
   StepForm form;                    // for the others
+  int chunks = 0;                   // of a prompt pass; a step has none
 };
 
 struct PassPlan {

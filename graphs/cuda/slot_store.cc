@@ -38,6 +38,7 @@ absl::StatusOr<PageId> SlotStore::AllocatePage(PageKind kind) {
   }
   const PageId id = free_ids_.back();
   Page& page = pages_[id];
+  states_.ledger().NoteContents(id);
   GLYD_RETURN_IF_ERROR(device_.Allocate(page.values, workspace_.cache.page_values(kind)));
   page.kind = kind;
   free_ids_.pop_back();
@@ -50,8 +51,10 @@ void SlotStore::FreePage(PageId page) {
 }
 
 absl::Status SlotStore::CopyPage(PageId from, PageId to) {
-  return device_.Copy(pages_[to].values.get(), pages_[from].values.get(),
-                      workspace_.cache.page_values(pages_[from].kind));
+  GLYD_RETURN_IF_ERROR(device_.Copy(pages_[to].values.get(), pages_[from].values.get(),
+                                    workspace_.cache.page_values(pages_[from].kind)));
+  states_.ledger().NoteCopy(from, to);
+  return absl::OkStatus();
 }
 
 absl::Status SlotStore::ReadPage(PageId id, absl::Span<std::byte> bytes) {
@@ -67,6 +70,7 @@ absl::Status SlotStore::ReadPage(PageId id, absl::Span<std::byte> bytes) {
 
 absl::Status SlotStore::WritePage(PageId id, absl::Span<const std::byte> bytes) {
   Page& page = pages_[id];
+  states_.ledger().NoteContents(id);
   GLYD_RETURN_IF_ERROR(device_.Zero(page.values.get(), workspace_.cache.page_values(page.kind)));
   const auto* in = reinterpret_cast<const Bf16*>(bytes.data());
   for (const PageRows& part : RowsOfPage(workspace_.cache, page.kind)) {
@@ -80,6 +84,7 @@ absl::Status SlotStore::WritePage(PageId id, absl::Span<const std::byte> bytes) 
 absl::Status SlotStore::SetPages(int slot, PageKind kind, int first,
                                  absl::Span<const PageId> pages) {
   if (workspace_.cache.page_bytes(kind) == 0) return absl::OkStatus();
+  if (kind == PageKind::kTrailing) GLYD_RETURN_IF_ERROR(states_.SetPages(slot, first, pages));
   std::vector<Bf16*> addresses;
   for (const PageId page : pages) {
     addresses.push_back(page == kNoPage ? nullptr : pages_[page].values.get());

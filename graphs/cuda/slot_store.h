@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "graphs/cuda/recurrent_states.h"
 #include "graphs/cuda/workspace.h"
 #include "graphs/executor.h"
 
@@ -12,8 +13,9 @@ namespace glyd::cuda {
 // Each call is Executor's of the same name.
 class SlotStore {
  public:
-  SlotStore(Device& device, const Step& step, int context, const Workspace& workspace)
-      : device_(device), step_(step), context_(context), workspace_(workspace) {}
+  SlotStore(Device& device, const Step& step, int context, const Workspace& workspace,
+            RecurrentStates& states)
+      : device_(device), step_(step), context_(context), workspace_(workspace), states_(states) {}
 
   absl::StatusOr<PageId> AllocatePage(PageKind kind);
   void FreePage(PageId page);
@@ -44,6 +46,7 @@ class SlotStore {
   const Step& step_;
   const int context_;
   const Workspace& workspace_;
+  RecurrentStates& states_;
   std::vector<Page> pages_;
   std::vector<PageId> free_ids_;
   std::array<SamplerArrays, kMaxRows> samplers_;

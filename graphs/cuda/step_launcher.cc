@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graphs/cuda/recurrence_launcher.h"
 #include "kernels/cuda/products/gather.h"
 
 namespace glyd::cuda {
@@ -134,6 +135,9 @@ absl::Status StepLauncher::LaunchOperation(Queue& queue, size_t layer, size_t in
   if (const auto* product = std::get_if<Product>(&operation)) {
     return LaunchProduct(queue, *product, NextNorm(layer, index + 1), NextMatrix(layer, index + 1),
                          0, pass.tokens);
+  }
+  if (const auto* recur = std::get_if<Recur>(&operation)) {
+    return LaunchRecurrence(queue, *recur, pass, step_, weights_, workspace_);
   }
   if (std::holds_alternative<MixExperts>(operation))
     return LaunchExperts(queue, layer, index, pass);

@@ -39,7 +39,9 @@ absl::Status StepRunner::Prefill(const PromptPass& pass) {
   rows.insert(rows.end(), plan.sampled_rows.begin(), plan.sampled_rows.end());
   GLYD_RETURN_IF_ERROR(device_.Copy(workspace_.prompt_rows, rows.data(), rows.size()));
 
+  GLYD_RETURN_IF_ERROR(states_.BeginPrompt(plan.rows));
   GLYD_RETURN_IF_ERROR(RunLayers(plan, pass.cancelled));
+  states_.End(plan.rows);
   for (size_t i = 0; i < pass.chunks.size(); ++i) {
     GLYD_RETURN_IF_ERROR(ReadStates(plan.ends[i], pass.chunks[i].states));
     GLYD_RETURN_IF_ERROR(ReadPromptLogits(plan.ends[i], pass.chunks[i].logits));
@@ -58,7 +60,8 @@ absl::Status StepRunner::Prefill(const PromptPass& pass) {
 
 absl::Status StepRunner::RunLayers(const PassPlan& plan, const std::function<bool()>& cancelled) {
   const Pass pass{workspace_.prompt_rows, static_cast<int>(plan.rows.size()), plan.runs,
-                  FormOf(absl::MakeSpan(plan.rows).subspan(CountTokens(plan.runs)))};
+                  FormOf(absl::MakeSpan(plan.rows).subspan(CountTokens(plan.runs))),
+                  static_cast<int>(plan.ends.size())};
   const Pass narrowed{
       pass.rows + pass.tokens, static_cast<int>(plan.kept.size()), {}, FormOf(plan.kept_rows)};
   Queue queue(device_);
@@ -129,6 +132,7 @@ absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
   }
   GLYD_RETURN_IF_ERROR(BeginWork());
   GLYD_RETURN_IF_ERROR(SendRows(rows, pass.tokens));
+  if (stretch != kSampler) GLYD_RETURN_IF_ERROR(states_.BeginStep(rows));
   if (use_graphs_) {
     GLYD_RETURN_IF_ERROR(graph.Launch(device_));
     ++facts_.graph_launches;
@@ -138,6 +142,7 @@ absl::Status StepRunner::Run(absl::Span<const Row> rows, Stretch stretch) {
     GLYD_RETURN_IF_ERROR(LaunchStep(queue, pass, stretch));
     facts_.kernel_launches += queue.launches();
   }
+  if (stretch != kSampler) states_.End(rows);
   if (stretch == kLogits) {
     unfinished_ = false;
     return absl::OkStatus();

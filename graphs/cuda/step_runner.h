@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graphs/cuda/pass_plan.h"
+#include "graphs/cuda/recurrent_states.h"
 #include "graphs/cuda/step_launcher.h"
 
 namespace glyd::cuda {
@@ -13,8 +14,9 @@ namespace glyd::cuda {
 // Each call is Executor's of the same name.
 class StepRunner {
  public:
-  StepRunner(Device& device, const Step& step, Workspace& workspace, StepLauncher& launcher)
-      : device_(device), step_(step), workspace_(workspace), launcher_(launcher) {}
+  StepRunner(Device& device, const Step& step, Workspace& workspace, StepLauncher& launcher,
+             RecurrentStates& states)
+      : device_(device), step_(step), workspace_(workspace), launcher_(launcher), states_(states) {}
 
   absl::Status Start(bool use_graphs);
 
@@ -61,6 +63,7 @@ class StepRunner {
   const Step& step_;
   Workspace& workspace_;
   StepLauncher& launcher_;
+  RecurrentStates& states_;
 
   bool use_graphs_ = false;
   Graph graphs_[kStretches][kStepForms][kBuckets.size()];

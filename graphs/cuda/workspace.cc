@@ -74,6 +74,7 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   }
   place(step_rows, kMaxRows);
   place(prompt_rows, tokens + 2 * kMaxRows);
+  place(recurrent_runs, kMaxRows);
   place(slots, 1);
   place(tallies, kMaxRows);
   place(parts, 1);

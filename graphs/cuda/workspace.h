@@ -7,6 +7,7 @@
 #include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/experts/routing.h"
 #include "kernels/cuda/products/product.h"
+#include "kernels/cuda/recurrent/recurrence.h"
 #include "kernels/cuda/sampling/sampler.h"
 
 namespace glyd::cuda {
@@ -46,6 +47,7 @@ class Workspace {
   ByPageKind<TokenRows<Bf16*>> page_tables;  // a row for each slot, if such pages have bytes
   Row* step_rows = nullptr;
   Row* prompt_rows = nullptr;  // a PassPlan's three lists, one after another
+  RecurrentRun* recurrent_runs = nullptr;
   SlotState* slots = nullptr;
   RowTally* tallies = nullptr;
   float** parts = nullptr;

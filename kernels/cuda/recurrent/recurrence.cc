@@ -1,0 +1,61 @@
+#include "kernels/cuda/recurrent/recurrence.h"
+
+#include "kernels/cuda/products/narrow_kernels.h"
+
+namespace glyd::cuda {
+
+template <RecurrenceForm>
+void AdvanceStates(RecurrenceArgs);
+template <int kSize>
+void GateResults(RecurrenceArgs);
+
+namespace {
+
+using enum RecurrenceForm;
+
+template <RecurrenceForm kForm>
+bool Suits(const RecurrenceShape& shape) {
+  using Plan = RecurrencePlan<kForm>;
+  return shape.key_size <= Plan::kKeySize && shape.taps <= Plan::kTaps &&
+         (!Plan::kWhole || shape.value_size <= Plan::kColumns);
+}
+
+template <RecurrenceForm kForm>
+LaunchShape BlockForEachJob(const RecurrenceArgs& args) {
+  using Plan = RecurrencePlan<kForm>;
+  static_assert(sizeof(typename Plan::Shared) <= kLeastStepSharedBytes);
+  const int parts = CeilDiv(args.shape.value_size, Plan::kColumns);
+  return {dim3(args.most_runs * args.shape.value_heads * parts), Plan::kThreads,
+          sizeof(typename Plan::Shared)};
+}
+
+template <RecurrenceForm kForm>
+absl::Status LaunchInParts(Queue& queue, const RecurrenceArgs& args) {
+  GLYD_RETURN_IF_ERROR(queue.Launch(AdvanceStates<kForm>, BlockForEachJob<kForm>(args), args));
+  const dim3 grid(CeilDiv(args.shape.value_heads, kGateWarps), args.tokens);
+  return queue.Launch(args.shape.value_size <= kUsualValueSize ? GateResults<kUsualValueSize>
+                                                               : GateResults<kMostValueSize>,
+                      {grid, kGateWarps * kLanes}, args);
+}
+
+}  // namespace
+
+absl::Status RecurInStep(Queue& queue, const RecurrenceArgs& args) {
+  if (!Suits<kWholeHeads>(args.shape)) return RecurInPrompt(queue, args);
+  LaunchShape shape = BlockForEachJob<kWholeHeads>(args);
+  const Capabilities& can = queue.capabilities();
+  if (can.dependent_launch && args.tokens <= kMaxNarrowTokens) {
+    // It takes half of every multiprocessor, as the narrow products around it do, so that theirs
+    // stay evenly spread.
+    shape.grid = can.multiprocessors;
+    shape.shared_bytes = can.step_shared_bytes;
+  }
+  return queue.Launch(AdvanceStates<kWholeHeads>, shape, args);
+}
+
+absl::Status RecurInPrompt(Queue& queue, const RecurrenceArgs& args) {
+  return Suits<kSplitHeads>(args.shape) ? LaunchInParts<kSplitHeads>(queue, args)
+                                        : LaunchInParts<kAnyShape>(queue, args);
+}
+
+}  // namespace glyd::cuda
