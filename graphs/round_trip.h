@@ -20,6 +20,9 @@ class RoundTrip {
 
   // Packs source() and fills unpacked(). Gives the bytes that the matrix took, side data included.
   virtual absl::StatusOr<int64_t> Run(MatrixShape shape, Layout layout) = 0;
+  // The same for `count` experts, each with the rows of `gate_up` and then those of `down`.
+  virtual absl::StatusOr<int64_t> RunExperts(MatrixShape gate_up, MatrixShape down, int count,
+                                             Layout layout) = 0;
 };
 
 }  // namespace glyd

@@ -35,6 +35,9 @@ struct Piece {
   const Weights& weights;
   int first_row;
   MatrixShape shape;
+  size_t first_value = 0;  // in the round trip
+
+  size_t end_value() const { return first_value + Values(shape); }
 };
 
 class WeightChecker {
@@ -55,22 +58,53 @@ class WeightChecker {
     for (int first = 0; first < whole.rows; first += rows) {
       const Piece piece{weights, first, {std::min(rows, whole.rows - first), whole.columns}};
       GLYD_RETURN_IF_ERROR(Read(piece));
-      for (size_t i = 0; i < std::size(kPackedLayouts); ++i) {
-        // What the last layout left there would agree.
-        std::fill_n(trip_.unpacked().data(), Values(piece.shape), Bf16{0xffff});
-        GLYD_ASSIGN_OR_RETURN(const int64_t bytes, trip_.Run(piece.shape, kPackedLayouts[i]));
-        findings_.bytes[i] += bytes;
-        GLYD_RETURN_IF_ERROR(Compare(piece, kPackedLayouts[i]));
-        if (!findings_.difference.empty()) return absl::OkStatus();
-      }
-      const auto bytes = static_cast<int64_t>(Values(piece.shape) * sizeof(Bf16));
-      GLYD_RETURN_IF_ERROR(progress.MoveTo(progress.done() + bytes));
+      GLYD_RETURN_IF_ERROR(CheckEachLayout(
+          {piece}, [&](Layout layout) { return trip_.Run(piece.shape, layout); }, progress));
+      if (!findings_.difference.empty()) return absl::OkStatus();
     }
     AddEntropy(Values(whole));
     return absl::OkStatus();
   }
 
+  // `matrices` are each expert's two. As many experts go together as the round trip holds.
+  absl::Status CheckExperts(absl::Span<const Weights> matrices, Progress& progress) {
+    const MatrixShape gate_up = matrices[0].shape, down = matrices[1].shape;
+    const size_t batch = 2 * (trip_.source().size() / (Values(gate_up) + Values(down)));
+    for (size_t first = 0; first < matrices.size() && findings_.difference.empty();
+         first += batch) {
+      std::vector<Piece> pieces;
+      for (const Weights& weights : matrices.subspan(first, batch)) {
+        pieces.push_back(
+            {weights, 0, weights.shape, pieces.empty() ? 0 : pieces.back().end_value()});
+        GLYD_RETURN_IF_ERROR(Read(pieces.back()));
+        AddEntropy(Values(weights.shape));
+      }
+      const auto run = [&](Layout layout) {
+        return trip_.RunExperts(gate_up, down, static_cast<int>(pieces.size() / 2), layout);
+      };
+      GLYD_RETURN_IF_ERROR(CheckEachLayout(pieces, run, progress));
+    }
+    return absl::OkStatus();
+  }
+
  private:
+  // The pieces have been read. `run` takes them through the round trip.
+  template <class Run>
+  absl::Status CheckEachLayout(absl::Span<const Piece> pieces, Run run, Progress& progress) {
+    const size_t values = pieces.back().end_value();
+    for (size_t i = 0; i < std::size(kPackedLayouts); ++i) {
+      // What the last layout left there would agree.
+      std::fill_n(trip_.unpacked().data(), values, Bf16{0xffff});
+      GLYD_ASSIGN_OR_RETURN(const int64_t bytes, run(kPackedLayouts[i]));
+      findings_.bytes[i] += bytes;
+      for (const Piece& piece : pieces) {
+        GLYD_RETURN_IF_ERROR(Compare(piece, kPackedLayouts[i]));
+        if (!findings_.difference.empty()) return absl::OkStatus();
+      }
+    }
+    return progress.MoveTo(progress.done() + static_cast<int64_t>(values * sizeof(Bf16)));
+  }
+
   // A thread's share of a piece starts at this row.
   int ShareStart(const Piece& piece, int share) const { return piece.shape.rows * share / shares_; }
 
@@ -82,7 +116,8 @@ class WeightChecker {
       uint64_t* counts = &counts_[share * kPatterns];
       const int end = ShareStart(piece, share + 1);
       for (int row = ShareStart(piece, share); row < end; row += step) {
-        const auto out = trip_.source().subspan(row * columns, std::min(step, end - row) * columns);
+        const auto out = trip_.source().subspan(piece.first_value + row * columns,
+                                                std::min(step, end - row) * columns);
         GLYD_RETURN_IF_ERROR(ReadRows(source_, piece.weights, piece.first_row + row, out));
         for (const Bf16 value : out) ++counts[value];
       }
@@ -91,8 +126,8 @@ class WeightChecker {
   }
 
   absl::Status Compare(const Piece& piece, Layout layout) {
-    const Bf16* expected = trip_.source().data();
-    const Bf16* actual = trip_.unpacked().data();
+    const Bf16* expected = &trip_.source()[piece.first_value];
+    const Bf16* actual = &trip_.unpacked()[piece.first_value];
     const size_t columns = piece.shape.columns;
     std::atomic<bool> same = true;
     GLYD_RETURN_IF_ERROR(pool_.Run(shares_, [&](int share) {
@@ -139,6 +174,10 @@ size_t PieceValues(const Step& step) {
     const int rows = matrix.parts[0].layer < 0 ? kTileRows : matrix.shape.padded_rows();
     values = std::max(values, Values({rows, matrix.shape.columns}));
   }
+  for (const MixExperts& mix : step.All<MixExperts>()) {
+    const Weights* expert = &step.matrices[mix.first_matrix];
+    values = std::max(values, Values(expert[0].shape) + Values(expert[1].shape));
+  }
   return values;
 }
 
@@ -152,9 +191,16 @@ absl::StatusOr<WeightFindings> CheckWeights(const Step& step, const WeightSource
                                             RoundTrip& trip, cpu::ThreadPool& pool,
                                             Progress& progress) {
   WeightChecker checker(source, trip, pool);
-  for (const Weights& matrix : step.matrices) {
-    GLYD_RETURN_IF_ERROR(checker.Check(matrix, progress));
-    if (!checker.findings().difference.empty()) break;
+  const std::vector<MixExperts> mixes = step.All<MixExperts>();
+  auto mix = mixes.begin();
+  for (WeightsId id = 0; id < std::ssize(step.matrices) && checker.findings().difference.empty();) {
+    if (mix == mixes.end() || id < mix->first_matrix) {
+      GLYD_RETURN_IF_ERROR(checker.Check(step.matrices[id++], progress));
+      continue;
+    }
+    const int count = 2 * mix++->experts;
+    GLYD_RETURN_IF_ERROR(checker.CheckExperts({&step.matrices[id], size_t(count)}, progress));
+    id += count;
   }
   return checker.findings();
 }

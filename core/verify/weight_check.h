@@ -20,7 +20,8 @@ struct WeightFindings {
   double entropy_bits = 0;  // of all the weights, with a code for each matrix
 };
 
-// What the round trip must hold: a layer's largest matrix. The vocabulary's go in pieces no larger.
+// What the round trip must hold: a layer's largest matrix, or one expert. The vocabulary's go in
+// pieces no larger.
 size_t PieceValues(const Step& step);
 
 int64_t MatrixBytes(const Step& step);

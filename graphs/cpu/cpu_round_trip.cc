@@ -18,21 +18,40 @@ class CpuRoundTrip final : public RoundTrip {
   absl::Span<Bf16> unpacked() override { return memory_.span().last(memory_.size() / 2); }
 
   absl::StatusOr<int64_t> Run(MatrixShape shape, Layout layout) override {
+    return RunFrom(0, shape, layout);
+  }
+
+  absl::StatusOr<int64_t> RunExperts(MatrixShape gate_up, MatrixShape down, int count,
+                                     Layout layout) override {
+    int64_t total = 0;
+    size_t first = 0;
+    for (int i = 0; i < 2 * count; ++i) {
+      const MatrixShape shape = i % 2 == 0 ? gate_up : down;
+      GLYD_ASSIGN_OR_RETURN(const int64_t bytes, RunFrom(first, shape, layout));
+      total += bytes;
+      first += size_t(shape.rows) * shape.columns;
+    }
+    return total;
+  }
+
+ private:
+  // For a matrix that starts at value `first`.
+  absl::StatusOr<int64_t> RunFrom(size_t first, MatrixShape shape, Layout layout) {
     const size_t columns = shape.columns;
     const auto read = [&](int first_row, absl::Span<Bf16> out) {
-      std::copy_n(&source()[first_row * columns], out.size(), out.data());
+      std::copy_n(&source()[first + first_row * columns], out.size(), out.data());
       return absl::OkStatus();
     };
     const auto progress = [](int) { return absl::OkStatus(); };
     MemoryMeter meter;
     GLYD_ASSIGN_OR_RETURN(const Matrix matrix,
                           Matrix::Load({shape, read, progress}, layout, pool_, meter));
-    GLYD_RETURN_IF_ERROR(pool_.Run(Panels(shape), [&](int panel) { ReadBack(matrix, panel); }));
+    GLYD_RETURN_IF_ERROR(
+        pool_.Run(Panels(shape), [&](int panel) { ReadBack(matrix, panel, &unpacked()[first]); }));
     return static_cast<int64_t>(matrix.bytes());
   }
 
- private:
-  void ReadBack(const Matrix& matrix, int panel) {
+  static void ReadBack(const Matrix& matrix, int panel, Bf16* values) {
     const MatrixShape shape = matrix.shape();
     const int rows = std::min(kPanelRows, shape.rows - panel * kPanelRows);
     PanelReader reader(matrix, panel);
@@ -41,7 +60,7 @@ class CpuRoundTrip final : public RoundTrip {
       const Bf16* stack = reader.Read(1, scratch);
       const int columns = std::min(kTileColumns, shape.columns - first);
       for (int row = 0; row < rows; ++row) {
-        Bf16* out = &unpacked()[(size_t(panel) * kPanelRows + row) * shape.columns + first];
+        Bf16* out = &values[(size_t(panel) * kPanelRows + row) * shape.columns + first];
         for (int column = 0; column < columns; ++column) out[column] = stack[IndexOf(row, column)];
       }
     }

@@ -12,7 +12,7 @@
 #include "core/verify/model_part.h"
 #include "tests/core/api/allocations.h"
 #include "tests/core/api/harness.h"
-#include "tests/support/random_model.h"
+#include "tests/support/random_mixture.h"
 
 namespace glyd {
 namespace {
@@ -40,14 +40,23 @@ class FaultyPacking : public RoundTrip {
   absl::Span<Bf16> source() override { return real_->source(); }
   absl::Span<Bf16> unpacked() override { return real_->unpacked(); }
   absl::StatusOr<int64_t> Run(MatrixShape shape, Layout layout) override {
+    return WithFault(shape, layout, [&] { return real_->Run(shape, layout); });
+  }
+  absl::StatusOr<int64_t> RunExperts(MatrixShape gate_up, MatrixShape down, int count,
+                                     Layout layout) override {
+    return WithFault(gate_up, layout,
+                     [&] { return real_->RunExperts(gate_up, down, count, layout); });
+  }
+
+ private:
+  absl::StatusOr<int64_t> WithFault(MatrixShape shape, Layout layout, auto run) {
     const Bf16 fault = layout == layout_ && shape.rows == rows_ && spared_-- == 0;
     source()[index_] ^= fault;
-    absl::StatusOr<int64_t> bytes = real_->Run(shape, layout);
+    absl::StatusOr<int64_t> bytes = run();
     source()[index_] ^= fault;
     return bytes;
   }
 
- private:
   std::unique_ptr<RoundTrip> real_;
   Layout layout_;
   int rows_;  // only matrices of so many count
@@ -158,6 +167,21 @@ TEST_P(VerifyTest, AWrongBitInAWeightIsNamed) {
   // The vocabulary goes in ten pieces of 208 rows, and one of 20.
   EXPECT_THAT(plant(Layout::kSmallest, 20, 1, 19, 5),
               HasSubstr("lm_head.weight, row 2099, column 5"));
+}
+
+TEST_P(VerifyTest, ExpertsPassAndAWrongBitInOneIsNamed) {
+  const RandomMixture model(kShape, {.count = 7, .chosen = 2, .width = 21});
+  const Verdict verdict = TryVerify(model).value();
+  EXPECT_TRUE(verdict.ok) << verdict.report;
+
+  // Three experts go together, so a layer's fifth is in the middle of its second batch.
+  constexpr size_t kMatrix = 21 * 72;
+  const auto faulty = [](auto real) {
+    return std::make_unique<FaultyPacking>(std::move(real), Layout::kSmallest, 42, 4,
+                                           5 * kMatrix + 21 + 2);
+  };
+  EXPECT_THAT(Failure(model, 0, {.wrap_round_trip = faulty}),
+              HasSubstr("model.layers.1.mlp.experts.4.down_proj.weight, row 1, column 2"));
 }
 
 TEST_P(VerifyTest, ALayoutThatUnpacksNothingDoesNotPassOnWhatTheLastOneLeft) {
