@@ -1,32 +1,36 @@
 // The gates on attention's output, with the same arithmetic in every kernel.
 #pragma once
 
+#include "kernels/cuda/activations.cuh"
 #include "kernels/cuda/attention/heads.cuh"
 #include "kernels/cuda/attention/softmax.cuh"
 
 namespace glyd::cuda {
 
-// What the sums of this dimension and the next are multiplied by, before they are normalised. A
-// gate that is not finite is passed on, so that an overflow still shows.
-__device__ inline float2 GateFactors(const AttentionArgs& args, Head head, int dimension) {
-  const int size = args.shape.size;
-  const float2 gates = __ldcg(reinterpret_cast<const float2*>(
-      args.gates[head.token] + head.index * size + min(dimension, size - 2)));
-  const auto sigmoid = [](float x) { return isfinite(x) ? __fdividef(1, 1 + __expf(-x)) : x; };
-  return {sigmoid(gates.x), sigmoid(gates.y)};
+__device__ inline const float2* GatesOf(const AttentionArgs& args, Head head, int dimension) {
+  return reinterpret_cast<const float2*>(args.gates[head.token] + head.index * args.shape.size +
+                                         dimension);
 }
+
+// For sums that are not normalised yet. A gate that is not finite gives a NaN, so that an overflow
+// still shows.
+__device__ inline float Gated(float sum, float gate) { return sum * fmaf(gate, 0, Sigmoid(gate)); }
 
 // Gates one half of a lane's sums, which are dimensions 2q and 2q + 1 of every eight.
 template <int kCount>
 __device__ inline void ApplyGates(const AttentionArgs& args, Head head, int first_dimension,
                                   float (&sums)[kCount], int half) {
-  // Or the offsets would be worked out early, and take registers in kernels without gates.
-  first_dimension = Opaque(first_dimension + Lane() % 4 * 2);
+  // Or the offsets would be worked out early, and take registers in layers without gates.
+  const int first = Opaque(first_dimension + Lane() % 4 * 2);
+  const float2* own = GatesOf(args, head, first);
+  const int left = args.shape.size - first;
+  float2 gates[kCount / 4];
+#pragma unroll
+  for (int i = 0; i < kCount / 4; ++i) gates[i] = 8 * i < left ? __ldcg(own + 4 * i) : float2{};
 #pragma unroll
   for (int i = 0; i < kCount / 4; ++i) {
-    const float2 factors = GateFactors(args, head, first_dimension + 8 * i);
-    sums[InHalf(half, 2 * i)] *= factors.x;
-    sums[InHalf(half, 2 * i + 1)] *= factors.y;
+    float* pair = &sums[InHalf(half, 2 * i)];
+    pair[0] = Gated(pair[0], gates[i].x), pair[1] = Gated(pair[1], gates[i].y);
   }
 }
 

@@ -289,8 +289,8 @@ __global__ void JoinSplits(const __grid_constant__ AttentionArgs args) {
   const int dimension = min(2 * threadIdx.x, args.shape.size - 2);
   AwaitEarlierKernels();
   if (splits <= 1) return;
-  const float2 gates =
-      args.gates.data != nullptr ? GateFactors(args, {token, head}, dimension) : float2{1, 1};
+  const bool gated = args.gates.data != nullptr;
+  const float2 gates = gated ? __ldcg(GatesOf(args, {token, head}, dimension)) : float2{};
 
   Tally all;
   float2 sum = {};
@@ -315,9 +315,10 @@ __global__ void JoinSplits(const __grid_constant__ AttentionArgs args) {
     }
   }
   if (2 * threadIdx.x >= args.shape.size) return;
+  if (gated) sum = {Gated(sum.x, gates.x), Gated(sum.y, gates.y)};
   const float scale = Normaliser(all);
   StoreBits(args.out[token] + head * args.shape.size + dimension,
-            ToBf16Pair(sum.x * gates.x * scale, sum.y * gates.y * scale));
+            ToBf16Pair(sum.x * scale, sum.y * scale));
 }
 
 template struct Instances<StepAttention<64, 1>, StepAttention<64, 3>, StepAttention<128, 1>,
