@@ -71,7 +71,9 @@ TypicalBytes TypicalWeightBytes(const Step& step, const ExecutorOptions& options
     const int64_t own =
         BytesOf(step, id, places[id] == Placement::kHostTable ? Layout::kBf16 : options.layout);
     (places[id] == Placement::kDevice ? bytes.on_device : bytes.on_host) += own;
+    if (places[id] == Placement::kHostExpert) bytes.offloaded += own;
     if (places[id] != Placement::kHostMatrix) continue;
+    bytes.offloaded += own;
     bytes.fetched_in_step += own;
     largest_copy = std::max(largest_copy, own);
   }

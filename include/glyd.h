@@ -118,6 +118,10 @@ typedef struct glyd_error glyd_error;     /* why a call failed */
  *                            "auto" (the default): On the GPU if it fits there.
  *                            "device": On the GPU.
  *                            "host": In host memory.
+ *   "offload"         int    Whether a model that is too large for its GPU may keep its last
+ *                            matrices in host memory. They then cross the bus for every token,
+ *                            which is much slower, and the logits stay the same. Experts that do
+ *                            not fit are kept there even without this option. Default: 0 (no).
  *   "matmul"          text   Which kernels do the matrix multiplications.
  *                            "glyd" (the default): Glyd's own kernels.
  *                            "cublaslt": NVIDIA's cuBLASLt library. On a GPU, the results are bit
@@ -155,7 +159,8 @@ typedef struct glyd_error glyd_error;     /* why a call failed */
  *                            text, and "none" turns them off. Any other value names a smaller model
  *                            with the same tokenizer, which predicts them. Replies stay the same,
  *                            token for token. The default is "lookup" on a GPU, unless "matmul" or
- *                            "fallback" gives work to cuBLASLt, and otherwise "none".
+ *                            "fallback" gives work to cuBLASLt or the model's experts are in host
+ *                            memory, and otherwise "none".
  *   "measure_speed"   int    Whether an estimate also gives the decode speed to expect. It then
  *                            runs a few of the model's layers on the device with made-up weights,
  *                            which takes about a second. Default: 0 (no).
@@ -185,16 +190,20 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
  *   "context"          int    the most tokens that a sequence could hold
  *   "parameters"       int    the model's parameter count
  *   "weight_bytes"     int    device memory for the weights
+ *   "offloaded_bytes"  int    the packed weights that a GPU would fetch from host memory: all the
+ *                             experts, if they do not all fit, and see the option "offload"
+ *   "expert_cache_bytes"  int  the part of "weight_bytes" that would cache those experts
  *   "working_bytes"    int    device memory for everything but the weights and the KV cache
  *   "cache_bytes"      int    device memory for the KV cache of one sequence that fills the context
- *   "total_bytes"      int    the sum of those three
+ *   "total_bytes"      int    the sum of "weight_bytes", "working_bytes" and "cache_bytes"
  *   "host_bytes"       int    the most host memory that a model on a GPU takes, for its weights and
  *                             while it loads; 0 on the CPU
  *   "available_bytes"  int    the smaller of "memory_budget" and the device's free memory minus a
  *                             reserve; absent if neither is known
  * With the option "measure_speed", if the model fits, can decode and the device is there:
  *   "tokens_per_second"  float  the decode speed to expect, for one sequence with a short context
- *                               and without "draft" */
+ *                               and without "draft". With an expert cache, it is for experts
+ *                               that are chosen at random, and real text is faster. */
 GLYD_API glyd_error* GLYD_CALL glyd_model_estimate(const char* name, const glyd_options* options,
                                                    glyd_facts** facts);
 
@@ -258,25 +267,29 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** f
  * Until the model is unloaded or its GPU fails:
  *   "device_name"         text   the name of the GPU or the CPU
  *   "weight_bytes"        int    device memory that the weights take
- *   "host_weight_bytes"   int    the size of the embedding table, if a model on a GPU keeps it in
- *                                host memory
- *   "used_bytes"          int    all device memory that the model and its draft model take now
- *   "peak_bytes"          int    the highest that "used_bytes" has been
- *   "allocations"         int    device allocations so far
- *   "page_bytes"          int    the size of a KV cache page, other than a trailing one
- *   "device_pages"        int    pages in use on the device
- *   "kept_pages"          int    those of them that no sequence owns; see the option "kept_tokens"
- *   "trailing_pages"      int    those of them that are trailing pages
- *   "host_pages"          int    pages that have been moved from a GPU to host memory
- *   "page_evictions"      int    how often a page has had to leave the device
- *   "dropped_pages"       int    how often a page was discarded, to be recomputed if it is needed
- *   "running_streams"     int    streams in the batch, which share each decode step
- *   "waiting_streams"     int    streams that wait for a place in the batch, for cache memory,
- *                                or for a prefix that another stream is computing
- *   "guessed_tokens"      int    draft tokens proposed so far; see the option "draft"
- *   "accepted_tokens"     int    draft tokens that turned out to be right
- *   "patches"             int    32-bit corrections that are stored apart from the packed weights,
- *                                for the rare values that the layout cannot otherwise represent
+ *   "host_weight_bytes"   int    the weights that a model on a GPU keeps in host memory: embedding
+ *                                tables, experts and offloaded matrices
+ *   "expert_cache_bytes"  int    the part of "weight_bytes" that caches experts from host memory; 0
+ *                                if they are all on the device
+ *   "expert_reads"        int    experts that a GPU's decode steps have read so far. One that
+ * several tokens of a step choose counts once. "expert_misses"       int    those of them that had
+ * to be fetched from host memory "expert_hit_rate"     float  1 - expert_misses / expert_reads, or
+ * 1 before the first read "fetched_bytes"       int    bytes of experts and offloaded matrices
+ * copied to the GPU so far, by decode steps and prefill "fetch_nanoseconds"   int    the time that
+ * decode steps have spent on those copies "used_bytes"          int    all device memory that the
+ * model and its draft model take now "peak_bytes"          int    the highest that "used_bytes" has
+ * been "allocations"         int    device allocations so far "page_bytes"          int    the size
+ * of a KV cache page, other than a trailing one "device_pages"        int    pages in use on the
+ * device "kept_pages"          int    those of them that no sequence owns; see the option
+ * "kept_tokens" "trailing_pages"      int    those of them that are trailing pages "host_pages" int
+ * pages that have been moved from a GPU to host memory "page_evictions"      int    how often a
+ * page has had to leave the device "dropped_pages"       int    how often a page was discarded, to
+ * be recomputed if it is needed "running_streams"     int    streams in the batch, which share each
+ * decode step "waiting_streams"     int    streams that wait for a place in the batch, for cache
+ * memory, or for a prefix that another stream is computing "guessed_tokens"      int    draft
+ * tokens proposed so far; see the option "draft" "accepted_tokens"     int    draft tokens that
+ * turned out to be right "patches"             int    32-bit corrections that are stored apart from
+ * the packed weights, for the rare values that the layout cannot otherwise represent
  *   "plain_matrices"      int    matrices kept as bf16, because packing would not shrink them
  *   "fallbacks"           int    matrix multiplications of a decode step that use cuBLASLt
  *   "graphs"              int    CUDA Graphs built so far; each serves many batches and contexts

@@ -22,6 +22,22 @@ double AddTimes(Bench& bench, Record& record, const std::vector<double>& millise
   return median;
 }
 
+void AddTraffic(const Bench& bench, Record& record, const Timer::Traffic& step) {
+  if (step.expert_reads > 0) {
+    const double in_layer = step.expert_reads / bench.subject.MixtureLayers();
+    const double hit_rate = 1 - step.expert_misses / step.expert_reads;
+    record.fields.Float("experts_per_layer", in_layer).Float("expert_hit_rate", hit_rate);
+    record.Say(StrFormat("%.1f distinct experts a layer", in_layer));
+    if (step.expert_misses > 0) record.Say(StrFormat("%.1f%% hits", 100 * hit_rate));
+  }
+  if (step.fetch_nanoseconds > 0 && bench.bus > 0) {
+    const double rate = step.fetched_bytes / step.fetch_nanoseconds;
+    record.fields.Float("fetched_bytes", step.fetched_bytes).Float("bus_share", rate / bench.bus);
+    record.Say(StrFormat("%.0f MB fetched at %.1f GB/s, %.0f%% of the bus",
+                         step.fetched_bytes / 1e6, rate, 100 * rate / bench.bus));
+  }
+}
+
 void AddStep(Bench& bench, int sequences, int context, bool greedy = false) {
   std::string label = StrFormat("step, context %d", context);
   if (sequences > 1) label += StrFormat(", %d sequences", sequences);
@@ -29,13 +45,19 @@ void AddStep(Bench& bench, int sequences, int context, bool greedy = false) {
     record.fields.Int("sequences", sequences).Int("context", context).Bool("greedy", greedy);
     const double median = AddTimes(bench, record, bench.timer->Steps(sequences, context, greedy));
     const double speed = 1e3 * sequences / median;
-    const double read = bench.subject.StepBytes(bench.facts, sequences, context) / median / 1e6;
+    const bool counted = bench.subject.gpu && (bench.subject.MixtureLayers() > 0 || bench.bus > 0);
+    const auto traffic =
+        counted ? bench.timer->StepTraffic(sequences, context, greedy) : Timer::Traffic{};
+    const double read =
+        bench.subject.StepBytes(bench.facts, sequences, context, traffic.expert_reads) / median /
+        1e6;
     record.fields.Float("tokens_per_second", speed).Float("gb_per_second", read);
     record.Say(StrFormat("%.1f tokens/s, %.1f GB/s", speed, read));
     if (bench.ceiling > 0) {
       record.fields.Float("ceiling_share", read / bench.ceiling);
       record.Say(StrFormat("%.0f%% of the ceiling", 100 * read / bench.ceiling));
     }
+    AddTraffic(bench, record, traffic);
     if (sequences == 1 && context == bench.plan.step_context) {
       const double device = bench.timer->DeviceStep(context, greedy);
       record.fields.Float("device_ms", device);

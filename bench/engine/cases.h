@@ -29,6 +29,7 @@ struct Bench {
   Report report;
   ReferenceLogits reference;
   double ceiling = 0;   // GB/s
+  double bus = 0;       // GB/s, once a configuration has fetched weights
   cli::Facts estimate;  // for the configuration that was asked for
   // By a record's label: the first configuration that had it, and its median there.
   std::map<std::string, std::pair<std::string, double>> first_times;

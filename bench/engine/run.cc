@@ -109,6 +109,14 @@ void AddCeiling(Bench& bench, int gpu) {
   });
 }
 
+void AddBusRate(Bench& bench, int gpu) {
+  bench.Add("bus", "bus, by the copy engine", [&](Record& record) {
+    bench.bus = Require(MeasureBusRate(gpu)) / 1e9;
+    record.fields.Float("gb_per_second", bench.bus);
+    record.Say(StrFormat("%.1f GB/s", bench.bus));
+  });
+}
+
 // `entropy` is worked out once, since every configuration has the same weights.
 void DescribeWeights(Bench& bench, const cli::Model& model, std::optional<double>& entropy,
                      Record& record) {
@@ -116,7 +124,7 @@ void DescribeWeights(Bench& bench, const cli::Model& model, std::optional<double
   const cli::Facts& facts = bench.facts = cli::Make<cli::Facts>(glyd_model_facts, model.get());
   const int64_t bytes = cli::IntFact(facts, "weight_bytes");
   const int64_t host_bytes = cli::IntFact(facts, "host_weight_bytes");
-  const double bits = 8.0 * bytes / bench.subject.DeviceWeights(facts);
+  const double bits = 8 * bench.subject.BytesPerWeight(facts);
   if (!entropy) entropy = bench.subject.Entropy();
   record.fields.Int("weight_bytes", bytes).Int("host_weight_bytes", host_bytes);
   record.fields.Float("bits_per_weight", bits).Float("entropy", *entropy);
@@ -124,6 +132,9 @@ void DescribeWeights(Bench& bench, const cli::Model& model, std::optional<double
   record.Say(StrFormat("%.3f GB, %.3f bits each for an entropy of %.3f, %d fallbacks", bytes / 1e9,
                        bits, *entropy, cli::IntFact(facts, "fallbacks")));
   if (host_bytes > 0) record.Say(StrFormat("and %.3f GB on the host", host_bytes / 1e9));
+  if (const int64_t cache = cli::IntFact(facts, "expert_cache_bytes")) {
+    record.Say(StrFormat("%.3f GB of the first being the expert cache", cache / 1e9));
+  }
   if (error > 0) record.Say(StrFormat("logits differ by %.2f%%", 100 * error));
   const std::string no_graph = cli::TextFact(facts, "no_graph_reason");
   if (!no_graph.empty()) record.Say("no graph: " + no_graph);
@@ -146,6 +157,9 @@ void Measure(Bench& bench, const Configuration& configuration, std::optional<dou
                                 plan.seconds, bench.reference);
     DescribeWeights(bench, model, entropy, record);
   });
+  if (sound && bench.bus == 0 && cli::IntFact(bench.facts, "fetched_bytes") > 0) {
+    AddBusRate(bench, bench.subject.gpu.value_or(0));
+  }
   if (sound) RunCases(bench, Case::kLoaded, configuration.cases);
   bench.timer.reset();
 }

@@ -100,9 +100,18 @@ cli::Facts Subject::Verify(const cli::Settings& settings) const {
                                std::cref(*synthetic), options.get());
 }
 
-double Subject::DeviceWeights(const cli::Facts& model) const {
-  const bool table_on_host = cli::IntFact(model, "host_weight_bytes") > 0;
-  return cli::IntFact(model, "parameters") - (table_on_host ? spec.embedding.size() : 0);
+double Subject::BytesPerWeight(const cli::Facts& model) const {
+  double in_tables = cli::TextFact(model, "embedding") == "host" ? spec.embedding.size() : 0;
+  if (gpu && spec.layer_inputs) in_tables += spec.layer_inputs->table.size();
+  const double bytes = cli::IntFact(model, "weight_bytes") +
+                       cli::IntFact(model, "host_weight_bytes") -
+                       cli::IntFact(model, "expert_cache_bytes");
+  return (bytes - in_tables * sizeof(Bf16)) / (cli::IntFact(model, "parameters") - in_tables);
+}
+
+int Subject::MixtureLayers() const {
+  const auto has_experts = [](const LayerSpec& layer) { return layer.experts.has_value(); };
+  return static_cast<int>(std::ranges::count_if(spec.layers, has_experts));
 }
 
 double Subject::Entropy() const {
@@ -111,16 +120,19 @@ double Subject::Entropy() const {
       spec, *Require(Checkpoint::Open(config_file.parent_path(), {.round_to_bf16 = true})));
 }
 
-double Subject::StepBytes(const cli::Facts& model, int sequences, int context) const {
-  const double unread = CountParameters(spec) - CountParametersInStep(spec);
+double Subject::StepBytes(const cli::Facts& model, int sequences, int context,
+                          double experts) const {
+  double read = CountParametersInStep(spec);
   double cached = 0;
   for (const LayerSpec& layer : spec.layers) {
     const AttentionSpec& own = layer.attention;
     const int positions = own.window > 0 ? std::min(own.window, context) : context;
     cached += 2.0 * positions * own.kv_heads * own.head_size;
+    if (const auto& mix = layer.experts; mix && experts > 0) {
+      read += (experts / MixtureLayers() - mix->chosen) * 3 * mix->each[0].down.weight.size();
+    }
   }
-  const double read = (cli::IntFact(model, "parameters") - unread) / DeviceWeights(model);
-  return cli::IntFact(model, "weight_bytes") * read + cached * sequences * sizeof(Bf16);
+  return read * BytesPerWeight(model) + cached * sequences * sizeof(Bf16);
 }
 
 double Subject::UntidyMissRate() const {

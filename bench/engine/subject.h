@@ -19,14 +19,18 @@ struct Subject {
   cli::Facts Estimate(const cli::Settings& settings) const;
   cli::Facts Verify(const cli::Settings& settings) const;
 
-  // How many of the weights are on the device, by a loaded model's facts.
-  double DeviceWeights(const cli::Facts& model) const;
+  // By a loaded model's facts, wherever they are kept, but without the tables in host memory.
+  double BytesPerWeight(const cli::Facts& model) const;
+
+  // How many layers have experts.
+  int MixtureLayers() const;
 
   // Of the weights' 16-bit values, in bits. A large model's are sampled evenly.
   double Entropy() const;
 
   // What a decode step must read: the matrices, less an embedding table of its own, and the cache.
-  double StepBytes(const cli::Facts& model, int sequences, int context) const;
+  // `experts` is how many it reads in all layers together, or 0 for those of one token.
+  double StepBytes(const cli::Facts& model, int sequences, int context, double experts) const;
 
   // The measured share of the untidy matrices' weights that miss the exponent window.
   double UntidyMissRate() const;

@@ -160,6 +160,26 @@ double Timer::DeviceStep(int context, bool greedy) {
   return (nanoseconds_for(kRoundSteps) - warm_up) / 1e6 / (kRoundSteps - kStepsPerSample);
 }
 
+Timer::Traffic Timer::StepTraffic(int sequences, int context, bool greedy) {
+  std::vector<cli::Sequence> batch(sequences);
+  for (cli::Sequence& sequence : batch) sequence = Cached(NextTokens(context));
+  const cli::Options options = ReplyOptions(greedy);
+  std::vector<cli::Stream> streams(sequences);
+  for (int i = 0; i < sequences; ++i) streams[i] = Generate(batch[i], options);
+  ReadSteps(streams, kStepsPerSample);
+  const auto before = Make<cli::Facts>(glyd_model_facts, model_);
+  ReadSteps(streams, kRoundSteps - 2 * kStepsPerSample);
+  const auto after = Make<cli::Facts>(glyd_model_facts, model_);
+
+  const auto gain = [&](const char* key) {
+    return static_cast<double>(cli::IntFact(after, key) - cli::IntFact(before, key));
+  };
+  const double steps = gain("graph_launches");
+  if (steps == 0) return {};
+  return {gain("expert_reads") / steps, gain("expert_misses") / steps,
+          gain("fetched_bytes") / steps, gain("fetch_nanoseconds") / steps};
+}
+
 std::vector<double> Timer::FirstToken(int history, int fresh) {
   RequireRoom(int64_t{history} + fresh + 1);
   text_position_ = 0;

@@ -33,6 +33,15 @@ class Timer {
   // The device's own time for a step of one sequence.
   double DeviceStep(int context, bool greedy);
 
+  // The means for a step of a batch, from the model's facts. All are 0 unless steps are graphs.
+  struct Traffic {
+    double expert_reads = 0;
+    double expert_misses = 0;
+    double fetched_bytes = 0;
+    double fetch_nanoseconds = 0;
+  };
+  Traffic StepTraffic(int sequences, int context, bool greedy);
+
   // From handing over `fresh` new tokens, after `history` cached ones, to the first token's
   // arrival.
   std::vector<double> FirstToken(int history, int fresh);

@@ -53,6 +53,14 @@ func WithEmbedding(value Embedding) LoadOption {
 	return setText("embedding", string(value))
 }
 
+// WithOffload sets the option "offload". Whether a model that is too large for its GPU may keep its
+// last matrices in host memory. They then cross the bus for every token, which is much slower, and
+// the logits stay the same. Experts that do not fit are kept there even without this option.
+// Default: false.
+func WithOffload(value bool) LoadOption {
+	return setBool("offload", value)
+}
+
 // Matmul is which kernels do the matrix multiplications.
 type Matmul string
 
@@ -135,7 +143,7 @@ func WithRoundToBF16(value bool) LoadOption {
 // predicted (draft) tokens. "lookup" takes them from the sequence's own text, and "none" turns them
 // off. Any other value names a smaller model with the same tokenizer, which predicts them. Replies
 // stay the same, token for token. The default is "lookup" on a GPU, unless "matmul" or "fallback"
-// gives work to cuBLASLt, and otherwise "none".
+// gives work to cuBLASLt or the model's experts are in host memory, and otherwise "none".
 func WithDraft(value string) LoadOption {
 	return setText("draft", value)
 }

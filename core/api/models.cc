@@ -44,6 +44,13 @@ void AddEngine(const SchedulerFacts& engine, glyd_facts& facts) {
   facts.AddText("device_name", executor.device_name);
   facts.AddInt("weight_bytes", executor.weight_bytes);
   facts.AddInt("host_weight_bytes", executor.host_weight_bytes);
+  facts.AddInt("expert_cache_bytes", executor.expert_cache_bytes);
+  facts.AddInt("expert_reads", executor.expert_reads);
+  facts.AddInt("expert_misses", executor.expert_misses);
+  const auto reads = static_cast<double>(std::max<int64_t>(executor.expert_reads, 1));
+  facts.AddFloat("expert_hit_rate", 1 - static_cast<double>(executor.expert_misses) / reads);
+  facts.AddInt("fetched_bytes", executor.fetched_bytes);
+  facts.AddInt("fetch_nanoseconds", executor.fetch_nanoseconds);
   facts.AddInt("used_bytes", executor.used_bytes);
   facts.AddInt("peak_bytes", executor.peak_bytes);
   facts.AddInt("allocations", executor.allocations);
@@ -97,6 +104,8 @@ absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& 
   facts.AddText("advice", std::string(plan.shortfall.message()));
   AddPlan(spec, plan, facts);
   facts.AddInt("weight_bytes", memory.weight_bytes);
+  facts.AddInt("offloaded_bytes", plan.placed.offloaded);
+  facts.AddInt("expert_cache_bytes", plan.placed.expert_cache);
   facts.AddInt("working_bytes", memory.working_bytes);
   facts.AddInt("cache_bytes", memory.cache_bytes);
   facts.AddInt("total_bytes", memory.total_bytes());

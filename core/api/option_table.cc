@@ -28,6 +28,10 @@ constexpr Option kOptions[] = {
        else return errors::BadArgument("\"", std::string(value), "\" is not auto, device or host");
        return absl::OkStatus();
      }}},
+    {"offload", Option::kLoad,
+     IntOption{0, 1, [](glyd_options& to, auto value) {
+       to.load.offload = value;
+     }}},
     {"matmul", Option::kLoad,
      TextOption{[](glyd_options& to, std::string_view value) -> absl::Status {
        if (value == "glyd") to.load.executor.matmul = Matmul::kGlyd;

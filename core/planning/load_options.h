@@ -25,6 +25,7 @@ struct LoadOptions {
   ExecutorOptions executor;
 
   // BEGIN generated load options, from core/api/options.toml
+  bool offload = false;
   int chunk = 0;
   int kept_tokens = 16384;
   bool round_to_bf16 = false;

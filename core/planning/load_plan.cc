@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/base/format.h"
 #include "core/base/show_size.h"
 #include "core/cache/page.h"
 #include "core/cache/trailing_rules.h"
@@ -27,6 +28,12 @@ constexpr int kPortableCapability = 80;
 // it decodes the smallest layout, which is then the fastest.
 constexpr double kMemoryBoundBytesPerClock = 8;
 
+// What PCIe 4 x16 gives in practice. It is only for advice, since the driver does not name the bus.
+constexpr double kUsualBusBytesPerSecond = 24e9;
+
+// Beside an expert cache, the KV cache has at least this share of the memory that the two divide.
+constexpr int kPartsForOneOfKvCache = 16;
+
 std::array<Layout, 2> PackedLayoutsBySpeed(const DeviceChoice& device) {
   if (device.bytes_per_clock > 0 && device.bytes_per_clock < kMemoryBoundBytesPerClock) {
     return {Layout::kSmallest, Layout::kTwelveBit};
@@ -45,6 +52,8 @@ bool WindowsShouldTrail(const Step& step, int context) {
 struct Arrangement {
   Layout layout;
   bool host_embedding;
+  std::optional<int64_t> expert_cache_bytes;  // as in ExecutorOptions
+  std::optional<int> offloaded_matrices;      // if set, as few as the context allows
   int context = 0;
 };
 
@@ -57,6 +66,7 @@ class Fitter {
         draft_(std::move(draft)),
         step_(PlanStep(spec)),
         draft_step_(draft_ ? std::optional(PlanStep(*draft_)) : std::nullopt),
+        has_experts_(!step_.All<MixExperts>().empty()),
         options_(options),
         threads_(ThreadCount(options.executor.threads)),
         layouts_(PackedLayoutsBySpeed(device)),
@@ -65,14 +75,15 @@ class Fitter {
         requested_(options.executor.context) {}
 
   void Complete(LoadPlan& plan) const {
-    const std::vector<Arrangement> allowed = Arrangements(options_.layout, options_.host_embedding);
+    const std::vector<Arrangement> allowed = Arrangements(options_.layout, options_.host_embedding, options_.offload);
     std::optional<Arrangement> chosen = Choose(allowed);
     if (!chosen) {
       chosen = Smallest(allowed, requested_ > 0 ? requested_ : Context(kPagePositions));
       plan.shortfall = FitsDevice(*chosen) ? HostShortfall(allowed, chosen->context)
                                            : Shortfall(*chosen, allowed);
     }
-    plan.executor = OptionsFor(spec_, step_, *chosen);
+    plan.executor = OwnOptions(*chosen);
+    if (hardware_.capability) plan.placed = Placed(*chosen);
     plan.memory = Estimate(*chosen);
     const TrailingRules rules(NeedsOf(step_, plan.executor, hardware_).trailing);
     plan.chunk = std::min(plan.chunk, rules.longest_chunk());
@@ -92,7 +103,7 @@ class Fitter {
  private:
   // The fastest first.
   std::vector<Arrangement> Arrangements(std::optional<Layout> layout,
-                                        std::optional<bool> host_embedding) const {
+                                        std::optional<bool> host_embedding, bool offload) const {
     if (!hardware_.capability || spec_.tied_embeddings) host_embedding = false;
     std::vector<Arrangement> list;
     for (const Layout each : layout ? absl::MakeConstSpan(&*layout, 1) : layouts_) {
@@ -100,27 +111,77 @@ class Fitter {
         if (host_embedding.value_or(host) == host) list.push_back({each, host});
       }
     }
+    if (!hardware_.capability) return list;
+
+    // Once weights cross the bus, the fastest is what leaves the most of them on the device.
+    std::vector<Arrangement> tightest;
+    for (const bool host : {true, false}) {
+      if (host_embedding.value_or(host) != host) continue;
+      tightest.push_back({layout.value_or(Layout::kSmallest), host});
+    }
+    if (has_experts_) {
+      for (Arrangement& arrangement : tightest) arrangement.expert_cache_bytes = 0;
+      list.insert(list.end(), tightest.begin(), tightest.end());
+    }
+    if (offload) {
+      for (Arrangement& arrangement : tightest) arrangement.offloaded_matrices = 0;
+      list.insert(list.end(), tightest.begin(), tightest.end());
+    }
     return list;
   }
 
   std::optional<Arrangement> Choose(const std::vector<Arrangement>& list) const {
-    for (Arrangement arrangement : list) {
-      arrangement.context = requested_ > 0 ? requested_ : Context(kModestContext);
-      if (Fits(arrangement)) return requested_ > 0 ? arrangement : Stretch(arrangement);
+    for (const Arrangement& each : list) {
+      const Arrangement arrangement = At(each, requested_ > 0 ? requested_ : Context(kModestContext));
+      if (!Fits(arrangement)) continue;
+      if (arrangement.offloaded_matrices) return arrangement;
+      if (arrangement.expert_cache_bytes) return GrowExpertCache(arrangement);
+      return requested_ > 0 ? arrangement : Stretch(arrangement);
     }
     return requested_ > 0 ? std::nullopt : Roomiest(list);
   }
 
+  Arrangement At(Arrangement arrangement, int context) const {
+    arrangement.context = context;
+    if (!arrangement.offloaded_matrices) return arrangement;
+    int too_few = -1;
+    auto enough = static_cast<int>(OffloadableMatrices(step_).size());
+    while (enough - too_few > 1) {
+      const int count = (too_few + enough) / 2;
+      arrangement.offloaded_matrices = count;
+      (FitsDevice(arrangement) ? enough : too_few) = count;
+    }
+    arrangement.offloaded_matrices = enough;
+    return arrangement;
+  }
+
+  // From the least, until it takes all that the KV cache is not to have.
+  Arrangement GrowExpertCache(Arrangement arrangement) const {
+    if (!available_) return arrangement;
+    const int64_t least = Placed(arrangement).expert_cache;
+    const auto for_both = [&] {
+      const MemoryEstimate memory = Estimate(arrangement);
+      return *available_ - memory.total_bytes() + memory.cache_bytes + least;
+    };
+    const int64_t kv_share = for_both() / kPartsForOneOfKvCache;
+    if (requested_ == 0) {
+      arrangement.context = std::max(arrangement.context, Stretch(arrangement, kv_share).context);
+    }
+    const int64_t kv_bytes = std::max(kv_share, Estimate(arrangement).cache_bytes);
+    arrangement.expert_cache_bytes = std::max(least, for_both() - kv_bytes);
+    return arrangement;
+  }
+
   // With the longest context that fits: the model's own, whole pages, or 0.
-  Arrangement Stretch(Arrangement arrangement) const {
+  Arrangement Stretch(const Arrangement& arrangement, int64_t most_cache_bytes = INT64_MAX) const {
     int fitting = 0;
     int too_many = CeilDiv(spec_.max_context, kPagePositions) + 1;
     for (int pages = too_many - 1; pages > fitting; pages = (fitting + too_many) / 2) {
-      arrangement.context = Context(pages * kPagePositions);
-      (Fits(arrangement) ? fitting : too_many) = pages;
+      const Arrangement tried = At(arrangement, Context(pages * kPagePositions));
+      const MemoryEstimate memory = Estimate(tried);
+      (Fits(memory) && memory.cache_bytes <= most_cache_bytes ? fitting : too_many) = pages;
     }
-    arrangement.context = Context(fitting * kPagePositions);
-    return arrangement;
+    return At(arrangement, Context(fitting * kPagePositions));
   }
 
   std::optional<Arrangement> Roomiest(const std::vector<Arrangement>& list) const {
@@ -133,7 +194,7 @@ class Fitter {
   }
 
   Arrangement Smallest(std::vector<Arrangement> list, int context) const {
-    for (Arrangement& arrangement : list) arrangement.context = context;
+    for (Arrangement& arrangement : list) arrangement = At(arrangement, context);
     return *std::min_element(list.begin(), list.end(),
                              [&](const auto& a, const auto& b) { return Bytes(a) < Bytes(b); });
   }
@@ -141,19 +202,24 @@ class Fitter {
   absl::Status Shortfall(const Arrangement& smallest,
                          const std::vector<Arrangement>& allowed) const {
     return NoRoom(absl::StrCat(ShowNeed(Bytes(smallest)), " with ", Show(smallest), ", and ",
-                               ShowLimit(), "; ", Remedies(allowed)),
+                               ShowLimit(), "; ", Remedies(allowed), OffloadRemedy()),
                   Bytes(smallest), available_.value_or(0));
   }
 
-  absl::Status HostShortfall(std::vector<Arrangement> allowed, int context) const {
+  absl::Status HostShortfall(const std::vector<Arrangement>& allowed, int context) const {
     int64_t needed = INT64_MAX;
-    for (Arrangement& arrangement : allowed) {
-      arrangement.context = context;
-      if (FitsDevice(arrangement)) needed = std::min(needed, Estimate(arrangement).host_bytes);
+    Arrangement least = allowed[0];
+    for (const Arrangement& each : allowed) {
+      const Arrangement arrangement = At(each, context);
+      const int64_t on_host = Estimate(arrangement).host_bytes;
+      if (!FitsDevice(arrangement) || on_host >= needed) continue;
+      needed = on_host;
+      least = arrangement;
     }
     const int64_t available = hardware_.AvailableOnHost().value_or(0);
     return NoRoom(absl::StrCat(ShowNeed(needed), " of host memory beside the GPU's, and ",
-                               ShowBytes(available), " is available"),
+                               ShowBytes(available), " is available",
+  least.expert_cache_bytes ? "; its experts do not all fit on the GPU, so the host must hold them all" : ""),
                   needed, available);
   }
 
@@ -173,7 +239,7 @@ class Fitter {
   }
 
   std::string Remedies(const std::vector<Arrangement>& allowed) const {
-    const std::vector<Arrangement> all = Arrangements(std::nullopt, std::nullopt);
+    const std::vector<Arrangement> all = Arrangements(std::nullopt, std::nullopt, options_.offload);
     const std::optional<Arrangement> rearranged = Choose(all);
     std::optional<Arrangement> shortened = Roomiest(allowed);
     if (!rearranged && !shortened) shortened = Roomiest(all);
@@ -188,9 +254,24 @@ class Fitter {
                         shortened ? Show(*shortened) : "");
   }
 
+  std::string OffloadRemedy() const {
+    if (options_.offload) return "";
+    const std::optional<Arrangement> found =
+        Choose(Arrangements(options_.layout, options_.host_embedding, /*offload=*/true));
+    if (!found || found->offloaded_matrices.value_or(0) == 0) return "";
+    const TypicalBytes placed = Placed(*found);
+    const double seconds = static_cast<double>(placed.fetched_in_step) / kUsualBusBytesPerSecond;
+    return Format(
+        "; or set offload (--offload) to keep %s of weights in host memory, which on PCIe 4 x16 "
+        "adds about %.0f ms to each token, for at most %.1f tokens/s",
+        ShowBytes(placed.offloaded), 1e3 * seconds, 1 / seconds);
+  }
+
   static std::string Show(const Arrangement& arrangement) {
     return absl::StrCat("layout ", LayoutName(arrangement.layout),
                         arrangement.host_embedding ? ", the embedding on the host" : "",
+                        arrangement.expert_cache_bytes ? ", the experts on the host" : "",
+                        arrangement.offloaded_matrices > 0 ? ", matrices offloaded" : "",
                         " and a context of ", arrangement.context);
   }
 
@@ -205,8 +286,20 @@ class Fitter {
     return executor;
   }
 
+  // A draft model is of use only if it is fast, so it is never offloaded.
+  ExecutorOptions OwnOptions(const Arrangement& arrangement) const {
+    ExecutorOptions executor = OptionsFor(spec_, step_, arrangement);
+    executor.expert_cache_bytes = arrangement.expert_cache_bytes;
+    executor.offloaded_matrices = arrangement.offloaded_matrices.value_or(0);
+    return executor;
+  }
+
+  TypicalBytes Placed(const Arrangement& arrangement) const {
+    return TypicalWeightBytes(step_, OwnOptions(arrangement));
+  }
+
   MemoryEstimate Estimate(const Arrangement& arrangement) const {
-    MemoryEstimate memory = EstimateMemory(step_, OptionsFor(spec_, step_, arrangement), hardware_);
+    MemoryEstimate memory = EstimateMemory(step_, OwnOptions(arrangement), hardware_);
     if (draft_)
       memory +=
           EstimateMemory(*draft_step_, OptionsFor(*draft_, *draft_step_, arrangement), hardware_);
@@ -242,8 +335,8 @@ class Fitter {
   bool FitsDevice(const Arrangement& arrangement) const {
     return Bytes(arrangement) <= available_.value_or(INT64_MAX);
   }
-  bool Fits(const Arrangement& arrangement) const {
-    const MemoryEstimate memory = Estimate(arrangement);
+  bool Fits(const Arrangement& arrangement) const { return Fits(Estimate(arrangement)); }
+  bool Fits(const MemoryEstimate& memory) const {
     return memory.total_bytes() <= available_.value_or(INT64_MAX) &&
            memory.host_bytes <= hardware_.AvailableOnHost().value_or(INT64_MAX);
   }
@@ -256,6 +349,7 @@ class Fitter {
   const std::optional<ModelSpec> draft_;
   const Step step_;
   const std::optional<Step> draft_step_;
+  const bool has_experts_;
   const LoadOptions& options_;
   const int threads_;
   const std::array<Layout, 2> layouts_;
@@ -323,9 +417,11 @@ absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& opti
   plan.executor.device = device.gpu.value_or(0);
   const bool one_answer = spec.causal && !plan.executor.asks_for_cublaslt();
   plan.shares_pages = one_answer;
-  // A GPU checks a few more rows for next to nothing, and the CPU does not.
+  // A GPU checks a few more rows for next to nothing, and the CPU does not. Nor does a GPU
+  // where each row fetches experts of its own.
+  const bool rows_are_cheap = device.gpu && !plan.executor.expert_cache_bytes;
   plan.looks_up_drafts =
-      options.draft.empty() ? device.gpu && one_answer : options.draft == kLookupDraft;
+      options.draft.empty() ? rows_are_cheap && one_answer : options.draft == kLookupDraft;
   return plan;
 }
 

@@ -9,6 +9,7 @@
 #include "core/planning/load_options.h"
 #include "core/planning/memory_estimate.h"
 #include "graphs/executor.h"
+#include "graphs/placement.h"
 
 namespace glyd {
 
@@ -29,6 +30,7 @@ struct LoadPlan {
   bool shares_pages = false;
   int64_t idle_bytes = INT64_MAX;  // of the device, for the caches of idle sequences
   MemoryEstimate memory;           // with a draft model's
+  TypicalBytes placed;             // on a GPU: where the model's own weights are
   std::optional<int64_t> available_bytes;
   // OK if the model fits. Otherwise what is needed, what there is and what would fit, and the
   // plan is the smallest that the options allow.

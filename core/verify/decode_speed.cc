@@ -7,6 +7,7 @@
 
 #include "core/model/reply.h"
 #include "core/verify/model_part.h"
+#include "graphs/cuda/cuda_backend.h"
 
 namespace glyd {
 namespace {
@@ -100,8 +101,11 @@ absl::StatusOr<double> MeasureDecodeSpeed(const ModelSpec& spec, const LoadPlan&
     GLYD_ASSIGN_OR_RETURN(round, SecondsPerStep(model, options));
   }
   std::sort(seconds.begin(), seconds.end());
-  return static_cast<double>(CountParametersInStep(sample)) /
-         static_cast<double>(CountParametersInStep(spec)) / seconds[kRounds / 2];
+  const double computing = seconds[kRounds / 2] * static_cast<double>(CountParametersInStep(spec)) /
+                           static_cast<double>(CountParametersInStep(sample));
+  if (plan.placed.fetched_in_step == 0) return 1 / computing;
+  GLYD_ASSIGN_OR_RETURN(const double bus, MeasureBusRate(plan.executor.device));
+  return 1 / (computing + static_cast<double>(plan.placed.fetched_in_step) / bus);
 }
 
 }  // namespace glyd

@@ -69,6 +69,8 @@ absl::StatusOr<int64_t> FreeCudaBytes(const ExecutorOptions& options);
 
 // The bytes a second that a kernel which only reads can stream from the device's memory.
 absl::StatusOr<double> MeasureReadCeiling(int device);
+// The bytes a second that the device's copy engine brings from pinned host memory.
+absl::StatusOr<double> MeasureBusRate(int device);
 
 // What the executor takes on a GPU of that compute capability. It needs none to be there.
 MemoryNeeds CudaMemoryNeeds(const Step& step, const ExecutorOptions& options, int capability);

@@ -64,10 +64,22 @@ class CudaExecutor final : public Executor {
   absl::Status SetMask(int slot, absl::Span<const uint32_t> mask) override {
     return Enter()->slots.SetMask(slot, mask);
   }
-  absl::Status Prefill(const PromptPass& pass) override { return Enter()->runner.Prefill(pass); }
-  absl::Status Decode(absl::Span<const Row> rows) override { return Enter()->runner.Decode(rows); }
+  absl::Status Prefill(const PromptPass& pass) override {
+    int tokens = 0;
+    for (const PromptChunk& chunk : pass.chunks) tokens += static_cast<int>(chunk.tokens.size());
+    const Entered parts = Enter();
+    GLYD_RETURN_IF_ERROR(parts->BeginPass(tokens));
+    return parts->runner.Prefill(pass);
+  }
+  absl::Status Decode(absl::Span<const Row> rows) override {
+    const Entered parts = Enter();
+    GLYD_RETURN_IF_ERROR(parts->BeginPass(0));
+    return parts->runner.Decode(rows);
+  }
   absl::Status ComputeLogits(absl::Span<const Row> rows) override {
-    return Enter()->runner.ComputeLogits(rows);
+    const Entered parts = Enter();
+    GLYD_RETURN_IF_ERROR(parts->BeginPass(0));
+    return parts->runner.ComputeLogits(rows);
   }
   absl::Status SampleLogits(absl::Span<const Row> rows) override {
     return Enter()->runner.SampleLogits(rows);
@@ -87,6 +99,7 @@ class CudaExecutor final : public Executor {
     const ExecutorFacts& weights = parts_->weights.facts();
     facts.weight_bytes = weights.weight_bytes;
     facts.host_weight_bytes = weights.host_weight_bytes;
+    facts.expert_cache_bytes = weights.expert_cache_bytes;
     facts.page_bytes = static_cast<int64_t>(parts_->workspace.cache.page_bytes());
     facts.used_bytes = parts_->device->used_bytes();
     facts.peak_bytes = parts_->device->peak_bytes();
@@ -94,6 +107,9 @@ class CudaExecutor final : public Executor {
     facts.patches = weights.patches;
     facts.plain_matrices = weights.plain_matrices;
     facts.fallbacks = parts_->launcher.fallbacks();
+    // If the device has failed, the next call that can say so will.
+    const ScopedDevice current(index_, context_);
+    parts_->weights.meter().AddFacts(*parts_->device, facts).IgnoreError();
     if (cannot_capture_) {
       facts.no_graph_reason =
           "a graph with cuBLASLt needs a CUDA context of its own, and the GPU is in "
@@ -105,7 +121,7 @@ class CudaExecutor final : public Executor {
   absl::StatusOr<std::string> DrawStep() override { return DrawOperations(step_); }
 
  private:
-  // The parts, with the GPU current until the end of the statement.
+  // The parts, with the GPU current for as long as this lives.
   struct Entered {
     Parts* operator->() const { return &*parts; }
 

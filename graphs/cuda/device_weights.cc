@@ -1,6 +1,7 @@
 #include "graphs/cuda/device_weights.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -20,8 +21,12 @@ void StorePadded(const Slab& slab, const Bf16* values, Bf16* matrix) {
 
 MatrixView DeviceWeights::matrix(WeightsId id) const {
   const Held& held = matrices_[id];
-  if (!held.on_host) return held.on_device.view();
-  return {Layout::kBf16, held.shape, static_cast<const Bf16*>(held.on_host.get())};
+  if (held.host_table != nullptr) return {Layout::kBf16, held.shape, held.host_table};
+  return offloaded_.Has(id) ? offloaded_.view(id) : held.on_device.view();
+}
+
+absl::Status DeviceWeights::Fetch(Queue& queue, WeightsId id) const {
+  return offloaded_.Has(id) ? offloaded_.Fetch(queue, id, meter_.counts()) : absl::OkStatus();
 }
 
 absl::Status DeviceWeights::Load(Device& device, const Step& step, const WeightSource& source,
@@ -33,15 +38,23 @@ absl::Status DeviceWeights::Load(Device& device, const Step& step, const WeightS
     GLYD_RETURN_IF_ERROR(device.AllocateCopy<float>(vectors_.emplace_back(), values));
   }
   experts_.Plan(step, options);
+  if (options.expert_cache_bytes) {
+    experts_.OnLayerLoaded([this](const MixExperts& mix, ExpertBlocks& blocks) -> absl::Status {
+      GLYD_RETURN_IF_ERROR(expert_cache_.AddLayer(mix, blocks.blocks()));
+      blocks.FreeBlocks();
+      return absl::OkStatus();
+    });
+  }
   GLYD_RETURN_IF_ERROR(LoadMatrices(device, step, source, options));
+  GLYD_RETURN_IF_ERROR(offloaded_.AllocateBuffer(device));
+  GLYD_RETURN_IF_ERROR(expert_cache_.Allocate(options.expert_cache_bytes.value_or(0)));
+  if (options.offloaded_matrices > 0 || !step.All<MixExperts>().empty()) {
+    GLYD_RETURN_IF_ERROR(meter_.Allocate(device));
+  }
   facts_.weight_bytes = device.used_bytes() - before;
   experts_.AddFacts(options.layout, facts_);
-  for (WeightsId id = 0; id < std::ssize(matrices_); ++id) {
-    const Held& held = matrices_[id];
-    if (held.on_host || experts_.Has(id)) continue;
-    facts_.patches += static_cast<int64_t>(held.on_device.patches());
-    facts_.plain_matrices += held.on_device.view().layout != options.layout;
-  }
+  facts_.host_weight_bytes = host_.bytes();
+  facts_.expert_cache_bytes = static_cast<int64_t>(expert_cache_.bytes());
   return absl::OkStatus();
 }
 
@@ -53,11 +66,19 @@ absl::Status DeviceWeights::Allocate(Device& device, MatrixShape shape, Layout l
     GLYD_ASSIGN_OR_RETURN(held.on_device, Matrix::Allocate(device, shape, layout));
     return absl::OkStatus();
   }
-  absl::StatusOr<PinnedBytes> pinned = NewPinnedBytes(shape.bf16_bytes());
-  GLYD_RETURN_IF_ERROR(WithContext(pinned.status(), "pinning host memory for an embedding table"));
-  held.on_host = *std::move(pinned);
-  facts_.host_weight_bytes += static_cast<int64_t>(shape.bf16_bytes());
+  GLYD_ASSIGN_OR_RETURN(void* const memory, host_.Allocate(shape.bf16_bytes()));
+  held.host_table = static_cast<Bf16*>(memory);
   return absl::OkStatus();
+}
+
+// For the one that was allocated last, once all its rows are on the device.
+absl::Status DeviceWeights::FinishMatrix(Device& device, Layout wanted, Placement place) {
+  Matrix& matrix = matrices_.back().on_device;
+  facts_.patches += static_cast<int64_t>(matrix.patches());
+  facts_.plain_matrices += matrix.view().layout != wanted;
+  if (place != Placement::kHostMatrix) return absl::OkStatus();
+  const auto id = static_cast<WeightsId>(matrices_.size()) - 1;
+  return offloaded_.Add(device, id, std::exchange(matrix, {}), host_);
 }
 
 absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
@@ -89,13 +110,16 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
       GLYD_RETURN_IF_ERROR(device.Record(sent));
       GLYD_RETURN_IF_ERROR(experts_.Pack(device, id));
       GLYD_RETURN_IF_ERROR(Await(sent));
-    } else if (held.on_host) {
-      StorePadded(slab, values, static_cast<Bf16*>(held.on_host.get()));
+    } else if (held.host_table != nullptr) {
+      StorePadded(slab, values, held.host_table);
     } else {
       GLYD_RETURN_IF_ERROR(device.Copy(staged.get(), values, slab.values()));
       GLYD_RETURN_IF_ERROR(device.Record(sent));
       GLYD_RETURN_IF_ERROR(held.on_device.Append(device, staged.get(), slab.rows));
       GLYD_RETURN_IF_ERROR(Await(sent));
+      if (slab.first_row + slab.rows == held.shape.rows) {
+        GLYD_RETURN_IF_ERROR(FinishMatrix(device, options.layout, places[id]));
+      }
     }
     done += static_cast<int64_t>(slab.values() * sizeof(Bf16));
     if (options.progress) GLYD_RETURN_IF_ERROR(options.progress(done, total));

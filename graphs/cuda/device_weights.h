@@ -3,7 +3,9 @@
 
 #include <vector>
 
+#include "graphs/cuda/expert_cache.h"
 #include "graphs/cuda/expert_weights.h"
+#include "graphs/cuda/offloaded_matrices.h"
 #include "graphs/cuda/slab_reader.h"
 #include "graphs/placement.h"
 #include "kernels/cuda/packing/matrix.h"
@@ -12,14 +14,19 @@ namespace glyd::cuda {
 
 class DeviceWeights {
  public:
+  explicit DeviceWeights(Device& device) : expert_cache_(device, host_, meter_) {}
+
   // Neither side ever holds more of the unpacked model than a few slabs.
   absl::Status Load(Device& device, const Step& step, const WeightSource& source,
                     const ExecutorOptions& options);
 
-  // Not for an expert's.
+  // Not for an expert's. A product's matrix is there only after Fetch().
   MatrixView matrix(WeightsId id) const;
+  absl::Status Fetch(Queue& queue, WeightsId id) const;
   const ExpertWeights& experts() const { return experts_; }
-  ExpertWeights& experts() { return experts_; }
+  ExpertCache& expert_cache() { return expert_cache_; }
+  FetchMeter& meter() { return meter_; }
+  const FetchMeter& meter() const { return meter_; }
   // Padded with zeros to whole tiles; null for kNone.
   const float* vector(WeightsId id) const { return id == kNone ? nullptr : vectors_[id].get(); }
 
@@ -27,20 +34,25 @@ class DeviceWeights {
   const ExecutorFacts& facts() const { return facts_; }
 
  private:
-  // In one of the two places. Kernels read pinned memory over the bus, so a step still needs
-  // nothing from the host's threads.
+  // Kernels read a table in pinned memory over the bus, so a step still needs nothing from the
+  // host's threads.
   struct Held {
     MatrixShape shape;
-    PinnedBytes on_host;
+    Bf16* host_table = nullptr;
     Matrix on_device;
   };
 
   absl::Status Allocate(Device& device, MatrixShape shape, Layout layout, Placement place);
   absl::Status LoadMatrices(Device& device, const Step& step, const WeightSource& source,
                             const ExecutorOptions& options);
+  absl::Status FinishMatrix(Device& device, Layout wanted, Placement place);
 
-  std::vector<Held> matrices_;  // an expert's are empty
+  HostBlocks host_;
+  FetchMeter meter_;
+  std::vector<Held> matrices_;  // those of experts and those that are offloaded are empty
+  OffloadedMatrices offloaded_;
   ExpertWeights experts_;
+  ExpertCache expert_cache_;
   std::vector<DeviceArray<float>> vectors_;
   ExecutorFacts facts_;
 };

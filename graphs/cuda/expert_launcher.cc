@@ -37,7 +37,7 @@ absl::Status ExpertLauncher::Launch(Queue& queue, const MixExperts& mix, const R
               .group_size = mlps.group_size,
               .routing = mlps.routing}));
   if (fetch_) {
-    GLYD_ASSIGN_OR_RETURN(mlps.blocks, fetch_(queue, mix, mlps.routing, tokens));
+    GLYD_ASSIGN_OR_RETURN(mlps.blocks, fetch_(queue, mix, mlps.routing));
   }
   GLYD_RETURN_IF_ERROR(MultiplyExperts(queue, mlps));
 

@@ -18,8 +18,8 @@ class ExpertLauncher {
   // Launches what must come between routing and the products, and gives the table, on the device,
   // of the blocks' addresses by expert. The products read it, and the blocks of Routing::needed,
   // only after those launches have ended.
-  using FetchHook = std::function<absl::StatusOr<const uint8_t* const*>(
-      Queue&, const MixExperts&, const Routing&, int tokens)>;
+  using FetchHook = std::function<absl::StatusOr<const uint8_t* const*>(Queue&, const MixExperts&,
+                                                                        const Routing&)>;
 
   ExpertLauncher(const Step& step, const DeviceWeights& weights, const Workspace& workspace)
       : step_(step), weights_(weights), workspace_(workspace) {}

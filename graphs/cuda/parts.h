@@ -1,6 +1,7 @@
 // What a model has on a GPU, whether it is being loaded or only being measured.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -14,11 +15,15 @@ struct Parts {
   Parts(std::unique_ptr<Device> opened, const Step& planned, const ExecutorOptions& options)
       : device(std::move(opened)),
         step(planned),
+        weights(*device),
         workspace(CacheFor(step, options)),
         states(*device, workspace),
         slots(*device, step, options.context, workspace, states),
         launcher(*device, step, weights, workspace),
-        runner(*device, step, workspace, launcher, states) {}
+        runner(*device, step, workspace, launcher, states) {
+    if (!options.expert_cache_bytes) return;
+    launcher.experts().OnRouted(std::bind_front(&ExpertCache::Fetch, &weights.expert_cache()));
+  }
   // Queued steps still write to the workspace's host memory.
   ~Parts() { device->Drain(); }
 
@@ -26,6 +31,14 @@ struct Parts {
   absl::Status AllocateWorkingMemory(const ExecutorOptions& options) {
     GLYD_RETURN_IF_ERROR(launcher.AllocateScratch(options));
     return workspace.Allocate(*device, step, options.context);
+  }
+
+  // Before each prompt, and with no tokens before each step that runs the layers.
+  absl::Status BeginPass(int prompt_tokens) {
+    weights.meter().Begin(prompt_tokens > 0 ? PassKind::kPrompt : PassKind::kStep);
+    if (FetchCounts* counts = weights.meter().counts())
+      launcher.experts().CountReadsIn(&counts->reads);
+    return weights.expert_cache().Begin(prompt_tokens);
   }
 
   const std::unique_ptr<Device> device;

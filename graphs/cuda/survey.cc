@@ -7,6 +7,7 @@
 #include "graphs/cuda/cuda_backend.h"
 #include "kernels/cublaslt/library.h"
 #include "kernels/cuda/driver/read_ceiling.h"
+#include "kernels/cuda/offload/fetch.h"
 
 namespace glyd {
 namespace {
@@ -157,6 +158,14 @@ absl::StatusOr<double> MeasureReadCeiling(int device) {
   const cuda::ScopedDevice current(device);
   GLYD_ASSIGN_OR_RETURN(const auto opened, cuda::Device::Open(device));
   return cuda::MeasureReading(*opened, std::min(kBytes, free / 2));
+}
+
+absl::StatusOr<double> MeasureBusRate(int device) {
+  constexpr size_t kBytes = 128 << 20;
+  const cuda::ScopedDevice current(device);
+  GLYD_RETURN_IF_ERROR(current.status());
+  GLYD_ASSIGN_OR_RETURN(const auto opened, cuda::Device::Open(device));
+  return cuda::MeasureBus(*opened, kBytes);
 }
 
 }  // namespace glyd

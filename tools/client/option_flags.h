@@ -13,6 +13,8 @@ inline void AddLoadFlags(CLI::App& app, Settings& load) {
       "How the weights are stored in memory")->group("Loading");
   AddSetting<std::string>(app, load, "--embedding", "auto|device|host",
       "Where a model on a GPU keeps its embedding table")->group("Loading");
+  AddSwitch(app, load, "--offload", "offload", 1,
+      "Keep in RAM the matrices that do not fit on the GPU; much slower")->group("Loading");
   AddSetting<std::string>(app, load, "--matmul", "glyd|cublaslt",
       "Which kernels do the matrix multiplications")->group("Loading");
   AddSwitch(app, load, "--no-graph", "graph", 0,

@@ -41,7 +41,7 @@ JsonObject PlanToJson(const Facts& plan) {
   json.Bool("fits", IntFact(plan, "fits") != 0);
   for (const char* key : {"advice", "layout", "embedding"}) json.Text(key, TextFact(plan, key));
   json.Int("device_weight_bytes", IntFact(plan, "weight_bytes"));
-  for (const char* key : {"working_bytes", "cache_bytes", "total_bytes", "host_bytes", "context"}) {
+  for (const char* key : {"offloaded_bytes", "expert_cache_bytes", "working_bytes", "cache_bytes", "total_bytes", "host_bytes", "context"}) {
     json.Int(key, IntFact(plan, key));
   }
   return json;
@@ -53,8 +53,9 @@ void PrintJson(const std::string& model, const Settings& settings, const Facts& 
   for (const char* layout : kLayouts) {
     const Settings forced = With(settings, {{"layout", layout}});
     layouts.Object(layout, PlanToJson(Estimate(model, forced)));
-    const Facts all_on_device = Estimate(model, With(forced, {{"embedding", "device"}}));
-    weight_bytes.Int(layout, IntFact(all_on_device, "weight_bytes"));
+    const Facts whole = Estimate(model, With(forced, {{"embedding", "device"}, {"offload", 0}}));
+    weight_bytes.Int(layout, IntFact(whole, "weight_bytes") + IntFact(whole, "offloaded_bytes") -
+                                 IntFact(whole, "expert_cache_bytes"));
   }
   JsonObject json = PlanToJson(plan);
   json.Text("device", TextFact(plan, "device")).Int("parameters", IntFact(plan, "parameters"));
@@ -66,15 +67,33 @@ void PrintJson(const std::string& model, const Settings& settings, const Facts& 
 
 constexpr char kRow[] = "%-9s%-10s%8s%12s%12s%12s%12s%12s  %s\n";
 
+bool CachesExperts(const Facts& plan) { return IntFact(plan, "expert_cache_bytes") > 0; }
+
+const char* Fit(const Facts& plan) {
+  if (!AvailableBytes(plan)) return "?";
+  if (!IntFact(plan, "fits")) return "no";
+  if (CachesExperts(plan)) return "yes, experts on the host";
+  return IntFact(plan, "offloaded_bytes") > 0 ? "yes, offloaded" : "yes";
+}
+
+std::string Offloading(const Facts& plan) {
+  const int64_t offloaded = IntFact(plan, "offloaded_bytes");
+  const int64_t cache = IntFact(plan, "expert_cache_bytes");
+  if (offloaded == 0) return "";
+  if (cache == 0) {
+    return "\n" + ShowSize(offloaded) + " of matrices stay on the host, and cross the bus for every token.";
+  }
+  return absl::StrFormat("\nThe experts stay on the host (%s), and the GPU caches %d%% of them (%s).",
+                         ShowSize(offloaded), 100 * cache / offloaded, ShowSize(cache));
+}
+
 std::string Row(const Facts& plan) {
   const auto size = [&](const char* key) { return ShowSize(IntFact(plan, key)); };
   return absl::StrFormat(kRow, TextFact(plan, "layout"), TextFact(plan, "embedding"),
                          std::to_string(IntFact(plan, "context")), size("weight_bytes"),
                          size("working_bytes"), size("cache_bytes"), size("total_bytes"),
                          size("host_bytes"),
-                         !AvailableBytes(plan)   ? "?"
-                         : IntFact(plan, "fits") ? "yes"
-                                                 : "no");
+Fit(plan));
 }
 
 std::string Verdict(const Facts& plan) {
@@ -83,7 +102,7 @@ std::string Verdict(const Facts& plan) {
       absl::StrFormat("layout %s%s and a context of %d", TextFact(plan, "layout"),
                       TextFact(plan, "embedding") == "host" ? ", the embedding on the host" : "",
                       IntFact(plan, "context"));
-  if (AvailableBytes(plan)) return "It fits, with " + arrangement + ".";
+  if (AvailableBytes(plan)) return "It fits, with " + arrangement + "." + Offloading(plan);
   return "It would load with " + arrangement + ". To see if it fits, give --memory-budget.";
 }
 
@@ -106,8 +125,8 @@ void Inspect(const Call& call) {
   text += "\n" + Verdict(plan) + "\n";
   if (const auto speed = MeasureSpeed(call.model, settings)) {
     text +=
-        absl::StrFormat("Estimated decode speed: about %.*f tokens/s, from a short test here.\n",
-                        *speed < 10 ? 1 : 0, *speed);
+        absl::StrFormat("Estimated decode speed: about %.*f tokens/s%s, from a short test here.\n",
+                        *speed < 10 ? 1 : 0, *speed, CachesExperts(plan) ? " or more" : "");
   }
   Print(text);
 }

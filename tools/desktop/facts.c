@@ -18,7 +18,8 @@ const char* text_fact(const glyd_facts* facts, const char* key) {
 
 char* describe_weights(const glyd_facts* model) {
   const int64_t plain = 2 * int_fact(model, "parameters");
-  const int64_t packed = int_fact(model, "weight_bytes") + int_fact(model, "host_weight_bytes");
+  const int64_t packed = int_fact(model, "weight_bytes") + int_fact(model, "host_weight_bytes") -
+                         int_fact(model, "expert_cache_bytes");
   g_autofree char* taken = g_format_size((guint64)packed);
   if (packed >= plain) return g_strdup_printf("Weights take %s", taken);
   g_autofree char* saved = g_format_size((guint64)(plain - packed));

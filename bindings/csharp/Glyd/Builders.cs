@@ -73,6 +73,12 @@ public sealed partial record LoadOptions
     /// there. "device": On the GPU. "host": In host memory.</summary>
     public Embedding? Embedding { get; init; }
 
+    /// <summary>Whether a model that is too large for its GPU may keep its last matrices in host
+    /// memory. They then cross the bus for every token, which is much slower, and the logits stay
+    /// the same. Experts that do not fit are kept there even without this option. Default:
+    /// false.</summary>
+    public bool? Offload { get; init; }
+
     /// <summary>Which kernels do the matrix multiplications. "glyd" (the default): Glyd's own
     /// kernels. "cublaslt": NVIDIA's cuBLASLt library. On a GPU, the results are bit for bit those
     /// of cuBLASLt with uncompressed weights.</summary>
@@ -123,7 +129,8 @@ public sealed partial record LoadOptions
     /// tokens. "lookup" takes them from the sequence's own text, and "none" turns them off. Any
     /// other value names a smaller model with the same tokenizer, which predicts them. Replies stay
     /// the same, token for token. The default is "lookup" on a GPU, unless "matmul" or "fallback"
-    /// gives work to cuBLASLt, and otherwise "none".</summary>
+    /// gives work to cuBLASLt or the model's experts are in host memory, and otherwise
+    /// "none".</summary>
     public string? Draft { get; init; }
 
     /// <summary>Whether an estimate also gives the decode speed to expect. It then runs a few of
@@ -141,6 +148,7 @@ public sealed partial record LoadOptions
         options.SetText("device", Device);
         options.SetText("layout", Layout switch { Glyd.Layout.Auto => "auto", Glyd.Layout.Bf16 => "bf16", Glyd.Layout.TwelveBit => "12bit", Glyd.Layout.Smallest => "smallest", _ => Layout?.ToString() });
         options.SetText("embedding", Embedding switch { Glyd.Embedding.Auto => "auto", Glyd.Embedding.Device => "device", Glyd.Embedding.Host => "host", _ => Embedding?.ToString() });
+        options.SetBool("offload", Offload);
         options.SetText("matmul", Matmul switch { Glyd.Matmul.Glyd => "glyd", Glyd.Matmul.CublasLt => "cublaslt", _ => Matmul?.ToString() });
         options.SetBool("graph", Graph);
         options.AddList("fallback", Fallback);

@@ -23,6 +23,8 @@ absl::StatusOr<int64_t> FreeCudaBytes(const ExecutorOptions&) {
 
 absl::StatusOr<double> MeasureReadCeiling(int) { return errors::Unavailable(kAdvice); }
 
+absl::StatusOr<double> MeasureBusRate(int) { return errors::Unavailable(kAdvice); }
+
 MemoryNeeds CudaMemoryNeeds(const Step&, const ExecutorOptions&, int) { return {}; }
 
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec&, const WeightSource&,

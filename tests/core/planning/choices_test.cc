@@ -186,6 +186,61 @@ TEST_F(GpuPlanTest, TheHostsMemoryLimitsWhatIsKeptThere) {
   EXPECT_EQ(plan(GiB(24), GiB(16)).executor.parking_bytes, (GiB(15) - (64 << 20)) / 4);
 }
 
+TEST_F(GpuPlanTest, ExpertsThatDoNotFitAreCachedInWhatIsLeft) {
+  TEST_DATA_OR_SKIP(data);
+  spec_ = ReadModelSpec(data / "configs/Qwen3-30B-A3B.json").value();
+  const LoadPlan whole = Plan(GiB(80));
+  EXPECT_EQ(whole.executor.expert_cache_bytes, std::nullopt);
+  EXPECT_TRUE(whole.looks_up_drafts);
+  for (const int64_t budget : {GiB(22), GiB(11), GiB(4.5)}) {
+    for (const int context : {0, 512, 8192}) {
+      SCOPED_TRACE(testing::Message() << budget << " bytes, context " << context);
+      const LoadPlan plan =
+          Plan(GiB(80), {.executor = {.context = context, .memory_budget = budget}});
+      ASSERT_EQ(Summary(plan), "smallest host") << plan.shortfall;
+      EXPECT_EQ(plan.executor.expert_cache_bytes, plan.placed.expert_cache);
+      EXPECT_GE(plan.executor.context, context > 0 ? context : kModestContext);
+      EXPECT_LE(plan.memory.total_bytes(), budget);
+      EXPECT_GT(plan.memory.total_bytes(), budget * 15 / 16);
+      // Other conversations have room, however short the context.
+      const int64_t for_kv = budget - plan.memory.total_bytes() + plan.memory.cache_bytes;
+      EXPECT_GE(for_kv, plan.placed.expert_cache / 16);
+      EXPECT_GT(plan.memory.host_bytes, GiB(36));
+      EXPECT_FALSE(plan.looks_up_drafts);
+    }
+  }
+  EXPECT_THAT(Plan(GiB(2)).shortfall, Fails(errors::kOutOfMemory, "the experts on the host"));
+  EXPECT_THAT(PlanLoad(spec_, {}, {.gpu = 0}, {90, GiB(24), GiB(32)}).value().shortfall,
+              Fails(errors::kOutOfMemory, "of host memory beside the GPU's"));
+  EXPECT_FALSE(PlanLoad(spec_, {}, {}, {.free_bytes = GiB(24)}).value().shortfall.ok());
+}
+
+TEST_F(GpuPlanTest, OffloadingMovesAsFewMatricesAsWillDo) {
+  spec_ = Qwen3(40, 5120, 17408, 40);
+  EXPECT_EQ(Plan(GiB(24), {.offload = true}).executor.offloaded_matrices, 0);
+  const LoadPlan plan = Plan(GiB(16), {.offload = true});
+  EXPECT_EQ(Summary(plan), "smallest host") << plan.shortfall;
+  EXPECT_EQ(plan.executor.context, kModestContext);
+  EXPECT_GT(plan.memory.host_bytes, plan.placed.offloaded);
+  EXPECT_LE(plan.memory.total_bytes(), plan.available_bytes);
+  ExecutorOptions fewer = plan.executor;
+  --fewer.offloaded_matrices;
+  EXPECT_GT(EstimateMemory(PlanStep(spec_), fewer, {90}).total_bytes(), plan.available_bytes);
+
+  EXPECT_THAT(Plan(GiB(16)).shortfall.ToString(),
+              testing::AllOf(HasSubstr("(--offload) to keep " + ShowBytes(plan.placed.offloaded)),
+                             HasSubstr("tokens/s")));
+  // Not where it would not help.
+  for (const Hardware& hardware :
+       {Hardware{90, GiB(1)}, Hardware{90, GiB(16), GiB(2)}, Hardware{.free_bytes = GiB(16)}}) {
+    const auto shortfall = [&](bool offload) {
+      return PlanLoad(spec_, {.offload = offload}, {}, hardware).value().shortfall;
+    };
+    EXPECT_THAT(shortfall(false).ToString(), testing::Not(HasSubstr("offload")));
+    EXPECT_FALSE(shortfall(true).ok());
+  }
+}
+
 TEST_F(GpuPlanTest, ATableOfPerLayerEmbeddingsIsAlwaysOnTheHost) {
   TEST_DATA_OR_SKIP(data);
   spec_ = ReadModelSpec(data / "shapes/gemma-4-E4B.json").value();

@@ -118,6 +118,13 @@ impl crate::LoadOptions {
         self.with(Setting::Text("embedding", value.name().into()))
     }
 
+    /// Whether a model that is too large for its GPU may keep its last matrices in host memory.
+    /// They then cross the bus for every token, which is much slower, and the logits stay the same.
+    /// Experts that do not fit are kept there even without this option. Default: false.
+    pub fn offload(self, value: bool) -> Self {
+        self.with(Setting::Int("offload", value.into()))
+    }
+
     /// Which kernels do the matrix multiplications. `glyd` (the default): Glyd's own kernels.
     /// `cublaslt`: NVIDIA's cuBLASLt library. On a GPU, the results are bit for bit those of
     /// cuBLASLt with uncompressed weights.
@@ -187,7 +194,7 @@ impl crate::LoadOptions {
     /// `lookup` takes them from the sequence's own text, and `none` turns them off. Any other value
     /// names a smaller model with the same tokenizer, which predicts them. Replies stay the same,
     /// token for token. The default is `lookup` on a GPU, unless `matmul` or `fallback` gives work
-    /// to cuBLASLt, and otherwise `none`.
+    /// to cuBLASLt or the model's experts are in host memory, and otherwise `none`.
     pub fn draft(self, value: impl AsRef<Path>) -> Self {
         self.with(Setting::Text("draft", value.as_ref().into()))
     }
