@@ -14,12 +14,6 @@ const char* MissingKernel(const AttentionSpec& attention) {
 
 const char* MissingKernel(const LayerSpec& layer) {
   if (layer.experts && layer.experts->router_norm.present()) return "normed experts";
-  if (layer.attention_output_norm.present() || layer.mlp_output_norm.present() ||
-      !layer.attention_norm.present() || !layer.mlp_norm.present()) {
-    return "norms after attention and the MLP";
-  }
-  if (layer.mlp.gelu) return "GELU";
-  if (layer.input) return "per-layer embeddings";
   return MissingKernel(layer.attention);
 }
 
@@ -27,7 +21,7 @@ const char* MissingKernel(const ModelSpec& spec) {
   for (const LayerSpec& layer : spec.layers) {
     if (const char* missing = MissingKernel(layer)) return missing;
   }
-  return spec.logits_cap != 0 ? "capped logits" : nullptr;
+  return nullptr;
 }
 
 }  // namespace

@@ -16,6 +16,12 @@ Activation ActivationOf(const MlpSpec& mlp) {
   return mlp.gelu ? Activation::kGeluGate : Activation::kSiluGate;
 }
 
+bool WritesCache(const Operation& operation) {
+  const auto* attend = std::get_if<Attend>(&operation);
+  return attend != nullptr ? attend->source != KeySource::kOtherLayer
+                           : std::holds_alternative<Recur>(operation);
+}
+
 class StepPlanner {
  public:
   explicit StepPlanner(const ModelSpec& spec)
@@ -253,6 +259,16 @@ int Step::FirstAngle(size_t rope) const {
   size_t first = 0;
   for (size_t before = 0; before < rope; ++before) first += ropes[before].size();
   return static_cast<int>(first);
+}
+
+const Operation* Step::LastToWriteCache() const {
+  const Operation* last = nullptr;
+  for (const std::vector<Operation>& layer : layers) {
+    for (const Operation& operation : layer) {
+      if (WritesCache(operation)) last = &operation;
+    }
+  }
+  return last;
 }
 
 Step PlanStep(const ModelSpec& spec) { return StepPlanner(spec).Plan(); }

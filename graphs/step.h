@@ -164,6 +164,9 @@ struct Step {
   int FirstAngle(size_t rope) const;
   int angles() const { return FirstAngle(ropes.size()); }
 
+  // After this operation, only the tokens whose results are wanted need go on.
+  const Operation* LastToWriteCache() const;
+
   // The layers' operations of one kind, in order.
   template <class Kind>
   std::vector<Kind> All() const {

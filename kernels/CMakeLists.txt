@@ -14,7 +14,7 @@ if(GLYD_HAS_CUDA)
   # The driver and cuBLASLt are opened at run time, so nothing of CUDA's is linked.
   glyd_library(glyd_cuda_kernels
     FOLDERS cuda/driver cuda/products cuda/attention cuda/packing cuda/sampling
-            cuda/experts cuda/offload cuda/recurrent cublaslt
+            cuda/experts cuda/offload cuda/pointwise cuda/recurrent cublaslt
     LINKS glyd_base)
   target_include_directories(glyd_cuda_kernels SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
   glyd_embed_kernels(glyd_cuda_kernels)

@@ -23,12 +23,6 @@ size_t ScratchWidth(const Step& step, BufferId id) {
   return id == kLogits ? 0 : step.buffers[id].width;
 }
 
-bool WritesCache(const Operation& operation) {
-  const auto* attend = std::get_if<Attend>(&operation);
-  return attend != nullptr ? attend->source != KeySource::kOtherLayer
-                           : std::holds_alternative<Recur>(operation);
-}
-
 Epilogue EpilogueOf(const Product& product) {
   if (product.adds) return Epilogue::kAdd;
   switch (product.activation) {
@@ -75,11 +69,7 @@ Forward::Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool
   choices_.resize(choices);
   choices_by_expert_.resize(choices);
   result_rows_.resize(choices);
-  for (const std::vector<Operation>& layer : step.layers) {
-    for (const Operation& operation : layer) {
-      if (WritesCache(operation)) last_caching_ = &operation;
-    }
-  }
+  last_caching_ = step.LastToWriteCache();
 }
 
 absl::Status Forward::Read(absl::Span<BatchToken> batch, const std::function<bool()>& cancelled) {

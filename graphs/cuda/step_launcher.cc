@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "graphs/cuda/layer_input_launcher.h"
 #include "graphs/cuda/recurrence_launcher.h"
+#include "kernels/cuda/pointwise/pointwise.h"
 #include "kernels/cuda/products/gather.h"
 
 namespace glyd::cuda {
@@ -63,8 +65,7 @@ absl::Status StepLauncher::AllocateScratch(const ExecutorOptions& options) {
 }
 
 absl::Status StepLauncher::LaunchEmbed(Queue& queue, const Pass& pass) {
-  Epilogue epilogue = AddingToResidual(NextNorm(0, 0));
-  epilogue.rows = step_.hidden();
+  Epilogue epilogue = residual_.Adding(NextFrom(0, 0).norm);
   epilogue.multiplier = step_.embed.multiplier;
   return EmbedTokens(queue, {.rows = pass.rows,
                              .tokens = pass.tokens,
@@ -82,24 +83,36 @@ absl::Status StepLauncher::LaunchLayer(Queue& queue, size_t layer, const Pass& p
   return absl::OkStatus();
 }
 
-absl::Status StepLauncher::LaunchLastLayer(Queue& queue, const Pass& pass,
-                                           absl::Span<const int> kept, const Pass& narrowed) {
-  const size_t layer = step_.layers.size() - 1;
-  const Pass* current = &pass;
+absl::Status StepLauncher::LaunchLayer(Queue& queue, size_t layer, const Pass& pass,
+                                       Narrowing& narrowing) {
   for (size_t index = 0; index < step_.layers[layer].size(); ++index) {
-    if (const auto* attend = std::get_if<Attend>(&step_.layers[layer][index])) {
-      GLYD_RETURN_IF_ERROR(attention_.Store(queue, *attend, pass));
-      if (kept.empty()) break;
-      // These are all the buffers that the rest of the layer reads before it has written them.
-      GLYD_RETURN_IF_ERROR(
-          Gather(queue, kept,
-                 {AsWords(workspace_.floats[kResidual]), AsWords(workspace_.floats[attend->input]),
-                  AsWords(workspace_.angles)}));
-      current = &narrowed;
+    if (&step_.layers[layer][index] == last_caching_) {
+      GLYD_RETURN_IF_ERROR(Narrow(queue, pass, narrowing));
+    } else if (const Pass& current = narrowing.begun ? narrowing.pass : pass; current.tokens > 0) {
+      GLYD_RETURN_IF_ERROR(LaunchOperation(queue, layer, index, current));
     }
-    GLYD_RETURN_IF_ERROR(LaunchOperation(queue, layer, index, *current));
   }
   return absl::OkStatus();
+}
+
+// Launches the last operation that writes the cache. Attention proper is only for the kept tokens.
+absl::Status StepLauncher::Narrow(Queue& queue, const Pass& pass, Narrowing& narrowing) {
+  narrowing.begun = true;
+  const auto* attend = std::get_if<Attend>(last_caching_);
+  const auto* recur = std::get_if<Recur>(last_caching_);
+  GLYD_RETURN_IF_ERROR(attend != nullptr
+                           ? attention_.Store(queue, *attend, pass)
+                           : LaunchRecurrence(queue, *recur, pass, step_, weights_, workspace_));
+  if (narrowing.kept.empty()) return absl::OkStatus();
+  // These are all the buffers that the rest of the step reads before it has written them.
+  const std::vector<MixLayerInputs> mixed = step_.All<MixLayerInputs>();
+  GLYD_RETURN_IF_ERROR(
+      Gather(queue, narrowing.kept,
+             {AsWords(workspace_.floats[kResidual]), AsWords(workspace_.angles),
+              attend != nullptr ? AsWords(workspace_.floats[attend->input])
+                                : AsWords(workspace_.rounded[recur->output]),
+              AsWords(mixed.empty() ? TokenRows<float>{} : workspace_.floats[mixed[0].output])}));
+  return attend != nullptr ? attention_.Launch(queue, *attend, narrowing.pass) : absl::OkStatus();
 }
 
 absl::Status StepLauncher::LaunchHead(Queue& queue, absl::Span<const int> tokens) {
@@ -114,7 +127,7 @@ absl::Status StepLauncher::LaunchHead(Queue& queue, absl::Span<const int> tokens
 }
 
 absl::Status StepLauncher::LaunchHead(Queue& queue, int first, int tokens) {
-  return LaunchProduct(queue, step_.head, kNone, kNone, first, tokens);
+  return LaunchProduct(queue, step_.head, {}, first, tokens);
 }
 
 absl::Status StepLauncher::LaunchSampler(Queue& queue, Row* rows, int tokens) {
@@ -133,39 +146,53 @@ absl::Status StepLauncher::LaunchOperation(Queue& queue, size_t layer, size_t in
                                            const Pass& pass) {
   const Operation& operation = step_.layers[layer][index];
   if (const auto* product = std::get_if<Product>(&operation)) {
-    return LaunchProduct(queue, *product, NextNorm(layer, index + 1), NextMatrix(layer, index + 1),
-                         0, pass.tokens);
+    return LaunchProduct(queue, *product, NextFrom(layer, index + 1), 0, pass.tokens);
   }
   if (const auto* recur = std::get_if<Recur>(&operation)) {
     return LaunchRecurrence(queue, *recur, pass, step_, weights_, workspace_);
   }
   if (std::holds_alternative<MixExperts>(operation))
     return LaunchExperts(queue, layer, index, pass);
-  if (index > 0 && AddsToResidual(step_.layers[layer], index - 1)) return absl::OkStatus();
+  if (const auto* add = std::get_if<AddNormed>(&operation)) {
+    if (AddsToResidual(step_.layers[layer], index - 1)) return absl::OkStatus();
+    return residual_.Add(queue, *add, NextFrom(layer, index + 1).norm, pass.tokens);
+  }
+  if (const auto* mix = std::get_if<MixLayerInputs>(&operation)) {
+    return LaunchLayerInputs(queue, *mix, pass, step_, weights_, workspace_);
+  }
+  if (const auto* gate = std::get_if<GateLayerInput>(&operation)) {
+    return LaunchLayerInput(queue, *gate, pass, step_, workspace_);
+  }
   return attention_.Launch(queue, std::get<Attend>(operation), pass);
 }
 
 absl::Status StepLauncher::LaunchExperts(Queue& queue, size_t layer, size_t index,
                                          const Pass& pass) {
   const auto& mix = std::get<MixExperts>(step_.layers[layer][index]);
+  GLYD_RETURN_IF_ERROR(residual_.PrepareFor(queue, mix.norm, pass.tokens));
   const Epilogue epilogue = AddsToResidual(step_.layers[layer], index)
-                                ? AddingToResidual(NextNorm(layer, index + 2))
+                                ? residual_.Adding(NextFrom(layer, index + 2).norm)
                                 : Epilogue{.values = workspace_.floats[mix.output]};
   return experts_.Launch(queue, mix, pass.rows, pass.tokens, epilogue);
 }
 
 // For `tokens` of the pass's tokens, from `first` on.
-absl::Status StepLauncher::LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm,
-                                         WeightsId upcoming, int first, int tokens) {
+absl::Status StepLauncher::LaunchProduct(Queue& queue, const Product& product, Next next, int first,
+                                         int tokens) {
   ProductArgs args{.matrix = weights_.matrix(product.matrix),
                    .input = workspace_.rounded[product.input],
                    .tokens = tokens};
-  if (upcoming != kNone) args.upcoming = weights_.matrix(upcoming);
+  if (next.matrix != kNone) args.upcoming = weights_.matrix(next.matrix);
+  if (product.input == kResidual) {
+    GLYD_RETURN_IF_ERROR(residual_.PrepareFor(queue, product.norm, first + tokens));
+    args.input = workspace_.normed.From(first);
+  }
   Epilogue& epilogue = args.epilogue;
+  const bool gelu = product.activation == Activation::kGeluGate;
   if (product.adds) {
-    epilogue = AddingToResidual(next_norm);
-  } else if (product.activation == Activation::kSiluGate) {
-    epilogue = {.kind = Epilogue::kGate, .next = workspace_.rounded[product.output]};
+    epilogue = residual_.Adding(next.norm);
+  } else if (gelu || product.activation == Activation::kSiluGate) {
+    epilogue = {.kind = Epilogue::kGate, .gelu = gelu, .next = workspace_.rounded[product.output]};
   } else {
     epilogue = {.values = workspace_.floats[product.output]};
   }
@@ -173,33 +200,20 @@ absl::Status StepLauncher::LaunchProduct(Queue& queue, const Product& product, W
   epilogue.bias = weights_.vector(product.bias);
   epilogue.multiplier = product.multiplier;
   if (product.norm != kNone) {
-    args.input = workspace_.normed.From(first);
     epilogue.norm = {workspace_.squares.From(first), static_cast<float>(step_.hidden()),
                      step_.norm_epsilon};
   }
-  if (falls_back_[product.matrix]) return exact_->Multiply(queue, args);
-  return Multiply(queue, args, workspace_.product_scratch);
+  GLYD_RETURN_IF_ERROR(falls_back_[product.matrix]
+                           ? exact_->Multiply(queue, args)
+                           : Multiply(queue, args, workspace_.product_scratch));
+  if (product.activation != Activation::kSoftCap) return absl::OkStatus();
+  return Launch(queue, SoftCapArgs{tokens, epilogue.rows, epilogue.values, product.cap});
 }
 
-// The first that is multiplied from this operation on.
-WeightsId StepLauncher::NextMatrix(size_t layer, size_t index) const {
-  return NextProduct(step_, layer, index, [](const Product&) { return true; }).matrix;
-}
-
-// An RMS norm needs no kernel of its own, since W (x * g / rms(x)) = W (x * g) / rms(x). The kernel
-// that writes x also writes x * g and the sum of its squares, and so has to know the g of the first
-// norm from this operation on.
-WeightsId StepLauncher::NextNorm(size_t layer, size_t index) const {
-  const auto has_norm = [](const Product& product) { return product.norm != kNone; };
-  return NextProduct(step_, layer, index, has_norm).norm;
-}
-
-Epilogue StepLauncher::AddingToResidual(WeightsId next_norm) const {
-  return {.kind = Epilogue::kResidual,
-          .values = workspace_.floats[kResidual],
-          .next = workspace_.normed,
-          .next_norm = weights_.vector(next_norm),
-          .next_squares = workspace_.squares};
+StepLauncher::Next StepLauncher::NextFrom(size_t layer, size_t index) const {
+  const auto reads_residual = [](const Product& product) { return product.input == kResidual; };
+  return {NextProduct(step_, layer, index, [](const Product&) { return true; }).matrix,
+          NextProduct(step_, layer, index, reads_residual).norm};
 }
 
 }  // namespace glyd::cuda

@@ -7,10 +7,18 @@
 #include "graphs/cuda/attention_launcher.h"
 #include "graphs/cuda/device_weights.h"
 #include "graphs/cuda/expert_launcher.h"
+#include "graphs/cuda/residual_stream.h"
 #include "graphs/cuda/workspace.h"
 #include "kernels/cublaslt/exact_product.h"
 
 namespace glyd::cuda {
+
+// Once a prompt has written all of the cache, it goes on with only the `kept` tokens, as `pass`.
+struct Narrowing {
+  absl::Span<const int> kept;
+  Pass pass;
+  bool begun = false;
+};
 
 class StepLauncher {
  public:
@@ -29,9 +37,7 @@ class StepLauncher {
   // It also works out the tokens' RoPE angles.
   absl::Status LaunchEmbed(Queue& queue, const Pass& pass);
   absl::Status LaunchLayer(Queue& queue, size_t layer, const Pass& pass);
-  // Once it has stored every key and value, it goes on with only the `kept` tokens, as `narrowed`.
-  absl::Status LaunchLastLayer(Queue& queue, const Pass& pass, absl::Span<const int> kept,
-                               const Pass& narrowed);
+  absl::Status LaunchLayer(Queue& queue, size_t layer, const Pass& pass, Narrowing& narrowing);
   // The logits of these tokens, into the workspace's first rows. It may overwrite the head's input.
   absl::Status LaunchHead(Queue& queue, absl::Span<const int> tokens);
   // The logits of the pass's tokens from `first` on, into the workspace's first rows.
@@ -39,18 +45,25 @@ class StepLauncher {
   absl::Status LaunchSampler(Queue& queue, Row* rows, int tokens);
 
  private:
+  // What an operation needs to know of those after it.
+  struct Next {
+    WeightsId matrix = kNone;  // the first that is multiplied
+    WeightsId norm = kNone;    // of the first product that reads the residual stream
+  };
+
+  Next NextFrom(size_t layer, size_t index) const;
+  absl::Status Narrow(Queue& queue, const Pass& pass, Narrowing& narrowing);
   absl::Status LaunchOperation(Queue& queue, size_t layer, size_t index, const Pass& pass);
   absl::Status LaunchExperts(Queue& queue, size_t layer, size_t index, const Pass& pass);
-  absl::Status LaunchProduct(Queue& queue, const Product& product, WeightsId next_norm,
-                             WeightsId upcoming, int first, int tokens);
-  WeightsId NextMatrix(size_t layer, size_t index) const;
-  WeightsId NextNorm(size_t layer, size_t index) const;
-  Epilogue AddingToResidual(WeightsId next_norm) const;
+  absl::Status LaunchProduct(Queue& queue, const Product& product, Next next, int first,
+                             int tokens);
 
   Device& device_;
   const Step& step_;
   const DeviceWeights& weights_;
   const Workspace& workspace_;
+  const Operation* const last_caching_ = step_.LastToWriteCache();
+  ResidualStream residual_{step_, weights_, workspace_};
   const AttentionLauncher attention_{step_, weights_, workspace_};
   ExpertLauncher experts_{step_, weights_, workspace_};
 

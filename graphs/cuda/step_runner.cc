@@ -62,8 +62,9 @@ absl::Status StepRunner::RunLayers(const PassPlan& plan, const std::function<boo
   const Pass pass{workspace_.prompt_rows, static_cast<int>(plan.rows.size()), plan.runs,
                   FormOf(absl::MakeSpan(plan.rows).subspan(CountTokens(plan.runs))),
                   static_cast<int>(plan.ends.size())};
-  const Pass narrowed{
-      pass.rows + pass.tokens, static_cast<int>(plan.kept.size()), {}, FormOf(plan.kept_rows)};
+  Narrowing narrowing{
+      plan.kept,
+      {pass.rows + pass.tokens, static_cast<int>(plan.kept.size()), {}, FormOf(plan.kept_rows)}};
   Queue queue(device_);
   GLYD_RETURN_IF_ERROR(launcher_.LaunchEmbed(queue, pass));
   for (size_t layer = 0; layer < step_.layers.size(); ++layer) {
@@ -75,9 +76,8 @@ absl::Status StepRunner::RunLayers(const PassPlan& plan, const std::function<boo
       }
       if (cancelled()) return errors::Cancelled("cancelled");
     }
-    GLYD_RETURN_IF_ERROR(plan.narrows && layer + 1 == step_.layers.size()
-                             ? launcher_.LaunchLastLayer(queue, pass, plan.kept, narrowed)
-                             : launcher_.LaunchLayer(queue, layer, pass));
+    GLYD_RETURN_IF_ERROR(plan.narrows ? launcher_.LaunchLayer(queue, layer, pass, narrowing)
+                                      : launcher_.LaunchLayer(queue, layer, pass));
   }
   facts_.kernel_launches += queue.launches();
   return absl::OkStatus();

@@ -14,4 +14,12 @@ __device__ inline float Sigmoid(float x) {
 
 __device__ inline float Silu(float x) { return x * Sigmoid(x); }
 
+// Both are x sigmoid(u), so a kernel can choose between them without a branch.
+__device__ inline float SiluOrGelu(float x, bool gelu) {
+  constexpr float kSlope = 1.5957691f;  // 2 sqrt(2 / pi)
+  return x * Sigmoid(x * fmaf((gelu ? 0.044715f * kSlope : 0) * x, x, gelu ? kSlope : 1));
+}
+
+__device__ inline float Gelu(float x) { return SiluOrGelu(x, true); }
+
 }  // namespace glyd::cuda

@@ -9,7 +9,7 @@ __global__ void __launch_bounds__(kEpilogueThreads)
   TakeTurn();
   const int index = blockIdx.y;
   const Row row = args.rows[index];
-  const int token = row.token == kLastSampled ? args.slots->last_sampled[row.slot] : row.token;
+  const int token = TokenOf(row, *args.slots);
 
   const int column = (blockIdx.x * kEpilogueThreads + threadIdx.x) * 4;
   if (column < RoundUp(args.table.shape.columns, kTileRows)) {

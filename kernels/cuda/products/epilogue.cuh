@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/base/norm.h"
+#include "kernels/cuda/activations.cuh"
 #include "kernels/cuda/products/epilogue.h"
 #include "kernels/cuda/reduce.cuh"
 #include "kernels/layouts/layout.h"
@@ -14,6 +15,10 @@ __device__ inline float4 operator+(float4 a, float4 b) {
 
 __device__ inline float4 LoadQuad(const float* values) {
   return __ldcg(reinterpret_cast<const float4*>(values));
+}
+
+__device__ inline float Squares(float4 y) {
+  return fmaf(y.x, y.x, y.y * y.y) + fmaf(y.z, y.z, y.w * y.w);
 }
 
 // From two pairs of bf16.
@@ -81,7 +86,7 @@ class QuadFinisher {
   QuadFinisher() = default;
   __device__ QuadFinisher(const Epilogue& epilogue, int row) : row_(row) {
     if (epilogue.bias != nullptr) bias_ = LoadQuad(epilogue.bias + row);
-    if (epilogue.kind == Epilogue::kResidual) next_norm_ = LoadQuad(epilogue.next_norm + row);
+    if (epilogue.next_norm != nullptr) next_norm_ = LoadQuad(epilogue.next_norm + row);
   }
 
   __device__ float4 LoadResidual(const Epilogue& epilogue, int token) const {
@@ -106,27 +111,26 @@ class QuadFinisher {
     float4 y = {output(0, sums.x, bias_.x), output(1, sums.y, bias_.y), output(2, sums.z, bias_.z),
                 output(3, sums.w, bias_.w)};
     if constexpr (kKind == Epilogue::kGate) {
-      StoreIf(kept, epilogue.next[token] + row_ / 2, ToBf16Pair(Silu(y.x) * y.y, Silu(y.z) * y.w));
+      StoreIf(
+          kept, epilogue.next[token] + row_ / 2,
+          ToBf16Pair(SiluOrGelu(y.x, epilogue.gelu) * y.y, SiluOrGelu(y.z, epilogue.gelu) * y.w));
     } else {
       if constexpr (kKind == Epilogue::kResidual) {
         y = y + residual;
         StoreIf(kept, epilogue.next[token] + row_,
                 uint2{ToBf16Pair(y.x * next_norm_.x, y.y * next_norm_.y),
                       ToBf16Pair(y.z * next_norm_.z, y.w * next_norm_.w)});
-        const float own = fmaf(y.x, y.x, y.y * y.y) + fmaf(y.z, y.z, y.w * y.w);
         StoreIf(kept && Lane() % 4 == 0, epilogue.next_squares[token] + row_ / kTileRows,
-                __float_as_uint(ReduceLanes<1, 4>(own, Plus{}, lanes)));
+                __float_as_uint(ReduceLanes<1, 4>(Squares(y), Plus{}, lanes)));
       }
       StoreIf(kept, epilogue.values[token] + row_, y);
     }
   }
 
  private:
-  __device__ static float Silu(float x) { return __fdividef(x, 1 + __expf(-x)); }
-
   int row_ = 0;
   float4 bias_ = {};
-  float4 next_norm_ = {};
+  float4 next_norm_ = {1, 1, 1, 1};
 };
 
 }  // namespace glyd::cuda

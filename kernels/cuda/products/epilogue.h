@@ -17,7 +17,7 @@ struct Epilogue {
   enum Kind {
     kStore,     // values = y
     kResidual,  // values += y; next = values x next_norm; next_squares
-    kGate,      // next[i] = silu(y[2i]) x y[2i + 1]
+    kGate,      // next[i] = silu(y[2i]) x y[2i + 1], or the same with GELU
   };
 
   // y = multiplier x (the norm's scale x sum + bias), and 0 from `rows` on.
@@ -26,10 +26,11 @@ struct Epilogue {
   InputNorm norm;
   const float* bias = nullptr;  // vectors are padded too
   float multiplier = 1;
+  bool gelu = false;
 
   TokenRows<float> values;
   TokenRows<Bf16> next;
-  const float* next_norm = nullptr;
+  const float* next_norm = nullptr;  // null for ones
   TokenRows<float> next_squares;
 };
 

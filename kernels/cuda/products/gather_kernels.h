@@ -9,7 +9,7 @@ namespace glyd::cuda {
 inline constexpr int kGatherWarps = 8;
 
 struct GatherArgs {
-  static constexpr int kMostBuffers = 3;
+  static constexpr int kMostBuffers = 4;
 
   TokenRows<uint32_t> buffers[kMostBuffers];  // those that are not needed have no width
   int count;

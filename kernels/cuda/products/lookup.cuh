@@ -2,8 +2,13 @@
 #pragma once
 
 #include "kernels/cuda/packing/matrix_view.h"
+#include "kernels/cuda/slots.h"
 
 namespace glyd::cuda {
+
+__device__ inline int TokenOf(const Row& row, const SlotState& slots) {
+  return row.token == kLastSampled ? slots.last_sampled[row.slot] : row.token;
+}
 
 // One tile of a packed matrix, and the patches of its segment.
 struct PackedTile {
