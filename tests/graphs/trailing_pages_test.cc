@@ -21,7 +21,7 @@ class TrailingPagesTest : public DeviceTest {
   const std::vector<int32_t> tokens_ = model_.Tokens(150);
   const TokenSpan span_ = tokens_;
 };
-GLYD_ON_DEVICES(TrailingPagesTest, kTestCpu);
+GLYD_ON_EVERY_DEVICE(TrailingPagesTest);
 
 TEST_P(TrailingPagesTest, OnlyThoseThatTheLayoutAsksForAreRead) {
   for (const RandomShape& shape : {kRecurrent, kWindowed, kMixed}) {

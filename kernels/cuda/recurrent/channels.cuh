@@ -23,7 +23,7 @@ class Channel {
 #pragma unroll
     for (int age = 0; age <= kHistory; ++age) {
       const bool present = convolved && age < taps;
-      filter_[age] = present ? args.filters[source_ * taps + taps - 1 - age] : 0;
+      filter_[age] = present ? args.filters[source_ * taps + taps - 1 - age] : age == 0;
       if (age == 0) continue;
       const int place = job.start() - age - job.last_page_start();
       // The history that a page begins with lies just before its inputs.
@@ -50,8 +50,10 @@ class Channel {
     }
   }
 
-  // The inputs are rounded as a page keeps them, so that a replay gives the same bits.
-  __device__ void Convolve(typename Plan::Shared& shared, int index) {
+  // The inputs are rounded as a page keeps them, so that a replay gives the same bits. The strength
+  // and the step pass through unchanged, and the others go through SiLU.
+  __device__ void Convolve(typename Plan::Stage& stage, int index) {
+    if (index >= Plan::kChannels) return;
 #pragma unroll
     for (int t = 0; t < Plan::kTile; ++t) {
       float& input = inputs_[kHistory + t];
@@ -61,8 +63,7 @@ class Channel {
       for (int age = 1; age <= kHistory; ++age) {
         sum = fmaf(filter_[age], inputs_[kHistory + t - age], sum);
       }
-      if (index < Plan::kChannels)
-        shared.channels[t][index] = index < Plan::kStrength ? Silu(sum) : input;
+      stage.channels[t][index] = sum * (index < Plan::kStrength ? Sigmoid(sum) : 1);
     }
   }
 

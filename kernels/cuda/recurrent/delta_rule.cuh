@@ -7,6 +7,7 @@
 #pragma once
 
 #include "kernels/base/norm.h"
+#include "kernels/cuda/activations.cuh"
 #include "kernels/cuda/recurrent/tiles.cuh"
 #include "kernels/cuda/reduce.cuh"
 
@@ -16,8 +17,9 @@ namespace glyd::cuda {
 // shared memory serves neighbours that read the same address in half the time.
 inline constexpr int kLaneGroups = kLanes / kColumnLanes;
 
+template <class Plan>
 __device__ inline int OwnGroup() {
-  return threadIdx.x / kLanes * kLaneGroups + Lane() % kLaneGroups;
+  return PlaceInTeam<Plan>() / kLanes * kLaneGroups + Lane() % kLaneGroups;
 }
 __device__ inline int PlaceInGroup() { return Lane() / kLaneGroups; }
 __device__ inline int OwnRow(int i) { return (i / 4 * kColumnLanes + PlaceInGroup()) * 4 + i % 4; }
@@ -69,7 +71,7 @@ __device__ inline Factors FactorsOf(float* channels, float rate, float step_bias
   const float step = channels[Plan::kStep] + step_bias;
   const float softplus = fmaxf(step, 0) + log1pf(expf(-fabsf(step)));
   const float decay = expf(-rate * softplus);
-  const float of_value = key_scale / (1 + expf(-channels[Plan::kStrength]));
+  const float of_value = key_scale * Sigmoid(channels[Plan::kStrength]);
   return {decay, of_value, -decay * key_scale * of_value, query_scale * query_length};
 }
 
@@ -81,26 +83,31 @@ class StateColumns {
   using Own = Floats<kOwn>;
 
  public:
-  // `state` is a layer's, or null for zeros.
-  __device__ void Load(const RecurrenceArgs& args, const RecurrentJob& job, const Bf16* state) {
-#pragma unroll
-    for (Own& row : rows_) row = {};
-    if (state == nullptr) return;
-    ForEachPiece(args, job, const_cast<Bf16*>(state),
+  __device__ StateColumns(const RecurrenceArgs& args, const RecurrentJob& job)
+      : args_(args), job_(job) {
+    if (job.first == 0) return;
+    ForEachPiece(job.run.lag == kFromPage ? job.last_page + args.page_offset : slot_state(),
                  [](auto& held, auto& stored) { held = stored; });
   }
 
-  __device__ void Store(const RecurrenceArgs& args, const RecurrentJob& job, Bf16* state) {
-    ForEachPiece(args, job, state, [](auto& held, auto& stored) { stored = held; });
+  // Takes the columns past a tile's tokens, and leaves each lane's part of their results.
+  __device__ void Advance(const Tile& tile, typename Plan::Stage& stage) {
+    if (job_.stores(tile) && tile.place() == 0) Store(tile.page + args_.page_offset);
+    ApplyRule(stage, tile.count);
+    if (tile.end() == job_.kept_end()) Store(slot_state());
   }
 
-  // Takes the columns past a tile's tokens, and leaves each lane's part of their results.
-  __device__ void Advance(typename Plan::Shared& shared, int count) {
+ private:
+  // The first of the thread's, among the block's.
+  __device__ static int column() { return OwnGroup<Plan>() * kOwn; }
+  __device__ Bf16* slot_state() const { return job_.run.states + args_.state_offset; }
+
+  __device__ void ApplyRule(typename Plan::Stage& stage, int count) {
 #pragma unroll(Plan::kSplit ? 4 : 1)
     for (int t = 0; t < count; ++t) {
-      const Rows key(shared.channels[t] + Plan::kKey);
-      const Own values = Own::At(shared.channels[t] + Plan::kValues + column());
-      const Factors factors = shared.factors[t];
+      const Rows key(stage.channels[t] + Plan::kKey);
+      const Own values = Own::At(stage.channels[t] + Plan::kValues + column());
+      const Factors factors = stage.factors[t];
       const Own recalled = Multiply(key);
       Own changes;
 #pragma unroll
@@ -109,19 +116,15 @@ class StateColumns {
                                factors.of_value * values.each[j]);
       }
       // The token before is read while those sums are on their way.
-      Read(shared, max(t - 1, 0));
+      Read(stage, max(t - 1, 0));
 #pragma unroll
       for (int i = 0; i < kRows * kOwn; ++i) {
         float& value = rows_[i / kOwn].each[i % kOwn];
         value = fmaf(key[i / kOwn], changes.each[i % kOwn], factors.decay * value);
       }
     }
-    Read(shared, count - 1);
+    Read(stage, count - 1);
   }
-
- private:
-  // The first of the thread's, among the block's.
-  __device__ static int column() { return OwnGroup() * kOwn; }
 
   __device__ Own Multiply(const Rows& vector) const {
     Own sums;
@@ -131,18 +134,21 @@ class StateColumns {
     return sums;
   }
 
-  __device__ void Read(typename Plan::Shared& shared, int token) const {
-    Own::At(&shared.readings[token][PlaceInGroup()][column()]) =
-        Multiply(Rows(shared.channels[token] + Plan::kQuery));
+  __device__ void Read(typename Plan::Stage& stage, int token) const {
+    Own::At(&stage.readings[token][PlaceInGroup()][column()]) =
+        Multiply(Rows(stage.channels[token] + Plan::kQuery));
   }
 
-  // Calls `visit(held, stored)` for all that the thread holds of the head.
+  __device__ void Store(Bf16* state) {
+    ForEachPiece(state, [](auto& held, auto& stored) { stored = held; });
+  }
+
+  // Calls `visit(held, stored)` for all that the thread holds of a layer's state.
   template <class Visit>
-  __device__ void ForEachPiece(const RecurrenceArgs& args, const RecurrentJob& job, Bf16* state,
-                               Visit visit) {
-    const int height = args.shape.key_size, width = args.shape.value_size;
-    const int first = job.first_column + column();
-    float* matrix = reinterpret_cast<float*>(state) + size_t(job.head) * height * width + first;
+  __device__ void ForEachPiece(Bf16* state, Visit visit) {
+    const int height = args_.shape.key_size, width = args_.shape.value_size;
+    const int first = job_.first_column + column();
+    float* matrix = reinterpret_cast<float*>(state) + size_t(job_.head) * height * width + first;
     if (height == Plan::kKeySize && width == kUsualValueSize) {
 #pragma unroll
       for (int i = 0; i < kRows; ++i)
@@ -157,7 +163,9 @@ class StateColumns {
     }
   }
 
-  Own rows_[kRows];
+  const RecurrenceArgs& args_;
+  const RecurrentJob& job_;
+  Own rows_[kRows] = {};
 };
 
 }  // namespace glyd::cuda

@@ -23,10 +23,10 @@ bool Suits(const RecurrenceShape& shape) {
 template <RecurrenceForm kForm>
 LaunchShape BlockForEachJob(const RecurrenceArgs& args) {
   using Plan = RecurrencePlan<kForm>;
-  static_assert(sizeof(typename Plan::Shared) <= kLeastStepSharedBytes);
+  constexpr int kBytes = Plan::kTeams * sizeof(typename Plan::Stage);
+  static_assert(kBytes <= kLeastStepSharedBytes);
   const int parts = CeilDiv(args.shape.value_size, Plan::kColumns);
-  return {dim3(args.most_runs * args.shape.value_heads * parts), Plan::kThreads,
-          sizeof(typename Plan::Shared)};
+  return {dim3(args.most_runs * args.shape.value_heads * parts), Plan::kThreads, kBytes};
 }
 
 template <RecurrenceForm kForm>

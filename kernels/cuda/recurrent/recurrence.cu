@@ -6,6 +6,9 @@
 namespace glyd::cuda {
 namespace {
 
+constexpr int kFeedersBarrier = 1;
+constexpr int kTeamsBarrier = 2;
+
 // A warp norms one head's results and multiplies them by their gates. Lane l has the columns
 // l + 32i, with zeros beyond the head's end.
 template <int kEach>
@@ -29,85 +32,57 @@ __device__ void NormAndGate(const RecurrenceArgs& args, int token, int head,
   }
 }
 
+// Readies each tile for the delta rule, and stores its results.
 template <class Plan>
-class RecurrentBlock {
-  static constexpr int kOwnChannels = CeilDiv(Plan::kChannels, Plan::kThreads);
-  static constexpr int kWarps = Plan::kThreads / kLanes;
+class Feeder {
+  using Stage = typename Plan::Stage;
+  static constexpr int kOwnChannels = CeilDiv(Plan::kChannels, Plan::kTeamThreads);
+  static constexpr int kWarps = Plan::kTeamThreads / kLanes;
 
  public:
-  __device__ RecurrentBlock(const RecurrenceArgs& args, typename Plan::Shared& shared,
-                            const RecurrentJob& job)
-      : args_(args), shared_(shared), job_(job) {}
-
-  // States and pages change only between passes, so all that comes before the first new token is
-  // done without waiting for the previous kernel.
-  __device__ void Run() {
-    Bf16* const slot_state = job_.run.states + args_.state_offset;
-    const Bf16* const page_state = job_.first > 0 ? job_.last_page + args_.page_offset : nullptr;
-    state_.Load(args_, job_, job_.run.lag == kFromPage ? page_state : slot_state);
-    ForEachChannel([&](auto& channel, int index) { channel.Start(args_, job_, index); });
-    const float rate = expf(args_.log_rates[job_.head]), step_bias = args_.step_biases[job_.head];
-    const float query_length = rsqrtf(args_.shape.key_size);
-
-    for (Tile next = Fetch(job_.start()); next.count > 0;) {
-      const Tile tile = next;
-      const bool stores = !job_.replays(tile) && tile.page != nullptr;
-      ForEachChannel([&](auto& channel, int index) { channel.Convolve(shared_, index); });
-      if (stores) ForEachChannel([&](auto& channel, int) { channel.StoreInPage(args_, tile); });
-      ForEachChannel([&](auto& channel, int) { channel.MoveOn(tile.count); });
-      next = Fetch(tile.end());
-      if (stores && tile.place() == 0) state_.Store(args_, job_, tile.page + args_.page_offset);
-      __syncthreads();
-      if (const int t = OwnGroup(); t < Plan::kTile) {
-        const Factors factors = FactorsOf<Plan>(shared_.channels[t], rate, step_bias, query_length);
-        if (PlaceInGroup() == 0) shared_.factors[t] = factors;
-      }
-      __syncthreads();
-      state_.Advance(shared_, tile.count);
-      if (tile.end() == job_.kept_end()) state_.Store(args_, job_, slot_state);
-      __syncthreads();
-      if (!job_.replays(tile)) StoreResults(tile);
-    }
+  __device__ Feeder(const RecurrenceArgs& args, const RecurrentJob& job)
+      : args_(args),
+        job_(job),
+        log_rate_(args.log_rates[job.head]),
+        step_bias_(args.step_biases[job.head]) {
+    ForEachChannel([&](auto& channel, int index) { channel.Start(args, job, index); });
+    Fetch(job.start());
   }
 
- private:
-  template <class Visit>
-  __device__ void ForEachChannel(Visit visit) {
-#pragma unroll
-    for (int i = 0; i < kOwnChannels; ++i) {
-      __builtin_assume(threadIdx.x < Plan::kThreads);
-      visit(channels_[i], i * Plan::kThreads + threadIdx.x);
-    }
-  }
+  __device__ bool done() const { return next_.count == 0; }
 
-  // Starts the inputs of the tile at `position` on their way.
-  __device__ Tile Fetch(int position) {
-    const Tile tile = job_.TileAt(position, Plan::kTile);
-    if (job_.replays(tile)) {
-      ForEachChannel([&](auto& channel, int) { channel.FetchReplayed(args_, tile); });
-    } else if (tile.count > 0) {
-      AwaitEarlierKernels();
-      const int token = job_.TokenAt(position);
-      ForEachChannel([&](auto& channel, int) { channel.FetchNew(args_, token, tile.count); });
+  __device__ Tile Prepare(Stage& stage) {
+    const Tile tile = next_;
+    ForEachChannel([&](auto& channel, int index) { channel.Convolve(stage, index); });
+    if (job_.stores(tile))
+      ForEachChannel([&](auto& channel, int) { channel.StoreInPage(args_, tile); });
+    ForEachChannel([&](auto& channel, int) { channel.MoveOn(tile.count); });
+    Fetch(tile.end());
+    SyncThreads(kFeedersBarrier, Plan::kTeamThreads);
+    if (const int t = OwnGroup<Plan>(); t < Plan::kTile) {
+      const Factors factors = FactorsOf<Plan>(stage.channels[t], expf(log_rate_), step_bias_,
+                                              rsqrtf(args_.shape.key_size));
+      if (PlaceInGroup() == 0) stage.factors[t] = factors;
     }
     return tile;
   }
 
   // A warp takes a token. Results are rounded before their norm, as they must be where it is left
   // to GateResults.
-  __device__ void StoreResults(const Tile& tile) const {
+  __device__ void StoreResults(const Tile& tile, const Stage& stage) const {
+    if (tile.count == 0 || job_.replays(tile)) return;
 #pragma unroll
     for (int round = 0; round < CeilDiv(Plan::kTile, kWarps); ++round) {
-      const int t = round * kWarps + threadIdx.x / kLanes;
+      const int t = round * kWarps + PlaceInTeam<Plan>() / kLanes;
       if (Plan::kTile % kWarps != 0 && t >= tile.count) return;
       Bf16 results[Plan::kColumns / kLanes];
 #pragma unroll
       for (int i = 0; i < Plan::kColumns / kLanes; ++i) {
-        float sum = shared_.readings[t][0][i * kLanes + Lane()];
+        float sum = stage.readings[t][0][i * kLanes + Lane()];
 #pragma unroll
         for (int part = 1; part < kColumnLanes; ++part)
-          sum += shared_.readings[t][part][i * kLanes + Lane()];
-        results[i] = ToDeviceBf16(sum * shared_.factors[t].of_result);
+          sum += stage.readings[t][part][i * kLanes + Lane()];
+        results[i] = ToDeviceBf16(sum * stage.factors[t].of_result);
       }
       const int token = job_.TokenAt(tile.position + t);
       const int column = job_.first_column + Lane();
@@ -120,12 +95,74 @@ class RecurrentBlock {
     }
   }
 
+ private:
+  template <class Visit>
+  __device__ void ForEachChannel(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kOwnChannels; ++i)
+      visit(channels_[i], i * Plan::kTeamThreads + PlaceInTeam<Plan>());
+  }
+
+  // Starts the inputs of the tile at `position` on their way. States and pages change only between
+  // passes, so all that comes before the first new token need not wait for the previous kernel.
+  __device__ void Fetch(int position) {
+    next_ = job_.TileAt(position, Plan::kTile);
+    if (job_.replays(next_)) {
+      ForEachChannel([&](auto& channel, int) { channel.FetchReplayed(args_, next_); });
+    } else if (!done()) {
+      AwaitEarlierKernels();
+      const int token = job_.TokenAt(position);
+      ForEachChannel([&](auto& channel, int) { channel.FetchNew(args_, token, next_.count); });
+    }
+  }
+
   const RecurrenceArgs& args_;
-  typename Plan::Shared& shared_;
-  const RecurrentJob job_;
+  const RecurrentJob& job_;
+  const float log_rate_;
+  const float step_bias_;
   Channel<Plan> channels_[kOwnChannels];
-  StateColumns<Plan> state_;
+  Tile next_;
 };
+
+template <class Plan>
+__device__ void RunAsOneTeam(const RecurrenceArgs& args, const RecurrentJob& job,
+                             typename Plan::Stage& stage) {
+  StateColumns<Plan> state(args, job);
+  for (Feeder<Plan> feeder(args, job); !feeder.done();) {
+    const Tile tile = feeder.Prepare(stage);
+    __syncthreads();
+    state.Advance(tile, stage);
+    __syncthreads();
+    feeder.StoreResults(tile, stage);
+  }
+}
+
+// The teams exchange their stages whenever they meet.
+template <class Plan>
+__device__ void RunAsTwoTeams(const RecurrenceArgs& args, const RecurrentJob& job,
+                              typename Plan::Stage* stages) {
+  const auto meet = [] { SyncThreadsIf(true, kTeamsBarrier, Plan::kThreads); };
+  if (Warp() < Plan::kTeamThreads / kLanes) {
+    Feeder<Plan> feeder(args, job);
+    Tile advanced{}, advancing{};
+    for (int turn = 0;; turn ^= 1) {
+      feeder.StoreResults(advanced, stages[turn]);
+      if (feeder.done() && advancing.count == 0) return;
+      advanced = advancing;
+      advancing = feeder.done() ? Tile{} : feeder.Prepare(stages[turn]);
+      meet();
+    }
+  }
+  StateColumns<Plan> state(args, job);
+  Tile next = job.TileAt(job.start(), Plan::kTile);
+  for (int turn = 0;; turn ^= 1) {
+    meet();
+    const Tile tile = next;
+    if (tile.count == 0) return;
+    next = job.TileAt(tile.end(), Plan::kTile);
+    state.Advance(tile, stages[turn]);
+  }
+}
 
 }  // namespace
 
@@ -135,6 +172,7 @@ __global__ void __launch_bounds__(RecurrencePlan<kForm>::kThreads,
     AdvanceStates(const __grid_constant__ RecurrenceArgs args) {
   using Plan = RecurrencePlan<kForm>;
   extern __shared__ __align__(128) uint8_t bytes[];
+  auto* const stages = reinterpret_cast<typename Plan::Stage*>(bytes);
   LetNextKernelStart();
   const unsigned parts = Plan::kWhole ? 1 : CeilDiv(args.shape.value_size, Plan::kColumns);
   const unsigned heads = args.shape.value_heads;
@@ -142,7 +180,11 @@ __global__ void __launch_bounds__(RecurrencePlan<kForm>::kThreads,
     const RecurrentRun run = args.runs[index / parts / heads];
     if (run.tokens == 0) break;
     const RecurrentJob job(args, run, index / parts % heads, index % parts * Plan::kColumns);
-    RecurrentBlock<Plan>(args, *reinterpret_cast<typename Plan::Shared*>(bytes), job).Run();
+    if constexpr (Plan::kTeams == 1) {
+      RunAsOneTeam<Plan>(args, job, *stages);
+    } else {
+      RunAsTwoTeams<Plan>(args, job, stages);
+    }
   }
   // An idle block keeps its place until the next product's blocks have taken theirs.
   AwaitEarlierKernels();

@@ -83,18 +83,21 @@ struct RecurrencePlan {
 
   static constexpr int kKeySize = kWhole || kSplit ? 128 : 512;
   static constexpr int kTaps = kWhole || kSplit ? 4 : 16;
-  static constexpr int kThreads = kSplit ? 128 : 256;
+  // With two teams, one holds the matrix while the other readies the next tile and stores the last.
+  static constexpr int kTeams = kSplit ? 2 : 1;
+  static constexpr int kThreads = 256;
+  static constexpr int kTeamThreads = kThreads / kTeams;
   static constexpr int kOwnColumns = kWhole ? 4 : kSplit ? 2 : 1;
-  static constexpr int kColumns = kThreads / kColumnLanes * kOwnColumns;
-  static constexpr int kTile = kSplit ? 16 : 4;
+  static constexpr int kColumns = kTeamThreads / kColumnLanes * kOwnColumns;
+  static constexpr int kTile = kSplit ? 8 : 4;
 
   // What a block needs of a token: the query, the key, its own values, the strength and the step.
   static constexpr int kQuery = 0, kKey = kKeySize, kValues = 2 * kKeySize;
   static constexpr int kStrength = kValues + kColumns, kStep = kStrength + 1;
   static constexpr int kChannels = kStep + 1;
 
-  // The rows are padded against bank conflicts.
-  struct Shared {
+  // Shared memory has one for each team. The rows are padded against bank conflicts.
+  struct Stage {
     float channels[kTile][kStrength + 8];
     Factors factors[kTile];
     float readings[kTile][kColumnLanes][kColumns + 4 * kOwnColumns];

@@ -10,6 +10,11 @@ __device__ inline float FromDeviceBf16(Bf16 value) {
   return __uint_as_float(uint32_t{value} << 16);
 }
 
+template <class Plan>
+__device__ inline int PlaceInTeam() {
+  return threadIdx.x % Plan::kTeamThreads;
+}
+
 // Consecutive positions in one page, which are all replayed or all new.
 struct Tile {
   int position;
@@ -39,6 +44,7 @@ struct RecurrentJob {
   }
   __device__ int kept_end() const { return first + run.kept; }
   __device__ bool replays(const Tile& tile) const { return tile.position < first; }
+  __device__ bool stores(const Tile& tile) const { return !replays(tile) && tile.page != nullptr; }
   __device__ int TokenAt(int position) const { return run.first_token + position - first; }
 
   // A tile also ends wherever a state is stored. It is empty at the run's end.
@@ -55,7 +61,7 @@ struct RecurrentJob {
   const int first_column;
   const int first;  // the position of the run's first token
   Bf16* const* const pages;
-  const Bf16* const last_page;  // of the position before that, if there is one
+  Bf16* const last_page;  // of the position before that, if there is one
 };
 
 }  // namespace glyd::cuda

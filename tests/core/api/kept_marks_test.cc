@@ -10,6 +10,9 @@ class KeptMarksTest : public testing::TestWithParam<TrailingModel> {
     if (Sanitized() && GetParam().window > 0) {
       GTEST_SKIP() << "too slow here to run for more than one model";
     }
+    RequireDevice(GetParam().device);
+    if (IsSkipped() || HasFailure()) return;
+    model_ = GetParam().Load(Options(GetParam().ToLoad() + Settings{{"context", 4096}}));
   }
 
   Tokens Fresh(int count) { return RandomTokens(count, ++seed_); }
@@ -51,13 +54,13 @@ class KeptMarksTest : public testing::TestWithParam<TrailingModel> {
 
   const int bound_ = 4 * GetParam().most_pages;  // for the default `kept_tokens`
   const int marks_ = bound_ / (GetParam().window > 65 ? 2 : 1);
-  const Owned<glyd_model> model_ =
-      GetParam().Load(Options({{"device", "cpu"}, {"threads", 1}, {"context", 4096}}));
+  Owned<glyd_model> model_;
   uint32_t seed_ = 0;
 };
 // One whose marks have two pages, and one with a recurrent layer.
-INSTANTIATE_TEST_SUITE_P(, KeptMarksTest, testing::Values(kTrailingModels[0], kTrailingModels[2]),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    , KeptMarksTest, testing::ValuesIn(OnTheCpuAndAGpu({kTrailingModels[0], kTrailingModels[2]})),
+    testing::PrintToStringParamName());
 
 TEST_P(KeptMarksTest, ALongChatOutlastsShortRequests) {
   Tokens chat = Fresh(1000);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ostream>
+#include <vector>
 
 #include "core/api/model_from_source.h"
 #include "tests/core/api/harness.h"
@@ -28,20 +29,37 @@ struct TrailingModel {
     return model;
   }
 
+  // Every device then takes the same chunks and steps.
+  Settings ToLoad() const {
+    return {{"device", device.cuda ? "cuda" : "cpu"},
+            {"threads", 1},
+            {"chunk", 256},
+            {"draft", "none"}};
+  }
+
   const char* name;
   int layers;
   int window;
   bool recurrent;
   int most_pages;    // trailing ones, of one sequence
   int pages_to_run;  // the fewest of both kinds, for 1,024 tokens
+  TestDevice device = kTestCpu;
 };
 
-inline void PrintTo(const TrailingModel& model, std::ostream* out) { *out << model.name; }
+inline void PrintTo(const TrailingModel& model, std::ostream* out) {
+  *out << model.name << "_" << model.device.name;
+}
 
 // The first and the last have no lasting pages.
 inline constexpr TrailingModel kTrailingModels[] = {{"windowed", 1, 70, false, 10, 7},
                                                     {"mixed", 2, 20, false, 8, 16 + 6},
                                                     {"recurrent", 2, 0, true, 5, 16 + 2},
                                                     {"both", 3, 65, true, 10, 7}};
+
+inline std::vector<TrailingModel> OnTheCpuAndAGpu(absl::Span<const TrailingModel> models) {
+  std::vector<TrailingModel> all(models.begin(), models.end());
+  for (const TrailingModel& model : models) all.emplace_back(model).device = kTestCuda;
+  return all;
+}
 
 }  // namespace glyd

@@ -7,7 +7,6 @@
 #include <random>
 
 #include "core/api/handles.h"
-#include "graphs/cpu/cpu_backend.h"
 #include "tests/core/api/trailing_models.h"
 
 namespace glyd {
@@ -26,13 +25,16 @@ class TrailingTest : public testing::TestWithParam<TrailingModel> {
     if (Sanitized() && GetParam().window > 0 && !test.starts_with("AnyMix")) {
       GTEST_SKIP() << "too slow here to run for more than one model";
     }
+    RequireDevice(GetParam().device);
+    if (IsSkipped() || HasFailure()) return;
+    roomy_ = GetParam().Load(Options(GetParam().ToLoad()));
     Reload();
   }
 
-  // With `parked` pages in host memory, it plays a GPU.
+  // With room for `parked` pages in host memory.
   void Reload(const Settings& settings = {}, int parked = 0, const char* text = kChatModel) {
     model_ = {};
-    const auto options = Options(on_cpu_ + settings);
+    const auto options = Options(GetParam().ToLoad() + settings);
     Watch(options, spy_, parked * FactsOf(roomy_).Int("trailing_page_bytes"));
     model_ = GetParam().Load(options, text);
   }
@@ -61,22 +63,21 @@ class TrailingTest : public testing::TestWithParam<TrailingModel> {
 
   void ChatForTwentyTurns(const std::string& source);
 
-  const Settings on_cpu_ = {{"device", "cpu"}, {"threads", 1}};
   const ScratchFolder scratch_;
   const std::string path_ = (scratch_.path() / "saved").string();
   const Tokens prompt_ = RandomTokens(1000, 1);
   Spy spy_;
-  const Owned<glyd_model> roomy_ = GetParam().Load(Options(on_cpu_));
+  Owned<glyd_model> roomy_;
   Owned<glyd_model> model_;
   Owned<glyd_sequence> restored_;
 };
-INSTANTIATE_TEST_SUITE_P(, TrailingTest, testing::ValuesIn(kTrailingModels),
+INSTANTIATE_TEST_SUITE_P(, TrailingTest, testing::ValuesIn(OnTheCpuAndAGpu(kTrailingModels)),
                          testing::PrintToStringParamName());
 
 TEST_P(TrailingTest, LogitsAreThoseOfAnExecutorThatHasEveryPage) {
   const RandomModel weights = GetParam().Weights();
-  ASSERT_OK_AND_ASSIGN(const auto whole,
-                       LoadCpuExecutor(weights.spec(), weights, {.context = 1024, .threads = 1}));
+  ASSERT_OK_AND_ASSIGN(const auto whole, GetParam().device.Load(weights.spec(), weights,
+                                                                {.context = 1024, .threads = 1}));
   for (const PageKind kind : kPageKinds) {
     for (int page = 0; page < 16 && whole->cache().page_bytes(kind) > 0; ++page) {
       ASSERT_OK(whole->SetPages(0, kind, page, {whole->AllocatePage(kind).value()}));
@@ -455,7 +456,7 @@ TEST_P(TrailingTest, AnyMixOfCallsGivesTheRepliesOfARoomyModel) {
     const int parked = setup % 2 * 6;
     Reload({{"kept_tokens", 1024},
             {"chunk", setup == 1 ? 100 : 256},
-            {"draft", setup < 2 ? "lookup" : ""}},
+            {"draft", setup < 2 ? "lookup" : "none"}},
            parked);
     spy_.LimitPages(GetParam().pages_to_run * (setup == 0 ? 20 : setup == 1 ? 2 : 1));
     auto other = std::async(std::launch::async, talk, 2 * setup);
@@ -474,7 +475,7 @@ class TrailingFamilyTest : public ApiTest {
             "tests/data/models/qwen3_5_text"};
   }
 };
-GLYD_ON_DEVICES(TrailingFamilyTest, kTestCpu);
+GLYD_ON_EVERY_DEVICE(TrailingFamilyTest);
 
 TEST_P(TrailingFamilyTest, AModelThatDraftsForItselfFitsItsEstimateAndChangesNoToken) {
   const Tokens prompt = RandomTokens(Sized(600, 900), 1, 40);
