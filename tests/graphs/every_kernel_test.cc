@@ -1,6 +1,7 @@
 // Reaches every CUDA kernel in few launches, so that it is quick even under compute-sanitizer.
 #include "core/families/decoder.h"
 #include "tests/graphs/driver.h"
+#include "tests/support/random_recurrence.h"
 #include "tests/support/testing.h"
 
 namespace glyd {
@@ -85,6 +86,22 @@ TEST_P(EveryKernelTest, ForEveryFormOfAttention) {
   EXPECT_TRUE(SameBits(driver.Run(tokens, {70}, 1), prompt));
   EXPECT_TRUE(SameBits(driver.PromptAndSample(2, 0, tokens).logits,
                        absl::MakeSpan(prompt).last(model.spec().vocabulary)));
+}
+
+TEST_P(EveryKernelTest, ForEveryFormOfRecurrence) {
+  const RandomRecurrence model;
+  const std::vector<int32_t> tokens = model.Tokens(66);
+  const Logits expected = Driver(YardstickFor(device()), model).Run(tokens, {});
+  Driver driver(device(), model, {.graph = false});
+  const Logits prompt = driver.Run(tokens, {});
+  const size_t vocabulary = model.spec().vocabulary;
+  EXPECT_TRUE(WithinRounding(prompt, expected, model.spec().vocabulary));
+  // The first goes back and replays, and the second has draft tokens and a row that fills up.
+  EXPECT_TRUE(
+      SameBits(driver.Step({{0, 5, tokens[5]}}).logits, {&prompt[5 * vocabulary], vocabulary}));
+  EXPECT_TRUE(
+      SameBits(driver.Step({{0, 6, tokens[6]}, {0, 7, tokens[7]}, {0, 8, tokens[8]}}).logits,
+               {&prompt[6 * vocabulary], 3 * vocabulary}));
 }
 
 // Its jobs are as wide as they get, and more than the device has multiprocessors.

@@ -6,6 +6,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "graphs/gpu_support.h"
 #include "tests/graphs/driver.h"
+#include "tests/support/random_recurrence.h"
 #include "tests/support/reference_logits.h"
 
 namespace glyd {
@@ -192,6 +193,15 @@ TEST_P(OneAnswerTest, WithLayersThatDiffer) {
 TEST_P(OneAnswerTest, WithRecurrentLayers) {
   const RandomModel model({.heads = 2, .head_size = 16, .vocabulary = 70, .recurrent = true});
   Walk(device(), model.spec(), model, kPositions, 3);
+}
+
+// With 40 heads, a step's few rows make more jobs than a GPU has blocks.
+TEST_P(OneAnswerTest, WithRecurrentHeadsOfEverySize) {
+  if (!device().cuda) GTEST_SKIP() << "the CPU has one kernel for all sizes";
+  std::vector<RecurrenceShape> shapes = kRecurrenceShapes;
+  shapes.push_back({.key_heads = 20, .value_heads = 40, .key_size = 8, .value_size = 8, .taps = 4});
+  const RandomRecurrence model(shapes);
+  Walk(device(), model.spec(), model, 1500, 3);
 }
 
 class FamilyOneAnswerTest : public testing::TestWithParam<std::tuple<TestDevice, std::string>> {

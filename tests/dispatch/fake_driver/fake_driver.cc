@@ -32,6 +32,7 @@ CUctx_st primary_context, other_context;
 thread_local CUcontext current_context = nullptr;
 bool has_primary_context = false;
 int other_contexts = 0;
+std::atomic<int64_t> copies = 0;
 std::atomic<int> spared_launches = -1;
 CUresult launch_failure = CUDA_SUCCESS;
 
@@ -185,6 +186,10 @@ void PlayMemory(cuda::DriverFunctions& fake) {
   fake.cuStreamCreate = Invent;
   fake.cuEventCreate = Invent;
   fake.cuMemAllocFromPoolAsync = Invent;
+  fake.cuMemcpyAsync = [](auto...) {
+    ++copies;
+    return CUDA_SUCCESS;
+  };
   fake.cuMemGetInfo = [](size_t* free, size_t* total) {
     *free = *total = size_t{16} << 30;
     return InContext();
@@ -230,6 +235,8 @@ void InsertCard(const Card& card) {
 }
 
 int Contexts() { return has_primary_context + other_contexts; }
+
+int64_t Copies() { return copies; }
 
 void FailLaunch(int spared, CUresult error) {
   launch_failure = error;

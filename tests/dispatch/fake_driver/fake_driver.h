@@ -56,6 +56,9 @@ GLYD_API void InsertCard(const Card& card);
 // The contexts that exist, the primary one included.
 GLYD_API int Contexts();
 
+// How many copies of memory have been asked for.
+GLYD_API int64_t Copies();
+
 // The launch after `spared` more fails, whether it is a kernel's or a graph's.
 GLYD_API void FailLaunch(int spared, CUresult error);
 

@@ -1,6 +1,7 @@
 #include "tests/dispatch/gpu/cards.h"
 
 #include "tests/graphs/driver.h"
+#include "tests/support/random_recurrence.h"
 
 namespace glyd {
 namespace {
@@ -51,6 +52,8 @@ std::vector<Launch> LaunchesOn(const Card& card, int max_capability) {
       driver.Collect();
     }
   }
+  const RandomRecurrence recurrent;
+  Driver({"fake", true, max_capability}, recurrent, {.threads = 1}).Run(recurrent.Tokens(70), {69});
   return Launches();
 }
 

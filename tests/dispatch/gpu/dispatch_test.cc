@@ -110,24 +110,27 @@ TEST_P(CardTest, KeepsHalfOfEachMultiprocessorTakenBetweenProducts) {
   const std::vector<Launch> launches = LaunchesOn(GetParam());
   int pairs = 0;
   for (size_t i = 1; i < launches.size(); ++i) {
-    const Launch &attention = launches[i - 1], &product = launches[i];
-    if (attention.kernel.find("StepAttention") == std::string::npos ||
+    const Launch &mixer = launches[i - 1], &product = launches[i];
+    const bool whole_heads = mixer.kernel.find("RecurrenceFormE0") != std::string::npos;
+    if ((mixer.kernel.find("StepAttention") == std::string::npos && !whole_heads) ||
         product.kernel.find("NarrowProduct") == std::string::npos || !product.dependent) {
       continue;
     }
     ++pairs;
-    EXPECT_EQ(attention.grid, product.grid);
-    EXPECT_GE(attention.shared_bytes, product.shared_bytes);
+    EXPECT_EQ(mixer.grid, product.grid);
+    EXPECT_GE(mixer.shared_bytes, product.shared_bytes);
   }
   EXPECT_EQ(pairs > 0, GetParam().ptx >= 90);
 }
 
 // Or the tests above would pass over some.
-TEST(Dispatch, ReachesEveryKindOfProductAndAttention) {
+TEST(Dispatch, ReachesEveryKindOfProductAndMixer) {
   std::set<std::string> left;
   for (const auto* kernel = cuda::glyd_embedded_kernels; kernel->id != nullptr; ++kernel) {
     const std::string name = kernel->name;
-    if (name.find("Product") != name.npos || name.find("Attention") != name.npos) left.insert(name);
+    for (const char* kind : {"Product", "Attention", "Recurrence"}) {
+      if (name.find(kind) != name.npos) left.insert(name);
+    }
   }
   ASSERT_FALSE(left.empty());
   for (const Card& card : kCards) {
