@@ -13,6 +13,7 @@ glyd_sources(sources generate)
 add_executable(glyd-generate ${sources})
 target_link_libraries(glyd-generate PRIVATE glyd_bench_support)
 
+add_subdirectory(experts)
 add_subdirectory(kernels)
 if(GLYD_HAS_CUDA)
   add_subdirectory(geforce)

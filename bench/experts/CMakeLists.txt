@@ -1,0 +1,2 @@
+add_executable(expert_hits EXCLUDE_FROM_ALL expert_hits.cc)
+target_link_libraries(expert_hits PRIVATE glyd_base)
