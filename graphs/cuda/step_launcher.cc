@@ -179,6 +179,7 @@ absl::Status StepLauncher::LaunchExperts(Queue& queue, size_t layer, size_t inde
 // For `tokens` of the pass's tokens, from `first` on.
 absl::Status StepLauncher::LaunchProduct(Queue& queue, const Product& product, Next next, int first,
                                          int tokens) {
+  GLYD_RETURN_IF_ERROR(weights_.Fetch(queue, product.matrix));
   ProductArgs args{.matrix = weights_.matrix(product.matrix),
                    .input = workspace_.rounded[product.input],
                    .tokens = tokens};
