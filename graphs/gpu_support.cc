@@ -12,10 +12,7 @@ const char* MissingKernel(const AttentionSpec& attention) {
   return nullptr;
 }
 
-const char* MissingKernel(const LayerSpec& layer) {
-  if (layer.experts && layer.experts->router_norm.present()) return "normed experts";
-  return MissingKernel(layer.attention);
-}
+const char* MissingKernel(const LayerSpec& layer) { return MissingKernel(layer.attention); }
 
 const char* MissingKernel(const ModelSpec& spec) {
   for (const LayerSpec& layer : spec.layers) {

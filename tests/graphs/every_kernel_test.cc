@@ -1,6 +1,7 @@
 // Reaches every CUDA kernel in few launches, so that it is quick even under compute-sanitizer.
 #include "core/families/decoder.h"
 #include "tests/graphs/driver.h"
+#include "tests/support/random_mixture.h"
 #include "tests/support/random_recurrence.h"
 #include "tests/support/testing.h"
 
@@ -39,7 +40,10 @@ class EveryKernelTest : public DeviceTest {
 
   static void ExpectTheSameInEveryLayout(const RandomShape& shape, const std::vector<int>& prompts,
                                          const std::vector<int>& steps) {
-    const RandomModel model(shape);
+    ExpectTheSameInEveryLayout(RandomModel(shape), prompts, steps);
+  }
+  static void ExpectTheSameInEveryLayout(const RandomModel& model, const std::vector<int>& prompts,
+                                         const std::vector<int>& steps) {
     const Logits expected = Visit(model, Layout::kBf16, prompts, steps);
     for (const Layout layout : kPackedLayouts) {
       EXPECT_TRUE(SameBits(Visit(model, layout, prompts, steps), expected)) << LayoutName(layout);
@@ -102,6 +106,13 @@ TEST_P(EveryKernelTest, ForEveryFormOfRecurrence) {
   EXPECT_TRUE(
       SameBits(driver.Step({{0, 6, tokens[6]}, {0, 7, tokens[7]}, {0, 8, tokens[8]}}).logits,
                {&prompt[6 * vocabulary], 3 * vocabulary}));
+}
+
+TEST_P(EveryKernelTest, ForExperts) {
+  const RandomShape shape{
+      .layers = 3, .hidden = 120, .intermediate = 60, .heads = 2, .kv_heads = 1};
+  ExpectTheSameInEveryLayout(RandomMixture(shape, {.count = 5, .chosen = 2, .width = 60}), {40},
+                             {3});
 }
 
 // Its jobs are as wide as they get, and more than the device has multiprocessors.

@@ -6,6 +6,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "graphs/gpu_support.h"
 #include "tests/graphs/driver.h"
+#include "tests/support/random_mixture.h"
 #include "tests/support/random_recurrence.h"
 #include "tests/support/reference_logits.h"
 
@@ -202,6 +203,13 @@ TEST_P(OneAnswerTest, WithRecurrentHeadsOfEverySize) {
   shapes.push_back({.key_heads = 20, .value_heads = 40, .key_size = 8, .value_size = 8, .taps = 4});
   const RandomRecurrence model(shapes);
   Walk(device(), model.spec(), model, 1500, 3);
+}
+
+// A GPU multiplies few tokens for each expert with one kernel, and many with another.
+TEST_P(OneAnswerTest, WithExperts) {
+  const RandomMixture model({.layers = 4, .heads = 2, .head_size = 16, .vocabulary = 70},
+                            {.count = 20, .chosen = 3, .width = 75});
+  Walk(device(), model.spec(), model, device().cuda ? 2500 : 300, 3);
 }
 
 class FamilyOneAnswerTest : public testing::TestWithParam<std::tuple<TestDevice, std::string>> {

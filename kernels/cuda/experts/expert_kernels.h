@@ -42,6 +42,9 @@ struct RouteArgs {
   InputNorm norm;  // of the experts' input
   int group_size;
   Routing routing;
+  // The next dense product's tiles. They are fetched into L2 while memory would be idle.
+  const uint8_t* upcoming;
+  int upcoming_bytes;
 };
 
 // Multiplies one of each expert's matrices by its groups. The output has a row for each choice.

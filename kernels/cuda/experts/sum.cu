@@ -10,10 +10,6 @@ __device__ float4 AddScaled(float4 sum, float4 values, float scale) {
           fmaf(values.w, scale, sum.w)};
 }
 
-__device__ float SumOfSquares(float4 y) {
-  return fmaf(y.x, y.x, y.y * y.y) + fmaf(y.z, y.z, y.w * y.w);
-}
-
 __device__ float4 Normed(float4 y, const float* weights, int row, float scale) {
   if (weights == nullptr) return y;
   const float4 weight = LoadQuad(weights + row);
@@ -40,7 +36,8 @@ class Terms {
       float4 results[kBatch];
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
-        results[i] = LoadQuad(args_.results[token_ * chosen() + min(first + i, chosen() - 1)] + row);
+        results[i] =
+            LoadQuad(args_.results[token_ * chosen() + min(first + i, chosen() - 1)] + row);
       }
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
@@ -90,11 +87,12 @@ __global__ void __launch_bounds__(kNorms ? kNormedSumThreads : kSumThreads, kNor
       const float4 own_dense = terms.Dense(own_row(start));
       const float4 own_experts = terms.Experts(own_row(start));
       if (start + 4 * Lane() >= end) continue;
-      experts += SumOfSquares(own_experts);
-      dense += SumOfSquares(own_dense);
+      experts += Squares(own_experts);
+      dense += Squares(own_dense);
     }
     const auto scale = [&](float squares) {
-      return rsqrtf(MeanSquare(ReduceBlock<kThreads>(squares, Plus{}), epilogue.rows, args.epsilon));
+      return rsqrtf(
+          MeanSquare(ReduceBlock<kThreads>(squares, Plus{}), epilogue.rows, args.epsilon));
     };
     experts_scale = scale(experts);
     dense_scale = scale(dense);

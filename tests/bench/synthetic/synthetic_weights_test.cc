@@ -9,6 +9,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/families/config.h"
 #include "core/families/decoder.h"
+#include "tests/support/random_mixture.h"
 #include "tests/support/testing.h"
 
 namespace glyd {
@@ -81,6 +82,16 @@ TEST(SyntheticWeights, OnlyTheUntidyMlpsMissTheWindowOften) {
   const SyntheticWeights chosen(kSpec, {.untidy_layers = {4}, .untidy_rate = kMaxUntidyRate});
   EXPECT_NEAR(MissRate(chosen, kSpec.layers[4].mlp.up.weight), kMaxUntidyRate, 0.001);
   EXPECT_NEAR(MissRate(chosen, kSpec.layers[2].mlp.up.weight), 0.0001, 0.00005);
+}
+
+TEST(SyntheticWeights, ScaleAttentionsOutputDownOnlyBesideExperts) {
+  const ModelSpec spec = RandomMixture({}, {.count = 4, .chosen = 2, .width = 8}).spec();
+  const auto ratio = [&](const TensorInfo& tensor) {
+    return ToFloat(Values(SyntheticWeights(kSpec), tensor)[0]) /
+           ToFloat(Values(SyntheticWeights(spec), tensor)[0]);
+  };
+  EXPECT_EQ(ratio(spec.layers[1].attention.output.weight), 64);
+  EXPECT_EQ(ratio(spec.layers[1].attention.value.weight), 1);
 }
 
 TEST(SyntheticWeights, AnEighthOfTheRowsOrColumnsHoldsHalfOfTheMisses) {

@@ -1,6 +1,7 @@
 #include "tests/dispatch/gpu/cards.h"
 
 #include "tests/graphs/driver.h"
+#include "tests/support/random_mixture.h"
 #include "tests/support/random_recurrence.h"
 
 namespace glyd {
@@ -54,6 +55,13 @@ std::vector<Launch> LaunchesOn(const Card& card, int max_capability) {
   }
   const RandomRecurrence recurrent;
   Driver({"fake", true, max_capability}, recurrent, {.threads = 1}).Run(recurrent.Tokens(70), {69});
+  // Each number of experts has routing kernels of its own.
+  for (const auto& [experts, layout] :
+       {std::pair(8, Layout::kBf16), {130, Layout::kTwelveBit}, {260, Layout::kSmallest}}) {
+    const RandomMixture model({.layers = 3, .hidden = 64}, {experts, 8, 4});
+    Driver({"fake", true, max_capability}, model, {.layout = layout, .threads = 1})
+        .Run(model.Tokens(201), {200});
+  }
   return Launches();
 }
 

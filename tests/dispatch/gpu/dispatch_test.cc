@@ -128,7 +128,7 @@ TEST(Dispatch, ReachesEveryKindOfProductAndMixer) {
   std::set<std::string> left;
   for (const auto* kernel = cuda::glyd_embedded_kernels; kernel->id != nullptr; ++kernel) {
     const std::string name = kernel->name;
-    for (const char* kind : {"Product", "Attention", "Recurrence"}) {
+    for (const char* kind : {"Product", "Attention", "Recurrence", "Experts"}) {
       if (name.find(kind) != name.npos) left.insert(name);
     }
   }
