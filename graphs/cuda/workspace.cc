@@ -12,6 +12,14 @@ namespace {
 // full batch of short ones.
 size_t FirstSplits(int context) { return kMaxRows + 8 * CeilDiv(context, kSplitPositions); }
 
+// By BufferId.
+std::vector<bool> FeedsMixer(const Step& step) {
+  std::vector<bool> feeds(step.buffers.size());
+  for (const Attend& attend : step.All<Attend>()) feeds[attend.input] = true;
+  for (const Recur& recur : step.All<Recur>()) feeds[recur.input] = true;
+  return feeds;
+}
+
 }  // namespace
 
 int MaxTokens(int context) { return std::clamp(context, kMaxRows, kMaxChunk); }
@@ -42,10 +50,22 @@ size_t Workspace::Arrange(uintptr_t memory, const Step& step, int context) {
   }
   if (largest_mix.experts > 0) PlaceRouting(routing, largest_mix, place);
 
+  // A layer is done with its q/k/v before the next writes its own, and reads nothing past a row's
+  // end. So those of all widths lie in the same memory.
+  const std::vector<bool> feeds_mixer = FeedsMixer(step);
+  int widest_qkv = 0;
+  for (BufferId id = 0; id < std::ssize(step.buffers); ++id) {
+    if (feeds_mixer[id]) widest_qkv = std::max(widest_qkv, padded(sizes[id].columns));
+  }
+  float* qkv = nullptr;
+  place(qkv, size_t(tokens) * widest_qkv);
+
   floats.resize(step.buffers.size());
   rounded.resize(step.buffers.size());
   for (BufferId id = 0; id < std::ssize(step.buffers); ++id) {
-    if (step.buffers[id].feeds_product) {
+    if (feeds_mixer[id]) {
+      floats[id] = {qkv, padded(sizes[id].columns)};
+    } else if (step.buffers[id].feeds_product) {
       place_rows(rounded[id], sizes[id].rows, padded(sizes[id].columns));
     } else {
       place_rows(floats[id], sizes[id].rows, padded(sizes[id].columns));
