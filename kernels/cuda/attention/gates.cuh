@@ -24,13 +24,19 @@ __device__ inline void ApplyGates(const AttentionArgs& args, Head head, int firs
   const int first = Opaque(first_dimension + Lane() % 4 * 2);
   const float2* own = GatesOf(args, head, first);
   const int left = args.shape.size - first;
-  float2 gates[kCount / 4];
+  constexpr int kBatch = kCount <= 64 ? kCount / 4 : 16;  // of loads that go out together
 #pragma unroll
-  for (int i = 0; i < kCount / 4; ++i) gates[i] = 8 * i < left ? __ldcg(own + 4 * i) : float2{};
+  for (int done = 0; done < kCount / 4; done += kBatch) {
+    float2 gates[kBatch] = {};
 #pragma unroll
-  for (int i = 0; i < kCount / 4; ++i) {
-    float* pair = &sums[InHalf(half, 2 * i)];
-    pair[0] = Gated(pair[0], gates[i].x), pair[1] = Gated(pair[1], gates[i].y);
+    for (int i = 0; i < kBatch; ++i) {
+      if (8 * (done + i) < left) gates[i] = __ldcg(own + 4 * (done + i));
+    }
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      float* pair = &sums[InHalf(half, 2 * (done + i))];
+      pair[0] = Gated(pair[0], gates[i].x), pair[1] = Gated(pair[1], gates[i].y);
+    }
   }
 }
 
