@@ -115,6 +115,16 @@ TEST_P(EveryKernelTest, ForExperts) {
                              {3});
 }
 
+TEST_P(EveryKernelTest, ForOffloading) {
+  const RandomMixture model({.hidden = 120, .intermediate = 60, .heads = 2, .kv_heads = 1},
+                            {.count = 5, .chosen = 2, .width = 60});
+  const std::vector<int32_t> tokens = model.Tokens(8);
+  Driver offloaded(device(), model,
+                   {.graph = false, .expert_cache_bytes = 0, .offloaded_matrices = 1});
+  EXPECT_TRUE(SameBits(offloaded.Run(tokens, {6}),
+                       Driver(device(), model, {.graph = false}).Run(tokens, {6})));
+}
+
 // Its jobs are as wide as they get, and more than the device has multiprocessors.
 TEST_P(EveryKernelTest, ForTallMatrices) {
   ExpectTheSameInEveryLayout({.layers = 2, .intermediate = 9000, .heads = 2, .kv_heads = 1}, {512},
