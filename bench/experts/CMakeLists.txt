@@ -1,2 +1,5 @@
 add_executable(expert_hits EXCLUDE_FROM_ALL expert_hits.cc)
 target_link_libraries(expert_hits PRIVATE glyd_base)
+
+add_executable(record_routing EXCLUDE_FROM_ALL record_routing.cc)
+target_link_libraries(record_routing PRIVATE glyd_checkpoint glyd_cpu_backend glyd_tokenizer)

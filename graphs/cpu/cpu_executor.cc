@@ -75,14 +75,15 @@ class CpuExecutor final : public Executor {
     step_.cache = CacheFor(step_, options);
   }
 
-  absl::Status Load(const WeightSource& source, const ExecutorOptions& options) {
+  absl::Status Load(const WeightSource& source, const ExecutorOptions& options,
+                    RoutingObserver observer) {
     GLYD_RETURN_IF_ERROR(memory_.Check(LeastWeightBytes(step_, options.layout) +
                                        WorkingMemory::Bytes(step_, options.threads)));
     GLYD_ASSIGN_OR_RETURN(pool_, ThreadPool::Start(options.threads));
     GLYD_ASSIGN_OR_RETURN(weights_, LoadWeights(step_, source, options, *pool_, memory_));
     facts_.weight_bytes = memory_.used();
     GLYD_RETURN_IF_ERROR(working_.Allocate(memory_, step_, options.threads));
-    forward_.emplace(step_, weights_, *pool_, working_.forward.data());
+    forward_.emplace(step_, weights_, *pool_, working_.forward.data(), std::move(observer));
 
     facts_.device_name = absl::StrCat("CPU (", InstructionSet(), ", ", pool_->threads(),
                                       pool_->threads() == 1 ? " thread)" : " threads)");
@@ -289,6 +290,13 @@ MemoryNeeds CpuMemoryNeeds(const Step& step, const ExecutorOptions& options) {
 absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,
                                                           const WeightSource& source,
                                                           const ExecutorOptions& options) {
+  return LoadCpuExecutor(spec, source, options, nullptr);
+}
+
+absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,
+                                                          const WeightSource& source,
+                                                          const ExecutorOptions& options,
+                                                          RoutingObserver observer) {
   if (options.matmul == Matmul::kCublasLt) {
     return errors::BadArgument("matmul \"cublaslt\" needs a CUDA device, and this is the CPU");
   }
@@ -297,7 +305,7 @@ absl::StatusOr<std::unique_ptr<Executor>> LoadCpuExecutor(const ModelSpec& spec,
         "fallback sends matrices through cuBLASLt, which needs a CUDA device, and this is the CPU");
   }
   auto executor = std::make_unique<cpu::CpuExecutor>(spec, options);
-  GLYD_RETURN_IF_ERROR(executor->Load(source, options));
+  GLYD_RETURN_IF_ERROR(executor->Load(source, options, std::move(observer)));
   return std::unique_ptr<Executor>(std::move(executor));
 }
 

@@ -19,6 +19,9 @@ absl::Status Forward::Run(const MixExperts& mix) {
     ChooseExperts(Values(mix.scores, token).first(mix.experts), mix.normalises,
                   choices.subspan(size_t(token) * mix.chosen, mix.chosen));
   }));
+  for (size_t i = 0; observer_ && i < choices.size(); ++i) {
+    observer_(batch_[i / mix.chosen].position, choices[i].expert);
+  }
 
   // The results lie expert by expert.
   const absl::Span<int> by_expert(choices_by_expert_.data(), choices.size());

@@ -51,8 +51,9 @@ size_t Forward::ScratchFloats(const Step& step) {
   return width * MaxBatch(step);
 }
 
-Forward::Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch)
-    : step_(step), weights_(weights), pool_(pool) {
+Forward::Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch,
+                 RoutingObserver observer)
+    : step_(step), weights_(weights), pool_(pool), observer_(std::move(observer)) {
   const auto take = [&](size_t width) {
     return std::exchange(scratch, scratch + width * MaxBatch(step));
   };

@@ -7,6 +7,7 @@
 
 #include "graphs/cpu/cpu_pages.h"
 #include "graphs/cpu/cpu_weights.h"
+#include "graphs/cpu/routing_observer.h"
 #include "graphs/step.h"
 #include "kernels/cpu/routing.h"
 
@@ -28,7 +29,8 @@ class Forward {
   static int MaxBatch(const Step& step);
   static size_t ScratchFloats(const Step& step);
 
-  Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch);
+  Forward(const Step& step, const ModelWeights& weights, ThreadPool& pool, float* scratch,
+          RoutingObserver observer);
 
   // Caches the batch, and writes what its tokens want. It overwrites `batch`. `cancelled`, if set,
   // is asked before each layer.
@@ -65,6 +67,7 @@ class Forward {
   const Step& step_;
   const ModelWeights& weights_;
   ThreadPool& pool_;
+  const RoutingObserver observer_;  // may be null
 
   std::vector<float*> buffers_;
   float* normed_;

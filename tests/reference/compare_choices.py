@@ -1,25 +1,68 @@
 """Compares Glyd with transformers on a trained mixture of experts, over a text.
 
 Where two experts' scores nearly tie, rounding may choose either, and the logits then differ by more
-than rounding explains. So those tokens are counted apart. Arguments that are not listed here go to
-`glyd logits`.
+than rounding explains. So those tokens are counted apart. Later tokens read them through the cache,
+so a deep model has none that is not affected. With `--routing`, a file from bench/experts'
+record_routing, transformers takes Glyd's experts, and each that it would not have chosen must be a
+near tie. Arguments that are not listed here go to `glyd logits`.
 """
 
 # Parts of transformers have no annotations.
 # mypy: allow-untyped-calls
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy
 import torch
 import transformers
 from compare_layers import ROOT, glyd_logits
-from record_models import CHOSEN_EXPERTS, load, relative_error, routing_margins
+from record_models import (
+    CHOSEN_EXPERTS,
+    load,
+    relative_error,
+    routing_margins,
+    run_with_scores,
+)
+from torch.overrides import TorchFunctionMode
 from transformers import AutoTokenizer
 
-NEAR_TIE_OF_EXPERTS = 0.005
-NEAR_TIE_OF_TOKENS = 0.125  # bf16's step, for a logit from 16 to 32
+NEAR_TIE_OF_EXPERTS = 1 / 64  # bf16's step, for a score from 2 to 4
+NEAR_TIE_OF_TOKENS = 1 / 8  # the same, for a logit from 16 to 32
+
+
+class Following(TorchFunctionMode):
+    """Makes each router's top-k give these experts, by layer, token and rank."""
+
+    def __init__(self, experts: torch.Tensor | None) -> None:
+        super().__init__()
+        self.layers = None if experts is None else iter(experts)
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if self.layers is None or func not in (torch.topk, torch.Tensor.topk):
+            return func(*args, **(kwargs or {}))
+        experts = next(self.layers)
+        return args[0].gather(-1, experts), experts
+
+
+def read_routing(path: Path, chosen: int) -> torch.Tensor:
+    rows = torch.from_numpy(numpy.loadtxt(path, dtype=numpy.int64, skiprows=1, ndmin=2))
+    return rows.view(len(rows), -1, chosen).transpose(0, 1)
+
+
+def report(title: str, logits: torch.Tensor, exact: torch.Tensor) -> tuple[float, int]:
+    """Prints a row, and gives its error and the choices that are not even a near tie."""
+    choices = logits.argmax(dim=1, keepdim=True)
+    gaps = exact.amax(dim=1) - exact.gather(1, choices)[:, 0]
+    same, other = int((gaps == 0).sum()), int((gaps > NEAR_TIE_OF_TOKENS).sum())
+    error = relative_error(logits, exact)
+    near = len(gaps) - same - other
+    print(f"{title:15}  {len(gaps):6}  {error:7.5f}  {same:11}  {near:8}  {other:5}")
+    return error, other
 
 
 def main() -> None:
@@ -28,6 +71,7 @@ def main() -> None:
     parser.add_argument("text", type=Path)
     parser.add_argument("--glyd", default=str(ROOT / "build" / "glyd"))
     parser.add_argument("--positions", type=int, default=512)
+    parser.add_argument("--routing", type=Path)
     arguments, others = parser.parse_known_args()
     torch.set_grad_enabled(False)
     transformers.logging.disable_progress_bar()
@@ -36,24 +80,40 @@ def main() -> None:
     text = arguments.text.read_text(encoding="utf-8-sig")
     tokens = torch.tensor([tokenizer.encode(text)[: arguments.positions]])
     own = glyd_logits([arguments.glyd, "logits", *others], arguments.folder, tokens)
-    rounded = load(arguments.folder, torch.bfloat16)(tokens).logits[0].float()
     model = load(arguments.folder, torch.float32)
-    exact = model(tokens).logits[0]
     config = model.config.get_text_config().to_dict()
     chosen = next(config[key] for key in CHOSEN_EXPERTS if key in config)
-    tied = routing_margins(model, tokens, chosen)[0] < NEAR_TIE_OF_EXPERTS
+    experts = read_routing(arguments.routing, chosen) if arguments.routing else None
+    with Following(experts):
+        exact, scores = run_with_scores(model, tokens)
+    model = load(arguments.folder, torch.bfloat16)
+    with Following(experts):
+        rounded, _ = run_with_scores(model, tokens)
 
-    print("experts   tokens  whose       error    same choice  near tie  other")
+    faults = []
+    if experts is None:
+        tied = routing_margins(scores, chosen) < NEAR_TIE_OF_EXPERTS
+    else:
+        last_deserving = scores.topk(chosen).values[..., -1]
+        gaps = last_deserving - scores.gather(-1, experts).amin(dim=-1)
+        tied = (gaps > 0).any(dim=0)
+        print(
+            f"{int((gaps > 0).sum())} of {gaps.numel()} routings differ,"
+            f" by at most {gaps.max():.4f} in the scores"
+        )
+        if gaps.max() > NEAR_TIE_OF_EXPERTS:
+            faults.append("a routing is no near tie")
+
+    print("experts, whose   tokens    error  same choice  near tie  other")
     for kind, some in (("clear", ~tied), ("near tie", tied)):
-        for whose, logits in (("Glyd", own[some]), ("bf16", rounded[some])):
-            choices = logits.argmax(dim=1, keepdim=True)
-            gaps = exact[some].amax(dim=1) - exact[some].gather(1, choices)[:, 0]
-            same, other = int((gaps == 0).sum()), int((gaps > NEAR_TIE_OF_TOKENS).sum())
-            error = relative_error(logits, exact[some])
-            print(
-                f"{kind:8}  {len(gaps):6}  {whose:5}  {error:10.5f}  "
-                f"{same:13}  {len(gaps) - same - other:8}  {other:5}"
-            )
+        if not some.any():
+            continue
+        error, other = report(f"{kind}, Glyd", own[some], exact[some])
+        allowed, _ = report(f"{kind}, bf16", rounded[some], exact[some])
+        if (kind == "clear" or experts is not None) and (other or not error <= allowed):
+            faults.append(f'Glyd falls short in the row "{kind}"')
+    if faults:
+        raise SystemExit("; ".join(faults))
 
 
 if __name__ == "__main__":

@@ -233,22 +233,26 @@ def record(name: str, folder: Path, tokens: list[int], columns: list[int]) -> Se
     }
 
 
-def routing_margins(model: Any, tokens: torch.Tensor, chosen: int) -> torch.Tensor:
-    """For each token of each row, the narrowest in any layer."""
-    scores: list[torch.Tensor] = []
+def run_with_scores(model: Any, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The logits of one row of tokens, and the routers' scores by layer, token and expert."""
+    found: list[torch.Tensor] = []
     hooks = [
-        module.register_forward_hook(lambda _, __, output: scores.append(output[0]))
+        module.register_forward_hook(lambda _, __, output: found.append(output[0]))
         for module in model.modules()
         if type(module).__name__.endswith("Router")
     ]
-    model(tokens)
+    result = model(tokens).logits[0].float()
     for hook in hooks:
         hook.remove()
-    ranked = torch.stack(scores).float().sort(descending=True).values
-    if model.config.model_type.startswith("gemma"):  # whose router gives probabilities
-        ranked = ranked.log()
-    margins = ranked[..., chosen - 1] - ranked[..., chosen]
-    return margins.min(dim=0).values.view(tokens.shape)
+    scores = torch.stack(found).float()
+    gives_probabilities = model.config.model_type.startswith("gemma")
+    return result, scores.log() if gives_probabilities else scores
+
+
+def routing_margins(scores: torch.Tensor, chosen: int) -> torch.Tensor:
+    """For each token, the narrowest in any layer."""
+    ranked = scores.sort(descending=True).values
+    return (ranked[..., chosen - 1] - ranked[..., chosen]).amin(dim=0)
 
 
 def without_near_ties(model: Any, count: int, chosen: int) -> list[int]:
@@ -257,8 +261,8 @@ def without_near_ties(model: Any, count: int, chosen: int) -> list[int]:
     tokens: list[int] = []
     for _ in range(count):
         for token in torch.randperm(vocabulary).tolist():
-            margins = routing_margins(model, torch.tensor([[*tokens, token]]), chosen)
-            if margins[0, -1] > ROUTING_MARGIN:
+            _, scores = run_with_scores(model, torch.tensor([[*tokens, token]]))
+            if routing_margins(scores, chosen)[-1] > ROUTING_MARGIN:
                 tokens.append(token)
                 break
         else:
