@@ -227,14 +227,13 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** f
 
 /* Why a model runs on the CPU. All but the first two say why no GPU was used when the option
  * "device" is auto. */
-#define GLYD_CPU_NOT_USED 0          /* the model is on a GPU */
-#define GLYD_CPU_REQUESTED 1         /* the caller asked for the CPU */
-#define GLYD_CPU_NOT_BUILT 2         /* this library was built without CUDA */
-#define GLYD_CPU_NO_DRIVER 3         /* no NVIDIA driver is installed */
-#define GLYD_CPU_OLD_DRIVER 4        /* the driver is too old */
-#define GLYD_CPU_NO_GPU 5            /* the driver sees no GPU that this process may use */
-#define GLYD_CPU_UNSUPPORTED_GPU 6   /* no GPU can run this build's kernels */
-#define GLYD_CPU_UNSUPPORTED_MODEL 7 /* the model has layers for which there is no GPU kernel */
+#define GLYD_CPU_NOT_USED 0        /* the model is on a GPU */
+#define GLYD_CPU_REQUESTED 1       /* the caller asked for the CPU */
+#define GLYD_CPU_NOT_BUILT 2       /* this library was built without CUDA */
+#define GLYD_CPU_NO_DRIVER 3       /* no NVIDIA driver is installed */
+#define GLYD_CPU_OLD_DRIVER 4      /* the driver is too old */
+#define GLYD_CPU_NO_GPU 5          /* the driver sees no GPU that this process may use */
+#define GLYD_CPU_UNSUPPORTED_GPU 6 /* no GPU can run this build's kernels */
 
 /* Takes a snapshot of the model's facts, which the caller frees. It may wait for the model to
  * finish its current decode step or prefill chunk. Glyd allocates the KV cache in pages, each of
@@ -269,27 +268,32 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_files(const char* name, glyd_facts** f
  *   "weight_bytes"        int    device memory that the weights take
  *   "host_weight_bytes"   int    the weights that a model on a GPU keeps in host memory: embedding
  *                                tables, experts and offloaded matrices
- *   "expert_cache_bytes"  int    the part of "weight_bytes" that caches experts from host memory; 0
- *                                if they are all on the device
+ *   "expert_cache_bytes"  int    the part of "weight_bytes" that caches experts from host memory;
+ *                                0 if they are all on the device
  *   "expert_reads"        int    experts that a GPU's decode steps have read so far. One that
- * several tokens of a step choose counts once. "expert_misses"       int    those of them that had
- * to be fetched from host memory "expert_hit_rate"     float  1 - expert_misses / expert_reads, or
- * 1 before the first read "fetched_bytes"       int    bytes of experts and offloaded matrices
- * copied to the GPU so far, by decode steps and prefill "fetch_nanoseconds"   int    the time that
- * decode steps have spent on those copies "used_bytes"          int    all device memory that the
- * model and its draft model take now "peak_bytes"          int    the highest that "used_bytes" has
- * been "allocations"         int    device allocations so far "page_bytes"          int    the size
- * of a KV cache page, other than a trailing one "device_pages"        int    pages in use on the
- * device "kept_pages"          int    those of them that no sequence owns; see the option
- * "kept_tokens" "trailing_pages"      int    those of them that are trailing pages "host_pages" int
- * pages that have been moved from a GPU to host memory "page_evictions"      int    how often a
- * page has had to leave the device "dropped_pages"       int    how often a page was discarded, to
- * be recomputed if it is needed "running_streams"     int    streams in the batch, which share each
- * decode step "waiting_streams"     int    streams that wait for a place in the batch, for cache
- * memory, or for a prefix that another stream is computing "guessed_tokens"      int    draft
- * tokens proposed so far; see the option "draft" "accepted_tokens"     int    draft tokens that
- * turned out to be right "patches"             int    32-bit corrections that are stored apart from
- * the packed weights, for the rare values that the layout cannot otherwise represent
+ *                                several tokens of a step choose counts once.
+ *   "expert_misses"       int    those of them that had to be fetched from host memory
+ *   "expert_hit_rate"     float  1 - expert_misses / expert_reads, or 1 before the first read
+ *   "fetched_bytes"       int    bytes of experts and offloaded matrices copied to the GPU so far,
+ *                                by decode steps and prefill
+ *   "fetch_nanoseconds"   int    the time that decode steps have spent on those copies
+ *   "used_bytes"          int    all device memory that the model and its draft model take now
+ *   "peak_bytes"          int    the highest that "used_bytes" has been
+ *   "allocations"         int    device allocations so far
+ *   "page_bytes"          int    the size of a KV cache page, other than a trailing one
+ *   "device_pages"        int    pages in use on the device
+ *   "kept_pages"          int    those of them that no sequence owns; see the option "kept_tokens"
+ *   "trailing_pages"      int    those of them that are trailing pages
+ *   "host_pages"          int    pages that have been moved from a GPU to host memory
+ *   "page_evictions"      int    how often a page has had to leave the device
+ *   "dropped_pages"       int    how often a page was discarded, to be recomputed if it is needed
+ *   "running_streams"     int    streams in the batch, which share each decode step
+ *   "waiting_streams"     int    streams that wait for a place in the batch, for cache memory,
+ *                                or for a prefix that another stream is computing
+ *   "guessed_tokens"      int    draft tokens proposed so far; see the option "draft"
+ *   "accepted_tokens"     int    draft tokens that turned out to be right
+ *   "patches"             int    32-bit corrections that are stored apart from the packed weights,
+ *                                for the rare values that the layout cannot otherwise represent
  *   "plain_matrices"      int    matrices kept as bf16, because packing would not shrink them
  *   "fallbacks"           int    matrix multiplications of a decode step that use cuBLASLt
  *   "graphs"              int    CUDA Graphs built so far; each serves many batches and contexts

@@ -25,8 +25,6 @@ const (
 	CPUNoGPU CPUReason = C.GLYD_CPU_NO_GPU
 	// No GPU can run this build's kernels.
 	CPUUnsupportedGPU CPUReason = C.GLYD_CPU_UNSUPPORTED_GPU
-	// The model has layers for which there is no GPU kernel.
-	CPUUnsupportedModel CPUReason = C.GLYD_CPU_UNSUPPORTED_MODEL
 )
 
 // Finish is why a reply is over. Later versions may add more.

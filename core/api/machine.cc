@@ -40,8 +40,6 @@ int32_t CpuReason(CudaProblem problem) {
       return GLYD_CPU_NO_GPU;
     case CudaProblem::kUnsupportedDevice:
       return GLYD_CPU_UNSUPPORTED_GPU;
-    case CudaProblem::kUnsupportedModel:
-      return GLYD_CPU_UNSUPPORTED_MODEL;
   }
   return GLYD_CPU_NOT_USED;
 }

@@ -3,7 +3,6 @@
 #include <charconv>
 
 #include "absl/strings/str_cat.h"
-#include "graphs/gpu_support.h"
 
 namespace glyd {
 
@@ -29,17 +28,6 @@ absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, Executor
     options.device = device;
     return TryCudaDevice(options);
   });
-}
-
-absl::StatusOr<DeviceChoice> ChooseDeviceFor(const ModelSpec& spec, const DeviceRequest& request,
-                                             const ExecutorOptions& options) {
-  const absl::Status support = CheckGpuSupport(spec);
-  if (support.ok() || request.kind == DeviceRequest::kCpu) return ChooseDevice(request, options);
-  if (request.kind == DeviceRequest::kCuda) {
-    return errors::Unsupported(support.message(), "; use the device cpu or auto");
-  }
-  return DeviceChoice{.problem = CudaProblem::kUnsupportedModel,
-                      .advice = std::string(support.message())};
 }
 
 absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const CudaSurvey& survey,

@@ -34,10 +34,6 @@ struct DeviceChoice {
 // A request for the CPU leaves CUDA untouched.
 absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, ExecutorOptions options);
 
-// The same, for a model that may run only on the CPU.
-absl::StatusOr<DeviceChoice> ChooseDeviceFor(const ModelSpec& spec, const DeviceRequest& request,
-                                             const ExecutorOptions& options);
-
 // The choice of a request that is not for the CPU, on the machine that `survey` describes.
 absl::StatusOr<DeviceChoice> ChooseDevice(const DeviceRequest& request, const CudaSurvey& survey,
                                           absl::FunctionRef<CudaObstacle(int)> try_device);

@@ -12,7 +12,6 @@
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
 #include "graphs/cuda/cuda_backend.h"
-#include "graphs/gpu_support.h"
 #include "kernels/base/os_process.h"
 
 namespace glyd {
@@ -75,7 +74,8 @@ class Fitter {
         requested_(options.executor.context) {}
 
   void Complete(LoadPlan& plan) const {
-    const std::vector<Arrangement> allowed = Arrangements(options_.layout, options_.host_embedding, options_.offload);
+    const std::vector<Arrangement> allowed =
+        Arrangements(options_.layout, options_.host_embedding, options_.offload);
     std::optional<Arrangement> chosen = Choose(allowed);
     if (!chosen) {
       chosen = Smallest(allowed, requested_ > 0 ? requested_ : Context(kPagePositions));
@@ -132,7 +132,8 @@ class Fitter {
 
   std::optional<Arrangement> Choose(const std::vector<Arrangement>& list) const {
     for (const Arrangement& each : list) {
-      const Arrangement arrangement = At(each, requested_ > 0 ? requested_ : Context(kModestContext));
+      const Arrangement arrangement =
+          At(each, requested_ > 0 ? requested_ : Context(kModestContext));
       if (!Fits(arrangement)) continue;
       if (arrangement.offloaded_matrices) return arrangement;
       if (arrangement.expert_cache_bytes) return GrowExpertCache(arrangement);
@@ -217,10 +218,13 @@ class Fitter {
       least = arrangement;
     }
     const int64_t available = hardware_.AvailableOnHost().value_or(0);
-    return NoRoom(absl::StrCat(ShowNeed(needed), " of host memory beside the GPU's, and ",
-                               ShowBytes(available), " is available",
-  least.expert_cache_bytes ? "; its experts do not all fit on the GPU, so the host must hold them all" : ""),
-                  needed, available);
+    return NoRoom(
+        absl::StrCat(ShowNeed(needed), " of host memory beside the GPU's, and ",
+                     ShowBytes(available), " is available",
+                     least.expert_cache_bytes
+                         ? "; its experts do not all fit on the GPU, so the host must hold them all"
+                         : ""),
+        needed, available);
   }
 
   std::string ShowNeed(int64_t bytes) const {
@@ -396,8 +400,7 @@ absl::StatusOr<Hardware> Measure(const DeviceChoice& device, ExecutorOptions opt
 }
 
 absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options) {
-  GLYD_ASSIGN_OR_RETURN(const DeviceChoice device,
-                        ChooseDeviceFor(spec, options.device, options.executor));
+  GLYD_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(options.device, options.executor));
   GLYD_ASSIGN_OR_RETURN(const Hardware hardware, Measure(device, options.executor));
   return PlanLoad(spec, options, device, hardware);
 }
@@ -409,10 +412,6 @@ absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& opti
   if (!spec.causal) plan.chunk = kMaxChunk;
   if (plan.chunk == 0) plan.chunk = device.gpu ? kMaxChunk : kCpuChunk;
   GLYD_ASSIGN_OR_RETURN(std::optional<ModelSpec> draft, ReadDraftSpec(options));
-  if (const absl::Status support = draft && device.gpu ? CheckGpuSupport(*draft) : absl::OkStatus();
-      !support.ok()) {
-    return WithContext(support, "the draft model");
-  }
   Fitter(spec, std::move(draft), options, device, hardware).Complete(plan);
   plan.executor.device = device.gpu.value_or(0);
   const bool one_answer = spec.causal && !plan.executor.asks_for_cublaslt();
@@ -426,8 +425,7 @@ absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& opti
 }
 
 absl::StatusOr<LoadPlan> PlanAhead(const ModelSpec& spec, const LoadOptions& options) {
-  if (options.device.kind == DeviceRequest::kCuda && options.executor.memory_budget > 0 &&
-      CheckGpuSupport(spec).ok()) {
+  if (options.device.kind == DeviceRequest::kCuda && options.executor.memory_budget > 0) {
     GLYD_ASSIGN_OR_RETURN(const DeviceChoice found,
                           ChooseDevice({.index = options.device.index}, options.executor));
     if (!found.gpu && found.problem != CudaProblem::kNotBuilt) {

@@ -209,7 +209,7 @@ class Verifier {
 absl::StatusOr<Verdict> Verify(const ModelSpec& spec, const WeightSource& source,
                                const LoadOptions& load, const VerifyOptions& options) {
   GLYD_RETURN_IF_ERROR(CheckCancellation(load.cancellation));
-  GLYD_ASSIGN_OR_RETURN(DeviceChoice device, ChooseDeviceFor(spec, load.device, {}));
+  GLYD_ASSIGN_OR_RETURN(DeviceChoice device, ChooseDevice(load.device, {}));
   return verify::Verifier(spec, source, load, options, std::move(device)).Run();
 }
 

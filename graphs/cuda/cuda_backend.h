@@ -14,15 +14,7 @@
 namespace glyd {
 
 // Why there is no GPU to run on.
-enum class CudaProblem {
-  kNone,
-  kNotBuilt,
-  kNoDriver,
-  kOldDriver,
-  kNoDevice,
-  kUnsupportedDevice,
-  kUnsupportedModel
-};
+enum class CudaProblem { kNone, kNotBuilt, kNoDriver, kOldDriver, kNoDevice, kUnsupportedDevice };
 
 struct CudaDeviceInfo {
   int index = 0;

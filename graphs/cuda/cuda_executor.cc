@@ -5,7 +5,6 @@
 #include "graphs/cuda/cuda_backend.h"
 #include "graphs/cuda/parts.h"
 #include "graphs/draw_step.h"
-#include "graphs/gpu_support.h"
 
 namespace glyd {
 namespace {
@@ -144,7 +143,6 @@ class CudaExecutor final : public Executor {
 absl::StatusOr<std::unique_ptr<Executor>> LoadCudaExecutor(const ModelSpec& spec,
                                                            const WeightSource& source,
                                                            const ExecutorOptions& options) {
-  GLYD_RETURN_IF_ERROR(CheckGpuSupport(spec));
   const CudaSurvey survey = SurveyCuda();
   if (survey.problem != CudaProblem::kNone) return errors::Unavailable(survey.advice);
   for (const CudaDeviceInfo& device : survey.devices) {

@@ -10,6 +10,8 @@
 namespace glyd::cuda {
 namespace {
 
+constexpr int kMostGroupHeads = 512;
+
 std::vector<MatrixShape> ShapesOf(const Step& step) {
   std::vector<MatrixShape> shapes;
   for (const Weights& matrix : step.matrices) shapes.push_back(matrix.shape);
@@ -37,6 +39,11 @@ const Product& NextProduct(const Step& step, size_t layer, size_t index, Wanted 
 }  // namespace
 
 absl::Status StepLauncher::Configure(const ExecutorOptions& options) {
+  for (const Attend& attend : step_.All<Attend>()) {
+    if (attend.heads <= kMostGroupHeads * attend.kv_heads) continue;
+    return errors::Unsupported("a GPU takes at most ", kMostGroupHeads,
+                               " query heads for each key/value head; use the device cpu");
+  }
   falls_back_.assign(step_.matrices.size(), options.matmul == Matmul::kCublasLt);
   const std::vector<WeightsId> multiplied = MultipliedMatrices(step_);
   for (const std::string& wanted : options.fallback) {

@@ -26,7 +26,7 @@ class StepLauncher {
                const Workspace& workspace)
       : device_(device), step_(step), weights_(weights), workspace_(workspace) {}
 
-  // Settles which products go through cuBLASLt.
+  // Refuses a step that no kernel takes, and settles which products go through cuBLASLt.
   absl::Status Configure(const ExecutorOptions& options);
   // The scratch is taken at once, so that a long prompt never takes room from another's cache.
   absl::Status AllocateScratch(const ExecutorOptions& options);

@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "core/checkpoint/checkpoint.h"
-#include "graphs/gpu_support.h"
 #include "tests/graphs/driver.h"
 #include "tests/graphs/plain_forward.h"
 #include "tests/support/reference_logits.h"
@@ -51,10 +50,6 @@ TEST_P(ReferenceTest, IsAsAccurateAsTransformersInBf16) {
   const auto checkpoint = Require(
       Checkpoint::Open(value().folder, {.context = static_cast<int>(value().tokens.size())}));
   const ModelSpec& spec = checkpoint->spec();
-  if (const absl::Status support = CheckGpuSupport(spec); device().cuda && !support.ok()) {
-    EXPECT_EQ(device().Load(spec, *checkpoint, {.context = 64}).status(), support);
-    GTEST_SKIP() << support;
-  }
   for (const Matmul matmul : Matmuls(device())) {
     Driver driver(device(), *checkpoint, {.matmul = matmul, .trailing_pages = true});
     ExpectAccurate(driver, value(), Name(matmul), spec.causal);

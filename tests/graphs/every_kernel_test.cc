@@ -49,6 +49,17 @@ class EveryKernelTest : public DeviceTest {
       EXPECT_TRUE(SameBits(Visit(model, layout, prompts, steps), expected)) << LayoutName(layout);
     }
   }
+
+  static void ExpectTheCpusLogitsInAnyOrder(const RandomModel& model, int length) {
+    const std::vector<int32_t> tokens = model.Tokens(length);
+    const Logits expected = Driver(YardstickFor(device()), model).Run(tokens, {});
+    Driver driver(device(), model, {.graph = false});
+    const Logits prompt = driver.Run(tokens, {});
+    EXPECT_TRUE(WithinRounding(prompt, expected, model.spec().vocabulary));
+    EXPECT_TRUE(SameBits(driver.Run(tokens, {length - 3}, 1), prompt));
+    EXPECT_TRUE(SameBits(driver.PromptAndSample(2, 0, tokens).logits,
+                         absl::MakeSpan(prompt).last(model.spec().vocabulary)));
+  }
 };
 GLYD_ON_EVERY_GPU_PATH(EveryKernelTest);
 
@@ -81,15 +92,37 @@ struct ModelWithEveryFormOfAttention : RandomModel {
 };
 
 TEST_P(EveryKernelTest, ForEveryFormOfAttention) {
-  const ModelWithEveryFormOfAttention model;
-  const std::vector<int32_t> tokens = model.Tokens(73);
-  const Logits expected = Driver(YardstickFor(device()), model).Run(tokens, {});
-  Driver driver(device(), model, {.graph = false});
-  const Logits prompt = driver.Run(tokens, {});
-  EXPECT_TRUE(WithinRounding(prompt, expected, model.spec().vocabulary));
-  EXPECT_TRUE(SameBits(driver.Run(tokens, {70}, 1), prompt));
-  EXPECT_TRUE(SameBits(driver.PromptAndSample(2, 0, tokens).logits,
-                       absl::MakeSpan(prompt).last(model.spec().vocabulary)));
+  ExpectTheCpusLogitsInAnyOrder(ModelWithEveryFormOfAttention(), 73);
+}
+
+// Its first layer has no norms before, and its second has them before and after.
+struct ModelWithEveryPointwiseOperation : RandomModel {
+  explicit ModelWithEveryPointwiseOperation(int hidden)
+      : RandomModel(
+            {.hidden = hidden, .intermediate = 20, .heads = 1, .kv_heads = 1, .vocabulary = 18}) {
+    constexpr int kPart = 267;
+    spec_.logits_cap = 2;
+    spec_.layer_inputs = {MatrixIn(0, "table", spec_.vocabulary, 2 * kPart),
+                          MatrixIn(0, "projection", 2 * kPart, hidden),
+                          NormIn(0, "inputs_norm", kPart)};
+    for (int index = 0; index < 2; ++index) {
+      LayerSpec& layer = spec_.layers[index];
+      layer.mlp.gelu = true;
+      layer.attention_output_norm = NormIn(index, "attention_output_norm", hidden);
+      layer.mlp_output_norm = NormIn(index, "mlp_output_norm", hidden);
+      layer.input = {index, MatrixIn(index, "input_gate", kPart, hidden),
+                     MatrixIn(index, "input", hidden, kPart), NormIn(index, "input_norm", hidden)};
+      layer.output_scale = NormIn(index, "scale_norm", 1);
+    }
+    spec_.layers[0].attention_norm = spec_.layers[0].mlp_norm = {};
+  }
+};
+
+// The wider one has more columns than a block of AddNormed holds in its registers.
+TEST_P(EveryKernelTest, ForEveryPointwiseOperation) {
+  for (const int hidden : {70, 4130}) {
+    ExpectTheCpusLogitsInAnyOrder(ModelWithEveryPointwiseOperation(hidden), 10);
+  }
 }
 
 TEST_P(EveryKernelTest, ForEveryFormOfRecurrence) {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/checkpoint/checkpoint.h"
-#include "graphs/gpu_support.h"
 #include "tests/graphs/driver.h"
 #include "tests/support/random_mixture.h"
 #include "tests/support/random_recurrence.h"
@@ -150,9 +149,6 @@ GLYD_ON_EVERY_DEVICE(OneAnswerTest);
 
 void Walk(const TestDevice& device, const ModelSpec& spec, const WeightSource& source,
           int positions, unsigned walks) {
-  if (const absl::Status support = CheckGpuSupport(spec); device.cuda && !support.ok()) {
-    GTEST_SKIP() << support;
-  }
   std::mt19937 random;
   std::vector<int32_t> tokens(positions);
   for (int32_t& token : tokens) token = static_cast<int32_t>(random() % spec.vocabulary);

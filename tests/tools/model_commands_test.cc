@@ -128,14 +128,6 @@ TEST_F(InspectCommand, EstimatesTheSpeedOfAModelThatFits) {
   }
 }
 
-TEST_F(InspectCommand, SaysWhenAModelHasNoGpuKernelsEvenWithABudget) {
-  const std::string inspect = "inspect tests/data/models/qwen3_5_moe --memory-budget 1GiB";
-  const Outcome outcome = Glyd(inspect);
-  EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("on cpu"), HasSubstr("decode speed: about")));
-  EXPECT_THAT(outcome.err, HasSubstr("no GPU kernels for this model"));
-  ExpectRefusal(Glyd(inspect + " --device cuda"), 1, "use the device cpu or auto");
-}
-
 TEST_F(InspectCommand, SaysWhatIsShortAndStillSucceeds) {
   EXPECT_EQ(GlydJson(on_cpu_ + " --memory-budget 1GiB")["fits"], false);
   const Outcome outcome = Glyd(on_cpu_ + " --memory-budget 1GiB");

@@ -9,9 +9,6 @@ namespace glyd::cli {
 
 Facts Estimate(const std::string& model, const Settings& settings);
 
-// Tells the user if it is the model that keeps an estimate off the GPU.
-void NoteWhyNoGpu(const Facts& plan);
-
 // `flags`, in which a budget asks about a GPU of that size, even on a machine that has none.
 Settings ChooseDevice(const std::string& model, const Settings& flags);
 

@@ -41,7 +41,8 @@ JsonObject PlanToJson(const Facts& plan) {
   json.Bool("fits", IntFact(plan, "fits") != 0);
   for (const char* key : {"advice", "layout", "embedding"}) json.Text(key, TextFact(plan, key));
   json.Int("device_weight_bytes", IntFact(plan, "weight_bytes"));
-  for (const char* key : {"offloaded_bytes", "expert_cache_bytes", "working_bytes", "cache_bytes", "total_bytes", "host_bytes", "context"}) {
+  for (const char* key : {"offloaded_bytes", "expert_cache_bytes", "working_bytes", "cache_bytes",
+                          "total_bytes", "host_bytes", "context"}) {
     json.Int(key, IntFact(plan, key));
   }
   return json;
@@ -81,10 +82,12 @@ std::string Offloading(const Facts& plan) {
   const int64_t cache = IntFact(plan, "expert_cache_bytes");
   if (offloaded == 0) return "";
   if (cache == 0) {
-    return "\n" + ShowSize(offloaded) + " of matrices stay on the host, and cross the bus for every token.";
+    return "\n" + ShowSize(offloaded) +
+           " of matrices stay on the host, and cross the bus for every token.";
   }
-  return absl::StrFormat("\nThe experts stay on the host (%s), and the GPU caches %d%% of them (%s).",
-                         ShowSize(offloaded), 100 * cache / offloaded, ShowSize(cache));
+  return absl::StrFormat(
+      "\nThe experts stay on the host (%s), and the GPU caches %d%% of them (%s).",
+      ShowSize(offloaded), 100 * cache / offloaded, ShowSize(cache));
 }
 
 std::string Row(const Facts& plan) {
@@ -92,8 +95,7 @@ std::string Row(const Facts& plan) {
   return absl::StrFormat(kRow, TextFact(plan, "layout"), TextFact(plan, "embedding"),
                          std::to_string(IntFact(plan, "context")), size("weight_bytes"),
                          size("working_bytes"), size("cache_bytes"), size("total_bytes"),
-                         size("host_bytes"),
-Fit(plan));
+                         size("host_bytes"), Fit(plan));
 }
 
 std::string Verdict(const Facts& plan) {
@@ -111,7 +113,6 @@ std::string Verdict(const Facts& plan) {
 void Inspect(const Call& call) {
   const Settings settings = ChooseDevice(call.model, call.load);
   const Facts plan = Estimate(call.model, settings);
-  NoteWhyNoGpu(plan);
   if (call.json) return PrintJson(call.model, settings, plan);
   const std::optional<int64_t> available = AvailableBytes(plan);
   std::string text = absl::StrFormat(

@@ -68,7 +68,6 @@ Words ChooseFiles(const std::filesystem::path& preview, const Settings& flags) {
                       "model or an adapter, pull the model that it was made from");
   }
   const Facts plan = Estimate(folder, ChooseDevice(folder, flags));
-  NoteWhyNoGpu(plan);
   if (!IntFact(plan, "fits")) {
     throw Failure(GLYD_ERROR_MEMORY,
                   absl::StrCat(folder, " does not fit: ", TextFact(plan, "advice"),

@@ -25,9 +25,6 @@ public enum CpuReason
 
     /// <summary>No GPU can run this build's kernels.</summary>
     UnsupportedGpu = 6,
-
-    /// <summary>The model has layers for which there is no GPU kernel.</summary>
-    UnsupportedModel = 7,
 }
 
 /// <summary>Why a reply is over. Later versions may add more.</summary>

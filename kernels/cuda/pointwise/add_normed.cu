@@ -51,6 +51,7 @@ class Quad {
 
 __global__ void __launch_bounds__(kResidualThreads, 2)
     AddNormedRows(const __grid_constant__ AddNormedArgs args) {
+  if (blockIdx.x >= args.tokens) return TakeTurn();
   const int turns = CeilDiv(args.epilogue.rows, kTurnColumns);
   const float scale = args.scale == nullptr ? 1 : *args.scale;
   Quad held[kHeldQuads];

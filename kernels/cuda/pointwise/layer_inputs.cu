@@ -33,10 +33,12 @@ __global__ void __launch_bounds__(kPointwiseThreads)
 __global__ void __launch_bounds__(kPointwiseThreads)
     GateLayerInputRows(const __grid_constant__ GateLayerInputArgs args) {
   TakeTurn();
-  const int token = blockIdx.y, column = blockIdx.x * kPointwiseThreads + threadIdx.x;
-  if (column >= args.width) return;
-  args.out[token][column] = static_cast<Bf16>(ToBf16Pair(
-      Gelu(__ldcg(args.gates[token] + column)) * __ldcg(args.inputs[token] + column), 0));
+  const int token = blockIdx.x;
+  if (token >= args.tokens) return;
+  for (int column = threadIdx.x; column < args.width; column += kPointwiseThreads) {
+    const float gate = Gelu(__ldcg(args.gates[token] + column));
+    args.out[token][column] = ToBf16Pair(gate * __ldcg(args.inputs[token] + column), 0);
+  }
 }
 
 }  // namespace glyd::cuda

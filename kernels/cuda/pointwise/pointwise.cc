@@ -1,5 +1,7 @@
 #include "kernels/cuda/pointwise/pointwise.h"
 
+#include "kernels/cuda/products/product.h"
+
 namespace glyd::cuda {
 
 void AddNormedRows(AddNormedArgs);
@@ -8,7 +10,10 @@ void MixLayerInputRows(MixLayerInputsArgs);
 void GateLayerInputRows(GateLayerInputArgs);
 
 absl::Status Launch(Queue& queue, const AddNormedArgs& args) {
-  return queue.Launch(AddNormedRows, {dim3(args.tokens), kResidualThreads}, args);
+  const LaunchShape shape{dim3(args.tokens), kResidualThreads};
+  return queue.Launch(
+      AddNormedRows, args.early ? BetweenProducts(shape, args.tokens, queue.capabilities()) : shape,
+      args);
 }
 
 absl::Status Launch(Queue& queue, const SoftCapArgs& args) {
@@ -22,8 +27,9 @@ absl::Status Launch(Queue& queue, const MixLayerInputsArgs& args) {
 }
 
 absl::Status Launch(Queue& queue, const GateLayerInputArgs& args) {
-  const dim3 grid(CeilDiv(args.width, kPointwiseThreads), args.tokens);
-  return queue.Launch(GateLayerInputRows, {grid, kPointwiseThreads}, args);
+  const LaunchShape shape{dim3(args.tokens), kPointwiseThreads};
+  return queue.Launch(GateLayerInputRows, BetweenProducts(shape, args.tokens, queue.capabilities()),
+                      args);
 }
 
 }  // namespace glyd::cuda

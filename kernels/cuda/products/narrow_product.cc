@@ -43,6 +43,13 @@ absl::Status LaunchNarrow(Queue& queue, const ProductArgs& product) {
 
 }  // namespace
 
+LaunchShape BetweenProducts(LaunchShape shape, int tokens, const Capabilities& can) {
+  if (!can.dependent_launch || tokens > kMaxNarrowTokens) return shape;
+  constexpr int kForStaticArrays = 1024;
+  return {dim3(std::max<int>(shape.grid.x, can.multiprocessors)), shape.threads,
+          can.step_shared_bytes - kForStaticArrays};
+}
+
 absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& args) {
   return WithLayout(args.matrix.layout,
                     [&]<Layout kLayout> { return LaunchNarrow<kLayout>(queue, args); });

@@ -29,6 +29,11 @@ absl::Status Multiply(Queue& queue, const ProductArgs& args, const ProductScratc
 // Multiply() for up to kMaxNarrowTokens.
 absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& args);
 
+// The shape for a kernel with few blocks that runs between two products. Beside narrow ones it
+// takes half of every multiprocessor, as they do, or the next one's blocks would be spread
+// unevenly. Its extra blocks only TakeTurn().
+LaunchShape BetweenProducts(LaunchShape shape, int tokens, const Capabilities& can);
+
 absl::Status EmbedTokens(Queue& queue, const EmbedArgs& args);
 absl::Status FinishSums(Queue& queue, const FinishArgs& args);
 absl::Status ComputeNormScales(Queue& queue, const NormScalesArgs& args);

@@ -101,7 +101,6 @@ TEST_P(EmbeddingReferenceTest, VectorsAreAsAccurateAsThoseOfSentenceTransformers
   const JsonField cases = EmbeddingCases();
   ASSERT_GE(cases.size(), 13);
   cases.ForEachMember([&](const std::string& name, const JsonField& json) {
-    if (device().cuda && name.starts_with("gemma")) return;  // it runs only on the CPU
     const EmbeddingCase reference(json);
     const fs::path folder = reference.files.empty() ? reference.model : Copy(reference.model);
     for (const auto& [file, text] : reference.files) scratch_.Write(folder / file, text);
@@ -126,7 +125,7 @@ TEST_P(EmbeddingModelTest, OptionsOverrideTheFiles) {
     EXPECT_NEAR(unscaled[i] / length, usual.values[i], 1e-6);
 }
 
-TEST_P(EmbeddingModelTest, AVectorDependsOnItsWholeTextAlone) {
+TEST_P(EmbeddingReferenceTest, AVectorDependsOnItsWholeTextAlone) {
   const std::string start(40, 'x');
   const Texts texts = {start + "a", start + "b", "", start};
   for (const char* folder : {kQwen3Embedding, kGemmaEmbedding}) {

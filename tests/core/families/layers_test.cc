@@ -3,7 +3,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/families/config.h"
-#include "graphs/gpu_support.h"
 #include "tests/support/testing.h"
 
 namespace glyd {
@@ -134,7 +133,6 @@ TEST(Layers, OfPublishedModels) {
     ASSERT_OK_AND_ASSIGN(const ModelSpec spec, ReadModelSpec(data / model.file));
     EXPECT_EQ(CountParameters(spec), model.parameters);
     EXPECT_EQ(spec.max_context, model.context);
-    EXPECT_THAT(CheckGpuSupport(spec), Fails(errors::kUnsupported, "no GPU kernel for"));
   }
   EXPECT_THAT(ReadModelSpec(data / "configs/Qwen3.6-27B-NVFP4.json"),
               Fails(errors::kUnsupported, "quantized"));

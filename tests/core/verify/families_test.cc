@@ -2,12 +2,14 @@
 #include <cmath>
 #include <set>
 
+#include "absl/strings/str_cat.h"
 #include "core/cache/fingerprint.h"
 #include "core/checkpoint/checkpoint.h"
 #include "core/planning/load_plan.h"
 #include "core/verify/model_part.h"
 #include "core/verify/verify.h"
 #include "graphs/cpu/cpu_backend.h"
+#include "tests/support/devices.h"
 #include "tests/support/reference_logits.h"
 #include "tests/support/testing.h"
 
@@ -34,25 +36,40 @@ class FamilyTest : public testing::TestWithParam<const char*> {
   const std::unique_ptr<Checkpoint> model_ =
       Checkpoint::Open(ReferenceModelNamed(GetParam()).folder).value();
   const ModelSpec& spec_ = model_->spec();
-  const LoadOptions cpu_{.device = {DeviceRequest::kCpu}};
 };
-INSTANTIATE_TEST_SUITE_P(, FamilyTest,
-                         testing::Values("qwen3_5", "gemma3", "gemma3_text_both_ways", "gemma4",
-                                         "gemma4_unified", "olmo3", "qwen3_moe", "qwen3_5_moe",
-                                         "gemma4_experts", "granitemoe"),
-                         [](const auto& info) { return info.param; });
 
-TEST_P(FamilyTest, IsVerifiedWholeAndALayerAtATime) {
-  LoadOptions load = cpu_;
+const auto kFamilies =
+    testing::Values("qwen3_5", "gemma3", "gemma3_text_both_ways", "gemma4", "gemma4_unified",
+                    "olmo3", "qwen3_moe", "qwen3_5_moe", "gemma4_experts", "granitemoe");
+INSTANTIATE_TEST_SUITE_P(, FamilyTest, kFamilies, [](const auto& info) { return info.param; });
+
+class FamilyVerifyTest : public testing::TestWithParam<std::tuple<TestDevice, const char*>> {
+ protected:
+  void SetUp() override { RequireDevice(std::get<0>(GetParam())); }
+};
+INSTANTIATE_TEST_SUITE_P(, FamilyVerifyTest,
+                         testing::Combine(testing::Values(kTestCpu, kTestCuda, kTestCudaPortable),
+                                          kFamilies),
+                         [](const auto& info) {
+                           return absl::StrCat(std::get<1>(info.param), "_",
+                                               std::get<0>(info.param).name);
+                         });
+
+TEST_P(FamilyVerifyTest, PassesWholeAndALayerAtATime) {
+  const auto& [device, name] = GetParam();
+  const auto model = Checkpoint::Open(ReferenceModelNamed(name).folder).value();
+  const ModelSpec& spec = model->spec();
+  LoadOptions load{.device = {device.cuda ? DeviceRequest::kCuda : DeviceRequest::kCpu}};
+  load.executor.max_capability = device.max_capability;
   load.executor.memory_budget = 1;
-  const absl::Status refused = Verify(spec_, *model_, load, {}).status();
+  const absl::Status refused = Verify(spec, *model, load, {}).status();
   const int64_t least = std::stoll(std::string(refused.GetPayload("needed_bytes").value()));
   for (const int64_t budget : {int64_t{0}, least}) {
     load.executor.memory_budget = budget;
-    ASSERT_OK_AND_ASSIGN(const Verdict verdict, Verify(spec_, *model_, load, {}));
+    ASSERT_OK_AND_ASSIGN(const Verdict verdict, Verify(spec, *model, load, {}));
     EXPECT_TRUE(verdict.ok) << verdict.report;
     EXPECT_EQ(verdict.report.find("the whole model") != std::string::npos, budget == 0);
-    EXPECT_THAT(verdict.report, HasSubstr(spec_.causal ? "order     same" : "order     skipped"));
+    EXPECT_THAT(verdict.report, HasSubstr(spec.causal ? "order     same" : "order     skipped"));
     EXPECT_THAT(verdict.report, testing::Not(HasSubstr("warning")));
   }
 }
@@ -80,22 +97,6 @@ TEST_P(FamilyTest, ANanInAnyTensorReachesTheLogits) {
     EXPECT_THAT(LogitsOf(spec, Spoilt(*model_, tensor.name)), testing::Contains(testing::IsNan()))
         << tensor.name;
   }
-}
-
-TEST_P(FamilyTest, StaysOnTheCpuAndSaysWhy) {
-  ASSERT_OK_AND_ASSIGN(const LoadPlan plan, PlanLoad(spec_, {}));
-  EXPECT_EQ(plan.device.name(), "cpu");
-  EXPECT_THAT(plan.device.advice, HasSubstr("no GPU kernel for this model's"));
-  EXPECT_EQ(plan.device.problem, CudaProblem::kUnsupportedModel);
-  const ModelSpec llama =
-      ReadModelSpec(ReferenceModelNamed("llama").folder / "config.json").value();
-  EXPECT_THAT(PlanLoad(llama, {.draft = ReferenceModelNamed(GetParam()).folder.string()},
-                       {.gpu = 0}, {.capability = 80}),
-              Fails(errors::kUnsupported, "the draft model: Glyd has no GPU kernel"));
-  LoadOptions gpu{.device = {DeviceRequest::kCuda}};
-  EXPECT_THAT(PlanLoad(spec_, gpu), Fails(errors::kUnsupported, plan.device.advice));
-  gpu.executor.memory_budget = int64_t{1} << 30;
-  EXPECT_THAT(PlanAhead(spec_, gpu), Fails(errors::kUnsupported, plan.device.advice));
 }
 
 TEST(FamilyFingerprintTest, TellsEachSettingThatNoTensorShows) {

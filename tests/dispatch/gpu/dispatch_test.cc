@@ -151,6 +151,13 @@ TEST(Dispatch, ChangesWithTheCapabilityUnderOneName) {
   }
 }
 
+TEST(Dispatch, RefusesTooManyQueryHeadsForOneKey) {
+  InsertCard(kHopper);
+  const RandomModel model({.heads = 513, .kv_heads = 1, .head_size = 2});
+  EXPECT_THAT(LoadCudaExecutor(model.spec(), model, {.context = 64}),
+              Fails(errors::kUnsupported, "at most 512 query heads"));
+}
+
 TEST(Dispatch, RefusesAnOldCardUnderANewName) {
   InsertCard({kHopper.name, 75, 75, 40, 64 << 10});
   const RandomModel model;

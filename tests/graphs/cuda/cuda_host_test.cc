@@ -1,7 +1,7 @@
 // The CUDA back end at published models' widths, and over many loads.
 #include "bench/synthetic/synthetic_weights.h"
 #include "core/families/config.h"
-#include "graphs/gpu_support.h"
+#include "core/verify/model_part.h"
 #include "tests/graphs/driver.h"
 #include "tests/support/testing.h"
 
@@ -11,9 +11,17 @@ namespace {
 class CudaHostTest : public DeviceTest {};
 GLYD_ON_EVERY_GPU_PATH(CudaHostTest);
 
-// Layers repeat, so two of them show every shape.
+// Layers repeat, so those up to the first that attends to every position show every shape.
+int DistinctLayers(const ModelSpec& spec) {
+  const auto full = std::ranges::find_if(spec.layers, [](const LayerSpec& layer) {
+    return !layer.recurrence && layer.attention.window == 0;
+  });
+  return full == spec.layers.end() ? 2 : std::max<int>(2, full - spec.layers.begin() + 1);
+}
+
 TEST_P(CudaHostTest, PublishedShapesNeedNoFallbackAndAgreeWithCublasLt) {
   TEST_DATA_OR_SKIP(data);
+  constexpr int kVocabulary = 32000;
   const std::vector<int32_t> tokens = {5, 900, 31999, 17, 4, 20000, 8, 1, 77, 12345, 6, 300};
   int served = 0;
   for (const auto& entry : std::filesystem::directory_iterator(data / "configs")) {
@@ -21,19 +29,19 @@ TEST_P(CudaHostTest, PublishedShapesNeedNoFallbackAndAgreeWithCublasLt) {
     absl::StatusOr<ModelSpec> spec = ReadModelSpec(entry.path());
     if (spec.status().code() == errors::kUnsupported) continue;
     ASSERT_OK(spec);
-    if (!CheckGpuSupport(*spec).ok()) continue;
-    spec->layers.resize(2);
-    const SyntheticWeights model(*spec);
+    const SyntheticWeights whole(*spec);
+    const verify::ModelPart model(*spec, whole, {0, DistinctLayers(*spec)}, {0, kVocabulary});
     Driver own(device(), model, {.context = 64});
     const Logits logits = own.Run(tokens, {10});
     EXPECT_EQ(own->facts().fallbacks, 0);
     EXPECT_EQ(own->facts().plain_matrices, 0);
     EXPECT_EQ(own->facts().graph_launches, 2);
-    Driver exact(device(), model, {.matmul = Matmul::kCublasLt, .context = 64});
-    EXPECT_TRUE(WithinRounding(logits, exact.Run(tokens, {10}), spec->vocabulary));
     ++served;
+    if (spec->layers[0].experts) continue;  // other rounding may choose other experts
+    Driver exact(device(), model, {.matmul = Matmul::kCublasLt, .context = 64});
+    EXPECT_TRUE(WithinRounding(logits, exact.Run(tokens, {10}), kVocabulary));
   }
-  EXPECT_GE(served, 11);
+  EXPECT_GE(served, 20);
 }
 
 TEST_P(CudaHostTest, LoadingAndFreeingGivesAllMemoryBack) {

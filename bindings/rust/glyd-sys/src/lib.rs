@@ -36,7 +36,6 @@ pub const GLYD_CPU_NO_DRIVER: i32 = 3;
 pub const GLYD_CPU_OLD_DRIVER: i32 = 4;
 pub const GLYD_CPU_NO_GPU: i32 = 5;
 pub const GLYD_CPU_UNSUPPORTED_GPU: i32 = 6;
-pub const GLYD_CPU_UNSUPPORTED_MODEL: i32 = 7;
 pub const GLYD_FINISH_NONE: i32 = 0;
 pub const GLYD_FINISH_END: i32 = 1;
 pub const GLYD_FINISH_STOP: i32 = 2;

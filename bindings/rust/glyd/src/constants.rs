@@ -23,8 +23,6 @@ pub enum CpuReason {
     NoGpu,
     /// No GPU can run this build's kernels.
     UnsupportedGpu,
-    /// The model has layers for which there is no GPU kernel.
-    UnsupportedModel,
     // A value from a later library. Do not match it, since a later crate gives it a name.
     #[doc(hidden)]
     #[non_exhaustive]
@@ -41,7 +39,6 @@ impl From<i32> for CpuReason {
             sys::GLYD_CPU_OLD_DRIVER => Self::OldDriver,
             sys::GLYD_CPU_NO_GPU => Self::NoGpu,
             sys::GLYD_CPU_UNSUPPORTED_GPU => Self::UnsupportedGpu,
-            sys::GLYD_CPU_UNSUPPORTED_MODEL => Self::UnsupportedModel,
             other => Self::Other(other),
         }
     }
@@ -57,7 +54,6 @@ impl From<CpuReason> for i32 {
             CpuReason::OldDriver => sys::GLYD_CPU_OLD_DRIVER,
             CpuReason::NoGpu => sys::GLYD_CPU_NO_GPU,
             CpuReason::UnsupportedGpu => sys::GLYD_CPU_UNSUPPORTED_GPU,
-            CpuReason::UnsupportedModel => sys::GLYD_CPU_UNSUPPORTED_MODEL,
             CpuReason::Other(other) => other,
         }
     }
