@@ -1,5 +1,7 @@
 #include "kernels/cuda/recurrent/recurrence.h"
 
+#include <utility>
+
 #include "kernels/cuda/products/narrow_kernels.h"
 
 namespace glyd::cuda {
@@ -31,7 +33,14 @@ LaunchShape BlockForEachJob(const RecurrenceArgs& args) {
 
 template <RecurrenceForm kForm>
 absl::Status LaunchInParts(Queue& queue, const RecurrenceArgs& args) {
-  GLYD_RETURN_IF_ERROR(queue.Launch(AdvanceStates<kForm>, BlockForEachJob<kForm>(args), args));
+  LaunchShape shape = BlockForEachJob<kForm>(args);
+  const Capabilities& can = queue.capabilities();
+  if (can.dependent_launch && std::cmp_less_equal(shape.grid.x, can.multiprocessors)) {
+    // Over half a multiprocessor's. Otherwise those that the product ahead leaves first would get
+    // two blocks, and the others none.
+    shape.shared_bytes = can.step_shared_bytes + 1024;
+  }
+  GLYD_RETURN_IF_ERROR(queue.Launch(AdvanceStates<kForm>, shape, args));
   const dim3 grid(CeilDiv(args.shape.value_heads, kGateWarps), args.tokens);
   return queue.Launch(args.shape.value_size <= kUsualValueSize ? GateResults<kUsualValueSize>
                                                                : GateResults<kMostValueSize>,
