@@ -68,9 +68,12 @@ class Verifier {
       int64_t others = 0;
       for (const Matmul matmul : matmuls_) {
         for (const ExecutorOptions& variant : checker_.Variants(part, matmul)) {
-          const MemoryEstimate memory = EstimateMemory(step, variant, hardware);
-          weights = std::max(weights, memory.weight_bytes);
-          others = std::max(others, memory.working_bytes + memory.cache_bytes);
+          const MemoryNeeds needs = NeedsOf(step, variant, hardware);
+          // Unlike a conversation, a run keeps all of its trailing pages.
+          const int64_t cache =
+              CeilDiv(variant.context, kPagePositions) * (needs.page_bytes + needs.trailing.bytes);
+          weights = std::max(weights, needs.weight_bytes);
+          others = std::max(others, needs.working_bytes + std::max(cache, needs.loading_bytes));
         }
       }
       return weights + others;
