@@ -21,8 +21,7 @@ absl::Status ResidualStream::Add(Queue& queue, const AddNormed& add, WeightsId n
                                      .norm = weights_.vector(add.norm),
                                      .scale = weights_.vector(add.scale),
                                      .epsilon = step_.norm_epsilon,
-                                     .epilogue = Adding(next_norm),
-                                     .early = getenv("EARLY") != nullptr});
+                                     .epilogue = Adding(next_norm)});
 }
 
 absl::Status ResidualStream::PrepareFor(Queue& queue, WeightsId norm, int tokens) {

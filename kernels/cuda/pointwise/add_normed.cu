@@ -51,17 +51,14 @@ class Quad {
 
 __global__ void __launch_bounds__(kResidualThreads, 2)
     AddNormedRows(const __grid_constant__ AddNormedArgs args) {
-  if (blockIdx.x >= args.tokens) return TakeTurn();
+  LetNextKernelStart();
+  if (blockIdx.x >= args.tokens) return AwaitEarlierKernels();
   const int turns = CeilDiv(args.epilogue.rows, kTurnColumns);
   const float scale = args.scale == nullptr ? 1 : *args.scale;
   Quad held[kHeldQuads];
 #pragma unroll
   for (int turn = 0; turn < kHeldQuads; ++turn) held[turn] = Quad(args, turn);
-  // Started sooner, the next product would find this multiprocessor full, and could put two of its
-  // blocks on another.
-  if (args.early) LetNextKernelStart();
   AwaitEarlierKernels();
-  LetNextKernelStart();
 #pragma unroll
   for (Quad& quad : held) quad.Load(args);
   const auto for_each_quad = [&](auto visit) {

@@ -11,9 +11,8 @@ void GateLayerInputRows(GateLayerInputArgs);
 
 absl::Status Launch(Queue& queue, const AddNormedArgs& args) {
   const LaunchShape shape{dim3(args.tokens), kResidualThreads};
-  return queue.Launch(
-      AddNormedRows, args.early ? BetweenProducts(shape, args.tokens, queue.capabilities()) : shape,
-      args);
+  return queue.Launch(AddNormedRows, BetweenProducts(shape, args.tokens, queue.capabilities()),
+                      args);
 }
 
 absl::Status Launch(Queue& queue, const SoftCapArgs& args) {

@@ -18,7 +18,6 @@ struct AddNormedArgs {
   const float* scale;
   float epsilon;
   Epilogue epilogue;  // kResidual
-  bool early;
 };
 
 // values = cap x tanh(values / cap)
