@@ -120,7 +120,7 @@ def round_as_published(model: Any) -> None:
 
 def load(folder: Path, dtype: torch.dtype) -> Any:
     config = AutoConfig.from_pretrained(folder)
-    return class_for(config).from_pretrained(folder, dtype=dtype)
+    return class_for(config).from_pretrained(folder, dtype=dtype, use_kernels=False)
 
 
 def logits(model: Any, tokens: list[int]) -> torch.Tensor:

@@ -1,4 +1,6 @@
 // The CUDA back end at published models' widths, and over many loads.
+#include <cmath>
+
 #include "bench/synthetic/synthetic_weights.h"
 #include "core/families/config.h"
 #include "core/verify/model_part.h"
@@ -29,6 +31,10 @@ TEST_P(CudaHostTest, PublishedShapesNeedNoFallbackAndAgreeWithCublasLt) {
     absl::StatusOr<ModelSpec> spec = ReadModelSpec(entry.path());
     if (spec.status().code() == errors::kUnsupported) continue;
     ASSERT_OK(spec);
+    // Gemma 4 leaves this to its trained norms. Without it, every layer multiplies rounding errors.
+    for (LayerSpec& layer : spec->layers) {
+      if (!layer.recurrence) layer.attention.multiplier = 1 / std::sqrt(layer.attention.head_size);
+    }
     const SyntheticWeights whole(*spec);
     const verify::ModelPart model(*spec, whole, {0, DistinctLayers(*spec)}, {0, kVocabulary});
     Driver own(device(), model, {.context = 64});
