@@ -156,6 +156,8 @@ double Timer::DeviceStep(int context, bool greedy) {
     Drain(Generate(sequence, ReplyOptions(greedy, {{"max_tokens", steps}})));
     return static_cast<double>(ModelFact("device_nanoseconds") - before);
   };
+  // Both runs then find the first steps' experts in the cache.
+  nanoseconds_for(kStepsPerSample);
   const double warm_up = nanoseconds_for(kStepsPerSample);
   return (nanoseconds_for(kRoundSteps) - warm_up) / 1e6 / (kRoundSteps - kStepsPerSample);
 }

@@ -1,4 +1,4 @@
-// Replays record_routing.py's output through the expert cache's own code, each token as a decode
+// Replays record_routing's output through the expert cache's own code, each token as a decode
 // step, and prints the hit rate for several sizes of a cache that starts empty.
 #include <algorithm>
 #include <cstdio>
@@ -56,7 +56,7 @@ double HitRate(const Trace& trace, int frame_count) {
 int main() {
   glyd::Trace trace;
   if (!glyd::Read(std::cin, trace)) {
-    std::fputs("expert_hits: the input is not what record_routing.py prints\n", stderr);
+    std::fputs("expert_hits: the input is not what record_routing prints\n", stderr);
     return 2;
   }
   std::printf("%zu tokens\n", trace.choices.size() / trace.layers / trace.chosen);

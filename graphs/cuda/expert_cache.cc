@@ -29,7 +29,6 @@ absl::Status ExpertCache::AddLayer(const MixExperts& mix,
   layers_.push_back({index, static_cast<int>(blocks_.size()), mix.experts});
   most_experts_ = std::max(most_experts_, mix.experts);
   long_prompt_ = std::max(long_prompt_, kChoicesInLongPrompt * mix.experts / mix.chosen);
-  if (getenv("FL")) long_prompt_ = atoi(getenv("FL"));
   GLYD_ASSIGN_OR_RETURN(const std::vector<HostBlock> added, host_.Add(device_, blocks));
   blocks_.insert(blocks_.end(), added.begin(), added.end());
   return absl::OkStatus();
@@ -142,19 +141,18 @@ absl::Status ExpertCache::FetchAhead(const ExpertLayer& layer) {
 absl::Status ExpertCache::FetchNeeded(Queue& queue, const ExpertLayer& layer,
                                       const Routing& routing) {
   truth_ = Truth::kNowhere;  // unless both kernels are launched
-  GLYD_RETURN_IF_ERROR(FetchExperts(
-      queue,
-      {.frames = FramesIn(on_device_.frames.get(), on_device_.frame_of.get(), on_device_.turn.get()),
-       .layer = layer,
-       .needed = routing.needed,
-       .needed_count = routing.needed_count,
-       .memory = on_device_.memory.get(),
-       .frame_bytes = room_.frame_bytes,
-       .blocks = on_device_.blocks.get(),
-       .addresses = on_device_.addresses.get(),
-       .transfers = on_device_.transfers.get(),
-       .counts = meter_.counts()}));
-  if (getenv("FBAR")) queue.Barrier();
+  GLYD_RETURN_IF_ERROR(
+      FetchExperts(queue, {.frames = FramesIn(on_device_.frames.get(), on_device_.frame_of.get(),
+                                              on_device_.turn.get()),
+                           .layer = layer,
+                           .needed = routing.needed,
+                           .needed_count = routing.needed_count,
+                           .memory = on_device_.memory.get(),
+                           .frame_bytes = room_.frame_bytes,
+                           .blocks = on_device_.blocks.get(),
+                           .addresses = on_device_.addresses.get(),
+                           .transfers = on_device_.transfers.get(),
+                           .counts = meter_.counts()}));
   truth_ = Truth::kOnDevice;
   return absl::OkStatus();
 }

@@ -8,13 +8,11 @@
 namespace glyd::cuda {
 
 void AdmitExperts(AdmitArgs);
-template <int>
 void FetchBlocks(FetchArgs);
 
 absl::Status Fetch(Queue& queue, const FetchArgs& args) {
-  const int kBlocks = getenv("FB") ? atoi(getenv("FB")) : 16;
-  const int mode = getenv("FM") ? atoi(getenv("FM")) : 0;
-  return queue.Launch(mode == 0 ? FetchBlocks<0> : mode == 1 ? FetchBlocks<1> : FetchBlocks<2>, {dim3(kBlocks), kFetchThreads}, args);
+  return queue.Launch(FetchBlocks, {dim3(queue.capabilities().multiprocessors), kFetchThreads},
+                      args);
 }
 
 absl::Status FetchExperts(Queue& queue, const AdmitArgs& args) {

@@ -35,17 +35,7 @@ __device__ inline Transfer LoadTransfer(const Transfer* transfer) {
           reinterpret_cast<uint8_t*>(__ldcg(words + 2))};
 }
 
-template <int kMode>
-__device__ inline uint4 LoadHost(const uint4* p) {
-  uint4 v;
-  if (kMode == 0) return __ldcg(p);
-  if (kMode == 1) return __ldg(p);
-  asm volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0,%1,%2,%3}, [%4];" : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(p));
-  return v;
-}
-
 // The whole grid copies it.
-template <int kMode>
 __device__ inline void Move(const Transfer& transfer) {
   constexpr int kBlockWords = kFetchThreads * kFetchLoads;
   const auto* from = reinterpret_cast<const uint4*>(transfer.from.data);
@@ -57,7 +47,7 @@ __device__ inline void Move(const Transfer& transfer) {
 #pragma unroll
     for (int i = 0; i < kFetchLoads; ++i) {
       const size_t word = first + i * kFetchThreads;
-      if (word < words) loaded[i] = LoadHost<kMode>(from + word);
+      if (word < words) loaded[i] = __ldg(from + word);
     }
 #pragma unroll
     for (int i = 0; i < kFetchLoads; ++i) {
@@ -67,7 +57,6 @@ __device__ inline void Move(const Transfer& transfer) {
   }
 }
 
-template <int kMode>
 __global__ void __launch_bounds__(kFetchThreads)
     FetchBlocks(const __grid_constant__ FetchArgs args) {
   TakeTurn();
@@ -79,7 +68,7 @@ __global__ void __launch_bounds__(kFetchThreads)
 
   size_t bytes = 0;
   for (; transfer.from.bytes > 0; transfer = LoadTransfer(++next)) {
-    Move<kMode>(transfer);
+    Move(transfer);
     bytes += transfer.from.bytes;
   }
 
@@ -87,7 +76,5 @@ __global__ void __launch_bounds__(kFetchThreads)
   counts.bytes = __ldcg(&counts.bytes) + bytes;
   counts.nanoseconds = __ldcg(&counts.nanoseconds) + (Nanoseconds() - __ldcg(&counts.began));
 }
-
-template struct Instances<FetchBlocks<0>, FetchBlocks<1>, FetchBlocks<2>>;
 
 }  // namespace glyd::cuda

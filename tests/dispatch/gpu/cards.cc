@@ -62,6 +62,9 @@ std::vector<Launch> LaunchesOn(const Card& card, int max_capability) {
     Driver({"fake", true, max_capability}, model, {.layout = layout, .threads = 1})
         .Run(model.Tokens(201), {200});
   }
+  const RandomMixture cached({.hidden = 64}, {8, 2, 4});
+  Driver({"fake", true, max_capability}, cached, {.threads = 1, .expert_cache_bytes = 0})
+      .Run(cached.Tokens(4), {3});
   return Launches();
 }
 
