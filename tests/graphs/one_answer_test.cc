@@ -3,11 +3,10 @@
 #include <random>
 #include <set>
 
-#include "core/checkpoint/checkpoint.h"
 #include "tests/graphs/driver.h"
+#include "tests/support/families.h"
 #include "tests/support/random_mixture.h"
 #include "tests/support/random_recurrence.h"
-#include "tests/support/reference_logits.h"
 
 namespace glyd {
 namespace {
@@ -208,24 +207,14 @@ TEST_P(OneAnswerTest, WithExperts) {
   Walk(device(), model.spec(), model, device().cuda ? 2500 : 300, 3);
 }
 
-class FamilyOneAnswerTest : public testing::TestWithParam<std::tuple<TestDevice, std::string>> {
- protected:
-  void SetUp() override { RequireDevice(std::get<0>(GetParam())); }
-};
-
-// Those with operations of their own.
-INSTANTIATE_TEST_SUITE_P(
-    , FamilyOneAnswerTest,
-    testing::Combine(testing::Values(kTestCpu, kTestCuda, kTestCudaPortable),
-                     testing::Values("qwen3", "mistral", "phi3", "smollm3", "qwen3_5_text",
-                                     "gemma3", "gemma4", "gemma4_unified", "olmo3", "qwen3_moe",
-                                     "qwen3_5_moe", "gemma4_experts")),
-    [](const auto& info) { return std::get<1>(info.param) + "_" + std::get<0>(info.param).name; });
+class FamilyOneAnswerTest : public FamilyTest {};
+GLYD_FOR_FAMILIES(FamilyOneAnswerTest,
+                  testing::Values("qwen3", "qwen3_vl", "mistral", "mistral3", "phi3", "smollm3",
+                                  "qwen3_5_text", "gemma3", "gemma4", "gemma4_unified", "olmo3",
+                                  "qwen3_moe", "qwen3_5_moe", "gemma4_experts", "granitemoe"));
 
 TEST_P(FamilyOneAnswerTest, HoweverASequenceIsCut) {
-  const auto& [device, name] = GetParam();
-  const auto checkpoint = Require(Checkpoint::Open(ReferenceModelNamed(name).folder));
-  Walk(device, checkpoint->spec(), *checkpoint, 1200, 3);
+  Walk(device(), model_->spec(), *model_, 1200, 3);
 }
 
 }  // namespace

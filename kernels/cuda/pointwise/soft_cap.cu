@@ -9,7 +9,10 @@ __global__ void __launch_bounds__(kPointwiseThreads)
   const int column = (blockIdx.x * kPointwiseThreads + threadIdx.x) * 4;
   if (column >= args.width) return;
   float* const own = args.values[blockIdx.y] + column;
-  const auto capped = [&](float value) { return args.cap * tanhf(value / args.cap); };
+  // What is not finite stays as it is, so that an overflow still shows.
+  const auto capped = [&](float value) {
+    return isfinite(value) ? args.cap * tanhf(value / args.cap) : value;
+  };
   const float4 values = LoadQuad(own);
   *reinterpret_cast<float4*>(own) = {capped(values.x), capped(values.y), capped(values.z),
                                      capped(values.w)};
