@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/driver/device.h"
 #include "kernels/cuda/offload/fetch_kernels.h"
+#include "kernels/cuda/offload/pinned_pages.h"
 
 namespace glyd::cuda {
 
@@ -22,7 +23,7 @@ class HostBlocks {
   int64_t bytes() const { return bytes_; }
 
  private:
-  std::vector<PinnedBytes> memory_;
+  std::vector<PinnedPages> memory_;
   int64_t bytes_ = 0;
 };
 

@@ -44,6 +44,9 @@ std::optional<int64_t> AvailableHostBytes();
 // Zeroed memory straight from the system, or null.
 void* MapMemory(size_t bytes);
 void UnmapMemory(void* memory, size_t bytes);
+// For mapped memory that has not been touched: asks for huge pages, and leaves it out of a fork(),
+// which would copy pinned pages at once. False where the system cannot.
+bool PrepareForPinning(void* memory, size_t bytes);
 
 // A library that was opened with dlopen gets a thread's variables when the thread first uses them,
 // and after any later dlopen the thread's table of them may have to grow. The process aborts if

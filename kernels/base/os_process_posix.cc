@@ -48,4 +48,8 @@ void* MapMemory(size_t bytes) {
 
 void UnmapMemory(void* memory, size_t bytes) { munmap(memory, bytes); }
 
+bool PrepareForPinning(void* memory, size_t bytes) {
+  return madvise(memory, bytes, MADV_HUGEPAGE) == 0 && madvise(memory, bytes, MADV_DONTFORK) == 0;
+}
+
 }  // namespace glyd

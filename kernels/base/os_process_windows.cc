@@ -97,4 +97,7 @@ void* MapMemory(size_t bytes) {
 
 void UnmapMemory(void* memory, size_t) { VirtualFree(memory, 0, MEM_RELEASE); }
 
+// Large pages need a privilege that users do not have.
+bool PrepareForPinning(void*, size_t) { return false; }
+
 }  // namespace glyd

@@ -49,6 +49,9 @@ namespace glyd::cuda {
   X(cuMemFreeHost, 2000) \
   X(cuMemGetInfo, 3020) \
   X(cuMemHostAlloc, 2020) \
+  X(cuMemHostGetDevicePointer, 3020) \
+  X(cuMemHostRegister, 6050) \
+  X(cuMemHostUnregister, 4000) \
   X(cuMemPoolCreate, 11020) \
   X(cuMemPoolDestroy, 11020) \
   X(cuMemPoolGetAttribute, 11020) \

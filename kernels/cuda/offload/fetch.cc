@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/cleanup/cleanup.h"
+#include "kernels/cuda/offload/pinned_pages.h"
 
 namespace glyd::cuda {
 
@@ -21,7 +22,7 @@ absl::Status FetchExperts(Queue& queue, const AdmitArgs& args) {
 }
 
 absl::StatusOr<double> MeasureBus(Device& device, size_t bytes) {
-  GLYD_ASSIGN_OR_RETURN(const PinnedBytes from, NewPinnedBytes(bytes));
+  GLYD_ASSIGN_OR_RETURN(const PinnedPages from, PinnedPages::Allocate(bytes));
   const absl::Cleanup drain = [&] { device.Drain(); };
   DeviceArray<uint8_t> to;
   GLYD_RETURN_IF_ERROR(device.Allocate(to, bytes));
@@ -30,7 +31,7 @@ absl::StatusOr<double> MeasureBus(Device& device, size_t bytes) {
   std::array<float, 5> milliseconds;
   for (float& time : milliseconds) {
     GLYD_RETURN_IF_ERROR(device.Record(began));
-    GLYD_RETURN_IF_ERROR(device.Copy(to.get(), static_cast<const uint8_t*>(from.get()), bytes));
+    GLYD_RETURN_IF_ERROR(device.Copy(to.get(), static_cast<const uint8_t*>(from.data()), bytes));
     GLYD_RETURN_IF_ERROR(device.Record(ended));
     GLYD_RETURN_IF_ERROR(Await(ended));
     GLYD_CUDA(cuEventElapsedTime(&time, began.get(), ended.get()));
