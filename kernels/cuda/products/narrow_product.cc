@@ -41,13 +41,22 @@ absl::Status LaunchNarrow(Queue& queue, const ProductArgs& product) {
                       args);
 }
 
+bool SharesMultiprocessors(int tokens, const Capabilities& can) {
+  return can.dependent_launch && tokens <= kMaxNarrowTokens;
+}
+
 }  // namespace
 
 LaunchShape BetweenProducts(LaunchShape shape, int tokens, const Capabilities& can) {
-  if (!can.dependent_launch || tokens > kMaxNarrowTokens) return shape;
+  if (!SharesMultiprocessors(tokens, can)) return shape;
   constexpr int kForStaticArrays = 1024;
   return {dim3(std::max<int>(shape.grid.x, can.multiprocessors)), shape.threads,
           can.step_shared_bytes - kForStaticArrays};
+}
+
+LaunchShape LoopBetweenProducts(LaunchShape shape, int tokens, const Capabilities& can) {
+  if (!SharesMultiprocessors(tokens, can)) return shape;
+  return {dim3(can.multiprocessors), shape.threads, can.step_shared_bytes};
 }
 
 absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& args) {

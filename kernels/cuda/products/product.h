@@ -33,6 +33,8 @@ absl::Status MultiplyNarrow(Queue& queue, const ProductArgs& args);
 // takes half of every multiprocessor, as they do, or the next one's blocks would be spread
 // unevenly. Its extra blocks only TakeTurn().
 LaunchShape BetweenProducts(LaunchShape shape, int tokens, const Capabilities& can);
+// The same for a kernel whose blocks loop over its jobs, and have no static arrays.
+LaunchShape LoopBetweenProducts(LaunchShape shape, int tokens, const Capabilities& can);
 
 absl::Status EmbedTokens(Queue& queue, const EmbedArgs& args);
 absl::Status FinishSums(Queue& queue, const FinishArgs& args);

@@ -52,8 +52,10 @@ class Channel {
 
   // The inputs are rounded as a page keeps them, so that a replay gives the same bits. The strength
   // and the step pass through unchanged, and the others go through SiLU.
-  __device__ void Convolve(typename Plan::Stage& stage, int index) {
+  __device__ void Convolve(const RecurrenceArgs& args, typename Plan::Stage& stage, int index) {
     if (index >= Plan::kChannels) return;
+    // A tap of 0 would not do for a missing one, since an input may be infinite.
+    const int taps = index < Plan::kStrength ? args.shape.taps : 1;
 #pragma unroll
     for (int t = 0; t < Plan::kTile; ++t) {
       float& input = inputs_[kHistory + t];
@@ -61,7 +63,7 @@ class Channel {
       float sum = filter_[0] * input;
 #pragma unroll
       for (int age = 1; age <= kHistory; ++age) {
-        sum = fmaf(filter_[age], inputs_[kHistory + t - age], sum);
+        if (age < taps) sum = fmaf(filter_[age], inputs_[kHistory + t - age], sum);
       }
       stage.channels[t][index] = sum * (index < Plan::kStrength ? Sigmoid(sum) : 1);
     }

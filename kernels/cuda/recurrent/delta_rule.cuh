@@ -86,21 +86,20 @@ class StateColumns {
   __device__ StateColumns(const RecurrenceArgs& args, const RecurrentJob& job)
       : args_(args), job_(job) {
     if (job.first == 0) return;
-    ForEachPiece(job.run.lag == kFromPage ? job.last_page + args.page_offset : slot_state(),
+    ForEachPiece(job.run.lag == kFromPage ? job.last_page : nullptr,
                  [](auto& held, auto& stored) { held = stored; });
   }
 
   // Takes the columns past a tile's tokens, and leaves each lane's part of their results.
   __device__ void Advance(const Tile& tile, typename Plan::Stage& stage) {
-    if (job_.stores(tile) && tile.place() == 0) Store(tile.page + args_.page_offset);
+    if (job_.stores(tile) && tile.place() == 0) Store(tile.page);
     ApplyRule(stage, tile.count);
-    if (tile.end() == job_.kept_end()) Store(slot_state());
+    if (tile.end() == job_.kept_end()) Store(nullptr);
   }
 
  private:
   // The first of the thread's, among the block's.
   __device__ static int column() { return OwnGroup<Plan>() * kOwn; }
-  __device__ Bf16* slot_state() const { return job_.run.states + args_.state_offset; }
 
   __device__ void ApplyRule(typename Plan::Stage& stage, int count) {
 #pragma unroll(Plan::kSplit ? 4 : 1)
@@ -139,27 +138,36 @@ class StateColumns {
         Multiply(Rows(stage.channels[token] + Plan::kQuery));
   }
 
-  __device__ void Store(Bf16* state) {
-    ForEachPiece(state, [](auto& held, auto& stored) { stored = held; });
+  __device__ void Store(Bf16* page) {
+    ForEachPiece(page, [](auto& held, auto& stored) { stored = held; });
   }
 
-  // Calls `visit(held, stored)` for all that the thread holds of a layer's state.
+  // Calls `visit(held, stored)` for all that the thread holds of a page's state, or without
+  // a page, of the slot's.
   template <class Visit>
-  __device__ void ForEachPiece(Bf16* state, Visit visit) {
+  __device__ void ForEachPiece(Bf16* page, Visit visit) {
+    Bf16* state = page != nullptr ? page + args_.page_offset : job_.run.states + args_.state_offset;
     const int height = args_.shape.key_size, width = args_.shape.value_size;
     const int first = job_.first_column + column();
-    float* matrix = reinterpret_cast<float*>(state) + size_t(job_.head) * height * width + first;
+    float* matrix = reinterpret_cast<float*>(state) + size_t(job_.head) * height * width;
     if (height == Plan::kKeySize && width == kUsualValueSize) {
+      // In a slot, a lane's place and its 16 columns trade strides, so that a warp moves whole
+      // lines.
+      constexpr int kFourRows = 4 * kUsualValueSize;
+      matrix += page != nullptr ? PlaceInGroup() * kFourRows + first
+                                : first / 16 * kFourRows + PlaceInGroup() * 16 + first % 16;
 #pragma unroll
-      for (int i = 0; i < kRows; ++i)
-        visit(rows_[i], Own::At(matrix + OwnRow(i) * kUsualValueSize));
+      for (int i = 0; i < kRows; ++i) {
+        visit(rows_[i],
+              Own::At(matrix + i / 4 * kColumnLanes * kFourRows + i % 4 * kUsualValueSize));
+      }
       return;
     }
 #pragma unroll
     for (int i = 0; i < kRows * kOwn; ++i) {
       const int row = OwnRow(i / kOwn), j = i % kOwn;
       if (row < height && first + j < width)
-        visit(rows_[i / kOwn].each[j], matrix[row * width + j]);
+        visit(rows_[i / kOwn].each[j], matrix[row * width + first + j]);
     }
   }
 

@@ -1,8 +1,9 @@
 #include "kernels/cuda/recurrent/recurrence.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "kernels/cuda/products/narrow_kernels.h"
+#include "kernels/cuda/products/product.h"
 
 namespace glyd::cuda {
 
@@ -26,7 +27,7 @@ template <RecurrenceForm kForm>
 LaunchShape BlockForEachJob(const RecurrenceArgs& args) {
   using Plan = RecurrencePlan<kForm>;
   constexpr int kBytes = Plan::kTeams * sizeof(typename Plan::Stage);
-  static_assert(kBytes <= kLeastStepSharedBytes);
+  static_assert(kBytes <= (Plan::kWhole ? kLeastStepSharedBytes : kPortableSharedBytes));
   const int parts = CeilDiv(args.shape.value_size, Plan::kColumns);
   return {dim3(args.most_runs * args.shape.value_heads * parts), Plan::kThreads, kBytes};
 }
@@ -38,7 +39,7 @@ absl::Status LaunchInParts(Queue& queue, const RecurrenceArgs& args) {
   if (can.dependent_launch && std::cmp_less_equal(shape.grid.x, can.multiprocessors)) {
     // Over half a multiprocessor's. Otherwise those that the product ahead leaves first would get
     // two blocks, and the others none.
-    shape.shared_bytes = can.step_shared_bytes + 1024;
+    shape.shared_bytes = std::max(shape.shared_bytes, can.step_shared_bytes + 1024);
   }
   GLYD_RETURN_IF_ERROR(queue.Launch(AdvanceStates<kForm>, shape, args));
   const dim3 grid(CeilDiv(args.shape.value_heads, kGateWarps), args.tokens);
@@ -51,14 +52,8 @@ absl::Status LaunchInParts(Queue& queue, const RecurrenceArgs& args) {
 
 absl::Status RecurInStep(Queue& queue, const RecurrenceArgs& args) {
   if (!Suits<kWholeHeads>(args.shape)) return RecurInPrompt(queue, args);
-  LaunchShape shape = BlockForEachJob<kWholeHeads>(args);
-  const Capabilities& can = queue.capabilities();
-  if (can.dependent_launch && args.tokens <= kMaxNarrowTokens) {
-    // It takes half of every multiprocessor, as the narrow products around it do, so that theirs
-    // stay evenly spread.
-    shape.grid = can.multiprocessors;
-    shape.shared_bytes = can.step_shared_bytes;
-  }
+  const LaunchShape shape =
+      LoopBetweenProducts(BlockForEachJob<kWholeHeads>(args), args.tokens, queue.capabilities());
   return queue.Launch(AdvanceStates<kWholeHeads>, shape, args);
 }
 

@@ -9,28 +9,44 @@ namespace {
 constexpr int kFeedersBarrier = 1;
 constexpr int kTeamsBarrier = 2;
 
-// A warp norms one head's results and multiplies them by their gates. Lane l has the columns
-// l + 32i, with zeros beyond the head's end.
-template <int kEach>
-__device__ void NormAndGate(const RecurrenceArgs& args, int token, int head,
-                            const Bf16 (&results)[kEach]) {
-  const int size = args.shape.value_size;
-  const float* gates = args.input[token] + args.inputs + head * size;
-  float weights[kEach], squares = 0;
+// The norm of one head's results for one token, and their gates. It takes a warp, whose lane l has
+// the columns l + 32i.
+template <int kSize>
+class Gates {
+  static constexpr int kEach = kSize / kLanes;
+
+ public:
+  Gates() = default;
+  __device__ Gates(const RecurrenceArgs& args, int token, int head) {
+    const float* gates = args.input[token] + args.inputs + head * args.shape.value_size;
 #pragma unroll
-  for (int i = 0; i < kEach; ++i) {
-    const int column = min(i * kLanes + Lane(), size - 1);
-    weights[i] = args.norm[column] * Silu(__ldcg(gates + column));
-    squares = fmaf(FromDeviceBf16(results[i]), FromDeviceBf16(results[i]), squares);
+    for (int i = 0; i < kEach; ++i) {
+      const int column = min(i * kLanes + Lane(), args.shape.value_size - 1);
+      weights_[i] = args.norm[column] * Silu(__ldcg(gates + column));
+    }
   }
-  const float scale = rsqrtf(MeanSquare(ReduceLanes(squares, Plus{}), size, args.epsilon));
-  Bf16* out = args.out[token] + head * size;
+
+  // `results` are zeros beyond the head's end.
+  __device__ void Store(const RecurrenceArgs& args, int token, int head,
+                        const Bf16 (&results)[kEach]) const {
+    const int size = args.shape.value_size;
+    float squares = 0;
 #pragma unroll
-  for (int i = 0; i < kEach; ++i) {
-    const int column = i * kLanes + Lane();
-    if (column < size) out[column] = ToDeviceBf16(FromDeviceBf16(results[i]) * scale * weights[i]);
+    for (const Bf16 result : results)
+      squares = fmaf(FromDeviceBf16(result), FromDeviceBf16(result), squares);
+    const float scale = rsqrtf(MeanSquare(ReduceLanes(squares, Plus{}), size, args.epsilon));
+    Bf16* out = args.out[token] + head * size;
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) {
+      const int column = i * kLanes + Lane();
+      if (column < size)
+        out[column] = ToDeviceBf16(FromDeviceBf16(results[i]) * scale * weights_[i]);
+    }
   }
-}
+
+ private:
+  float weights_[kEach];
+};
 
 // Readies each tile for the delta rule, and stores its results.
 template <class Plan>
@@ -46,25 +62,40 @@ class Feeder {
         log_rate_(args.log_rates[job.head]),
         step_bias_(args.step_biases[job.head]) {
     ForEachChannel([&](auto& channel, int index) { channel.Start(args, job, index); });
-    Fetch(job.start());
+    if (Plan::kWhole) PrefetchToL2(args.norm + min(PlaceInTeam<Plan>(), args.shape.value_size - 1));
   }
 
-  __device__ bool done() const { return next_.count == 0; }
+  // Starts the inputs of the tile at `position` on their way. States and pages change only between
+  // passes, so only new tokens wait for the previous kernel.
+  __device__ Tile Fetch(int position) {
+    const Tile tile = job_.TileAt(position, Plan::kTile);
+    if (job_.replays(tile)) {
+      ForEachChannel([&](auto& channel, int) { channel.FetchReplayed(args_, tile); });
+    } else if (tile.count > 0) {
+      AwaitEarlierKernels();
+      const int token = job_.TokenAt(position);
+      ForEachChannel([&](auto& channel, int) { channel.FetchNew(args_, token, tile.count); });
+      if (Plan::kWhole && warp() < tile.count) gates_ = {args_, token + warp(), job_.head};
+    }
+    return tile;
+  }
 
-  __device__ Tile Prepare(Stage& stage) {
-    const Tile tile = next_;
-    ForEachChannel([&](auto& channel, int index) { channel.Convolve(stage, index); });
-    if (job_.stores(tile))
+  // For the tile that was last fetched.
+  __device__ void Convolve(const Tile& tile, Stage& stage) {
+    ForEachChannel([&](auto& channel, int index) { channel.Convolve(args_, stage, index); });
+    if (job_.stores(tile)) {
       ForEachChannel([&](auto& channel, int) { channel.StoreInPage(args_, tile); });
+    }
     ForEachChannel([&](auto& channel, int) { channel.MoveOn(tile.count); });
-    Fetch(tile.end());
+  }
+
+  __device__ void WorkOutFactors(Stage& stage) const {
     SyncThreads(kFeedersBarrier, Plan::kTeamThreads);
     if (const int t = OwnGroup<Plan>(); t < Plan::kTile) {
       const Factors factors = FactorsOf<Plan>(stage.channels[t], expf(log_rate_), step_bias_,
                                               rsqrtf(args_.shape.key_size));
       if (PlaceInGroup() == 0) stage.factors[t] = factors;
     }
-    return tile;
   }
 
   // A warp takes a token. Results are rounded before their norm, as they must be where it is left
@@ -73,7 +104,7 @@ class Feeder {
     if (tile.count == 0 || job_.replays(tile)) return;
 #pragma unroll
     for (int round = 0; round < CeilDiv(Plan::kTile, kWarps); ++round) {
-      const int t = round * kWarps + PlaceInTeam<Plan>() / kLanes;
+      const int t = round * kWarps + warp();
       if (Plan::kTile % kWarps != 0 && t >= tile.count) return;
       Bf16 results[Plan::kColumns / kLanes];
 #pragma unroll
@@ -87,7 +118,8 @@ class Feeder {
       const int token = job_.TokenAt(tile.position + t);
       const int column = job_.first_column + Lane();
       if constexpr (Plan::kWhole) {
-        NormAndGate(args_, token, job_.head, results);
+        static_assert(Plan::kTile <= kWarps);
+        gates_.Store(args_, token, job_.head, results);
       } else if (t < tile.count && column < args_.shape.value_size) {
         static_assert(Plan::kColumns == kLanes);
         args_.out[token][job_.head * args_.shape.value_size + column] = results[0];
@@ -96,6 +128,8 @@ class Feeder {
   }
 
  private:
+  __device__ static int warp() { return PlaceInTeam<Plan>() / kLanes; }
+
   template <class Visit>
   __device__ void ForEachChannel(Visit visit) {
 #pragma unroll
@@ -103,33 +137,24 @@ class Feeder {
       visit(channels_[i], i * Plan::kTeamThreads + PlaceInTeam<Plan>());
   }
 
-  // Starts the inputs of the tile at `position` on their way. States and pages change only between
-  // passes, so all that comes before the first new token need not wait for the previous kernel.
-  __device__ void Fetch(int position) {
-    next_ = job_.TileAt(position, Plan::kTile);
-    if (job_.replays(next_)) {
-      ForEachChannel([&](auto& channel, int) { channel.FetchReplayed(args_, next_); });
-    } else if (!done()) {
-      AwaitEarlierKernels();
-      const int token = job_.TokenAt(position);
-      ForEachChannel([&](auto& channel, int) { channel.FetchNew(args_, token, next_.count); });
-    }
-  }
-
   const RecurrenceArgs& args_;
   const RecurrentJob& job_;
   const float log_rate_;
   const float step_bias_;
   Channel<Plan> channels_[kOwnChannels];
-  Tile next_;
+  Gates<Plan::kColumns> gates_;  // for whole heads
 };
 
 template <class Plan>
 __device__ void RunAsOneTeam(const RecurrenceArgs& args, const RecurrentJob& job,
                              typename Plan::Stage& stage) {
   StateColumns<Plan> state(args, job);
-  for (Feeder<Plan> feeder(args, job); !feeder.done();) {
-    const Tile tile = feeder.Prepare(stage);
+  Feeder<Plan> feeder(args, job);
+  for (int position = job.start(); position < job.end();) {
+    const Tile tile = feeder.Fetch(position);
+    position = tile.end();
+    feeder.Convolve(tile, stage);
+    feeder.WorkOutFactors(stage);
     __syncthreads();
     state.Advance(tile, stage);
     __syncthreads();
@@ -141,15 +166,20 @@ __device__ void RunAsOneTeam(const RecurrenceArgs& args, const RecurrentJob& job
 template <class Plan>
 __device__ void RunAsTwoTeams(const RecurrenceArgs& args, const RecurrentJob& job,
                               typename Plan::Stage* stages) {
-  const auto meet = [] { SyncThreadsIf(true, kTeamsBarrier, Plan::kThreads); };
+  const auto meet = [] { SyncThreads(kTeamsBarrier, Plan::kThreads); };
   if (Warp() < Plan::kTeamThreads / kLanes) {
     Feeder<Plan> feeder(args, job);
-    Tile advanced{}, advancing{};
+    Tile advanced{}, advancing{}, fetched = feeder.Fetch(job.start());
     for (int turn = 0;; turn ^= 1) {
       feeder.StoreResults(advanced, stages[turn]);
-      if (feeder.done() && advancing.count == 0) return;
+      if (fetched.count == 0 && advancing.count == 0) return;
       advanced = advancing;
-      advancing = feeder.done() ? Tile{} : feeder.Prepare(stages[turn]);
+      advancing = fetched;
+      if (advancing.count > 0) {
+        feeder.Convolve(advancing, stages[turn]);
+        fetched = feeder.Fetch(advancing.end());
+        feeder.WorkOutFactors(stages[turn]);
+      }
       meet();
     }
   }
@@ -204,7 +234,7 @@ __global__ void __launch_bounds__(kGateWarps* kLanes)
     const int column = i * kLanes + Lane();
     results[i] = column < args.shape.value_size ? __ldcg(out + column) : 0;
   }
-  NormAndGate(args, token, head, results);
+  Gates<kSize>(args, token, head).Store(args, token, head, results);
 }
 
 template struct Instances<AdvanceStates<RecurrenceForm::kWholeHeads>,

@@ -12,14 +12,14 @@ inline constexpr int kFromPage = -1;
 // Consecutive tokens of one slot. Their positions are in the rows, so a step that only goes on from
 // the last has the same runs.
 struct RecurrentRun {
-  Bf16* states = nullptr;  // the slot's; only their matrices are used
+  Bf16* states = nullptr;  // the slot's: only their matrices are used, in an order of their own
   int slot = 0;
   int first_token = 0;
   int tokens = 0;
   // How many positions before the first token `states` stand, in the same page as the position just
   // before it. With kFromPage, that page's own state is taken instead.
   int lag = 0;
-  int kept = 0;  // `states` are left as they are after this many of the tokens
+  int kept = 0;  // `states` are left as they are after this many of the tokens; at least 1
 
   bool operator==(const RecurrentRun&) const = default;
 };
@@ -89,7 +89,7 @@ struct RecurrencePlan {
   static constexpr int kTeamThreads = kThreads / kTeams;
   static constexpr int kOwnColumns = kWhole ? 4 : kSplit ? 2 : 1;
   static constexpr int kColumns = kTeamThreads / kColumnLanes * kOwnColumns;
-  static constexpr int kTile = kSplit ? 8 : 4;
+  static constexpr int kTile = kSplit ? 16 : 4;
 
   // What a block needs of a token: the query, the key, its own values, the strength and the step.
   static constexpr int kQuery = 0, kKey = kKeySize, kValues = 2 * kKeySize;

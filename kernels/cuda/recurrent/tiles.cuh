@@ -42,6 +42,7 @@ struct RecurrentJob {
   __device__ int last_page_start() const {
     return max(first - 1, 0) / kPagePositions * kPagePositions;
   }
+  __device__ int end() const { return first + run.tokens; }
   __device__ int kept_end() const { return first + run.kept; }
   __device__ bool replays(const Tile& tile) const { return tile.position < first; }
   __device__ bool stores(const Tile& tile) const { return !replays(tile) && tile.page != nullptr; }
@@ -49,10 +50,9 @@ struct RecurrentJob {
 
   // A tile also ends wherever a state is stored. It is empty at the run's end.
   __device__ Tile TileAt(int position, int most) const {
-    const int stop = position < first        ? first
-                     : position < kept_end() ? kept_end()
-                                             : first + run.tokens;
+    const int stop = position < first ? first : position < kept_end() ? kept_end() : end();
     const int count = min(min(most, stop - position), kPagePositions - position % kPagePositions);
+    if (position < first) return {position, count, last_page};
     return {position, count, count > 0 ? pages[position / kPagePositions] : nullptr};
   }
 

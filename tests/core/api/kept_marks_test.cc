@@ -58,9 +58,10 @@ class KeptMarksTest : public testing::TestWithParam<TrailingModel> {
   uint32_t seed_ = 0;
 };
 // One whose marks have two pages, and one with a recurrent layer.
-INSTANTIATE_TEST_SUITE_P(
-    , KeptMarksTest, testing::ValuesIn(OnTheCpuAndAGpu({kTrailingModels[0], kTrailingModels[2]})),
-    testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, KeptMarksTest,
+                         testing::ValuesIn(OnDevices({kTrailingModels[0], kTrailingModels[2]},
+                                                     {kTrailingModels[2]})),
+                         testing::PrintToStringParamName());
 
 TEST_P(KeptMarksTest, ALongChatOutlastsShortRequests) {
   Tokens chat = Fresh(1000);

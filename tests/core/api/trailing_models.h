@@ -56,9 +56,11 @@ inline constexpr TrailingModel kTrailingModels[] = {{"windowed", 1, 70, false, 1
                                                     {"recurrent", 2, 0, true, 5, 16 + 2},
                                                     {"both", 3, 65, true, 10, 7}};
 
-inline std::vector<TrailingModel> OnTheCpuAndAGpu(absl::Span<const TrailingModel> models) {
-  std::vector<TrailingModel> all(models.begin(), models.end());
-  for (const TrailingModel& model : models) all.emplace_back(model).device = kTestCuda;
+// Tests that share a GPU take turns at each step, which is slow, so it gets fewer models.
+inline std::vector<TrailingModel> OnDevices(absl::Span<const TrailingModel> cpu,
+                                            absl::Span<const TrailingModel> gpu) {
+  std::vector<TrailingModel> all(cpu.begin(), cpu.end());
+  for (const TrailingModel& model : gpu) all.emplace_back(model).device = kTestCuda;
   return all;
 }
 

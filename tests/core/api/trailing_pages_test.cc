@@ -71,7 +71,9 @@ class TrailingTest : public testing::TestWithParam<TrailingModel> {
   Owned<glyd_model> model_;
   Owned<glyd_sequence> restored_;
 };
-INSTANTIATE_TEST_SUITE_P(, TrailingTest, testing::ValuesIn(OnTheCpuAndAGpu(kTrailingModels)),
+INSTANTIATE_TEST_SUITE_P(, TrailingTest,
+                         testing::ValuesIn(OnDevices(kTrailingModels,
+                                                     {kTrailingModels[1], kTrailingModels[2]})),
                          testing::PrintToStringParamName());
 
 TEST_P(TrailingTest, LogitsAreThoseOfAnExecutorThatHasEveryPage) {
@@ -327,6 +329,8 @@ void TrailingTest::ChatForTwentyTurns(const std::string& source) {
 }
 
 TEST_P(TrailingTest, AChatThatRewritesEachTurnComputesAtMostAPageAgain) {
+  if (GetParam().device.cuda)
+    GTEST_SKIP() << "a GPU has the next test, which differs in its template";
   ChatForTwentyTurns(
       "{% for m in messages %}{{ m.role }}: {{ m.content }}<|end|>{% endfor %}"
       "{% if add_generation_prompt %}{{ 'assistant: <think>\\n' }}{% endif %}");
