@@ -44,18 +44,18 @@ AttentionArgs AttentionLauncher::ArgsOf(const Attend& attend, const Pass& pass, 
           .window = attend.window,
           .multiplier = attend.multiplier,
           .qkv = input,
-          .stored = attend.source == KeySource::kOtherLayer,
-          .values_are_keys = attend.source == KeySource::kKeysOnly,
-          .norms_values = attend.norms_values,
           .angles = {angles[first] + step_.FirstAngle(attend.rope), angles.stride},
           .query_norm = weights_.vector(attend.query_norm),
           .key_norm = weights_.vector(attend.key_norm),
           .epsilon = step_.norm_epsilon,
-          .norm_scales = NormsSpanHeads(step_, attend) ? workspace_.norm_scales.From(first) : none,
-          .gates = attend.gated ? gates : none,
           .page_tables = workspace_.page_tables[workspace_.cache.GroupOf(attend.cache_layer).kind],
           .out = workspace_.rounded[attend.output].From(first),
-          .parts = workspace_.parts};
+          .parts = workspace_.parts,
+          .norm_scales = NormsSpanHeads(step_, attend) ? workspace_.norm_scales.From(first) : none,
+          .gates = attend.gated ? gates : none,
+          .stored = attend.source == KeySource::kOtherLayer,
+          .values_are_keys = attend.source == KeySource::kKeysOnly,
+          .norms_values = attend.norms_values};
 }
 
 }  // namespace glyd::cuda

@@ -171,6 +171,7 @@ constexpr LongCase kLongCases[] = {
     {"head96_window5", {.heads = 7, .kv_heads = 1, .head_size = 96, .window = 5}},
     {"head128_window512", {.heads = 8, .kv_heads = 2, .head_size = 128, .window = 512}},
     {"head256_window600", {.heads = 2, .kv_heads = 1, .head_size = 256, .window = 600}},
+    {"head512_window600", {.heads = 2, .kv_heads = 1, .head_size = 512, .window = 600}},
     {"head18_twenty_to_one", {.heads = 20, .kv_heads = 1, .head_size = 18}},
 };
 

@@ -1,8 +1,10 @@
 #include "kernels/cuda/attention/attention.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/cuda/products/narrow_kernels.h"
+#include "kernels/cuda/products/product.h"
 
 namespace glyd::cuda {
 
@@ -10,10 +12,10 @@ void FindNormScales(AttentionArgs);
 template <int kSize>
 void AddToCache(AttentionArgs);
 template <int kSize, int kPages>
-void StepAttention(AttentionArgs);
+void StepAttention(StepArgs);
 template <int kSize>
 void DraftAttention(AttentionArgs);
-void JoinSplits(AttentionArgs);
+void JoinSplits(StepArgs);
 template <int kSize>
 void PromptAttention(PromptArgs);
 template <int kSize>
@@ -26,12 +28,21 @@ namespace {
 // With more small jobs than this for each multiprocessor, some wait for others to end.
 constexpr int kQueuedJobs = 4;
 
-// Calls `launch<kSize>()` with the smallest kernel size that holds the head.
+// The smallest kernel size that holds the layer's heads and has its form.
+int KernelSize(const AttentionArgs& args) {
+  const bool is_plain =
+      !args.stored && !args.values_are_keys && !args.norms_values && args.gates.data == nullptr;
+  static_assert(!kHasEveryForm<128> && kHasEveryForm<256>);
+  return std::max<int>(std::bit_ceil<unsigned>(args.shape.size), is_plain ? 64 : 256);
+}
+
+// Calls `launch<KernelSize(args)>()`.
 template <class Launch>
-absl::Status WithHeadSize(const HeadShape& shape, Launch launch) {
-  if (shape.size <= 64) return launch.template operator()<64>();
-  if (shape.size <= 128) return launch.template operator()<128>();
-  if (shape.size <= 256) return launch.template operator()<256>();
+absl::Status WithHeadSize(const AttentionArgs& args, Launch launch) {
+  const int size = KernelSize(args);
+  if (size == 64) return launch.template operator()<64>();
+  if (size == 128) return launch.template operator()<128>();
+  if (size == 256) return launch.template operator()<256>();
   return launch.template operator()<512>();
 }
 
@@ -67,29 +78,44 @@ int CountJobs(absl::Span<const Row> rows, const HeadShape& shape, int queries) {
   return jobs;
 }
 
+// The most small jobs of a step whose rows are of different slots.
+int CountTeams(const AttentionArgs& args) {
+  return args.tokens * args.shape.kv_heads * CeilDiv(args.shape.group, kStepQueries);
+}
+
+// It leaves one block on each multiprocessor. That reads large heads as fast as memory allows, but
+// for small ones there must be a block for every job.
+bool CanHoldPlaces(const AttentionArgs& args, StepForm form, const Capabilities& can) {
+  if (!can.dependent_launch || args.tokens > kMaxNarrowTokens) return false;
+  const int most_splits = can.multiprocessors / CountTeams(args);
+  if (form == StepForm::kShort) return most_splits > 0;
+  if (form == StepForm::kDrafts || args.tokens * args.shape.heads > can.multiprocessors)
+    return false;
+  if (KernelSize(args) > 128) return can.step_shared_bytes >= kPortableSharedBytes;
+  return args.window > 0 && args.window / kSplitPositions + 2 <= most_splits;
+}
+
 // A few blocks end soonest with many pages on their way at once. Many blocks hide each other's
 // waits, so they are small.
 template <int kSize, int kPages = kSize <= 128 ? 3 : 1>
-absl::Status LaunchStep(Queue& queue, const AttentionArgs& args, StepForm form) {
+absl::Status LaunchStep(Queue& queue, const StepArgs& args, StepForm form) {
   constexpr int kBytes = sizeof(StepShared<kSize, kPages>);
   const Capabilities& can = queue.capabilities();
-  const HeadShape& shape = args.shape;
-  const int teams = args.tokens * shape.kv_heads * CeilDiv(shape.group, kStepQueries);
+  const int teams = CountTeams(args.attention);
   if constexpr (kPages > 1) {
     if (teams > can.multiprocessors) return LaunchStep<kSize, 1>(queue, args, form);
     constexpr int kFewerPages = kBytes > kPortableSharedBytes ? 2 : 1;
     if (kBytes > can.step_shared_bytes) return LaunchStep<kSize, kFewerPages>(queue, args, form);
   }
-  if (form == StepForm::kShort && can.dependent_launch && teams <= can.multiprocessors &&
-      args.tokens <= kMaxNarrowTokens) {
-    // It takes half of every multiprocessor, as a narrow product does. Otherwise those that
-    // follow would put two blocks on some and none on others, and take 40% longer.
+  if (args.holds_places) {
     return queue.Launch(
         StepAttention<kSize, kPages>,
         {dim3(can.multiprocessors), kStepThreads, std::max(kBytes, can.step_shared_bytes)}, args);
   }
   const int room = (kSize * kPages <= 128 ? 4 : 2) * can.multiprocessors;
-  const dim3 grid(form == StepForm::kShort ? std::min(teams, room) : room);
+  const dim3 grid(form == StepForm::kShort && !StepShared<kSize, kPages>::kMaySlice
+                      ? std::min(teams, room)
+                      : room);
   return queue.Launch(StepAttention<kSize, kPages>, {grid, kStepThreads, kBytes}, args);
 }
 
@@ -164,21 +190,24 @@ size_t CountSplits(absl::Span<const Row> rows) {
 
 absl::Status AttendInStep(Queue& queue, const AttentionArgs& args, StepForm form) {
   const HeadShape& shape = args.shape;
+  const Capabilities& can = queue.capabilities();
+  const StepArgs step{args, can.multiprocessors, CanHoldPlaces(args, form, can)};
   GLYD_RETURN_IF_ERROR(LaunchNormScales(queue, args));
-  GLYD_RETURN_IF_ERROR(WithHeadSize(shape, [&]<int kSize> {
+  GLYD_RETURN_IF_ERROR(WithHeadSize(args, [&]<int kSize> {
     return form == StepForm::kDrafts ? LaunchDrafts<kSize>(queue, args)
-                                     : LaunchStep<kSize>(queue, args, form);
+                                     : LaunchStep<kSize>(queue, step, form);
   }));
   if (form == StepForm::kShort) return absl::OkStatus();
-  return queue.Launch(JoinSplits, {dim3(shape.heads, args.tokens), RoundUp(shape.size / 2, kLanes)},
-                      args);
+  const LaunchShape join{dim3(shape.heads * args.tokens), RoundUp(shape.size / 2, kLanes)};
+  return queue.Launch(JoinSplits,
+                      step.holds_places ? BetweenProducts(join, args.tokens, can) : join, step);
 }
 
 absl::Status AttendInPrompt(Queue& queue, const AttentionArgs& args,
                             absl::Span<const TokenRun> runs) {
   GLYD_RETURN_IF_ERROR(StoreKeysAndValues(queue, args));
   PromptArgs prompt{args};
-  return WithHeadSize(args.shape, [&]<int kSize> {
+  return WithHeadSize(args, [&]<int kSize> {
     if (queue.capabilities().wgmma) {
       if constexpr (kSize <= 128) {
         return LaunchWgmmaTiles<kSize, WgmmaTilePlan<kSize>>(queue, WgmmaPromptAttention<kSize>,
@@ -197,7 +226,7 @@ absl::Status AttendInPrompt(Queue& queue, const AttentionArgs& args,
 
 absl::Status StoreKeysAndValues(Queue& queue, const AttentionArgs& args) {
   GLYD_RETURN_IF_ERROR(LaunchNormScales(queue, args));
-  return WithHeadSize(args.shape, [&]<int kSize> { return LaunchAddToCache<kSize>(queue, args); });
+  return WithHeadSize(args, [&]<int kSize> { return LaunchAddToCache<kSize>(queue, args); });
 }
 
 }  // namespace glyd::cuda

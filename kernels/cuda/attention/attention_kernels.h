@@ -38,21 +38,14 @@ struct AttentionArgs {
   HeadShape shape;
   size_t page_offset;  // in values: where this layer's keys begin in a page
   int window;
-  int ahead;         // how many later positions of its run a query sees; 0 in a step
   float multiplier;  // positive
 
   TokenRows<float> qkv;
-  bool stored;           // `qkv` has only queries, since another layer stored the keys and values
-  bool values_are_keys;  // `qkv` has no values, so they are the keys before their norm and RoPE
-  bool norms_values;
   TokenRows<float2> angles;  // RoPE's cosine and sine, for each pair of a head's dimensions
   const float* query_norm;   // or null
   const float* key_norm;
   float epsilon;
-  // Null, unless those two norms each take all of a token's heads as one vector. Then it is
-  // scratch, for the scale of its queries and that of its keys.
-  TokenRows<float> norm_scales;
-  TokenRows<float> gates;  // or null; the output is multiplied by their sigmoids
+  int ahead;  // how many later positions of its run a query sees; 0 in a step
 
   TokenRows<Bf16*> page_tables;  // one for each slot
   TokenRows<Bf16> out;
@@ -60,6 +53,30 @@ struct AttentionArgs {
   // For a step: [row][split up to the row's own][head][part_floats()]. The list grows with the
   // context, so graphs hold where its address is kept.
   float* const* parts;
+
+  // Null, unless the query and key norms each take all of a token's heads as one vector. Then it is
+  // scratch, for the scale of its queries and that of its keys.
+  TokenRows<float> norm_scales;
+  TokenRows<float> gates;  // or null; the output is multiplied by their sigmoids
+  bool stored;             // `qkv` has only queries, since another layer stored the keys and values
+  bool values_are_keys;    // `qkv` has no values, so they are the keys before their norm and RoPE
+  bool norms_values;
+};
+
+// Only the kernels for heads of more than 128 have gates, stored keys and values, and values that
+// are keys or are normed. So such layers use those, whatever their size. Each branch around unused
+// code would cost the others a miss in the instruction cache: about 1.3 microseconds a layer in
+// all.
+template <int kSize>
+inline constexpr bool kHasEveryForm = kSize > 128;
+
+struct StepArgs {
+  AttentionArgs attention;
+  int multiprocessors;
+  // Each of the step's kernels takes half of every multiprocessor, as a narrow product does, so the
+  // next product may start early. Otherwise it would put two blocks on some and none on others, and
+  // take 40% longer.
+  bool holds_places;
 };
 
 // Tokens at consecutive positions of one slot.
@@ -85,6 +102,7 @@ struct JobList {
   int run_tokens[kMaxRows];
   int ends[kMaxRows];
   int first_parts[kMaxRows];
+  float* parts;
 };
 
 // Shared memory for kSize dimensions of a page's keys, or of its values. Where there is no room for
@@ -122,13 +140,30 @@ inline constexpr int kAddBatch = 2;
 inline constexpr int kStepWarps = kPagePositions / 16;
 inline constexpr int kStepThreads = kStepWarps * kLanes;
 
-template <int kSize, int kPages>
-struct StepShared {
-  static constexpr int kBand = kSize <= 256 ? kSize : 256;
+// Where jobs are few, this many blocks share each one of large heads, with a slice each.
+inline constexpr int kStepSlices = 4;
 
-  PageBuffer<kBand> bands[2][kPages];
+// For a block that has one of kShares slices of the output.
+template <int kSize, int kPages, int kShares>
+struct StepBuffers {
+  static constexpr int kKeyBand = kShares > 1 || kSize <= 256 ? kSize : 256;
+  static constexpr int kValueBand = kKeyBand / kShares;
+
+  PageBuffer<kKeyBand> even_turns[kPages];
+  PageBuffer<kValueBand> odd_turns[kPages];
   float4 scores[kPages][kStepWarps][kLanes];
   Bf16 queries[kStepQueries][kSize + 8];
+};
+
+template <int kSize, int kPages>
+struct StepShared {
+  static constexpr bool kMaySlice = kSize > 128;
+  static constexpr int kSlicedPages = kSize == 256 ? 2 : kPages;
+
+  union {
+    StepBuffers<kSize, kPages, 1> whole;
+    StepBuffers<kSize, kSlicedPages, kStepSlices> sliced;
+  };
   JobList jobs;
 };
 

@@ -112,20 +112,23 @@ struct Pairs {
 
 template <int kSize, bool kWhole, int kBatch, class Put>
 __device__ inline void Prepare(const AttentionArgs& args, const Head (&heads)[kBatch], Put put) {
+  static_assert(kWhole || kBatch == 1);
   const HeadShape& shape = args.shape;
   const int size = kWhole ? kSize : shape.size, half = size / 2;
   const bool queries = heads[0].index < shape.heads;
   const bool values = heads[0].index >= shape.heads + shape.kv_heads;
   const float* norm = values ? nullptr : queries ? args.query_norm : args.key_norm;
-  const bool is_normed = values ? args.norms_values : norm != nullptr;
-  const bool spans_heads = norm != nullptr && args.norm_scales.data != nullptr;
-  const int missing_heads = values && args.values_are_keys ? shape.kv_heads : 0;
+  const bool is_normed = values ? kHasEveryForm<kSize> && args.norms_values : norm != nullptr;
+  const bool spans_heads = !kWhole && norm != nullptr && args.norm_scales.data != nullptr;
+  const int missing_heads =
+      kHasEveryForm<kSize> && values && args.values_are_keys ? shape.kv_heads : 0;
 
   Pairs<kSize, kWhole> pairs[kBatch], weights(1, 1), angles(1, 0);
 #pragma unroll
   for (int h = 0; h < kBatch; ++h) {
     pairs[h].LoadHalves(args.qkv[heads[h].token] + (heads[h].index - missing_heads) * size, half);
   }
+  if (spans_heads) norm += (heads[0].index - (queries ? 0 : shape.heads)) * size;
   if (norm != nullptr) weights.template LoadHalves<true>(norm, half);
   const float share = kWhole ? 1.0f / kSize : __fdividef(1, size);
 #pragma unroll
@@ -134,11 +137,7 @@ __device__ inline void Prepare(const AttentionArgs& args, const Head (&heads)[kB
       angles.LoadAngles(args.angles[heads[h].token], half);
     }
     float scale = rsqrtf(MeanSquare(pairs[h].SumOfSquares() * share, 1, args.epsilon));
-    if (Seldom(spans_heads)) {
-      const int own = heads[h].index - (queries ? 0 : shape.heads);
-      weights.template LoadHalves<true>(norm + own * size, half);
-      scale = __ldcg(args.norm_scales[heads[h].token] + (queries ? 0 : 1));
-    }
+    if (spans_heads) scale = __ldcg(args.norm_scales[heads[h].token] + (queries ? 0 : 1));
     pairs[h].ScaleAndRotate(is_normed ? scale : 1, weights, angles);
     pairs[h].Store(half, [&](int dimension, auto bits) { put(h, dimension, bits); });
   }
@@ -151,7 +150,8 @@ __device__ inline void Prepare(const AttentionArgs& args, const Head (&heads)[kB
 // `put(h, dimension, bits)` gets all kSize dimensions of `head_of(h)`, one or four at a time.
 template <int kSize, int kBatch = 1, class HeadOf, class Put>
 __device__ inline void PrepareHeads(const AttentionArgs& args, HeadOf head_of, Put put) {
-  if (__builtin_expect(args.shape.size == kSize && args.angles.stride % 2 == 0 &&
+  if (__builtin_expect(args.shape.size == kSize && args.norm_scales.data == nullptr &&
+                           args.angles.stride % 2 == 0 &&
                            reinterpret_cast<uintptr_t>(args.angles.data) % sizeof(float4) == 0,
                        1)) {
     Head heads[kBatch];

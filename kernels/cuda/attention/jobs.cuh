@@ -35,6 +35,7 @@ template <int kQueries>
 __device__ inline void ListJobs(const AttentionArgs& args, JobList& list) {
   static_assert(kMaxRows == 2 * kLanes);
   const Row rows[2] = {RowOrNone(args, Lane()), RowOrNone(args, kLanes + Lane())};
+  if (Lane() == 0) list.parts = *args.parts;
   list.rows[Lane()] = rows[0], list.rows[kLanes + Lane()] = rows[1];
   __syncwarp();
   const auto starts_run = [&](int token) {
@@ -104,26 +105,28 @@ class JobPages {
 
 // Where a job's result for one query goes: to the output if the query sees no other split, and
 // otherwise to a part for JoinSplits. Lane 4g + q has dimensions 2q and 2q + 1 of every eight.
+template <int kSize>
 class JobResult {
  public:
-  __device__ JobResult(const AttentionArgs& args, const JobList& list, const Job& job, float* parts,
-                       int query)
+  __device__ JobResult(const AttentionArgs& args, const JobList& list, const Job& job, int query)
       : head_(job.queries.HeadOf(query)) {
     const int position = job.queries.Position(query);
     const int split = job.first / kSplitPositions;
     const int first_split = FirstSplit(args, position), last_split = position / kSplitPositions;
     if (query >= job.queries.count || split < first_split || split > last_split) return;
-    is_whole_ = first_split == last_split;
-    if (!is_whole_) part_ = PartOf(args, parts, list.first_parts[head_.token] + split, head_.index);
+    if (first_split == last_split) {
+      out_ = args.out[head_.token] + head_.index * args.shape.size;
+    } else {
+      part_ = PartOf(args, list.parts, list.first_parts[head_.token] + split, head_.index);
+    }
   }
 
   template <int kCount>
   __device__ void Store(const AttentionArgs& args, int first_dimension, float (&sums)[kCount],
                         int half, Tally own) const {
-    if (Seldom(args.gates.data != nullptr) && is_whole_) {
+    if (kHasEveryForm<kSize> && args.gates.data != nullptr && out_ != nullptr) {
       ApplyGates(args, head_, first_dimension, sums, half);
     }
-    Bf16* out = args.out[head_.token] + head_.index * args.shape.size;
     const Tally tally = EndSplit(own);
     const float scale = Normaliser(tally);
     first_dimension += Lane() % 4 * 2;
@@ -135,14 +138,15 @@ class JobResult {
       const int dimension = first_dimension + 8 * i;
       const float* pair = &sums[InHalf(half, 2 * i)];
       if (dimension >= args.shape.size) break;
-      if (is_whole_) StoreBits(out + dimension, ToBf16Pair(pair[0] * scale, pair[1] * scale));
+      if (out_ != nullptr)
+        StoreBits(out_ + dimension, ToBf16Pair(pair[0] * scale, pair[1] * scale));
       if (part_ != nullptr) StoreBits(part_ + dimension, float2{pair[0], pair[1]});
     }
   }
 
  private:
   const Head head_;
-  bool is_whole_ = false;
+  Bf16* out_ = nullptr;
   float* part_ = nullptr;
 };
 

@@ -80,8 +80,9 @@ __device__ inline int OwnSlice() {
 
 // AddToCache lets the next kernel start only once the queries are there. Without it, that kernel
 // has to wait for them.
+template <int kSize>
 __device__ inline void AwaitQueries(const AttentionArgs& args) {
-  if (args.stored) AwaitEarlierKernels();
+  if (kHasEveryForm<kSize> && args.stored) AwaitEarlierKernels();
 }
 
 }  // namespace glyd::cuda

@@ -95,11 +95,30 @@ struct Blend {
   }
 };
 
+// Raises the level of the earlier splits to that of the next, if that is higher.
+__device__ inline Blend BlendOf(float& level, float split_level) {
+  const float earlier = level;
+  level = fmaxf(earlier, split_level);
+  return {Exp2(earlier - level), Exp2(split_level - level)};
+}
+
+// The same for a split in each lane, one after another. All get the level after the last.
+__device__ inline Blend BlendInLanes(float& level, float split_level) {
+  float highest = split_level;  // up to this lane
+#pragma unroll
+  for (int distance = 1; distance < kLanes; distance *= 2) {
+    highest = fmaxf(highest, __shfl_up_sync(kAllLanes, highest, distance));
+  }
+  const float lower = __shfl_up_sync(kAllLanes, highest, 1);
+  float before = Lane() == 0 ? level : fmaxf(level, lower);
+  level = fmaxf(level, __shfl_sync(kAllLanes, highest, kLanes - 1));
+  return BlendOf(before, split_level);
+}
+
 // Adds a split to the tally of the earlier ones, and says how to do the same with their sums.
 __device__ inline Blend Fold(Tally& earlier, Tally split) {
-  const float level = fmaxf(earlier.level, split.level);
-  const Blend blend{Exp2(earlier.level - level), Exp2(split.level - level)};
-  earlier = {level, blend(earlier.weight, split.weight)};
+  const Blend blend = BlendOf(earlier.level, split.level);
+  earlier.weight = blend(earlier.weight, split.weight);
   return blend;
 }
 

@@ -94,7 +94,7 @@ class Stack {
   // The sums pass through shared memory, so that a head's output is written in whole lines.
   __device__ void Store(const AttentionArgs& args, const Queries& queries, const Tally (&all)[2],
                         int slice = 0) {
-    if (Seldom(args.gates.data != nullptr)) {
+    if (kHasEveryForm<kSize> && args.gates.data != nullptr) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
         ApplyGates(args, queries.HeadOf(Lane() / 4 + 8 * half), slice, sums, half);

@@ -3,6 +3,9 @@
 // The block takes a round of pages at a time. Each warp scores its share of their keys. Then every
 // warp weighs all the scores, and adds up its share of the values' dimensions. A round's bands of
 // keys, and then of values, take turns in two buffers. Most heads are one band.
+//
+// A multiprocessor reads only so fast. So where large heads leave most of them idle, several blocks
+// share a job: each reads all the keys, but only a slice of the values.
 #include "kernels/cuda/attention/jobs.cuh"
 #include "kernels/cuda/attention/pages.cuh"
 
@@ -15,20 +18,22 @@ constexpr int kFewJobs = kSize <= 256 ? 64 : 32;
 
 enum Half { kKeys, kValues };
 
-template <int kSize, int kPages>
+template <int kSize, int kPages, int kShares>
 class StepBlock {
-  using Shared = StepShared<kSize, kPages>;
+  using Shared = StepBuffers<kSize, kPages, kShares>;
   static constexpr int kRound = kPages * kPagePositions;
   static constexpr int kOwnKeys = kPagePositions / kStepWarps;  // of each page
-  static constexpr int kBand = Shared::kBand;
-  static constexpr int kBands = kSize / kBand;
-  static constexpr int kOwnDimensions = kBand / kStepWarps;  // of each band
-  using QueryOperands = uint32_t[kBand / 16][4];
+  static constexpr int kKeyBand = Shared::kKeyBand, kValueBand = Shared::kValueBand;
+  static constexpr int kBands = kSize / kKeyBand;                 // of the keys, and of the values
+  static constexpr int kOwnDimensions = kValueBand / kStepWarps;  // of each band
+  static constexpr bool kKeepsOperands = kSize <= 128;            // in registers
+  static_assert(kBands == 1 || (kBands == 2 && kPages == 1), "or the keys' bands lie apart");
+  using QueryOperands = uint32_t[kKeyBand / 16][4];
   using OwnScores = float[kPages][kOwnKeys / 2];
 
  public:
-  __device__ StepBlock(const AttentionArgs& args, Shared& shared, const Job& job)
-      : args_(args), shared_(shared), job_(job), pages_(args, job) {}
+  __device__ StepBlock(const AttentionArgs& args, Shared& shared, const Job& job, int share)
+      : args_(args), shared_(shared), job_(job), slice_(share * kValueBand), pages_(args, job) {}
 
   // Older positions change only between steps, so they set out before the previous kernel has
   // ended.
@@ -74,33 +79,38 @@ class StepBlock {
       Bf16* cached =
           pages_.At(position) + CacheOffset(args_, head.index) + row * args_.shape.stride();
       const int page = (position - job_.first) / kPagePositions;
+      uint8_t* staged = Buffer(half * kBands, page % kPages);
+      // Into the buffers of the first two turns, if it belongs there. The second follows the first.
       const auto stage = [&](unsigned dimension, auto bits) {
-        const int turn = kBands == 1 ? half : half * kBands + dimension / kBand;
-        if (task >= tasks || page >= kPages || turn >= 2) return;
-        if (kBands > 1) dimension %= kBand;
-        StoreBits(shared_.bands[turn][page] + DimensionInPanels(row, dimension), bits);
+        if (page >= kPages || (kBands > 1 && half == kValues)) return;
+        if (kShares > 1 && half == kValues) dimension -= slice_;
+        if (kShares > 1 && half == kValues && dimension >= kValueBand) return;
+        StoreBits(staged + DimensionInPanels(row, dimension), bits);
       };
       AwaitEarlierKernels();
-      if (Seldom(args_.stored)) {
-        ReadCachedHead(cached, stage);
+      if (kHasEveryForm<kSize> && Seldom(args_.stored)) {
+        if (task < tasks) ReadCachedHead(cached, stage);
         continue;
       }
       cuda::PrepareHeads<kSize>(
           args_, [&](int) { return head; },
           [&](int, int dimension, auto bits) {
-            if (task < tasks && dimension < args_.shape.stride())
-              StoreBits(cached + dimension, bits);
+            if (task >= tasks) return;
+            if (dimension < args_.shape.stride()) StoreBits(cached + dimension, bits);
             stage(dimension, bits);
           });
     }
   }
 
   // The queries are half 0 of the tensor cores' rows, and half 1 is idle.
-  __device__ void Attend(const JobResult& result) const {
+  __device__ void Attend(const JobResult<kSize>& result) const {
     const int position = job_.queries.Position(Lane() / 4);
     __syncthreads();
     QueryOperands queries = {};
-    if constexpr (kBands == 1) LoadQueries(0, queries);
+    if constexpr (kKeepsOperands) {
+#pragma unroll
+      for (int step = 0; step < kSize / 16; step += 2) LoadQueries(0, step, queries);
+    }
 
     Tally tally;
     float sums[kBands][kOwnDimensions / 2] = {};
@@ -108,7 +118,6 @@ class StepBlock {
       OwnScores scores = {};
 #pragma unroll
       for (int band = 0; band < kBands; ++band) {
-        if constexpr (kBands > 1) LoadQueries(band, queries);
         AwaitCopies<1>();
         __syncwarp();
         ScoreOwnKeys(queries, band, scores);
@@ -129,8 +138,7 @@ class StepBlock {
         for (int page = 0; page < kPages; ++page) {
 #pragma unroll
           for (int i = 0; i < kOwnDimensions / 4; ++i) sums[band][InHalf(0, i)] *= fades[page];
-          AddValues(weights[page], shared_.bands[turn % 2][page], warp_ * kOwnDimensions / 8,
-                    sums[band]);
+          AddValues(weights[page], Buffer(turn, page), warp_ * kOwnDimensions / 8, sums[band]);
         }
         __syncthreads();
         Fetch<false>(start, turn + 2);
@@ -138,7 +146,8 @@ class StepBlock {
     }
 #pragma unroll
     for (int band = 0; band < kBands; ++band) {
-      result.Store(args_, band * kBand + warp_ * kOwnDimensions, sums[band], 0, tally);
+      result.Store(args_, slice_ + band * kValueBand + warp_ * kOwnDimensions, sums[band], 0,
+                   tally);
     }
   }
 
@@ -149,8 +158,12 @@ class StepBlock {
     return args_.shape.heads + half * args_.shape.kv_heads + job_.queries.kv_head;
   }
 
+  __device__ uint8_t* Buffer(int turn, int page) const {
+    return turn % 2 == 0 ? +shared_.even_turns[page] : +shared_.odd_turns[page];
+  }
+
   __device__ uint8_t* OwnRows(int turn, int page) const {
-    return shared_.bands[turn % 2][page] + warp_ * InPanels(kOwnKeys, 0);
+    return Buffer(turn, page) + warp_ * InPanels(kOwnKeys, 0);
   }
 
   // One that an earlier layer has stored in this step. Each kHeadLanes lanes have the same.
@@ -175,37 +188,55 @@ class StepBlock {
   __device__ void Fetch(int round, int turn) const {
     round += turn / (2 * kBands) * kRound;
     if (round <= job_.last) {
-      const int stride = args_.shape.stride();
-      const size_t offset =
-          CacheOffset(args_, HeadIndex(Half(turn / kBands % 2))) + warp_ * kOwnKeys * stride;
+      if (turn / kBands % 2 == kKeys) {
+        FetchBand<kFirst, kKeyBand>(round, turn, kKeys, turn % kBands * kKeyBand);
+      } else {
+        FetchBand<kFirst, kValueBand>(round, turn, kValues, slice_ + turn % kBands * kValueBand);
+      }
+    }
+    CommitCopies();
+  }
+
+  template <bool kFirst, int kBand>
+  __device__ void FetchBand(int round, int turn, Half half, int dimension) const {
+    constexpr int kAtOnce = kBand <= 8 * kLanes ? kBand : 8 * kLanes;
+    const int stride = args_.shape.stride();
+    const size_t offset = CacheOffset(args_, HeadIndex(half)) + warp_ * kOwnKeys * stride;
 #pragma unroll(kFirst ? 1 : kPages)
-      for (int page = 0; page < kPages; ++page) {
-        const int start = round + page * kPagePositions + warp_ * kOwnKeys;
-        ForEachPiece<kBand, kOwnKeys, kLanes>(
-            OwnRows(turn, page), pages_.At(start) + offset, turn % kBands * kBand, stride,
+    for (int page = 0; page < kPages; ++page) {
+      const int start = round + page * kPagePositions + warp_ * kOwnKeys;
+      // Keys past the end need not be zeros, since their scores are replaced.
+      if (kShares > 1 && half == kKeys && start > job_.last) break;
+      const Bf16* rows = pages_.At(start) + offset;
+#pragma unroll
+      for (int done = 0; done < kBand; done += kAtOnce) {
+        ForEachPiece<kAtOnce, kOwnKeys, kLanes>(
+            OwnRows(turn, page) + InPanels(0, done / 8), rows, dimension + done, stride,
             job_.last + 1 - start, [&](uint8_t* to, const Bf16* from, int row, bool present) {
               const bool is_new = start + row >= first_new() && start + row <= job_.last;
               if (!kFirst || !is_new) CopyOnceAsync(to, from, present);
             });
       }
     }
-    CommitCopies();
   }
 
-  __device__ void LoadQueries(int band, QueryOperands& queries) const {
+  // For that step of 16 dimensions, and the next.
+  __device__ void LoadQueries(int band, int step, QueryOperands& queries) const {
+    uint32_t loaded[4];
+    LoadMatrices(loaded,
+                 &shared_.queries[Lane() % 8][band * kKeyBand + step * 16 + Lane() / 8 * 8]);
 #pragma unroll
-    for (int i = 0; i < kBand / 32; ++i) {
-      uint32_t loaded[4];
-      LoadMatrices(loaded, &shared_.queries[Lane() % 8][band * kBand + i * 32 + Lane() / 8 * 8]);
-#pragma unroll
-      for (int j = 0; j < 4; ++j) queries[2 * i + j / 2][j % 2 * 2] = loaded[j];
-    }
+    for (int i = 0; i < 4; ++i) queries[step + i / 2][i % 2 * 2] = loaded[i];
   }
 
-  __device__ void ScoreOwnKeys(const QueryOperands& queries, int band, OwnScores& scores) const {
+  __device__ void ScoreOwnKeys(QueryOperands& queries, int band, OwnScores& scores) const {
 #pragma unroll
-    for (int i = 0; i < kBand / 16 * kPages; ++i) {
-      ScoreKeys(queries[i / kPages], OwnRows(band, i % kPages), i / kPages, scores[i % kPages]);
+    for (int step = 0; step < kKeyBand / 16; ++step) {
+      if (!kKeepsOperands && step % 2 == 0) LoadQueries(band, step, queries);
+#pragma unroll
+      for (int page = 0; page < kPages; ++page) {
+        ScoreKeys(queries[step], OwnRows(band, page), step, scores[page]);
+      }
     }
   }
 
@@ -241,42 +272,60 @@ class StepBlock {
   const AttentionArgs& args_;
   Shared& shared_;
   const Job job_;
+  const int slice_;  // its first dimension
   const JobPages pages_;
   const int warp_ = Warp();
 };
+
+template <int kSize, int kPages, int kShares>
+__device__ void RunJobs(const AttentionArgs& args, const JobList& list,
+                        StepBuffers<kSize, kPages, kShares>& buffers) {
+  const int jobs = CountJobs(list);
+  for (int index = blockIdx.x; index < jobs * kShares; index += gridDim.x) {
+    const Job job = FindJob<kStepQueries>(args, list, index / kShares);
+    if (job.last < job.first) continue;
+    const StepBlock<kSize, kPages, kShares> block(args, buffers, job, index % kShares);
+    block.FetchFirstTurns();
+    if (threadIdx.x < kLanes && jobs <= kFewJobs<kSize> && index % kShares == 0) block.Prefetch();
+    const JobResult<kSize> result(args, list, job, Lane() / 4);
+    block.PrepareHeads();
+    block.Attend(result);
+  }
+}
 
 }  // namespace
 
 template <int kSize, int kPages>
 __global__ void __launch_bounds__(kStepThreads, kSize* kPages <= 128 ? 4 : 2)
-    StepAttention(const __grid_constant__ AttentionArgs args) {
+    StepAttention(const __grid_constant__ StepArgs step) {
+  const AttentionArgs& args = step.attention;
   extern __shared__ __align__(128) uint8_t bytes[];
   auto& shared = *reinterpret_cast<StepShared<kSize, kPages>*>(bytes);
   LetNextKernelStart();
   PrefetchNorms(args);
   if (threadIdx.x < kLanes) ListJobs<kStepQueries>(args, shared.jobs);
-  float* parts = *args.parts;
   __syncthreads();
 
-  const int jobs = CountJobs(shared.jobs);
-  for (int index = blockIdx.x; index < jobs; index += gridDim.x) {
-    const Job job = FindJob<kStepQueries>(args, shared.jobs, index);
-    if (job.last < job.first) continue;
-    const StepBlock<kSize, kPages> block(args, shared, job);
-    block.FetchFirstTurns();
-    if (threadIdx.x < kLanes && jobs <= kFewJobs<kSize>) block.Prefetch();
-    const JobResult result(args, shared.jobs, job, parts, Lane() / 4);
-    block.PrepareHeads();
-    block.Attend(result);
+  if constexpr (StepShared<kSize, kPages>::kMaySlice) {
+    if (kStepSlices * CountJobs(shared.jobs) <= step.multiprocessors) {
+      RunJobs(args, shared.jobs, shared.sliced);
+    } else {
+      RunJobs(args, shared.jobs, shared.whole);
+    }
+  } else {
+    RunJobs(args, shared.jobs, shared.whole);
   }
   // An idle block keeps its place until the next product's blocks have taken theirs.
   AwaitEarlierKernels();
 }
 
-// A block folds one head's parts, and a thread two of its dimensions. The next product does not
-// start early, because its blocks would be spread unevenly over a card that is partly in use.
-__global__ void JoinSplits(const __grid_constant__ AttentionArgs args) {
-  const int head = blockIdx.x, token = blockIdx.y;
+// A block folds one head's parts, and a thread two of its dimensions. Its registers leave room for
+// a product's block.
+__global__ void __launch_bounds__(256, 2) JoinSplits(const __grid_constant__ StepArgs step) {
+  const AttentionArgs& args = step.attention;
+  if (step.holds_places) LetNextKernelStart();
+  const int head = blockIdx.x % args.shape.heads, token = blockIdx.x / args.shape.heads;
+  if (token >= args.tokens) return AwaitEarlierKernels();
   const Row row = args.rows[token];
   int first_part = 0;
   for (int earlier = Lane(); earlier < token; earlier += kLanes) {
@@ -298,19 +347,21 @@ __global__ void JoinSplits(const __grid_constant__ AttentionArgs args) {
   for (int left = splits; left > 0; left -= kLanes, parts += size_t(kLanes) * part_stride) {
     const auto load = [&](int split, int offset) {
       return split < left
-                 ? __ldcg(reinterpret_cast<const float2*>(parts + split * part_stride + offset))
+                 ? __ldcg(reinterpret_cast<const float2*>(parts + (split * part_stride + offset)))
                  : float2{};
     };
     const float2 own_tally = load(Lane(), args.shape.stride());
     float2 sums[kLanes];
 #pragma unroll
     for (int i = 0; i < kLanes; ++i) sums[i] = load(i, dimension);
+    const Tally split = Lane() < left ? Tally{own_tally.x, own_tally.y} : Tally{};
+    const Blend own_blend = BlendInLanes(all.level, split.level);
 #pragma unroll
     for (int i = 0; i < kLanes; ++i) {
-      if (i % 4 == 0 && i >= left) break;
-      const Tally split{__shfl_sync(kAllLanes, own_tally.x, i),
-                        __shfl_sync(kAllLanes, own_tally.y, i)};
-      const Blend blend = Fold(all, i < left ? split : Tally{});
+      if (i % 8 == 0 && i >= left) break;
+      const Blend blend{__shfl_sync(kAllLanes, own_blend.earlier, i),
+                        __shfl_sync(kAllLanes, own_blend.later, i)};
+      all.weight = blend(all.weight, __shfl_sync(kAllLanes, split.weight, i));
       sum = {blend(sum.x, sums[i].x), blend(sum.y, sums[i].y)};
     }
   }

@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(MmaTilePlan<kSize>::kThreads)
   const Queries queries = OwnTile<kSize>(prompt);
   const int last = LastSeen(args, queries);
   int start = FirstPageSeen(args, queries);
-  AwaitQueries(args);
+  AwaitQueries<kSize>(args);
   MmaTile<kSize> tile(args, *reinterpret_cast<typename MmaTilePlan<kSize>::Shared*>(bytes), queries,
                       OwnSlice<kSize>(), start, last);
   Tally all[2];
@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(MmaTilePlan<kSize>::kThreads)
   LetNextKernelStart();
   if (threadIdx.x < kLanes) ListJobs<kTileQueries>(args, shared.jobs);
   __syncthreads();
-  AwaitQueries(args);
+  AwaitQueries<kSize>(args);
   const int slices = CountJobs(shared.jobs) * kSlices<kSize>;
   for (int index = blockIdx.x; index < slices; index += gridDim.x) {
     const Job job = FindJob<kTileQueries>(args, shared.jobs, index / kSlices<kSize>);
@@ -148,7 +148,7 @@ __global__ void __launch_bounds__(MmaTilePlan<kSize>::kThreads)
     tile.AttendToSplit(start);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      JobResult(args, shared.jobs, job, *args.parts, Warp() * kStackQueries + 8 * half + Lane() / 4)
+      JobResult<kSize>(args, shared.jobs, job, Warp() * kStackQueries + 8 * half + Lane() / 4)
           .Store(args, slice, tile.stack.sums, half, tile.stack.tallies[half]);
     }
   }

@@ -122,7 +122,6 @@ template <int kSize>
 __device__ void Attend(const AttentionArgs& args, const Queries& tile, PageRing<kSize>& ring,
                        const Turns& turns, int warp) {
   const Queries own = tile.Part(warp * kStackQueries, kStackQueries);
-  AwaitQueries(args);
   Stack<kSize> stack(args, own, ring.queries(warp), ring.sums(warp) - ring.queries(warp));
   const QueryOperands<kSize> queries(stack, ring.queries(warp / 4 * 4));
 

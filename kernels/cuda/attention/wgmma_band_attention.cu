@@ -47,7 +47,7 @@ class BandTile {
   __device__ void Attend(int warp) {
     const int team = warp / 4;
     const Queries own = tile_.Part(warp * kStackQueries, kStackQueries);
-    AwaitQueries(args_);
+    AwaitQueries<kSize>(args_);
     Stack<kSize> stack(args_, own, QueriesOfTeam(team) + warp % 4 * kStackPanelBytes, kPanelBytes);
     ShowSharedToWgmma();
     SyncThreads(1 + team, kTeamThreads);

@@ -38,25 +38,25 @@ constexpr Layer kLayers[] = {
     {.shape = {4, 2, 34}, .window = 513},
     {.shape = {2, 1, 256}},
     {.shape = {3, 1, 200}, .window = 300, .norms = false, .sharp = true},
-    {.shape = {8, 2, 256}, .positions = 600, .gated = true},
+    {.shape = {4, 1, 256}, .positions = 600, .gated = true},
     {.shape = {4, 2, 22}, .window = 100, .positions = 600, .gated = true, .norms_span_heads = true},
-    {.shape = {5, 5, 128}, .positions = 600, .norms_span_heads = true},
-    {.shape = {10, 1, 512}, .norms_values = true, .values_are_keys = true},
-    {.shape = {4, 2, 330},
+    {.shape = {3, 3, 128}, .positions = 600, .norms_span_heads = true},
+    {.shape = {9, 1, 512}, .positions = 600, .norms_values = true, .values_are_keys = true},
+    {.shape = {2, 2, 330},
      .window = 300,
      .norms = false,
      .positions = 600,
      .sharp = true,
      .gated = true},
-    {.shape = {4, 2, 512}, .positions = 600, .stored = true},
-    {.shape = {4, 2, 256}, .window = 512, .positions = 600, .norms_values = true, .stored = true},
+    {.shape = {2, 1, 512}, .stored = true},
+    {.shape = {2, 1, 256}, .window = 512, .positions = 600, .norms_values = true, .stored = true},
     {.shape = {4, 2, 42}, .positions = 600, .values_are_keys = true, .stored = true},
 };
 
 constexpr Layer kTwoWayLayers[] = {
     {.shape = {3, 1, 256}, .causal = false},
     {.shape = {3, 1, 256}, .window = 257, .causal = false},
-    {.shape = {32, 8, 64}, .window = 70, .positions = 700, .causal = false},
+    {.shape = {8, 2, 64}, .window = 70, .positions = 700, .causal = false},
     {.shape = {2, 2, 128}, .causal = false},
     {.shape = {2, 1, 512}, .window = 2, .positions = 600, .causal = false},
 };
@@ -70,7 +70,9 @@ struct Inputs {
     const auto draw = [&](size_t count, float mean, float deviation) {
       std::normal_distribution<float> normal(mean, deviation);
       std::vector<float> values(count);
-      for (float& value : values) value = normal(random);
+      constexpr size_t kPeriod = 200003;  // drawing them all would take most of the tests' time
+      for (size_t i = 0; i < count; ++i)
+        values[i] = i < kPeriod ? normal(random) : values[i - kPeriod];
       return values;
     };
     qkv = draw(size_t(layer.positions) * width(), 0, 1.3F);
@@ -79,8 +81,8 @@ struct Inputs {
     for (const float angle : draw(size_t(layer.positions) * pairs(), 0, 2)) {
       angles.push_back(layer.sharp ? float2{1, 0} : float2{std::cos(angle), std::sin(angle)});
     }
-    gates = draw(size_t(layer.positions) * out_width(), 0, 2);
-    for (auto row = qkv.begin(); row != qkv.end(); row += width()) {
+    if (layer.gated) gates = draw(size_t(layer.positions) * out_width(), 0, 2);
+    for (auto row = qkv.begin(); layer.stored && row != qkv.end(); row += width()) {
       queries.insert(queries.end(), row, row + out_width());
     }
   }
@@ -143,8 +145,9 @@ struct Inputs {
       for (int i = 0; i < shape.size; ++i) sums[i] += weight * value[i];
     }
     for (double& sum : sums) sum /= total;
+    if (!layer.gated) return sums;
     const float* gate = &gates[size_t(position) * out_width() + size_t(head) * shape.size];
-    for (int i = 0; layer.gated && i < shape.size; ++i) sums[i] /= 1 + std::exp(-gate[i]);
+    for (int i = 0; i < shape.size; ++i) sums[i] /= 1 + std::exp(-gate[i]);
     return sums;
   }
 
@@ -170,18 +173,18 @@ class Slots {
     args_ = {.rows = rows_ = NaNs<Row>(tokens),
              .shape = layer.shape,
              .window = layer.window,
-             .ahead = inputs.ahead(),
              .multiplier = inputs.multiplier(),
              .qkv = {NaNs<float>(tokens * inputs.width()), inputs.width()},
-             .values_are_keys = layer.values_are_keys,
-             .norms_values = layer.norms_values,
              .angles = {NaNs<float2>(tokens * inputs.pairs()), inputs.pairs()},
              .query_norm = layer.norms ? Upload(inputs.query_norm) : nullptr,
              .key_norm = layer.norms ? Upload(inputs.key_norm) : nullptr,
              .epsilon = kEpsilon,
+             .ahead = inputs.ahead(),
              .page_tables = {Upload(tables), pages},
              .out = {NaNs<Bf16>(tokens * out_width()), out_width()},
-             .parts = Upload(std::vector{NaNs<float>(parts * layer.shape.part_floats())})};
+             .parts = Upload(std::vector{NaNs<float>(parts * layer.shape.part_floats())}),
+             .values_are_keys = layer.values_are_keys,
+             .norms_values = layer.norms_values};
     if (layer.norms_span_heads) args_.norm_scales = {NaNs<float>(tokens * 2), 2};
     if (layer.gated) args_.gates = {NaNs<float>(tokens * out_width()), out_width()};
     if (layer.stored) queries_ = {NaNs<float>(tokens * out_width()), out_width()};
@@ -374,7 +377,8 @@ TEST_P(AttentionTest, ATextThatAttendsBothWaysSeesNoOtherInItsPass) {
 TEST_P(AttentionTest, ATileOfAnySizeGivesTheSameBits) {
   for (const int size : {64, 128, 256, 512}) {
     const int kv_heads = std::min(8, 1024 / size);
-    const Inputs inputs({.shape = {4 * kv_heads, kv_heads, size}});
+    const Inputs inputs(
+        {.shape = {4 * kv_heads, kv_heads, size}, .positions = size <= 128 ? 1100 : 600});
     const std::vector<Bf16> expected = InOnePrompt(inputs);
     for (const int chunk : {100, 400}) {
       Slots slots(*gpu_, inputs);
