@@ -30,14 +30,6 @@ absl::Status ExpertLauncher::Launch(Queue& queue, const MixExperts& mix, const R
                   .multiplier = mix.multiplier,
                   .results = workspace_.floats[mix.results]};
   mlps.routing.reads = reads_;
-  const uint8_t* up = nullptr;
-  int up_bytes = 0;
-  if (const int id = mix.first_matrix + 2 * mix.experts;
-      getenv("X_UP") && id < std::ssize(step_.matrices)) {
-    const MatrixView m = weights_.matrix(id);
-    up = m.packed.tiles;
-    up_bytes = std::min<size_t>(m.shape.tiles() * TileBytes(m.layout), atoi(getenv("X_UP")) << 20);
-  }
   GLYD_RETURN_IF_ERROR(Route(
       queue, {.shape = shape,
               .rows = rows,
@@ -45,11 +37,10 @@ absl::Status ExpertLauncher::Launch(Queue& queue, const MixExperts& mix, const R
               .normalises = mix.normalises,
               .norm = {workspace_.squares, static_cast<float>(step_.hidden()), step_.norm_epsilon},
               .group_size = mlps.group_size,
-              .routing = mlps.routing,
-              .upcoming = up,
-              .upcoming_bytes = up_bytes}));
+              .routing = mlps.routing}));
   if (fetch_) {
     GLYD_ASSIGN_OR_RETURN(mlps.blocks, fetch_(queue, mix, mlps.routing));
+    mlps.resident = false;
   }
   GLYD_RETURN_IF_ERROR(MultiplyExperts(queue, mlps));
 

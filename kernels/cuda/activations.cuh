@@ -12,6 +12,11 @@ __device__ inline float Sigmoid(float x) {
   return value;
 }
 
+// A gate that is not finite gives a NaN, so that an overflow still shows.
+__device__ inline float Gated(float value, float gate) {
+  return value * fmaf(gate, 0, Sigmoid(gate));
+}
+
 __device__ inline float Silu(float x) { return x * Sigmoid(x); }
 
 // Both are x sigmoid(u), so a kernel can choose between them without a branch.

@@ -12,10 +12,6 @@ __device__ inline const float2* GatesOf(const AttentionArgs& args, Head head, in
                                          dimension);
 }
 
-// For sums that are not normalised yet. A gate that is not finite gives a NaN, so that an overflow
-// still shows.
-__device__ inline float Gated(float sum, float gate) { return sum * fmaf(gate, 0, Sigmoid(gate)); }
-
 // Gates one half of a lane's sums, which are dimensions 2q and 2q + 1 of every eight.
 template <int kCount>
 __device__ inline void ApplyGates(const AttentionArgs& args, Head head, int first_dimension,

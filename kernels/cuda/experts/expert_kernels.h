@@ -42,15 +42,13 @@ struct RouteArgs {
   InputNorm norm;  // of the experts' input
   int group_size;
   Routing routing;
-  // The next dense product's tiles. They are fetched into L2 while memory would be idle.
-  const uint8_t* upcoming;
-  int upcoming_bytes;
 };
 
 // Multiplies one of each expert's matrices by its groups. The output has a row for each choice.
 struct ExpertProductArgs {
   ExpertMatrix matrix;
   const uint8_t* const* blocks;  // by expert
+  int experts;
   const ExpertGroup* groups;
   int most_groups;
   const uint16_t* members;
@@ -62,11 +60,19 @@ struct ExpertProductArgs {
   // The kernel ahead is the other product, which lets this one start only once the routing and the
   // blocks are there. So only the input has to wait for it.
   bool starts_early;
-  int knob;
+  // For the wide kernel: so many of its blocks may be there before the kernel ahead has ended, and
+  // whether they fetch weights into L2 before the routing is known.
+  int early_blocks;
+  bool guesses;
 };
 
 inline constexpr int kSumThreads = 128;
 inline constexpr int kNormedSumThreads = 512;
+
+// A norm needs all of a token's rows in one block.
+GLYD_HOST_DEVICE constexpr int SumBlocksPerToken(int rows, bool norms) {
+  return norms ? 1 : CeilDiv(rows, 4 * kSumThreads);
+}
 
 // y = output_norm(the sum of weight x scale x result, by rank) + sigmoid(gate) x dense_norm(dense)
 struct ExpertSumArgs {

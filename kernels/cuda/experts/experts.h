@@ -29,6 +29,7 @@ struct ExpertMlps {
   Routing routing;
   ExpertFormat format;
   const uint8_t* const* blocks;  // on the device, by expert
+  bool resident = true;          // the blocks and their table are there before the routing is
   TokenRows<Bf16> input;
   Epilogue gate;  // its `next` has a row for each choice
   float multiplier;

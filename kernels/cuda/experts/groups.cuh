@@ -8,16 +8,26 @@
 
 namespace glyd::cuda {
 
+// Returns once the routing and the blocks are there.
+__device__ inline void BeginProduct(const ExpertProductArgs& args) {
+  if (!args.starts_early) {
+    constexpr int kLineEntries = 128 / sizeof(*args.blocks);
+    const int entry = threadIdx.x * kLineEntries;
+    if (blockIdx.x + blockIdx.y == 0 && entry < args.experts) PrefetchToL2(args.blocks + entry);
+    AwaitEarlierKernels();
+  }
+  LetNextKernelStart();
+}
+
 __device__ inline ExpertGroup LoadGroup(const ExpertProductArgs& args, int index) {
   if (index >= args.most_groups) return {};
   const int4 words = __ldcg(reinterpret_cast<const int4*>(args.groups + index));
   return {words.x, words.y, words.z};
 }
 
-__device__ inline const uint8_t* LoadBlock(const ExpertProductArgs& args,
-                                           const ExpertGroup& group) {
+__device__ inline const uint8_t* LoadBlock(const ExpertProductArgs& args, int expert) {
   const auto* addresses = reinterpret_cast<const unsigned long long*>(args.blocks);
-  const auto* block = reinterpret_cast<const uint8_t*>(__ldcg(addresses + group.expert));
+  const auto* block = reinterpret_cast<const uint8_t*>(__ldcg(addresses + expert));
   __builtin_assume(__isGlobal(block));
   return block;
 }

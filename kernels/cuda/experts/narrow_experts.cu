@@ -8,12 +8,6 @@
 namespace glyd::cuda {
 namespace {
 
-struct Job {
-  ExpertGroup group;  // which is empty after the warp's last job
-  int strip;
-  const uint8_t* block;
-};
-
 template <class Tiles>
 class StripJob {
   using Plan = NarrowPlan<Tiles::kLayout>;
@@ -22,16 +16,17 @@ class StripJob {
   static constexpr int kMostStages = 8 / Plan::kStageTiles;
 
  public:
-  __device__ StripJob(const ExpertProductArgs& args, const Job& job, uint8_t* ring)
+  __device__ StripJob(const ExpertProductArgs& args, const ExpertGroup& group, const uint8_t* block,
+                      int strip, uint8_t* ring)
       : args_(args),
-        matrix_(args.matrix.In(job.block)),
-        member_(args, job.group, Lane() / 4),
-        strip_(job.strip),
-        tokens_(job.group.count),
+        matrix_(args.matrix.In(block)),
+        member_(args, group, Lane() / 4),
+        strip_(strip),
+        tokens_(group.count),
         ring_(ring),
         stage_bytes_(Plan{tokens_, 1}.stage_bytes()),
         stages_(min(args.shared_bytes / kNarrowWarps / stage_bytes_, kMostStages)),
-        weights_(Tiles::Locate(matrix_, job.strip, 0)) {}
+        weights_(Tiles::Locate(matrix_, strip, 0)) {}
 
   // With `early`, the input is not there yet.
   __device__ void FillRing(bool early) {
@@ -45,20 +40,19 @@ class StripJob {
     }
     if (!early) FetchInput(0, ring_);
     // Loads come back in order, so the first patches must not queue behind the whole ring.
-    if (args_.knob & 1) tiles_ = Tiles(matrix_, side);
+    tiles_ = Tiles(matrix_, side);
 #pragma unroll 1
     for (int i = 1; i < stages_; ++i) {
       FetchWeights(i * Plan::kStageTiles, ring_ + i * stage_bytes_);
       if (!early) FetchInput(i * Plan::kStageTiles, ring_ + i * stage_bytes_);
     }
-    if (!(args_.knob & 1)) tiles_ = Tiles(matrix_, side);
     if (!early) return;
     AwaitEarlierKernels();
 #pragma unroll 1
     for (int i = 0; i < stages_; ++i) FetchInput(i * Plan::kStageTiles, ring_ + i * stage_bytes_);
   }
 
-  __device__ void Sum(const Job& next) {
+  __device__ void Sum() {
     scale_ = member_.LoadScale(args_);
     const int end = matrix_.shape.tiles_per_strip();
     uint8_t* stage = ring_;
@@ -72,8 +66,6 @@ class StripJob {
         FetchWeights(tile + stages_ * Plan::kStageTiles, stage);
         FetchInput(tile + stages_ * Plan::kStageTiles, stage);
       });
-      const int beyond = tile + stages_ * Plan::kStageTiles - end;
-      if (beyond >= 0 && next.group.count > 0 && args_.knob & 4) Prefetch(next, beyond);
       stage += stage_bytes_;
       if (stage == ring_ + stages_ * stage_bytes_) stage = ring_;
     }
@@ -97,19 +89,6 @@ class StripJob {
   }
 
  private:
-  // As the ring runs empty, it keeps memory busy with a stage of the next job's packed tiles.
-  __device__ void Prefetch(const Job& next, int tile) const {
-    constexpr int kLineBytes = 128;
-    const int tiles = matrix_.shape.tiles_per_strip();
-    if (Tiles::kLayout == Layout::kBf16 || tile >= tiles) return;
-    const PackedView packed = args_.matrix.In(next.block).packed;
-    const void* line = packed.tiles + (size_t(next.strip) * tiles + tile) * Tiles::kBytes +
-                       min(Lane() * kLineBytes, Plan::kStageTiles * Tiles::kBytes - 1);
-    if (Lane() == kLanes - 2) line = packed.bases + next.strip * kTileRows;
-    if (Lane() == kLanes - 1) line = packed.patch_starts + next.strip * kSegments;
-    PrefetchToL2(line);
-  }
-
   __device__ void FetchWeights(int tile, uint8_t* stage) const {
 #pragma unroll
     for (int i = 0; i < Plan::kStageTiles; ++i) {
@@ -155,25 +134,20 @@ __global__ void __launch_bounds__(kNarrowWarps* kLanes, 2)
   uint8_t* const ring = shared + warp * (args.shared_bytes / kNarrowWarps);
   bool early = args.starts_early;
   // Neighbouring jobs go to different blocks, so that a few jobs still use every multiprocessor.
-  int index = warp * gridDim.x + blockIdx.x;
-  if (!early) {
-    if (blockIdx.x == 0 && threadIdx.x * 16 < (args.knob >> 8)) PrefetchToL2(args.blocks + threadIdx.x * 16);
-    AwaitEarlierKernels();
-  }
-  LetNextKernelStart();
+  int job = warp * gridDim.x + blockIdx.x;
+  BeginProduct(args);
 
-  Job next{LoadGroup(args, index / strips), index % strips};
-  next.block = LoadBlock(args, next.group);
+  ExpertGroup group = LoadGroup(args, job / strips);
 #pragma unroll 1
-  while (next.group.count > 0) {
-    StripJob<TilesFor<kLayout>> job(args, next, ring);
-    index += kNarrowWarps * gridDim.x;
-    next = {LoadGroup(args, index / strips), index % strips};
-    job.FillRing(early);
+  while (group.count > 0) {
+    StripJob<TilesFor<kLayout>> strip(args, group, LoadBlock(args, group.expert), job % strips,
+                                      ring);
+    job += kNarrowWarps * gridDim.x;
+    group = LoadGroup(args, job / strips);
+    strip.FillRing(early);
     early = false;
-    if (next.group.count > 0) next.block = LoadBlock(args, next.group);
-    job.Sum(next);
-    job.Finish();
+    strip.Sum();
+    strip.Finish();
   }
   // A block that left sooner would make room for a second block of the next kernel.
   if (early) AwaitEarlierKernels();

@@ -134,12 +134,6 @@ __global__ void __launch_bounds__(kRouteThreads, 2)
   LetNextKernelStart();
   const Grouper grouper(args, counts);
   const int token = Warp();
-  if (blockIdx.x > 0) {
-    constexpr int kPiece = 1024;
-    for (int at = (threadIdx.x * (gridDim.x - 1) + blockIdx.x - 1) * kPiece;
-         at + kPiece <= args.upcoming_bytes; at += (gridDim.x - 1) * kRouteThreads * kPiece)
-      PrefetchBytesToL2(args.upcoming + at, kPiece);
-  }
   AwaitEarlierKernels();
   if (blockIdx.x > 0) return;
   if (token < args.shape.tokens) {

@@ -63,22 +63,24 @@ class Terms {
 
 }  // namespace
 
-// With norms, a block has all of a token's rows. Blocks past the last token have no work.
+// Blocks past the last token have no work.
 template <bool kNorms>
 __global__ void __launch_bounds__(kNorms ? kNormedSumThreads : kSumThreads, kNorms ? 2 : 1)
     SumExperts(const __grid_constant__ ExpertSumArgs args) {
   constexpr int kThreads = kNorms ? kNormedSumThreads : kSumThreads;
   const Epilogue& epilogue = args.epilogue;
-  const int token = blockIdx.y, end = RoundUp(epilogue.rows, kTileRows);
-  const int first = (blockIdx.x * kThreads + Warp() * kLanes) * 4;
-  const int step = gridDim.x * kThreads * 4;
+  const int blocks = SumBlocksPerToken(epilogue.rows, kNorms);
+  const int token = blockIdx.x / blocks, end = RoundUp(epilogue.rows, kTileRows);
+  const int first = (blockIdx.x % blocks * kThreads + Warp() * kLanes) * 4;
+  const int step = blocks * kThreads * 4;
   const auto own_row = [&](int start) { return min(start + 4 * Lane(), end - 4); };
   LetNextKernelStart();
   QuadFinisher finisher(epilogue, own_row(first));
   AwaitEarlierKernels();
   if (token >= args.shape.tokens) return;
   const Terms terms(args, token);
-  const float gate = args.dense_gate.data != nullptr ? __ldcg(args.dense_gate[token]) : INFINITY;
+  const bool gated = args.dense_gate.data != nullptr;
+  const float gate = gated ? __ldcg(args.dense_gate[token]) : 0.0f;
 
   float experts_scale = 1, dense_scale = 1;
   if constexpr (kNorms) {
@@ -105,7 +107,7 @@ __global__ void __launch_bounds__(kNorms ? kNormedSumThreads : kSumThreads, kNor
     const float4 dense = terms.Dense(row);
     const float4 sum =
         AddScaled(Normed(terms.Experts(row), args.output_norm, row, experts_scale),
-                  Normed(dense, args.dense_norm, row, dense_scale), 1 / (1 + expf(-gate)));
+                  Normed(dense, args.dense_norm, row, dense_scale), gated ? Gated(1, gate) : 1);
     WithKind(epilogue, [&]<Epilogue::Kind kKind> {
       finisher.FinishAs<kKind>(epilogue, token, sum, 1, residual, kAllLanes,
                                start + 4 * Lane() < end);
