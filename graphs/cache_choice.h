@@ -7,7 +7,10 @@
 namespace glyd {
 
 inline CacheLayout CacheFor(const Step& step, const ExecutorOptions& options) {
-  return options.trailing_pages ? step.cache.WithTrailingWindows(options.context) : step.cache;
+  if (!options.trailing_pages) return step.cache;
+  // Each chunk fetches the experts again, which costs more than the pages for a longer one.
+  return step.cache.WithTrailingWindows(options.context,
+                                        options.expert_cache_bytes ? kMaxChunk : 0);
 }
 
 }  // namespace glyd

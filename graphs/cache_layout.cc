@@ -32,8 +32,9 @@ CacheLayout::CacheLayout(const ModelSpec& spec)
   Arrange();
 }
 
-CacheLayout CacheLayout::WithTrailingWindows(int context) const {
+CacheLayout CacheLayout::WithTrailingWindows(int context, int least_chunk) const {
   CacheLayout split = *this;
+  split.least_chunk_ = least_chunk;
   for (CacheGroup& group : split.groups_) {
     if (causal_ && group.window > 0 && group.window < context) group.kind = PageKind::kTrailing;
   }
@@ -51,7 +52,8 @@ CacheLayout CacheLayout::Aligned(int alignment) const {
 TrailingPages CacheLayout::trailing() const {
   TrailingPages pages{.bytes = static_cast<int64_t>(page_bytes(PageKind::kTrailing)),
                       .reach = recurrent_.empty() ? 0 : 1,
-                      .skips = !recurrent_.empty()};
+                      .skips = !recurrent_.empty(),
+                      .least_chunk = least_chunk_};
   for (const CacheGroup& group : groups_) {
     if (group.kind != PageKind::kTrailing) continue;
     pages.reach = std::max(pages.reach, group.window - 1);

@@ -33,6 +33,7 @@ struct TrailingPages {
   // Whether only the pages of first - 1 and of end - 1 must be there. Those between them are
   // written if they are there.
   bool skips = false;
+  int least_chunk = 0;  // in tokens: a sequence must have enough pages for a chunk as long as this
 };
 
 // The attention layers whose caches have one shape. Their part of a page is bf16 values, ordered as
@@ -69,7 +70,7 @@ class CacheLayout {
   explicit CacheLayout(const ModelSpec& spec);
 
   // The same, with the layers whose window is shorter than `context` in trailing pages too.
-  CacheLayout WithTrailingWindows(int context) const;
+  CacheLayout WithTrailingWindows(int context, int least_chunk = 0) const;
   // The same order, with each stride rounded up to a multiple of `alignment`.
   CacheLayout Aligned(int alignment) const;
 
@@ -119,6 +120,7 @@ class CacheLayout {
 
   bool causal_;
   int alignment_ = 1;
+  int least_chunk_ = 0;
   std::vector<CacheGroup> groups_;
   std::vector<RecurrentPart> recurrent_;
   std::vector<Place> places_;  // by layer

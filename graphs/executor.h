@@ -45,6 +45,8 @@ struct ExecutorOptions {
   // If set, a GPU's experts stay in host memory, and the device caches them in this many bytes.
   // The cache is never smaller than one layer's experts, nor larger than all of them.
   std::optional<int64_t> expert_cache_bytes;
+  // The experts of so many layers, from the first that has any, stay on the device all the same.
+  int resident_expert_layers = 0;
   // This many of the layers' other matrices, from the last one back, stay in host memory too.
   int offloaded_matrices = 0;
   // The most host memory for cache pages that have left the device. PlanLoad() chooses if unset.

@@ -16,8 +16,8 @@ struct ExpertRoom {
   size_t bytes() const { return frames * frame_bytes + resident_bytes; }
 };
 
-// The most frames that fit in `bytes`, for experts of these sizes. There are at least `least_frames`,
-// even if they do not fit, and otherwise no more than there are experts.
+// The most frames that fit in `bytes`, for experts of these sizes, and no more than there are
+// experts. If `least_frames` do not fit, it is the smallest room with that many.
 ExpertRoom DivideExpertRoom(std::vector<size_t> sizes, size_t bytes, int least_frames);
 
 }  // namespace glyd

@@ -17,9 +17,17 @@ int64_t VectorBytes(const Step& step) {
   return static_cast<int64_t>(values * sizeof(float));
 }
 
-void AddExpertCache(const Step& step, Layout layout, int64_t wanted, TypicalBytes& bytes) {
+std::vector<MixExperts> CachedMixtures(const Step& step, const ExecutorOptions& options) {
+  if (!options.expert_cache_bytes) return {};
+  const std::vector<MixExperts> all = step.All<MixExperts>();
+  return {all.begin() + std::min<ptrdiff_t>(options.resident_expert_layers, std::ssize(all)),
+          all.end()};
+}
+
+void AddExpertCache(const Step& step, const ExecutorOptions& options, TypicalBytes& bytes) {
+  const Layout layout = options.layout;
   int64_t all = 0, least = 0, in_step = 0;
-  for (const MixExperts& mix : step.All<MixExperts>()) {
+  for (const MixExperts& mix : CachedMixtures(step, options)) {
     const int64_t expert =
         BytesOf(step, mix.first_matrix, layout) + BytesOf(step, mix.first_matrix + 1, layout);
     all += mix.experts * expert;
@@ -27,7 +35,8 @@ void AddExpertCache(const Step& step, Layout layout, int64_t wanted, TypicalByte
     in_step += mix.chosen * expert;
   }
   if (all == 0) return;
-  bytes.expert_cache = std::clamp(wanted, least, all);
+  bytes.host_experts = all;
+  bytes.expert_cache = std::clamp(options.expert_cache_bytes.value_or(0), least, all);
   bytes.on_device += bytes.expert_cache;
   const double cached = static_cast<double>(bytes.expert_cache) / static_cast<double>(all);
   bytes.fetched_in_step += static_cast<int64_t>(static_cast<double>(in_step) * (1 - cached));
@@ -44,8 +53,7 @@ std::vector<Placement> PlaceMatrices(const Step& step, const ExecutorOptions& op
   for (const MixLayerInputs& mix : step.All<MixLayerInputs>()) {
     places[mix.table] = Placement::kHostTable;
   }
-  for (const MixExperts& mix : step.All<MixExperts>()) {
-    if (!options.expert_cache_bytes) break;
+  for (const MixExperts& mix : CachedMixtures(step, options)) {
     std::fill_n(places.begin() + mix.first_matrix, 2 * mix.experts, Placement::kHostExpert);
   }
   const std::vector<WeightsId> offloadable = OffloadableMatrices(step);
@@ -71,16 +79,13 @@ TypicalBytes TypicalWeightBytes(const Step& step, const ExecutorOptions& options
     const int64_t own =
         BytesOf(step, id, places[id] == Placement::kHostTable ? Layout::kBf16 : options.layout);
     (places[id] == Placement::kDevice ? bytes.on_device : bytes.on_host) += own;
-    if (places[id] == Placement::kHostExpert) bytes.offloaded += own;
     if (places[id] != Placement::kHostMatrix) continue;
     bytes.offloaded += own;
     bytes.fetched_in_step += own;
     largest_copy = std::max(largest_copy, own);
   }
   bytes.on_device += largest_copy;
-  if (const auto& cache = options.expert_cache_bytes) {
-    AddExpertCache(step, options.layout, *cache, bytes);
-  }
+  AddExpertCache(step, options, bytes);
   return bytes;
 }
 

@@ -27,7 +27,8 @@ struct TypicalBytes {
   int64_t on_device = 0;  // with the room into which the others are copied
   int64_t on_host = 0;
   int64_t expert_cache = 0;  // a part of `on_device`
-  int64_t offloaded = 0;     // the packed part of `on_host`
+  int64_t host_experts = 0;  // two parts of `on_host`
+  int64_t offloaded = 0;
   // What a step of one token moves over the bus, if its experts are chosen at random.
   int64_t fetched_in_step = 0;
 };

@@ -190,8 +190,8 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
  *   "context"          int    the most tokens that a sequence could hold
  *   "parameters"       int    the model's parameter count
  *   "weight_bytes"     int    device memory for the weights
- *   "offloaded_bytes"  int    the packed weights that a GPU would fetch from host memory: all the
- *                             experts, if they do not all fit, and see the option "offload"
+ *   "offloaded_bytes"  int    the matrices that the option "offload" would keep in host memory
+ *   "host_expert_bytes"   int  the experts that would be kept there, if not all fit on a GPU
  *   "expert_cache_bytes"  int  the part of "weight_bytes" that would cache those experts
  *   "working_bytes"    int    device memory for everything but the weights and the KV cache
  *   "cache_bytes"      int    device memory for the KV cache of one sequence that fills the context

@@ -105,6 +105,7 @@ absl::Status Estimate(const char* name, const LoadOptions& options, glyd_facts& 
   AddPlan(spec, plan, facts);
   facts.AddInt("weight_bytes", memory.weight_bytes);
   facts.AddInt("offloaded_bytes", plan.placed.offloaded);
+  facts.AddInt("host_expert_bytes", plan.placed.host_experts);
   facts.AddInt("expert_cache_bytes", plan.placed.expert_cache);
   facts.AddInt("working_bytes", memory.working_bytes);
   facts.AddInt("cache_bytes", memory.cache_bytes);

@@ -44,7 +44,8 @@ TrailingRules::TrailingRules(const TrailingPages& pages)
     : reach_(std::max(pages.reach, 1)),
       skips_(pages.skips),
       behind_(pages.bytes > 0 ? PagesFor(reach_ + 1) : 0),
-      chunk_pages_(skips_ ? 1 : std::max(behind_, kLeastChunkPages)) {}
+      chunk_pages_(skips_ ? 1
+                          : std::max({behind_, kLeastChunkPages, PagesFor(pages.least_chunk)})) {}
 
 size_t TrailingRules::pages_to_resume() const { return any() ? PagesFor(reach_) : 0; }
 

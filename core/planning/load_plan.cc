@@ -11,6 +11,7 @@
 #include "core/cache/trailing_rules.h"
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
+#include "graphs/cache_choice.h"
 #include "graphs/cuda/cuda_backend.h"
 #include "kernels/base/os_process.h"
 
@@ -42,10 +43,20 @@ std::array<Layout, 2> PackedLayoutsBySpeed(const DeviceChoice& device) {
 
 // Whether windows save memory by keeping only some of their pages. They do so only in a context
 // that is longer than those, and going back may then cost more.
-bool WindowsShouldTrail(const Step& step, int context) {
-  const TrailingPages split = step.cache.WithTrailingWindows(context).trailing();
+bool WindowsShouldTrail(const Step& step, ExecutorOptions options) {
+  options.trailing_pages = true;
+  const TrailingPages split = CacheFor(step, options).trailing();
   return split.bytes > step.cache.trailing().bytes &&
-         PagesFor(context) > TrailingRules(split).most_pages();
+         PagesFor(options.context) > TrailingRules(split).most_pages();
+}
+
+// The least count up to `most` that is `enough`, or else `most`.
+int LeastCount(int most, auto enough) {
+  for (int too_few = -1; most - too_few > 1;) {
+    const int count = (too_few + most) / 2;
+    (enough(count) ? most : too_few) = count;
+  }
+  return most;
 }
 
 struct Arrangement {
@@ -53,6 +64,7 @@ struct Arrangement {
   bool host_embedding;
   std::optional<int64_t> expert_cache_bytes;  // as in ExecutorOptions
   std::optional<int> offloaded_matrices;      // if set, as few as the context allows
+  int resident_expert_layers = 0;             // as few as the host's memory allows
   int context = 0;
 };
 
@@ -65,7 +77,7 @@ class Fitter {
         draft_(std::move(draft)),
         step_(PlanStep(spec)),
         draft_step_(draft_ ? std::optional(PlanStep(*draft_)) : std::nullopt),
-        has_experts_(!step_.All<MixExperts>().empty()),
+        mixtures_(static_cast<int>(step_.All<MixExperts>().size())),
         options_(options),
         threads_(ThreadCount(options.executor.threads)),
         layouts_(PackedLayoutsBySpeed(device)),
@@ -119,7 +131,7 @@ class Fitter {
       if (host_embedding.value_or(host) != host) continue;
       tightest.push_back({layout.value_or(Layout::kSmallest), host});
     }
-    if (has_experts_) {
+    if (mixtures_ > 0) {
       for (Arrangement& arrangement : tightest) arrangement.expert_cache_bytes = 0;
       list.insert(list.end(), tightest.begin(), tightest.end());
     }
@@ -144,15 +156,21 @@ class Fitter {
 
   Arrangement At(Arrangement arrangement, int context) const {
     arrangement.context = context;
-    if (!arrangement.offloaded_matrices) return arrangement;
-    int too_few = -1;
-    auto enough = static_cast<int>(OffloadableMatrices(step_).size());
-    while (enough - too_few > 1) {
-      const int count = (too_few + enough) / 2;
-      arrangement.offloaded_matrices = count;
-      (FitsDevice(arrangement) ? enough : too_few) = count;
+    if (arrangement.offloaded_matrices) {
+      const auto all = static_cast<int>(OffloadableMatrices(step_).size());
+      arrangement.offloaded_matrices = LeastCount(all, [&](int count) {
+        arrangement.offloaded_matrices = count;
+        return FitsDevice(arrangement);
+      });
+    } else if (arrangement.expert_cache_bytes) {
+      // Until the host has room for the rest, or the device has none for another layer.
+      arrangement.resident_expert_layers = LeastCount(mixtures_ - 1, [&](int count) {
+        arrangement.resident_expert_layers = count;
+        if (Estimate(arrangement).host_bytes <= hardware_.AvailableToPin()) return true;
+        ++arrangement.resident_expert_layers;
+        return !FitsDevice(arrangement);
+      });
     }
-    arrangement.offloaded_matrices = enough;
     return arrangement;
   }
 
@@ -164,9 +182,14 @@ class Fitter {
       const MemoryEstimate memory = Estimate(arrangement);
       return *available_ - memory.total_bytes() + memory.cache_bytes + least;
     };
-    const int64_t kv_share = for_both() / kPartsForOneOfKvCache;
+    // However long a context is, it has only so many trailing pages, so they come first.
+    const TrailingPages trailing =
+        NeedsOf(step_, OwnOptions(At(arrangement, spec_.max_context)), hardware_).trailing;
+    const auto fixed = static_cast<int64_t>(TrailingRules(trailing).most_pages()) * trailing.bytes;
+    const int64_t kv_share = fixed + (for_both() - fixed) / kPartsForOneOfKvCache;
     if (requested_ == 0) {
-      arrangement.context = std::max(arrangement.context, Stretch(arrangement, kv_share).context);
+      const Arrangement longer = Stretch(arrangement, kv_share);
+      if (longer.context > arrangement.context) arrangement = longer;
     }
     const int64_t kv_bytes = std::max(kv_share, Estimate(arrangement).cache_bytes);
     arrangement.expert_cache_bytes = std::max(least, for_both() - kv_bytes);
@@ -203,7 +226,7 @@ class Fitter {
   absl::Status Shortfall(const Arrangement& smallest,
                          const std::vector<Arrangement>& allowed) const {
     return NoRoom(absl::StrCat(ShowNeed(Bytes(smallest)), " with ", Show(smallest), ", and ",
-                               ShowLimit(), "; ", Remedies(allowed), OffloadRemedy()),
+                               ShowLimit(), "; ", Remedies(allowed)),
                   Bytes(smallest), available_.value_or(0));
   }
 
@@ -217,13 +240,18 @@ class Fitter {
       needed = on_host;
       least = arrangement;
     }
-    const int64_t available = hardware_.AvailableOnHost().value_or(0);
+    const int64_t available = hardware_.AvailableToPin();
     return NoRoom(
-        absl::StrCat(ShowNeed(needed), " of host memory beside the GPU's, and ",
-                     ShowBytes(available), " is available",
-                     least.expert_cache_bytes
-                         ? "; its experts do not all fit on the GPU, so the host must hold them all"
-                         : ""),
+        absl::StrCat(
+            ShowNeed(needed), " of host memory beside the GPU's, and ", ShowBytes(available),
+            available == hardware_.pinnable_bytes ? " can be pinned on this system"
+                                                  : " is available",
+            least.expert_cache_bytes
+                ? absl::StrCat(
+                      "; that is for the experts that do not fit on the GPU, so make room for ",
+                      ShowEnoughBytes(needed - available),
+                      " more on either, or choose a smaller model")
+                : ""),
         needed, available);
   }
 
@@ -247,15 +275,17 @@ class Fitter {
     const std::optional<Arrangement> rearranged = Choose(all);
     std::optional<Arrangement> shortened = Roomiest(allowed);
     if (!rearranged && !shortened) shortened = Roomiest(all);
+    const std::string offloading = OffloadRemedy();
     if (!rearranged && !shortened) {
       const Arrangement modest = Smallest(all, Context(kModestContext));
       return absl::StrCat(
-          "nothing fits: choose a smaller model, or make room for ", ShowEnoughBytes(Bytes(modest)),
-          budget_limits() ? "" : " beside that reserve", " to run with ", Show(modest));
+          "nothing fits", offloading.empty() ? "" : " on the GPU",
+          ": choose a smaller model, or make room for ", ShowEnoughBytes(Bytes(modest)),
+          budget_limits() ? "" : " beside that reserve", " to run with ", Show(modest), offloading);
     }
     return absl::StrCat("it would fit with ", rearranged ? Show(*rearranged) : "",
                         rearranged && shortened ? ", or with " : "",
-                        shortened ? Show(*shortened) : "");
+                        shortened ? Show(*shortened) : "", offloading);
   }
 
   std::string OffloadRemedy() const {
@@ -266,7 +296,7 @@ class Fitter {
     const TypicalBytes placed = Placed(*found);
     const double seconds = static_cast<double>(placed.fetched_in_step) / kUsualBusBytesPerSecond;
     return Format(
-        "; or set offload (--offload) to keep %s of weights in host memory, which on PCIe 4 x16 "
+        "; or set offload (--offload) to keep %s of matrices in host memory, which on PCIe 4 x16 "
         "adds about %.0f ms to each token, for at most %.1f tokens/s",
         ShowBytes(placed.offloaded), 1e3 * seconds, 1 / seconds);
   }
@@ -286,7 +316,7 @@ class Fitter {
     executor.host_embedding = arrangement.host_embedding;
     executor.context = std::min(arrangement.context, spec.max_context);
     executor.threads = threads_;
-    executor.trailing_pages = WindowsShouldTrail(step, executor.context);
+    executor.trailing_pages = WindowsShouldTrail(step, executor);
     return executor;
   }
 
@@ -294,7 +324,9 @@ class Fitter {
   ExecutorOptions OwnOptions(const Arrangement& arrangement) const {
     ExecutorOptions executor = OptionsFor(spec_, step_, arrangement);
     executor.expert_cache_bytes = arrangement.expert_cache_bytes;
+    executor.resident_expert_layers = arrangement.resident_expert_layers;
     executor.offloaded_matrices = arrangement.offloaded_matrices.value_or(0);
+    executor.trailing_pages = WindowsShouldTrail(step_, executor);
     return executor;
   }
 
@@ -342,7 +374,7 @@ class Fitter {
   bool Fits(const Arrangement& arrangement) const { return Fits(Estimate(arrangement)); }
   bool Fits(const MemoryEstimate& memory) const {
     return memory.total_bytes() <= available_.value_or(INT64_MAX) &&
-           memory.host_bytes <= hardware_.AvailableOnHost().value_or(INT64_MAX);
+           memory.host_bytes <= hardware_.AvailableToPin();
   }
   bool budget_limits() const {
     return available_ == options_.executor.memory_budget && *available_ > 0;
@@ -353,7 +385,7 @@ class Fitter {
   const std::optional<ModelSpec> draft_;
   const Step step_;
   const std::optional<Step> draft_step_;
-  const bool has_experts_;
+  const int mixtures_;  // the layers that have experts
   const LoadOptions& options_;
   const int threads_;
   const std::array<Layout, 2> layouts_;
@@ -396,7 +428,8 @@ absl::StatusOr<Hardware> Measure(const DeviceChoice& device, ExecutorOptions opt
   return Hardware{.capability = device.capability,
                   .free_bytes = free,
                   .free_host_bytes = AvailableHostBytes(),
-                  .spills = GpuMemorySpills()};
+                  .spills = GpuMemorySpills(),
+                  .pinnable_bytes = PinnableHostBytes()};
 }
 
 absl::StatusOr<LoadPlan> PlanLoad(const ModelSpec& spec, const LoadOptions& options) {

@@ -17,6 +17,10 @@ std::optional<int64_t> Hardware::AvailableOnHost() const {
   return Hardware{.free_bytes = free_host_bytes}.Available(0);
 }
 
+int64_t Hardware::AvailableToPin() const {
+  return std::min(AvailableOnHost().value_or(INT64_MAX), pinnable_bytes.value_or(INT64_MAX));
+}
+
 std::optional<int64_t> Hardware::Available(int64_t budget) const {
   if (!free_bytes) return budget > 0 ? std::optional(budget) : std::nullopt;
   const int64_t usable = std::max<int64_t>(*free_bytes - reserved_bytes(), 0);

@@ -20,6 +20,7 @@ struct Hardware {
   std::optional<int64_t> free_bytes;
   std::optional<int64_t> free_host_bytes;  // beside a GPU
   bool spills = false;  // a full GPU turns slow, instead of refusing an allocation
+  std::optional<int64_t> pinnable_bytes;  // of the host's memory
 
   // The part of `free_bytes` that no model takes.
   int64_t reserved_bytes() const;
@@ -27,6 +28,8 @@ struct Hardware {
   // What a model may take under `budget`, which is 0 for none; none for no limit.
   std::optional<int64_t> Available(int64_t budget) const;
   std::optional<int64_t> AvailableOnHost() const;
+  // The part of that which may be pinned.
+  int64_t AvailableToPin() const;
 };
 
 struct MemoryEstimate {

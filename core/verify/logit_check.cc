@@ -47,8 +47,14 @@ std::vector<ExecutorOptions> LogitChecker::Variants(const ModelSpec& spec, Matmu
       if (gpu_ || !graph) variants.push_back(variant);
     }
   }
-  if (gpu_ && matmul == Matmul::kGlyd && !spec.tied_embeddings) {
+  if (gpu_ && matmul == Matmul::kGlyd) {
     variant.host_embedding = true;
+    variant.offloaded_matrices = 1;
+    // Two layers are enough to evict each other's experts, and need little host memory.
+    const auto has_experts = [](const LayerSpec& layer) { return layer.experts.has_value(); };
+    const auto mixtures = static_cast<int>(std::ranges::count_if(spec.layers, has_experts));
+    if (mixtures > 0) variant.expert_cache_bytes = 0;
+    variant.resident_expert_layers = std::max(mixtures - 2, 0);
     variants.push_back(variant);
   }
   return variants;
@@ -184,7 +190,7 @@ absl::Status LogitChecker::Run(Executor& executor, absl::Span<const Piece> piece
 std::string LogitChecker::Name(const ExecutorOptions& variant) const {
   if (!gpu_) return LayoutName(variant.layout);
   return absl::StrCat(LayoutName(variant.layout), variant.graph ? " with" : " without",
-                      " the graph", variant.host_embedding ? ", its embedding on the host" : "");
+                      " the graph", variant.host_embedding ? ", with weights on the host" : "");
 }
 
 }  // namespace glyd::verify

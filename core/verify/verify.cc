@@ -175,7 +175,7 @@ class Verifier {
     Write("logits",
           absl::StrCat("same: ", found.logits, " with matmul ", MatmulName(matmul),
                        " in bf16, 12bit and smallest", graphs ? ", with the graph and without" : "",
-                       host ? ", and with the embedding on the host" : ""));
+                       host ? ", and with weights on the host" : ""));
     if (matmul == Matmul::kGlyd) {
       Write("order", spec_.causal ? "same: with the tokens cut into other prompts, steps and drafts"
                                   : "skipped: this model reads each text whole");

@@ -29,6 +29,13 @@ absl::Status DeviceWeights::Fetch(Queue& queue, WeightsId id) const {
   return offloaded_.Has(id) ? offloaded_.Fetch(queue, id, meter_.counts()) : absl::OkStatus();
 }
 
+absl::StatusOr<const uint8_t* const*> DeviceWeights::FetchExperts(Queue& queue,
+                                                                  const MixExperts& mix,
+                                                                  const Routing& routing) {
+  if (!expert_cache_.Has(mix)) return experts_.blocks(mix).table();
+  return expert_cache_.Fetch(queue, mix, routing);
+}
+
 absl::Status DeviceWeights::Load(Device& device, const Step& step, const WeightSource& source,
                                  const ExecutorOptions& options) {
   const int64_t before = device.used_bytes();
@@ -38,13 +45,13 @@ absl::Status DeviceWeights::Load(Device& device, const Step& step, const WeightS
     GLYD_RETURN_IF_ERROR(device.AllocateCopy<float>(vectors_.emplace_back(), values));
   }
   experts_.Plan(step, options);
-  if (options.expert_cache_bytes) {
-    experts_.OnLayerLoaded([this](const MixExperts& mix, ExpertBlocks& blocks) -> absl::Status {
-      GLYD_RETURN_IF_ERROR(expert_cache_.AddLayer(mix, blocks.blocks()));
-      blocks.FreeBlocks();
-      return absl::OkStatus();
-    });
-  }
+  places_ = PlaceMatrices(step, options);
+  experts_.OnLayerLoaded([this](const MixExperts& mix, ExpertBlocks& blocks) -> absl::Status {
+    if (places_[mix.first_matrix] != Placement::kHostExpert) return absl::OkStatus();
+    GLYD_RETURN_IF_ERROR(expert_cache_.AddLayer(mix, blocks.blocks()));
+    blocks.FreeBlocks();
+    return absl::OkStatus();
+  });
   GLYD_RETURN_IF_ERROR(LoadMatrices(device, step, source, options));
   GLYD_RETURN_IF_ERROR(offloaded_.AllocateBuffer(device));
   GLYD_RETURN_IF_ERROR(expert_cache_.Allocate(options.expert_cache_bytes.value_or(0)));
@@ -92,7 +99,6 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
   DeviceArray<Bf16> staged;
   GLYD_RETURN_IF_ERROR(device.Allocate(staged, reader.largest_slab()));
 
-  const std::vector<Placement> places = PlaceMatrices(step, options);
   int64_t total = 0;
   for (const Slab& slab : reader.slabs())
     total += static_cast<int64_t>(slab.values() * sizeof(Bf16));
@@ -101,7 +107,7 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
     GLYD_ASSIGN_OR_RETURN(const Bf16* values, reader.Next());
     const auto id = static_cast<WeightsId>(slab.matrix - step.matrices.data());
     if (slab.first_row == 0) {
-      GLYD_RETURN_IF_ERROR(Allocate(device, slab.matrix->shape, options.layout, places[id]));
+      GLYD_RETURN_IF_ERROR(Allocate(device, slab.matrix->shape, options.layout, places_[id]));
     }
     Held& held = matrices_.back();
     if (experts_.Has(id)) {
@@ -118,7 +124,7 @@ absl::Status DeviceWeights::LoadMatrices(Device& device, const Step& step,
       GLYD_RETURN_IF_ERROR(held.on_device.Append(device, staged.get(), slab.rows));
       GLYD_RETURN_IF_ERROR(Await(sent));
       if (slab.first_row + slab.rows == held.shape.rows) {
-        GLYD_RETURN_IF_ERROR(FinishMatrix(device, options.layout, places[id]));
+        GLYD_RETURN_IF_ERROR(FinishMatrix(device, options.layout, places_[id]));
       }
     }
     done += static_cast<int64_t>(slab.values() * sizeof(Bf16));

@@ -24,6 +24,9 @@ class DeviceWeights {
   MatrixView matrix(WeightsId id) const;
   absl::Status Fetch(Queue& queue, WeightsId id) const;
   const ExpertWeights& experts() const { return experts_; }
+  // As ExpertLauncher::FetchHook.
+  absl::StatusOr<const uint8_t* const*> FetchExperts(Queue& queue, const MixExperts& mix,
+                                                     const Routing& routing);
   ExpertCache& expert_cache() { return expert_cache_; }
   FetchMeter& meter() { return meter_; }
   const FetchMeter& meter() const { return meter_; }
@@ -49,6 +52,7 @@ class DeviceWeights {
 
   HostBlocks host_;
   FetchMeter meter_;
+  std::vector<Placement> places_;
   std::vector<Held> matrices_;  // those of experts and those that are offloaded are empty
   OffloadedMatrices offloaded_;
   ExpertWeights experts_;

@@ -1,8 +1,8 @@
 // A model's experts in host memory, and the frames on the device that hold those lately used.
 //
 // Kernels fill the frames once routing has chosen, so a decode step needs nothing from the host. A
-// long prompt needs nearly every expert. So for it the host takes the frames' state over, and has the
-// copy engine fetch each layer's experts while the layer before is computed.
+// long prompt needs nearly every expert. So for it the host takes the frames' state over, and has
+// the copy engine fetch each layer's experts while the layer before is computed.
 #pragma once
 
 #include <map>
@@ -27,11 +27,13 @@ class ExpertCache {
   absl::Status AddLayer(const MixExperts& mix, absl::Span<const absl::Span<const uint8_t>> blocks);
   // Once every layer is added.
   absl::Status Allocate(size_t bytes);
+  bool Has(const MixExperts& mix) const { return layer_of_.contains(mix.first_matrix); }
   size_t bytes() const { return room_.bytes(); }
 
   // Before each pass, however the last one ended. `prompt_tokens` is 0 for a decode step.
   absl::Status Begin(int prompt_tokens);
-  // Between a layer's routing and its products. Gives the blocks' addresses, as a table on the device.
+  // Between a layer's routing and its products. Gives the blocks' addresses, as a table on the
+  // device.
   absl::StatusOr<const uint8_t* const*> Fetch(Queue& queue, const MixExperts& mix,
                                               const Routing& routing);
 

@@ -7,7 +7,13 @@ namespace glyd::cuda {
 absl::StatusOr<uint8_t*> HostBlocks::Allocate(size_t bytes) {
   GLYD_RETURN_IF_ERROR(HostRoom().Claim(static_cast<int64_t>(bytes)));
   absl::StatusOr<PinnedPages> pinned = PinnedPages::Allocate(bytes);
-  GLYD_RETURN_IF_ERROR(WithContext(pinned.status(), "pinning host memory for weights"));
+  if (errors::IsOutOfMemory(pinned.status())) {
+    return errors::OutOfMemory("the system would not pin ", bytes,
+                               " more bytes of host memory for weights, after ", bytes_,
+                               "; close other programs, or leave more on the GPU with a shorter "
+                               "context or a larger budget");
+  }
+  GLYD_RETURN_IF_ERROR(pinned.status());
   bytes_ += static_cast<int64_t>(bytes);
   return static_cast<uint8_t*>(memory_.emplace_back(*std::move(pinned)).data());
 }

@@ -22,7 +22,7 @@ struct Parts {
         launcher(*device, step, weights, workspace),
         runner(*device, step, workspace, launcher, states) {
     if (!options.expert_cache_bytes) return;
-    launcher.experts().OnRouted(std::bind_front(&ExpertCache::Fetch, &weights.expert_cache()));
+    launcher.experts().OnRouted(std::bind_front(&DeviceWeights::FetchExperts, &weights));
   }
   // Queued steps still write to the workspace's host memory.
   ~Parts() { device->Drain(); }

@@ -41,6 +41,9 @@ inline int ThreadCount(int wanted) { return wanted > 0 ? wanted : UsableProcesso
 // What this process can still take without swapping, or being killed or refused, if that is known.
 std::optional<int64_t> AvailableHostBytes();
 
+// The most that the system lets a GPU's driver pin, where it has such a limit.
+std::optional<int64_t> PinnableHostBytes();
+
 // Zeroed memory straight from the system, or null.
 void* MapMemory(size_t bytes);
 void UnmapMemory(void* memory, size_t bytes);

@@ -41,6 +41,8 @@ int UsableProcessors() {
 
 std::optional<int64_t> AvailableHostBytes() { return ReadMemoryRoom(""); }
 
+std::optional<int64_t> PinnableHostBytes() { return std::nullopt; }
+
 void* MapMemory(size_t bytes) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return memory == MAP_FAILED ? nullptr : memory;

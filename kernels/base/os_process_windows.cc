@@ -91,6 +91,14 @@ std::optional<int64_t> AvailableHostBytes() {
   return static_cast<int64_t>(std::min(memory.ullAvailPhys, memory.ullAvailPageFile));
 }
 
+// Pinned memory is part of the "shared GPU memory", which is half of the RAM. Other programs use
+// some.
+std::optional<int64_t> PinnableHostBytes() {
+  MEMORYSTATUSEX memory{sizeof memory};
+  if (!GlobalMemoryStatusEx(&memory)) return std::nullopt;
+  return static_cast<int64_t>(memory.ullTotalPhys / 100 * 45);
+}
+
 void* MapMemory(size_t bytes) {
   return VirtualAlloc(nullptr, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
 }

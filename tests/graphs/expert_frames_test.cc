@@ -111,7 +111,8 @@ TEST(ExpertRoomTest, AFewLargeExpertsDoNotEnlargeEveryFrame) {
     return std::vector<size_t>{room.frame_bytes, size_t(room.frames), room.resident_bytes};
   };
   EXPECT_THAT(divide(50'500), ElementsAre(1001, 47, 3000));
-  EXPECT_THAT(divide(0), ElementsAre(1500, 10, 0));
+  EXPECT_THAT(divide(0), ElementsAre(1001, 10, 3000));
+  EXPECT_THAT(divide(13'500), ElementsAre(1001, 10, 3000));
   EXPECT_THAT(divide(1'000'000), ElementsAre(1500, 100, 0));
 }
 

@@ -143,6 +143,16 @@ TEST_P(OffloadTest, OffloadedMatricesChangeNoLogit) {
   }
 }
 
+TEST_P(OffloadTest, TheFirstLayersExpertsMayStayOnTheDevice) {
+  Driver whole(device(), mixture_);
+  Driver mixed(
+      device(), mixture_,
+      {.expert_cache_bytes = CacheSizes(Layout::kTwelveBit)[1], .resident_expert_layers = 2});
+  EXPECT_TRUE(SameBits(Converse(mixed, mixture_), Converse(whole, mixture_)));
+  EXPECT_GT(mixed->facts().expert_misses, 0);
+  EXPECT_LT(mixed->facts().host_weight_bytes, whole->facts().weight_bytes * 3 / kLayers);
+}
+
 TEST_P(OffloadTest, AMixtureMayOffloadItsOtherMatricesToo) {
   Driver whole(device(), mixture_);
   Driver offloaded(

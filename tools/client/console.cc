@@ -101,8 +101,15 @@ void ProgressBar::Advance(int64_t done, int64_t total) {
 
 Model LoadModel(const std::string& name, const Settings& settings) {
   Model model = MakeWithProgress<Model>("Loading", settings, glyd_model_load, name.c_str());
-  const std::string advice = TextFact(Make<Facts>(glyd_model_facts, model.get()), "advice");
+  const auto facts = Make<Facts>(glyd_model_facts, model.get());
+  const std::string advice = TextFact(facts, "advice");
   if (!advice.empty()) Note("glyd: running on the CPU: " + advice);
+  if (const int64_t cache = IntFact(facts, "expert_cache_bytes")) {
+    Note(
+        "glyd: the experts do not all fit on the GPU, which fetches them from RAM into a cache "
+        "of " +
+        ShowSize(cache));
+  }
   return model;
 }
 

@@ -41,8 +41,8 @@ JsonObject PlanToJson(const Facts& plan) {
   json.Bool("fits", IntFact(plan, "fits") != 0);
   for (const char* key : {"advice", "layout", "embedding"}) json.Text(key, TextFact(plan, key));
   json.Int("device_weight_bytes", IntFact(plan, "weight_bytes"));
-  for (const char* key : {"offloaded_bytes", "expert_cache_bytes", "working_bytes", "cache_bytes",
-                          "total_bytes", "host_bytes", "context"}) {
+  for (const char* key : {"offloaded_bytes", "host_expert_bytes", "expert_cache_bytes",
+                          "working_bytes", "cache_bytes", "total_bytes", "host_bytes", "context"}) {
     json.Int(key, IntFact(plan, key));
   }
   return json;
@@ -55,7 +55,7 @@ void PrintJson(const std::string& model, const Settings& settings, const Facts& 
     const Settings forced = With(settings, {{"layout", layout}});
     layouts.Object(layout, PlanToJson(Estimate(model, forced)));
     const Facts whole = Estimate(model, With(forced, {{"embedding", "device"}, {"offload", 0}}));
-    weight_bytes.Int(layout, IntFact(whole, "weight_bytes") + IntFact(whole, "offloaded_bytes") -
+    weight_bytes.Int(layout, IntFact(whole, "weight_bytes") + IntFact(whole, "host_expert_bytes") -
                                  IntFact(whole, "expert_cache_bytes"));
   }
   JsonObject json = PlanToJson(plan);
@@ -78,16 +78,18 @@ const char* Fit(const Facts& plan) {
 }
 
 std::string Offloading(const Facts& plan) {
-  const int64_t offloaded = IntFact(plan, "offloaded_bytes");
-  const int64_t cache = IntFact(plan, "expert_cache_bytes");
-  if (offloaded == 0) return "";
-  if (cache == 0) {
-    return "\n" + ShowSize(offloaded) +
-           " of matrices stay on the host, and cross the bus for every token.";
+  std::string text;
+  if (const int64_t experts = IntFact(plan, "host_expert_bytes")) {
+    const int64_t cache = IntFact(plan, "expert_cache_bytes");
+    text +=
+        absl::StrFormat("\n%s of experts stay on the host, and the GPU caches %d%% of them (%s).",
+                        ShowSize(experts), 100 * cache / experts, ShowSize(cache));
   }
-  return absl::StrFormat(
-      "\nThe experts stay on the host (%s), and the GPU caches %d%% of them (%s).",
-      ShowSize(offloaded), 100 * cache / offloaded, ShowSize(cache));
+  if (const int64_t matrices = IntFact(plan, "offloaded_bytes")) {
+    text += "\n" + ShowSize(matrices) +
+            " of matrices stay on the host, and cross the bus for every token.";
+  }
+  return text;
 }
 
 std::string Row(const Facts& plan) {

@@ -210,9 +210,42 @@ TEST_F(GpuPlanTest, ExpertsThatDoNotFitAreCachedInWhatIsLeft) {
     }
   }
   EXPECT_THAT(Plan(GiB(2)).shortfall, Fails(errors::kOutOfMemory, "the experts on the host"));
-  EXPECT_THAT(PlanLoad(spec_, {}, {.gpu = 0}, {90, GiB(24), GiB(32)}).value().shortfall,
-              Fails(errors::kOutOfMemory, "of host memory beside the GPU's"));
   EXPECT_FALSE(PlanLoad(spec_, {}, {}, {.free_bytes = GiB(24)}).value().shortfall.ok());
+}
+
+TEST_F(GpuPlanTest, WhereTheHostIsShortTheFirstLayersExpertsAreOnTheDeviceAlone) {
+  TEST_DATA_OR_SKIP(data);
+  spec_ = ReadModelSpec(data / "configs/Qwen3-30B-A3B.json").value();
+  const auto plan = [&](const Hardware& hardware) {
+    return PlanLoad(spec_, {}, {.gpu = 0}, hardware).value();
+  };
+  EXPECT_EQ(plan({90, GiB(23), GiB(60)}).executor.resident_expert_layers, 0);
+  for (const Hardware& hardware :
+       {Hardware{90, GiB(23), GiB(29)}, Hardware{90, GiB(23), GiB(60), true, GiB(27)}}) {
+    const LoadPlan found = plan(hardware);
+    ASSERT_OK(found.shortfall);
+    EXPECT_LE(found.memory.host_bytes, hardware.AvailableToPin());
+    EXPECT_GT(found.memory.host_bytes, hardware.AvailableToPin() - GiB(0.8));  // one layer's
+    EXPECT_LE(found.memory.total_bytes(), found.available_bytes);
+    EXPECT_GT(found.placed.expert_cache, GiB(7));
+  }
+  EXPECT_THAT(plan({90, GiB(11), GiB(16)}).shortfall,
+              Fails(errors::kOutOfMemory, "more on either"));
+  EXPECT_THAT(plan({90, GiB(11), GiB(30), true, GiB(14)}).shortfall,
+              Fails(errors::kOutOfMemory, "can be pinned"));
+}
+
+TEST_F(GpuPlanTest, TrailingPagesShortenNeitherContextNorChunksBesideAnExpertCache) {
+  TEST_DATA_OR_SKIP(data);
+  for (const char* config : {"configs/Qwen3.5-35B-A3B.json", "configs/gemma-4-26B-A4B.json"}) {
+    spec_ = ReadModelSpec(data / config).value();
+    const LoadPlan plan = Plan(GiB(12));
+    ASSERT_OK(plan.shortfall);
+    EXPECT_GT(plan.placed.expert_cache, GiB(5)) << config;
+    EXPECT_GT(plan.executor.context, 16384) << config;
+    EXPECT_EQ(plan.chunk, kMaxChunk) << config;
+    EXPECT_LE(plan.memory.total_bytes(), plan.available_bytes) << config;
+  }
 }
 
 TEST_F(GpuPlanTest, OffloadingMovesAsFewMatricesAsWillDo) {

@@ -195,8 +195,9 @@ void PlayMemory(cuda::DriverFunctions& fake) {
     return InContext();
   };
   fake.cuMemHostAlloc = [](void** memory, size_t bytes, unsigned) {
-    *memory = std::calloc(bytes, 1);
     const std::lock_guard lock(pinned_mutex);
+    if (pinned.size() >= inserted.pinned_allocations) return CUDA_ERROR_OUT_OF_MEMORY;
+    *memory = std::calloc(bytes, 1);
     pinned[reinterpret_cast<uintptr_t>(*memory)] = bytes;
     return InContext(*memory != nullptr ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
   };

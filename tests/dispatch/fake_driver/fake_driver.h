@@ -29,6 +29,7 @@ struct Card {
   bool memory_pools = true;
   CUresult making_a_context = CUDA_SUCCESS;
   CUresult loading_code = CUDA_SUCCESS;
+  size_t pinned_allocations = SIZE_MAX;  // the most at a time
 };
 
 struct Launch {
