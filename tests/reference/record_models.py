@@ -233,7 +233,9 @@ def record(name: str, folder: Path, tokens: list[int], columns: list[int]) -> Se
     }
 
 
-def run_with_scores(model: Any, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def run_with_scores(
+    model: Any, tokens: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
     """The logits of one row of tokens, and the routers' scores by layer, token and expert."""
     found: list[torch.Tensor] = []
     hooks = [
