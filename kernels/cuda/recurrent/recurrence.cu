@@ -92,9 +92,8 @@ class Feeder {
   __device__ void WorkOutFactors(Stage& stage) const {
     SyncThreads(kFeedersBarrier, Plan::kTeamThreads);
     if (const int t = OwnGroup<Plan>(); t < Plan::kTile) {
-      const Factors factors = FactorsOf<Plan>(stage.channels[t], expf(log_rate_), step_bias_,
-                                              rsqrtf(args_.shape.key_size));
-      if (PlaceInGroup() == 0) stage.factors[t] = factors;
+      stage.factors[PlaceInGroup()][t] = FactorsOf<Plan>(stage.channels[t], expf(log_rate_),
+                                                         step_bias_, rsqrtf(args_.shape.key_size));
     }
   }
 
@@ -113,7 +112,7 @@ class Feeder {
 #pragma unroll
         for (int part = 1; part < kColumnLanes; ++part)
           sum += stage.readings[t][part][i * kLanes + Lane()];
-        results[i] = ToDeviceBf16(sum * stage.factors[t].of_result);
+        results[i] = ToDeviceBf16(sum * stage.factors[0][t].of_result);
       }
       const int token = job_.TokenAt(tile.position + t);
       const int column = job_.first_column + Lane();

@@ -99,7 +99,8 @@ struct RecurrencePlan {
   // Shared memory has one for each team. The rows are padded against bank conflicts.
   struct Stage {
     float channels[kTile][kStrength + 8];
-    Factors factors[kTile];
+    // Each lane stores its own copy, so that no warp splits up just before a barrier.
+    Factors factors[kColumnLanes][kTile];
     float readings[kTile][kColumnLanes][kColumns + 4 * kOwnColumns];
   };
 };
