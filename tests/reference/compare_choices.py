@@ -4,7 +4,8 @@ Where two experts' scores nearly tie, rounding may choose either, and the logits
 than rounding explains. So those tokens are counted apart. Later tokens read them through the cache,
 so a deep model has none that is not affected. With `--routing`, a file from bench/experts'
 record_routing, transformers takes Glyd's experts, and each that it would not have chosen must be a
-near tie. Arguments that are not listed here go to `glyd logits`.
+near tie: no wider than transformers overturns in bf16. Arguments that are not listed here go to
+`glyd logits`.
 """
 
 # Parts of transformers have no annotations.
@@ -54,6 +55,12 @@ def read_routing(path: Path, chosen: int) -> torch.Tensor:
     return rows.view(len(rows), -1, chosen).transpose(0, 1)
 
 
+def overturned_gaps(scores: torch.Tensor, experts: torch.Tensor) -> torch.Tensor:
+    """By layer and token, how far the worst of these experts scores below those that deserve it."""
+    last_deserving = scores.topk(experts.shape[-1]).values[..., -1]
+    return last_deserving - scores.gather(-1, experts).amin(dim=-1)
+
+
 def report(title: str, logits: torch.Tensor, exact: torch.Tensor) -> tuple[float, int]:
     """Prints a row, and gives its error and the choices that are not even a near tie."""
     choices = logits.argmax(dim=1, keepdim=True)
@@ -88,20 +95,21 @@ def main() -> None:
         exact, scores = run_with_scores(model, tokens)
     model = load(arguments.folder, torch.bfloat16)
     with Following(experts):
-        rounded, _ = run_with_scores(model, tokens)
+        rounded, rounded_scores = run_with_scores(model, tokens)
 
     faults = []
     if experts is None:
         tied = routing_margins(scores, chosen) < NEAR_TIE_OF_EXPERTS
     else:
-        last_deserving = scores.topk(chosen).values[..., -1]
-        gaps = last_deserving - scores.gather(-1, experts).amin(dim=-1)
+        gaps = overturned_gaps(scores, experts)
+        usual = overturned_gaps(scores, rounded_scores.topk(chosen).indices)
         tied = (gaps > 0).any(dim=0)
-        print(
-            f"{int((gaps > 0).sum())} of {gaps.numel()} routings differ,"
-            f" by at most {gaps.max():.4f} in the scores"
-        )
-        if gaps.max() > NEAR_TIE_OF_EXPERTS:
+        for whose, each in (("Glyd", gaps), ("bf16", usual)):
+            print(
+                f"{whose}: {int((each > 0).sum())} of {each.numel()} routings differ,"
+                f" by at most {each.max():.4f} in the scores"
+            )
+        if gaps.max() > usual.max():
             faults.append("a routing is no near tie")
 
     print("experts, whose   tokens    error  same choice  near tie  other")
