@@ -22,7 +22,8 @@ struct SyntheticOptions {
 };
 
 // Matrices and biases are Gaussian, with a deviation near 0.02 that varies by row. Norms are
-// near 1. In a mixture of experts, attention's output is far smaller. A value depends on the seed, the tensor and its index alone.
+// near 1. In a mixture of experts, attention's output is far smaller. A value depends on the seed,
+// the tensor and its index alone.
 class SyntheticWeights : public WeightSource {
  public:
   explicit SyntheticWeights(ModelSpec spec, SyntheticOptions options = {});

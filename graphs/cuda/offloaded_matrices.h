@@ -1,5 +1,6 @@
-// Matrices that stay packed in host memory. Each is copied into one buffer on the device just before
-// its product, which would otherwise read it over the bus again for each tile of a prompt's tokens.
+// Matrices that stay packed in host memory. Each is copied into one buffer on the device just
+// before its product, which would otherwise read it over the bus again for each tile of a prompt's
+// tokens.
 #pragma once
 
 #include <map>

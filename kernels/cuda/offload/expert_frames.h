@@ -1,5 +1,5 @@
-// Which experts are in the expert cache, and which one must go to make room for another. A warp runs
-// this code in a decode step, and the host runs it for a long prompt.
+// Which experts are in the expert cache, and which one must go to make room for another. A warp
+// runs this code in a decode step, and the host runs it for a long prompt.
 //
 // The cache is an array of frames, each with room for one expert. Frame f belongs to layer
 // f % layers, which replaces the least recently used of its own frames. One order for all layers
@@ -25,7 +25,9 @@ struct Frame {
 
 // The experts of all layers are numbered together. Only layers that have experts count.
 struct ExpertLayer {
-  GLYD_HOST_DEVICE bool Has(int expert) const { return expert >= first && expert < first + experts; }
+  GLYD_HOST_DEVICE bool Has(int expert) const {
+    return expert >= first && expert < first + experts;
+  }
 
   int index;
   int first;
@@ -98,7 +100,7 @@ struct ExpertFrames {
       const int expert = Team::Load(&frames[frame].expert);
       const uint64_t used = Team::Load(&frames[frame].used);
       if (expert != kAbsent && used + turns_in_use > now) return;
-      const uint64_t order = !own ? kAfterAnyTurn + (frame_count - frame)
+      const uint64_t order = !own                ? kAfterAnyTurn + (frame_count - frame)
                              : layer.Has(expert) ? used
                                                  : 0;
       const uint64_t key = order << kFrameBits | frame;

@@ -133,13 +133,14 @@ class ExpertsTest : public GpuTest {
   RouteArgs RouteArgsFor(MixShape shape, const float* scores, int group_size, int first = 0) {
     std::vector<float> squares(shape.tokens);
     for (int i = 0; i < shape.tokens; ++i) squares[i] = Mixture::SquaresOf(first + i);
-    RouteArgs args{.shape = shape,
-                   .rows = Keep(std::vector<Row>(shape.tokens)),
-                   .scores = {Keep(std::vector(scores, scores + shape.tokens * ptrdiff_t{shape.experts})),
-                              shape.experts},
-                   .normalises = true,
-                   .norm = {{Keep(squares), 1}, 1, 0},
-                   .group_size = group_size};
+    RouteArgs args{
+        .shape = shape,
+        .rows = Keep(std::vector<Row>(shape.tokens)),
+        .scores = {Keep(std::vector(scores, scores + shape.tokens * ptrdiff_t{shape.experts})),
+                   shape.experts},
+        .normalises = true,
+        .norm = {{Keep(squares), 1}, 1, 0},
+        .group_size = group_size};
     PlaceRouting(args.routing, shape, [&]<class T>(T*& array, size_t count) {
       array = Keep(std::vector<T>(count));
       EXPECT_OK(gpu_->FillBytes(array, 0x7f, count * sizeof(T)));
