@@ -2,6 +2,7 @@
 #include "core/families/decoder.h"
 #include "tests/graphs/driver.h"
 #include "tests/support/random_mixture.h"
+#include "tests/support/random_pointwise.h"
 #include "tests/support/random_recurrence.h"
 #include "tests/support/testing.h"
 
@@ -95,33 +96,10 @@ TEST_P(EveryKernelTest, ForEveryFormOfAttention) {
   ExpectTheCpusLogitsInAnyOrder(ModelWithEveryFormOfAttention(), 73);
 }
 
-// Its first layer has no norms before, and its second has them before and after.
-struct ModelWithEveryPointwiseOperation : RandomModel {
-  explicit ModelWithEveryPointwiseOperation(int hidden)
-      : RandomModel(
-            {.hidden = hidden, .intermediate = 20, .heads = 1, .kv_heads = 1, .vocabulary = 18}) {
-    constexpr int kPart = 267;
-    spec_.logits_cap = 2;
-    spec_.layer_inputs = {MatrixIn(0, "table", spec_.vocabulary, 2 * kPart),
-                          MatrixIn(0, "projection", 2 * kPart, hidden),
-                          NormIn(0, "inputs_norm", kPart)};
-    for (int index = 0; index < 2; ++index) {
-      LayerSpec& layer = spec_.layers[index];
-      layer.mlp.gelu = true;
-      layer.attention_output_norm = NormIn(index, "attention_output_norm", hidden);
-      layer.mlp_output_norm = NormIn(index, "mlp_output_norm", hidden);
-      layer.input = {index, MatrixIn(index, "input_gate", kPart, hidden),
-                     MatrixIn(index, "input", hidden, kPart), NormIn(index, "input_norm", hidden)};
-      layer.output_scale = NormIn(index, "scale_norm", 1);
-    }
-    spec_.layers[0].attention_norm = spec_.layers[0].mlp_norm = {};
-  }
-};
-
 // The wider one has more columns than a block of AddNormed holds in its registers.
 TEST_P(EveryKernelTest, ForEveryPointwiseOperation) {
   for (const int hidden : {70, 4130}) {
-    ExpectTheCpusLogitsInAnyOrder(ModelWithEveryPointwiseOperation(hidden), 10);
+    ExpectTheCpusLogitsInAnyOrder(RandomPointwise(hidden), 10);
   }
 }
 

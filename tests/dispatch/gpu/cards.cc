@@ -2,6 +2,7 @@
 
 #include "tests/graphs/driver.h"
 #include "tests/support/random_mixture.h"
+#include "tests/support/random_pointwise.h"
 #include "tests/support/random_recurrence.h"
 
 namespace glyd {
@@ -55,6 +56,8 @@ std::vector<Launch> LaunchesOn(const Card& card, int max_capability) {
   }
   const RandomRecurrence recurrent;
   Driver({"fake", true, max_capability}, recurrent, {.threads = 1}).Run(recurrent.Tokens(70), {69});
+  const RandomPointwise pointwise(70);
+  Driver({"fake", true, max_capability}, pointwise, {.threads = 1}).Run(pointwise.Tokens(12), {11});
   // Each number of experts has routing kernels of its own.
   for (const auto& [experts, layout] :
        {std::pair(8, Layout::kBf16), {130, Layout::kTwelveBit}, {260, Layout::kSmallest}}) {

@@ -7,11 +7,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/cuda/attention/attention_kernels.h"
+#include "kernels/cuda/experts/expert_kernels.h"
+#include "kernels/cuda/offload/fetch_kernels.h"
 #include "kernels/cuda/packing/pack_kernels.h"
+#include "kernels/cuda/pointwise/pointwise_kernels.h"
 #include "kernels/cuda/products/embed.h"
 #include "kernels/cuda/products/gather_kernels.h"
 #include "kernels/cuda/products/narrow_kernels.h"
 #include "kernels/cuda/products/wide_kernels.h"
+#include "kernels/cuda/recurrent/recurrence_kernels.h"
 #include "kernels/cuda/sampling/sampler_kernels.h"
 #include "tests/dispatch/gpu/cards.h"
 
@@ -58,11 +62,12 @@ std::string ShowAny(const std::string& kernel, const void* argument) {
 }
 
 void Print(const Launch& launch, const void* argument) {
+  using namespace cuda;
   const std::string bytes =
-      ShowAny<cuda::AttentionArgs, cuda::EmbedArgs, cuda::FinishArgs, cuda::NormScalesArgs,
-              cuda::PackArgs, cuda::GatherArgs, cuda::NarrowArgs, cuda::PromptArgs,
-              cuda::SamplerArgs, cuda::UnpackArgs, cuda::WgmmaArgs, cuda::WideArgs>(launch.kernel,
-                                                                                    argument);
+      ShowAny<AddNormedArgs, AdmitArgs, AttentionArgs, EmbedArgs, ExpertProductArgs, ExpertSumArgs,
+              FetchArgs, FinishArgs, GateLayerInputArgs, GatherArgs, MixLayerInputsArgs, NarrowArgs,
+              NormScalesArgs, PackArgs, PromptArgs, RecurrenceArgs, RouteArgs, SamplerArgs,
+              SoftCapArgs, StepArgs, UnpackArgs, WgmmaArgs, WideArgs>(launch.kernel, argument);
   std::printf("%s %u,%u,%u %u %u %d %s\n", launch.kernel.c_str(), launch.grid[0], launch.grid[1],
               launch.grid[2], launch.threads, static_cast<unsigned>(launch.shared_bytes),
               launch.dependent, bytes.c_str());
