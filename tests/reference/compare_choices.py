@@ -12,9 +12,9 @@ near tie: no wider than transformers overturns in bf16. Arguments that are not l
 # mypy: allow-untyped-calls
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy
 import torch
@@ -27,27 +27,26 @@ from record_models import (
     routing_margins,
     run_with_scores,
 )
-from torch.overrides import TorchFunctionMode
 from transformers import AutoTokenizer
 
 NEAR_TIE_OF_EXPERTS = 1 / 64  # bf16's step, for a score from 2 to 4
 NEAR_TIE_OF_TOKENS = 1 / 8  # the same, for a logit from 16 to 32
 
 
-class Following(TorchFunctionMode):
-    """Makes each router's top-k give these experts, by layer, token and rank."""
+def run_following(
+    model: Any, tokens: torch.Tensor, experts: torch.Tensor | None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """As run_with_scores, with any `experts` (by layer, token and rank) as each router's top-k."""
+    if experts is None:
+        return run_with_scores(model, tokens)
+    layers = iter(experts)
 
-    def __init__(self, experts: torch.Tensor | None) -> None:
-        super().__init__()
-        self.layers = None if experts is None else iter(experts)
+    def top(scores: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, ...]:
+        own = next(layers)
+        return scores.gather(-1, own), own
 
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if self.layers is None or func not in (torch.topk, torch.Tensor.topk):
-            return func(*args, **(kwargs or {}))
-        experts = next(self.layers)
-        return args[0].gather(-1, experts), experts
+    with patch("torch.topk", top), patch("torch.Tensor.topk", top):
+        return run_with_scores(model, tokens)
 
 
 def read_routing(path: Path, chosen: int) -> torch.Tensor:
@@ -91,11 +90,9 @@ def main() -> None:
     config = model.config.get_text_config().to_dict()
     chosen = next(config[key] for key in CHOSEN_EXPERTS if key in config)
     experts = read_routing(arguments.routing, chosen) if arguments.routing else None
-    with Following(experts):
-        exact, scores = run_with_scores(model, tokens)
+    exact, scores = run_following(model, tokens, experts)
     model = load(arguments.folder, torch.bfloat16)
-    with Following(experts):
-        rounded, rounded_scores = run_with_scores(model, tokens)
+    rounded, rounded_scores = run_following(model, tokens, experts)
 
     faults = []
     if experts is None:
