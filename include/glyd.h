@@ -122,7 +122,8 @@ typedef struct glyd_error glyd_error;     /* why a call failed */
  *                            matrices in host memory. They then cross the bus for every token,
  *                            which is much slower, and the logits stay the same. Experts that do
  *                            not fit are kept there even without this option. Default: 0 (no).
- *   "matmul"          text   Which kernels do the matrix multiplications.
+ *   "matmul"          text   Which kernels do the matrix multiplications. Experts always use Glyd's
+ *                            own.
  *                            "glyd" (the default): Glyd's own kernels.
  *                            "cublaslt": NVIDIA's cuBLASLt library. On a GPU, the results are bit
  *                            for bit those of cuBLASLt with uncompressed weights.

@@ -61,7 +61,7 @@ func WithOffload(value bool) LoadOption {
 	return setBool("offload", value)
 }
 
-// Matmul is which kernels do the matrix multiplications.
+// Matmul is which kernels do the matrix multiplications. Experts always use Glyd's own.
 type Matmul string
 
 // The values of [Matmul].
@@ -73,9 +73,9 @@ const (
 	MatmulCuBLASLt Matmul = "cublaslt"
 )
 
-// WithMatmul sets the option "matmul". Which kernels do the matrix multiplications. "glyd" (the
-// default): Glyd's own kernels. "cublaslt": NVIDIA's cuBLASLt library. On a GPU, the results are
-// bit for bit those of cuBLASLt with uncompressed weights.
+// WithMatmul sets the option "matmul". Which kernels do the matrix multiplications. Experts always
+// use Glyd's own. "glyd" (the default): Glyd's own kernels. "cublaslt": NVIDIA's cuBLASLt library.
+// On a GPU, the results are bit for bit those of cuBLASLt with uncompressed weights.
 func WithMatmul(value Matmul) LoadOption {
 	return setText("matmul", string(value))
 }

@@ -31,7 +31,7 @@ public enum Embedding
     Host = 2,
 }
 
-/// <summary>Which kernels do the matrix multiplications.</summary>
+/// <summary>Which kernels do the matrix multiplications. Experts always use Glyd's own.</summary>
 public enum Matmul
 {
     /// <summary>Glyd's own kernels.</summary>
@@ -79,9 +79,9 @@ public sealed partial record LoadOptions
     /// false.</summary>
     public bool? Offload { get; init; }
 
-    /// <summary>Which kernels do the matrix multiplications. "glyd" (the default): Glyd's own
-    /// kernels. "cublaslt": NVIDIA's cuBLASLt library. On a GPU, the results are bit for bit those
-    /// of cuBLASLt with uncompressed weights.</summary>
+    /// <summary>Which kernels do the matrix multiplications. Experts always use Glyd's own. "glyd"
+    /// (the default): Glyd's own kernels. "cublaslt": NVIDIA's cuBLASLt library. On a GPU, the
+    /// results are bit for bit those of cuBLASLt with uncompressed weights.</summary>
     public Matmul? Matmul { get; init; }
 
     /// <summary>Whether a decode step is launched as one CUDA Graph, instead of kernel by kernel. A

@@ -52,7 +52,7 @@ impl Embedding {
     }
 }
 
-/// Which kernels do the matrix multiplications.
+/// Which kernels do the matrix multiplications. Experts always use Glyd's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Matmul {
@@ -125,9 +125,9 @@ impl crate::LoadOptions {
         self.with(Setting::Int("offload", value.into()))
     }
 
-    /// Which kernels do the matrix multiplications. `glyd` (the default): Glyd's own kernels.
-    /// `cublaslt`: NVIDIA's cuBLASLt library. On a GPU, the results are bit for bit those of
-    /// cuBLASLt with uncompressed weights.
+    /// Which kernels do the matrix multiplications. Experts always use Glyd's own. `glyd` (the
+    /// default): Glyd's own kernels. `cublaslt`: NVIDIA's cuBLASLt library. On a GPU, the results
+    /// are bit for bit those of cuBLASLt with uncompressed weights.
     pub fn matmul(self, value: crate::Matmul) -> Self {
         self.with(Setting::Text("matmul", value.name().into()))
     }
