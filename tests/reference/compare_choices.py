@@ -35,7 +35,7 @@ NEAR_TIE_OF_TOKENS = 1 / 8  # the same, for a logit from 16 to 32
 
 def run_following(
     model: Any, tokens: torch.Tensor, experts: torch.Tensor | None
-) -> tuple[torch.Tensor, torch.Tensor]:
+) -> Any:
     """As run_with_scores, with any `experts` (by layer, token and rank) as each router's top-k."""
     if experts is None:
         return run_with_scores(model, tokens)

@@ -19,13 +19,13 @@
 #include "kernels/cuda/sampling/sampler_kernels.h"
 #include "tests/dispatch/gpu/cards.h"
 
-namespace glyd {
+namespace glyd::cuda {
 namespace {
 
 // In hexadecimal. Padding holds anything, so it is dots where the compiler can tell which it is.
 template <class Args>
 std::string Show(const void* argument) {
-  Args used;
+  Args used = *static_cast<const Args*>(argument);
   std::memset(static_cast<void*>(&used), 0xff, sizeof used);
 #if __has_builtin(__builtin_clear_padding)
   __builtin_clear_padding(&used);
@@ -62,7 +62,6 @@ std::string ShowAny(const std::string& kernel, const void* argument) {
 }
 
 void Print(const Launch& launch, const void* argument) {
-  using namespace cuda;
   const std::string bytes =
       ShowAny<AddNormedArgs, AdmitArgs, AttentionArgs, EmbedArgs, ExpertProductArgs, ExpertSumArgs,
               FetchArgs, FinishArgs, GateLayerInputArgs, GatherArgs, MixLayerInputsArgs, NarrowArgs,
@@ -74,10 +73,10 @@ void Print(const Launch& launch, const void* argument) {
 }
 
 }  // namespace
-}  // namespace glyd
+}  // namespace glyd::cuda
 
 int main() {  // NOLINT(bugprone-exception-escape): it ends the program, with its message
-  glyd::WatchArguments(glyd::Print);
+  glyd::WatchArguments(glyd::cuda::Print);
   for (const glyd::Card& card : {glyd::kAmpere, glyd::kHopper, std::end(glyd::kCards)[-1]}) {
     glyd::LaunchesOn(card);
   }
