@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(glyd VERSION 0.1.0 LANGUAGES C CXX
+project(glyd VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "LLM engine that runs models from losslessly packed weights")
 
 # As part of another project, Glyd is only the target glyd::glyd, and changes no setting there.

@@ -824,7 +824,7 @@ GLYD_API void GLYD_CALL glyd_cancel_free(glyd_cancel* cancel);
 
 /* ---- The machine ----------------------------------------------------------------------------- */
 
-/* Returns the library's version, such as "0.1.0", as a static string. */
+/* Returns the library's version, such as "0.2.0", as a static string. */
 GLYD_API const char* GLYD_CALL glyd_version(void);
 
 /* Reports whether a GPU can be used. The caller frees the facts. It tries the GPU as a load would,

@@ -28,7 +28,7 @@ type Token = int32
 // literals without keys, and comparison with ==.
 type growable [0]func()
 
-// Version returns the library's version, such as "0.1.0".
+// Version returns the library's version, such as "0.2.0".
 func Version() string { return C.GoString(C.glyd_version()) }
 
 // SystemFacts describes the driver and cuBLASLt, and says what to do if there is no usable GPU. It

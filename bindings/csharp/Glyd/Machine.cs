@@ -5,7 +5,7 @@ namespace Glyd;
 /// <summary>The library, and the devices that it sees.</summary>
 public static class Machine
 {
-    /// <summary>The library's version, such as "0.1.0".</summary>
+    /// <summary>The library's version, such as "0.2.0".</summary>
     public static unsafe string LibraryVersion => Calls.Text(Native.glyd_version());
 
     /// <summary>

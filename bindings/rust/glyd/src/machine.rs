@@ -6,7 +6,7 @@ use crate::error::check;
 use crate::ffi::{collect_text, copy_text};
 use crate::{Facts, LoadOptions, Result};
 
-/// The library's version, such as "0.1.0".
+/// The library's version, such as "0.2.0".
 pub fn version() -> String {
     // SAFETY: it is a static string.
     unsafe { copy_text(sys::glyd_version()) }
