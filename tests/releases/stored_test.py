@@ -49,8 +49,9 @@ class StoredTest(ReleaseTest):
 
     def test_benchmark_records_are_read_with_every_field(self) -> None:
         for release in RELEASES:
-            paths = sorted(ROOT.glob(f"bench/records/{release.version}/*/*.json"))
+            paths = sorted(release.folder.glob("records/*.json"))
             self.assertTrue(paths)
+            paths += sorted(ROOT.glob(f"bench/records/{release.version}/*/*.json"))
             for path in paths:
                 with self.subTest(str(path.relative_to(ROOT))):
                     stored = json.loads(path.read_bytes())
