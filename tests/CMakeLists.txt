@@ -26,6 +26,7 @@ add_subdirectory(abi)
 add_subdirectory(releases)
 add_subdirectory(bindings)
 add_test(NAME house COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/house/house_test.py)
+add_test(NAME parts COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/parts/parts_test.py)
 glyd_test(api_test FOLDERS core/api core/planning core/cache core/verify LINKS glyd_api)
 target_link_options(api_test PRIVATE LINKER:--wrap=mi_calloc_aligned,--wrap=mi_free)
 

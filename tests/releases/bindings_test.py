@@ -1,5 +1,6 @@
 """Each release's Rust, Go and C# programs, built on today's bindings."""
 
+import re
 import shlex
 
 from tests.docs.checkout import needs_model
@@ -17,8 +18,8 @@ class BindingsTest(ReleaseTest):
                 line = f"{script} prefix {release.version} {language}"
                 result = self.shell(line, folder)
                 self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
-                if "SKIPPED" in result.stderr:
-                    self.skipTest(result.stderr)
+                if skipped := re.search("SKIPPED: (.*)", result.stderr):
+                    self.skipTest(skipped[1])
 
     def test_rust(self) -> None:
         self.check("rust")
