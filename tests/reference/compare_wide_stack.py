@@ -26,9 +26,10 @@ VOCABULARY = 16384
 def first_layers(path: Path, layers: int) -> Settings:
     config = json.loads(path.read_text(encoding="utf-8"))
     text: Settings = config.get("text_config", config)
+    if text.get("layer_types"):
+        text["layer_types"] = text["layer_types"][:layers]
     return text | {
         "num_hidden_layers": layers,
-        "layer_types": text["layer_types"][:layers],
         "vocab_size": VOCABULARY,
         "eos_token_id": 1,
     }
