@@ -12,10 +12,10 @@ namespace {
 class EveryKernelTest : public DeviceTest {
  protected:
   // Prompts of these lengths one after another, then a step with each of these numbers of rows.
-  static Logits Visit(const RandomModel& model, Layout layout, const std::vector<int>& prompts,
-                      const std::vector<int>& steps) {
+  static Logits Visit(const TestDevice& on, const RandomModel& model, Layout layout,
+                      const std::vector<int>& prompts, const std::vector<int>& steps) {
     const std::vector<int32_t> tokens = model.Tokens(1024);
-    Driver driver(device(), model, {.layout = layout, .graph = false, .context = 1024});
+    Driver driver(on, model, {.layout = layout, .graph = false, .context = 1024});
     const Sampling sampling{.temperature = 1,
                             .top_k = 50,
                             .top_p = 0.9F,
@@ -45,10 +45,20 @@ class EveryKernelTest : public DeviceTest {
   }
   static void ExpectTheSameInEveryLayout(const RandomModel& model, const std::vector<int>& prompts,
                                          const std::vector<int>& steps) {
-    const Logits expected = Visit(model, Layout::kBf16, prompts, steps);
+    const Logits expected = Visit(device(), model, Layout::kBf16, prompts, steps);
     for (const Layout layout : kPackedLayouts) {
-      EXPECT_TRUE(SameBits(Visit(model, layout, prompts, steps), expected)) << LayoutName(layout);
+      EXPECT_TRUE(SameBits(Visit(device(), model, layout, prompts, steps), expected))
+          << LayoutName(layout);
     }
+  }
+
+  // For attention, whose kernels are the same in every layout.
+  static void ExpectTheCpusLogits(const RandomShape& shape, const std::vector<int>& prompts,
+                                  const std::vector<int>& steps) {
+    const RandomModel model(shape);
+    EXPECT_TRUE(WithinRounding(Visit(device(), model, Layout::kBf16, prompts, steps),
+                               Visit(YardstickFor(device()), model, Layout::kBf16, prompts, steps),
+                               model.spec().vocabulary));
   }
 
   static void ExpectTheCpusLogitsInAnyOrder(const RandomModel& model, int length) {
@@ -64,6 +74,13 @@ class EveryKernelTest : public DeviceTest {
 };
 GLYD_ON_EVERY_GPU_PATH(EveryKernelTest);
 
+// It has few rows, since racecheck takes long over each. The other tests run there without packing.
+TEST_P(EveryKernelTest, ForPacking) {
+  ExpectTheSameInEveryLayout(
+      {.layers = 1, .hidden = 130, .intermediate = 20, .heads = 1, .kv_heads = 1, .vocabulary = 40},
+      {1}, {});
+}
+
 TEST_P(EveryKernelTest, ForBatches) {
   ExpectTheSameInEveryLayout({.layers = 2, .heads = 2, .kv_heads = 1, .vocabulary = 2100}, {70},
                              {1, 3, 8, 9, 17, 33});
@@ -71,8 +88,8 @@ TEST_P(EveryKernelTest, ForBatches) {
 
 TEST_P(EveryKernelTest, ForLongCaches) {
   for (const int head_size : {128, 256, 512}) {
-    ExpectTheSameInEveryLayout({.layers = 2, .heads = 2, .kv_heads = 1, .head_size = head_size},
-                               {256, 255}, {2});
+    ExpectTheCpusLogits({.intermediate = 64, .heads = 2, .kv_heads = 1, .head_size = head_size},
+                        {256, 255}, {2});
   }
 }
 
@@ -138,14 +155,14 @@ TEST_P(EveryKernelTest, ForOffloading) {
 
 // Its jobs are as wide as they get, and more than the device has multiprocessors.
 TEST_P(EveryKernelTest, ForTallMatrices) {
-  ExpectTheSameInEveryLayout({.layers = 2, .intermediate = 9000, .heads = 2, .kv_heads = 1}, {512},
-                             {kMaxRows});
+  ExpectTheSameInEveryLayout({.hidden = 128, .intermediate = 9000, .heads = 2, .kv_heads = 1},
+                             {512}, {kMaxRows});
 }
 
 // They fill the device, so attention takes its largest tiles, and draft tokens share their reading.
 TEST_P(EveryKernelTest, ForManyHeads) {
-  ExpectTheSameInEveryLayout({.layers = 2, .heads = 64, .kv_heads = 8, .head_size = 64}, {520},
-                             {16, kMaxRows});
+  ExpectTheCpusLogits({.hidden = 128, .intermediate = 64, .heads = 64, .kv_heads = 8}, {520},
+                      {16, kMaxRows});
 }
 
 }  // namespace

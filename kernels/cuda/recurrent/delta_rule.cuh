@@ -106,7 +106,7 @@ class StateColumns {
     for (int t = 0; t < count; ++t) {
       const Rows key(stage.channels[t] + Plan::kKey);
       const Own values = Own::At(stage.channels[t] + Plan::kValues + column());
-      const Factors factors = stage.factors[0][t];
+      const Factors factors = stage.factors[t];
       const Own recalled = Multiply(key);
       Own changes;
 #pragma unroll

@@ -92,8 +92,9 @@ class Feeder {
   __device__ void WorkOutFactors(Stage& stage) const {
     SyncThreads(kFeedersBarrier, Plan::kTeamThreads);
     if (const int t = OwnGroup<Plan>(); t < Plan::kTile) {
-      stage.factors[PlaceInGroup()][t] = FactorsOf<Plan>(stage.channels[t], expf(log_rate_),
-                                                         step_bias_, rsqrtf(args_.shape.key_size));
+      const Factors factors = FactorsOf<Plan>(stage.channels[t], expf(log_rate_), step_bias_,
+                                              rsqrtf(args_.shape.key_size));
+      if (PlaceInGroup() == 0) stage.factors[t] = factors;
     }
   }
 
@@ -112,7 +113,7 @@ class Feeder {
 #pragma unroll
         for (int part = 1; part < kColumnLanes; ++part)
           sum += stage.readings[t][part][i * kLanes + Lane()];
-        results[i] = ToDeviceBf16(sum * stage.factors[0][t].of_result);
+        results[i] = ToDeviceBf16(sum * stage.factors[t].of_result);
       }
       const int token = job_.TokenAt(tile.position + t);
       const int column = job_.first_column + Lane();
@@ -178,6 +179,8 @@ __device__ void RunAsTwoTeams(const RecurrenceArgs& args, const RecurrentJob& jo
         feeder.Convolve(advancing, stages[turn]);
         fetched = feeder.Fetch(advancing.end());
         feeder.WorkOutFactors(stages[turn]);
+        // Meeting orders that store too, but racecheck reports one that comes directly before it.
+        SyncThreads(kFeedersBarrier, Plan::kTeamThreads);
       }
       meet();
     }

@@ -99,8 +99,7 @@ struct RecurrencePlan {
   // Shared memory has one for each team. The rows are padded against bank conflicts.
   struct Stage {
     float channels[kTile][kStrength + 8];
-    // Each lane stores its own copy, so that no warp splits up just before a barrier.
-    Factors factors[kColumnLanes][kTile];
+    Factors factors[kTile];
     float readings[kTile][kColumnLanes][kColumns + 4 * kOwnColumns];
   };
 };
