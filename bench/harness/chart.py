@@ -1,54 +1,62 @@
-"""The README's chart: a model's weights, step and prompt, beside the peers'."""
+"""The README's chart: each model's weights, decode step and prefill, beside llama.cpp's."""
 
+from collections.abc import Iterator
 from html import escape
 
-from .record import Record
+from .record import Cell, Record
 from .tables import number
-from .tested_gpus import COLUMNS
+from .tested_gpus import TITLES, columns
 
+# Each contender's label and colour.
 BARS = {
-    "transformers eager": "transformers",
-    "transformers graph": "transformers, CUDA Graph",
-    "bf16+cublaslt": "bf16 through cuBLASLt",
-    "bf16": "Glyd bf16",
-    "12bit": "Glyd 12bit",
-    "smallest": "Glyd smallest",
+    "12bit": ("Glyd, lossless", "#0b6bcb"),
+    "llama.cpp bf16": ("llama.cpp bf16", "#7d8793"),
+    "llama.cpp Q8_0": ("llama.cpp Q8_0, lossy", "#c4cad2"),
 }
-TITLES = ["Weights, GB", "Decode step, ms", "Prefill of 2,048 tokens, ms"]
-LEFT, PANEL, LONGEST, TOP, ROW = 185, 225, 160, 58, 26
+LEFT, PANEL, LONGEST, TOP, ROW, GAP = 280, 200, 135, 54, 18, 10
+GROUP = len(BARS) * ROW + GAP
+BOLD = ' font-weight="bold"'
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y}"{style}>{escape(words)}</text>'
 
 
-def chart(record: Record, model: str) -> str:
-    width, height = LEFT + len(TITLES) * PANEL, TOP + len(BARS) * ROW + 8
+def bars(cells: tuple[Cell | None, ...], left: int, top: int) -> Iterator[str]:
+    """One for each contender, scaled to the longest."""
+    longest = max(cell.median or 0 if cell else 0 for cell in cells)
+    for cell, (_, colour) in zip(cells, BARS.values(), strict=True):
+        length, words = 0.0, cell.status.replace("_", " ") if cell else "not run"
+        if cell and cell.median:
+            length, words = LONGEST * cell.median / longest, number(cell.median)
+        yield f'<rect x="{left}" y="{top}" width="{length:.1f}" height="14" fill="{colour}"/>'
+        yield text(left + length + 6, top + 12, words)
+        top += ROW
+
+
+def group(record: Record, model: str, top: int) -> Iterator[str]:
+    yield text(12, top + 12, model, BOLD)
     weights = "synthetic weights" if record.synthetic[model] else "its own weights"
+    yield text(12, top + ROW + 12, weights)
+    for row, (label, _) in enumerate(BARS.values()):
+        yield text(LEFT - 10, top + row * ROW + 12, label, ' text-anchor="end"')
+    panels = zip(*(columns(record, model, name) for name in BARS), strict=True)
+    for panel, cells in enumerate(panels):
+        yield from bars(cells, LEFT + panel * PANEL, top)
+
+
+def chart(record: Record, models: list[str]) -> str:
+    width, height = LEFT + len(TITLES) * PANEL + 10, TOP + len(models) * GROUP
     parts = [
         (
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" '
-            f'width="{width}" font-family="sans-serif" font-size="13" fill="#222">'
+            f'width="{width}" font-family="sans-serif" font-size="12" fill="#222">'
         ),
         f'<rect width="{width}" height="{height}" rx="6" fill="#fff"/>',
-        text(12, 22, f"{model} with {weights}, on {record.device}. Shorter is better."),
+        text(12, 20, f"{record.device}. Shorter is better."),
     ]
-    for row, label in enumerate(BARS.values()):
-        parts.append(text(LEFT - 10, TOP + row * ROW + 14, label, ' text-anchor="end"'))
-    for panel, (case, sizes) in enumerate(COLUMNS.items()):
-        left = LEFT + panel * PANEL
-        parts.append(text(left, TOP - 10, TITLES[panel], ' font-weight="bold"'))
-        cells = {c.contender: c for c in record.select(case, model=model, **sizes)}
-        longest = max(cells[name].median or 0 for name in BARS)
-        for row, (name, label) in enumerate(BARS.items()):
-            cell, top = cells[name], TOP + row * ROW
-            length = LONGEST * cell.median / longest if cell.median else 0
-            colour = "#0b6bcb" if label.startswith("Glyd") else "#a5adb7"
-            words = (
-                number(cell.median) if cell.median else cell.status.replace("_", " ")
-            )
-            parts += [
-                f'<rect x="{left}" y="{top}" width="{length:.1f}" height="18" fill="{colour}"/>',
-                text(left + length + 6, top + 14, words),
-            ]
+    for panel, title in enumerate(TITLES):
+        parts.append(text(LEFT + panel * PANEL, TOP - 10, title, BOLD))
+    for place, model in enumerate(models):
+        parts += group(record, model, TOP + place * GROUP)
     return "\n".join([*parts, "</svg>\n"])

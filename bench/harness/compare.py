@@ -5,6 +5,8 @@ from .errors import Refusal
 from .record import Cell, Record
 from .tables import cell_words, literal, size_words, table
 
+# Of a time, unless the user gives another.
+TOLERANCE = 0.05
 # Memory is read once, and has no noise to speak of.
 SIZE_TOLERANCE = 0.005
 

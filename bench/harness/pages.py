@@ -48,14 +48,14 @@ class Pages:
 
     def block(self, order: dict[str, Any]) -> str:
         if name := order.get("table"):
-            tables = {"gpus": tested_gpus.gpus, "figures": tested_gpus.figures}
-            return tables[name]([(f"../{f}", record) for f, record in self.records])
+            linked = [(f"../{folder}", record) for folder, record in self.records]
+            return tested_gpus.TABLES[name](linked)
         name = order.pop("record")
         require_among(name, self.latest, "the record")
         folder, record = self.latest[name]
         if path := order.get("chart"):
-            self.files[self.root / path] = chart(record, order["model"])
-            return f"[![Glyd beside its peers]({path})]({folder}/{record.suite}.md)\n"
+            self.files[self.root / path] = chart(record, order["models"])
+            return f"[![Glyd beside llama.cpp]({path})]({folder}/{record.suite}.md)\n"
         wanted = {k: v if isinstance(v, list) else [v] for k, v in order.items()}
         cells = [
             cell

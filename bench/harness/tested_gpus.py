@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
+from .compare import TOLERANCE, verdict
 from .record import Cell, Record, distinct
 from .report import log_name, model_words
-from .tables import literal, number, status_words, table
+from .tables import literal, number, row_words, status_words, table
 
 # Each with its compute capability and memory, as NVIDIA lists them.
 COMPILED_FOR = {
@@ -23,6 +25,7 @@ COLUMNS: dict[str, dict[str, int]] = {
     "step": {},
     "prompt": {"tokens": 2048},
 }
+TITLES = ["Weights, GB", "Decode step, ms", "Prefill of 2,048 tokens, ms"]
 
 # With the folder that each lies in, as a link from docs/. Releases are in order.
 Records = list[tuple[str, Record]]
@@ -69,38 +72,79 @@ def gpus(records: Records) -> str:
     return table(["GPU", "Architecture", "Memory", "Bit for bit"], rows)
 
 
-def against_bf16(bf16: list[Cell], own: list[Cell]) -> list[str]:
-    def words(cells: list[Cell]) -> str:
-        if not cells:
+def change(before: Cell | None, after: Cell | None) -> str:
+    def words(cell: Cell | None) -> str:
+        if not cell:
             return "not run"
-        return number(cells[0].median) if cells[0].median else status_words(cells[0])
+        return number(cell.median) if cell.median else status_words(cell)
 
-    change = "no figure"
-    if bf16 and own and bf16[0].median and own[0].median:
-        change = f"{own[0].median / bf16[0].median - 1:+.1%}".replace("-", "−")
-    return [words(bf16), words(own), change]
+    text = f"{words(before)} → {words(after)}"
+    if before and after and before.median and after.median:
+        text += f" ({after.median / before.median - 1:+.1%})".replace("-", "−")
+    return text
+
+
+def columns(record: Record, model: str, contender: str) -> Iterator[Cell | None]:
+    for case, sizes in COLUMNS.items():
+        cells = record.select(case, model=model, contender=contender, **sizes)
+        yield cells[0] if cells else None
+
+
+def histories(records: Records) -> list[Records]:
+    """Each GPU's records of the engine suite."""
+    own = [(f, r) for f, r in records if r.gpu and r.suite == "engine"]
+    names = sorted({record.device for _, record in own})
+    return [[(f, r) for f, r in own if r.device == name] for name in names]
+
+
+def models_of(record: Record) -> list[str]:
+    return sorted(distinct(cell.model for cell in record.select("step")))
 
 
 def figures(records: Records) -> str:
+    """Each layout against the baseline, in the last release that ran on each GPU."""
     rows = []
-    for folder, record in records:
-        if not record.gpu or record.suite != "engine":
-            continue
-        for model in distinct(cell.model for cell in record.select("step")):
-            for layout in LAYOUTS:
-                row = [
-                    literal(record.device),
-                    model_words(record, model),
-                    f"`{layout}`",
-                ]
-                row.append(literal(record.release))
-                for case, sizes in COLUMNS.items():
-                    row += against_bf16(
-                        record.select(case, model=model, contender=BASELINE, **sizes),
-                        record.select(case, model=model, contender=layout, **sizes),
-                    )
-                rows.append([*row, f"[report]({folder}/engine.md)"])
-    head = ["GPU", "Model", "Layout", "Release"]
-    for title in ("weights, GB", "decode step, ms", "prefill, ms"):
-        head += [f"Baseline {title}", f"Glyd {title}", "Change"]
-    return table([*head, "Report"], sorted(rows, key=lambda row: row[:3]))
+    for *_, (folder, record) in histories(records):
+        report = f"[{literal(record.release)}]({folder}/engine.md)"
+        for model, layout in product(models_of(record), LAYOUTS):
+            pair = (columns(record, model, name) for name in (BASELINE, layout))
+            subject = [literal(record.device), model_words(record, model)]
+            rows.append([*subject, f"`{layout}`", *map(change, *pair), report])
+    return table(["GPU", "Model", "Layout", *TITLES, "Report"], rows)
+
+
+def last_two(records: Records) -> Iterator[tuple[Record, Record, str]]:
+    """For each GPU with two releases or more, with links to the reports."""
+    for history in histories(records):
+        if len(history) > 1:
+            links = (f"[{literal(r.release)}]({f}/engine.md)" for f, r in history[-2:])
+            yield history[-2][1], history[-1][1], " → ".join(links)
+
+
+def releases(records: Records) -> str:
+    """The rows of `figures`, against the release before."""
+    rows = []
+    for old, new, reports in last_two(records):
+        models = [model for model in models_of(new) if model in models_of(old)]
+        for model, layout in product(models, LAYOUTS):
+            pair = (columns(record, model, layout) for record in (old, new))
+            subject = [literal(new.device), model_words(new, model)]
+            rows.append([*subject, f"`{layout}`", *map(change, *pair), reports])
+    return table(["GPU", "Model", "Layout", *TITLES, "Reports"], rows)
+
+
+def regressions(records: Records) -> str:
+    """Each of Glyd's cells that `tools/bench compare` flags."""
+    rows = []
+    for old, new, _ in last_two(records):
+        newer = {cell.key: cell for cell in new.cells}
+        for cell in old.cells:
+            after = newer.get(cell.key)
+            if not cell.peer and verdict(cell, after, TOLERANCE) == "regression":
+                subject = [literal(old.device), model_words(old, cell.model)]
+                case = [literal(cell.contender), row_words(cell, with_case=True)]
+                rows.append([*subject, *case, change(cell, after), cell.unit])
+    return table(["GPU", "Model", "Contender", "Case", "Change", "Unit"], rows)
+
+
+TABLES = {each.__name__: each for each in (gpus, figures, releases, regressions)}

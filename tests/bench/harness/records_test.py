@@ -4,8 +4,10 @@ import tempfile
 import unittest
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 from bench.harness import name_control, tested_gpus
+from bench.harness.chart import LONGEST, chart
 from bench.harness.compare import compare
 from bench.harness.errors import Refusal
 from bench.harness.kernel_suite import KERNEL_BENCH, with_share
@@ -119,7 +121,7 @@ class Publishing(unittest.TestCase):
             with self.assertRaisesRegex(Refusal, "engine.json"):
                 read_record(path)
 
-    def test_an_owners_records_add_a_row_for_each_release(self):
+    def test_an_owners_card_gets_a_row_from_its_last_release(self):
         baseline = replace(STEP, contender="bf16+cublaslt").measured([16, 16])
         failed = Cell("verify", "M", "all", log="FAILED").missed(
             "wrong_result", "a bit"
@@ -134,10 +136,9 @@ class Publishing(unittest.TestCase):
         ]
         page.write_text("Before\n" + "Between\n".join(blocks))
         text = Pages(self.root).stale()[page]
-        self.assertRegex(
-            text, r"(?s)^Before\n.*\nBetween\n.*\| 0\.9\.0 \|.*\| 0\.10\.0 \|"
-        )
-        self.assertIn("| 16.00 | 10.00 | −37.5% |", text)
+        self.assertRegex(text, r"(?s)^Before\n.*\nBetween\n.*\| \[0\.10\.0\]")
+        self.assertNotIn("0.9.0", text)
+        self.assertIn("| not run → not run | 16.00 → 10.00 (−37.5%) |", text)
         self.assertRegex(
             text,
             r"NVIDIA A10 \| Ampere, 8.6 .*wrong result.*synthetic weights.*0\.10\.0",
@@ -145,3 +146,31 @@ class Publishing(unittest.TestCase):
         self.assertEqual(text.count("not yet run"), len(tested_gpus.COMPILED_FOR) - 1)
         self.assertIn("| A10G |", text)
         self.assertNotIn("old", text)
+
+    def test_a_release_stands_against_the_one_before_with_its_regressions(self):
+        small = replace(STEP, contender="smallest")
+        peer = replace(STEP, contender="llama.cpp bf16", peer=True)
+        slow = [11.9, 12, 12.1]
+        newest = [STEP.measured([8, 8]), small.measured(slow), peer.measured(slow)]
+        records = [
+            ("a", record(STEP.measured([99, 99]), release="0.1.0")),
+            ("b", record(STEP, small, peer, release="0.2.0")),
+            ("c", record(*newest, release="0.3.0")),
+            ("d", record(STEP, gpu="NVIDIA A100", release="0.3.0")),
+        ]
+        faster, slower = tested_gpus.releases(records).splitlines()[2:]
+        self.assertRegex(faster, r"`12bit`.* 10.00 → 8.000 \(−20.0%\).*b/.* → .*c/")
+        self.assertRegex(slower, r"`smallest`.* 10.00 → 12.00 \(\+20.0%\)")
+        (only,) = tested_gpus.regressions(records).splitlines()[2:]
+        self.assertRegex(only, r"smallest \| Decode step.* 10.00 → 12.00")
+
+    def test_the_chart_scales_its_bars_and_names_what_has_none(self):
+        peer = replace(STEP, contender="llama.cpp bf16").measured([20, 20])
+        lossy = Cell("step", "M", "llama.cpp Q8_0", status="peer_missing")
+        picture = ElementTree.fromstring(chart(record(STEP, peer, lossy), ["M"]))
+        lengths = [float(bar.get("width")) for bar in picture.findall("{*}rect")[1:]]
+        self.assertEqual(lengths, [0, 0, 0, LONGEST / 2, LONGEST, 0, 0, 0, 0])
+        self.assertLessEqual(
+            {"synthetic weights", "10.00", "20.00", "peer missing", "not run"},
+            set(picture.itertext()),
+        )
