@@ -31,13 +31,12 @@ std::vector<Shard> SplitIntoShards(const ModelSpec& spec, const Storage& storage
                                    int64_t shard_bytes) {
   std::vector<Shard> shards;
   int64_t room = 0;
-  for (FileTensor& tensor : storage.List(spec)) {
+  for (FileTensor& tensor : ListStored(spec, storage)) {
     if (Bytes(tensor.info) > room) {
       shards.emplace_back();
       room = shard_bytes;
     }
     room -= Bytes(tensor.info);
-    tensor.info.name = storage.StoredName(tensor.info.name);
     shards.back().push_back(std::move(tensor));
   }
   return shards;
@@ -96,21 +95,30 @@ absl::Status WriteShard(const fs::path& path, const Shard& shard, const WeightSo
   const std::string header = Header(shard);
   const uint64_t header_bytes = header.size();
   file.write(reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes) << header;
-  std::vector<Bf16> values;
-  for (const FileTensor& stored : shard) {
-    for (const RowRun& run : stored.runs) {
-      const int64_t end = run.first_value() + run.values();
-      for (int64_t first = run.first_value(); file && first < end; first += kValuesPerWrite) {
-        values.resize(std::min(kValuesPerWrite, end - first));
-        GLYD_RETURN_IF_ERROR(source.Read(run.tensor, first, absl::MakeSpan(values)));
-        file.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(Bf16));
-      }
-    }
-  }
+  for (const FileTensor& stored : shard) GLYD_RETURN_IF_ERROR(WriteValues(stored, source, file));
   return Close(file, path);
 }
 
 }  // namespace
+
+std::vector<FileTensor> ListStored(const ModelSpec& spec, const Storage& storage) {
+  std::vector<FileTensor> tensors = storage.List(spec);
+  for (FileTensor& tensor : tensors) tensor.info.name = storage.StoredName(tensor.info.name);
+  return tensors;
+}
+
+absl::Status WriteValues(const FileTensor& stored, const WeightSource& source, std::ostream& out) {
+  std::vector<Bf16> values;
+  for (const RowRun& run : stored.runs) {
+    const int64_t end = run.first_value() + run.values();
+    for (int64_t first = run.first_value(); out && first < end; first += kValuesPerWrite) {
+      values.resize(std::min(kValuesPerWrite, end - first));
+      GLYD_RETURN_IF_ERROR(source.Read(run.tensor, first, absl::MakeSpan(values)));
+      out.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(Bf16));
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::Status WriteCheckpoint(const fs::path& config_file, const ModelSpec& spec,
                              const WeightSource& source, const fs::path& folder,

@@ -30,6 +30,11 @@ constexpr int kUntidyOctaves = 20;
 // the same experts. At this scale each token keeps a state of its own, and routing is even.
 constexpr float kQuietScale = 1.0F / 64;
 
+// Near a tie, rounding changes which expert is chosen. Among random experts, one such change would
+// cause more in each later layer, until two right programs gave unrelated logits. An embedding at
+// this scale outweighs any one expert.
+constexpr float kLoudScale = 64;
+
 using Magnitudes = std::array<Bf16, kQuantiles>;
 
 uint64_t Hash(uint64_t key, uint64_t index) {
@@ -105,14 +110,19 @@ bool SyntheticWeights::IsUntidy(const TensorInfo& tensor) const {
          std::count(options_.untidy_layers.begin(), options_.untidy_layers.end(), tensor.layer) > 0;
 }
 
-// Whether it is the last factor of attention's output, in a layer with experts.
-bool SyntheticWeights::IsQuiet(const TensorInfo& tensor) const {
-  if (tensor.layer < 0 || tensor.layer >= std::ssize(spec_.layers)) return false;
+float SyntheticWeights::ScaleOf(const TensorInfo& tensor) const {
+  // A loud table that was also the head would make every reply repeat one token.
+  if (tensor.name == spec_.embedding.name && !spec_.tied_embeddings) {
+    const auto has_experts = [](const LayerSpec& layer) { return layer.experts.has_value(); };
+    return std::ranges::any_of(spec_.layers, has_experts) ? kLoudScale : 1;
+  }
+  if (tensor.layer < 0 || tensor.layer >= std::ssize(spec_.layers)) return 1;
   const LayerSpec& layer = spec_.layers[tensor.layer];
+  // The last factor of attention's output.
   const TensorInfo& last = layer.attention_output_norm.present() ? layer.attention_output_norm
                            : layer.recurrence                    ? layer.recurrence->output
                                                                  : layer.attention.output.weight;
-  return layer.experts && tensor.name == last.name;
+  return layer.experts && tensor.name == last.name ? kQuietScale : 1;
 }
 
 std::vector<TensorInfo> SyntheticWeights::UntidyTensors() const {
@@ -127,13 +137,15 @@ void SyntheticWeights::FillRow(const TensorInfo& tensor, int row, Bf16* values) 
   FillGaussian(Hash(tensor_key, row), tensor.columns, values);
   if (IsUntidy(tensor)) MakeUntidy(tensor_key, row, tensor.columns, options_.untidy_rate, values);
   if (tensor.name.ends_with("norm.weight")) {
+    const float middle =
+        tensor.name.ends_with("linear_attn.norm.weight") ? 1 : 1 - spec_.norm_offset;
     for (Bf16& value : absl::MakeSpan(values, tensor.columns)) {
-      value = ToBf16(1 + 4 * ToFloat(value));
+      value = ToBf16(middle + 4 * ToFloat(value));
     }
   }
-  if (IsQuiet(tensor)) {
+  if (const float scale = ScaleOf(tensor); scale != 1) {
     for (Bf16& value : absl::MakeSpan(values, tensor.columns)) {
-      value = ToBf16(kQuietScale * ToFloat(value));
+      value = ToBf16(scale * ToFloat(value));
     }
   }
 }

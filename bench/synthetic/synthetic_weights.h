@@ -22,8 +22,9 @@ struct SyntheticOptions {
 };
 
 // Matrices and biases are Gaussian, with a deviation near 0.02 that varies by row. Norms are
-// near 1. In a mixture of experts, attention's output is far smaller. A value depends on the seed,
-// the tensor and its index alone.
+// near 1, once the spec's offset is added. In a mixture of experts, attention's output is far
+// smaller, and an embedding that is not tied is far larger. A value depends on the seed, the tensor
+// and its index alone.
 class SyntheticWeights : public WeightSource {
  public:
   explicit SyntheticWeights(ModelSpec spec, SyntheticOptions options = {});
@@ -35,7 +36,7 @@ class SyntheticWeights : public WeightSource {
 
  private:
   bool IsUntidy(const TensorInfo& tensor) const;
-  bool IsQuiet(const TensorInfo& tensor) const;
+  float ScaleOf(const TensorInfo& tensor) const;
   void FillRow(const TensorInfo& tensor, int row, Bf16* values) const;
 
   ModelSpec spec_;

@@ -94,6 +94,29 @@ TEST(SyntheticWeights, ScaleAttentionsOutputDownOnlyBesideExperts) {
   EXPECT_EQ(ratio(spec.layers[1].attention.value.weight), 1);
 }
 
+TEST(SyntheticWeights, ScaleOnlyAMixturesOwnEmbeddingUp) {
+  ModelSpec spec = RandomMixture({}, {.count = 4, .chosen = 2, .width = 8}).spec();
+  const auto first = [&](const ModelSpec& of) {
+    return ToFloat(Values(SyntheticWeights(of), spec.embedding)[0]);
+  };
+  spec.tied_embeddings = false;
+  EXPECT_EQ(first(spec), 64 * first(kSpec));
+  spec.tied_embeddings = true;
+  EXPECT_EQ(first(spec), first(kSpec));
+}
+
+TEST(SyntheticWeights, NormsAreNearOneWithTheirOffset) {
+  ASSERT_OK_AND_ASSIGN(const ModelSpec spec,
+                       ReadModelSpec("tests/data/models/qwen3_5/config.json"));
+  const SyntheticWeights weights(spec);
+  for (const Bf16 value : Values(weights, spec.layers[0].mlp_norm)) {
+    EXPECT_NEAR(ToFloat(value), 0, 0.4);
+  }
+  for (const Bf16 value : Values(weights, spec.layers[0].recurrence->norm)) {
+    EXPECT_NEAR(ToFloat(value), 1, 0.4);
+  }
+}
+
 TEST(SyntheticWeights, AnEighthOfTheRowsOrColumnsHoldsHalfOfTheMisses) {
   const TensorInfo tensor = kSpec.layers[2].mlp.gate.weight;
   const std::vector<Bf16> values = Values(SyntheticWeights(kSpec), tensor);
