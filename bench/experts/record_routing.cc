@@ -1,6 +1,7 @@
 // Prints the experts that Glyd chooses on the CPU for the first tokens of a text. The first line
 // has the layers, the experts in each, and how many a token chooses. Then each token has a line
 // with its experts, layer by layer.
+#include <algorithm>
 #include <cstdio>
 #include <vector>
 
@@ -38,6 +39,9 @@ absl::Status Record(const char* folder, const char* file, int most_tokens) {
   GLYD_ASSIGN_OR_RETURN(const auto all, tokenizer->Encode(text, {.add_special = true}));
   const auto tokens = absl::MakeSpan(all).subspan(0, most_tokens);
   if (tokens.empty()) return errors::BadArgument("the text is empty");
+  if (std::ranges::max(tokens) >= model->spec().vocabulary) {
+    return errors::Damaged("the tokenizer has tokens outside the model's vocabulary");
+  }
 
   std::vector<std::vector<int>> experts(tokens.size());
   GLYD_ASSIGN_OR_RETURN(
