@@ -108,18 +108,21 @@ stand_in() {
   cp -r "$conformance/stand_ins/$2/." "$1"
 }
 
-# samples_run COMMAND...: runs a whole_program in a folder that enter_project made.
-samples_run() {
+# samples_print COMMAND...: runs a whole_program in a folder that enter_project made.
+samples_print() {
   local printed expected
   stand_in Qwen/Qwen3-0.6B chat
   stand_in Qwen/Qwen3-Embedding-0.6B embedding
-  printed=$(answers "$@")
+  printed=$("$@")
   echo "$printed"
   for expected in Paris Rome Madrid Tokyo '^[1-9][0-9]+ tokens came from the file' '^She lives in .' \
     '^The model called weather for .' '^The best match: The ferry leaves at four'; do
     grep -qE "$expected" <<< "$printed" || { echo "The samples did not print $expected" >&2 && return 1; }
   done
 }
+
+# samples_run COMMAND...: the same, with the checkout out of reach.
+samples_run() { samples_print answers "$@"; }
 
 # notes_run SOURCE COMMAND...: checks "chat with my notes", in a folder that enter_project made.
 notes_run() {

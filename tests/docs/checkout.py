@@ -10,6 +10,7 @@ from tests.docs.pages import ROOT
 
 BUILD = Path(os.environ["GLYD_BUILD"])
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LARGE_MODELS = ["Qwen3-8B", "Qwen3-30B-A3B"]
 MODEL_FOLDER = os.environ.get("GLYD_TEST_MODEL")
 
 needs_model = unittest.skipUnless(MODEL_FOLDER, "GLYD_TEST_MODEL is not set")
@@ -27,12 +28,18 @@ class CheckoutTest(unittest.TestCase):
             (folder / MODEL).symlink_to(Path(MODEL_FOLDER).resolve())
         return folder
 
-    def add_published_config(self, name: str, folder: Path) -> None:
-        config = Path(os.environ.get("GLYD_TEST_DATA", ""), "configs", f"{name}.json")
-        if not config.is_file():
-            self.skipTest(f"GLYD_TEST_DATA has no config of {name}")
-        (folder / name).mkdir()
-        (folder / name / "config.json").symlink_to(config.resolve())
+    def add_published_configs(self, sample: str, folder: Path) -> None:
+        """Gives each large model that the sample names a folder with its config."""
+        if not (names := [name for name in LARGE_MODELS if name in sample]):
+            return
+        if not (data := os.environ.get("GLYD_TEST_DATA")):
+            self.skipTest("GLYD_TEST_DATA is not set")
+        for name in names:
+            config = Path(data, "configs", f"{name}.json")
+            if not config.is_file():
+                self.skipTest(f"GLYD_TEST_DATA has no config of {name}")
+            (folder / name).mkdir()
+            (folder / name / "config.json").symlink_to(config.resolve())
 
     def shell(self, script: str, folder: Path) -> subprocess.CompletedProcess[str]:
         # The pages show what a machine without a GPU prints.

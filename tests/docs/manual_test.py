@@ -94,9 +94,7 @@ class SampleTest(CheckoutTest):
         for block in self.blocks("console tested"):
             with self.subTest(block.place):
                 folder = self.new_checkout()
-                for name in ("Qwen3-8B", "Qwen3-30B-A3B"):
-                    if name in block.text:
-                        self.add_published_config(name, folder)
+                self.add_published_configs(block.text, folder)
                 self.assertTrue(block.commands())
                 for command, shown in block.commands():
                     self.assert_prints(command, shown, folder)

@@ -5,6 +5,7 @@ if(GLYD_INSTALL AND NOT GLYD_SANITIZE AND NOT GLYD_FUZZ)
       COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${part})
   endforeach()
   # ctest starts the slowest first, and shows a part that could not run in full as skipped.
-  set_tests_properties(releases.samples releases.bindings PROPERTIES COST 30
+  set_tests_properties(releases.samples releases.bindings PROPERTIES COST 30)
+  set_tests_properties(releases.samples releases.bindings releases.commands PROPERTIES
     SKIP_REGULAR_EXPRESSION "\nOK \\(skipped=")
 endif()

@@ -1,4 +1,4 @@
-"""Each release's Rust, Go and C# programs, built on today's bindings."""
+"""Each release's C++, Rust, Go and C# programs, built on today's bindings."""
 
 import re
 import shlex
@@ -10,16 +10,22 @@ from tests.releases.release import HERE, RELEASES, ReleaseTest
 @needs_model
 class BindingsTest(ReleaseTest):
     def check(self, language: str) -> None:
-        for release in RELEASES:
-            with self.subTest(release.version):
-                folder = self.checkout_of(release)
-                self.install(folder)
-                script = shlex.quote(str(HERE / "check-binding"))
-                line = f"{script} prefix {release.version} {language}"
-                result = self.shell(line, folder)
-                self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
-                if skipped := re.search("SKIPPED: (.*)", result.stderr):
-                    self.skipTest(skipped[1])
+        versions = [
+            release.version
+            for release in RELEASES
+            if any(block.fence == language for block in release.samples())
+        ]
+        self.assertTrue(versions)
+        folder = self.new_checkout()
+        self.install(folder)
+        line = shlex.join([str(HERE / "check-binding"), "prefix", language, *versions])
+        result = self.shell(line, folder)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        if skipped := re.search("SKIPPED: (.*)", result.stderr):
+            self.skipTest(skipped[1])
+
+    def test_cpp(self) -> None:
+        self.check("cpp")
 
     def test_rust(self) -> None:
         self.check("rust")

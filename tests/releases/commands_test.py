@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from tests.docs.checkout import BUILD
 from tests.releases.release import RELEASES, ReleaseTest
 
 TYPES = {"<int>": [int], "<number>": [int, float], "<text>": [str], "<bool>": [bool]}
@@ -29,6 +30,8 @@ class CommandsTest(ReleaseTest):
         for release in RELEASES:
             for call in release.table("commands")["calls"]:
                 with self.subTest(release.version, line=call["line"]):
+                    if "needs" in call and not (BUILD / call["needs"]).exists():
+                        self.skipTest(f"{call['needs']} was not built")
                     result = self.shell(call["line"], self.checkout_of(release))
                     status = call.get("status", 0)
                     self.assertEqual(result.returncode, status, result.stderr)

@@ -6,7 +6,9 @@ import subprocess
 from pathlib import Path
 
 from tests.docs.pages import ROOT
-from tests.releases.release import HERE, RELEASES, Release, ReleaseTest
+from tests.releases.release import RELEASES, Release, ReleaseTest
+
+OPTION = re.compile(r'key (\w+) options "(\w+)" (\w+)')
 
 
 def declared(sources: Path) -> list[str]:
@@ -14,12 +16,12 @@ def declared(sources: Path) -> list[str]:
     return subprocess.check_output(command, text=True).splitlines()
 
 
-class HeaderTest(ReleaseTest):
-    def with_probe(self, release: Release) -> Path:
-        folder = self.checkout_of(release)
-        self.compile(HERE / "probe.c", folder)
-        return folder
+def added(release: Release) -> set[str]:
+    earlier = (declared(other.kept) for other in release.earlier)
+    return set(declared(release.kept)).difference(*earlier)
 
+
+class HeaderTest(ReleaseTest):
     def test_signatures_constants_and_keys_are_as_they_were(self) -> None:
         for release in RELEASES:
             with self.subTest(release.version):
@@ -49,10 +51,12 @@ class HeaderTest(ReleaseTest):
         for release in RELEASES:
             folder = self.with_probe(release)
             values = release.table("header")["options"]
-            listed = "\n".join(declared(release.kept))
-            options = re.findall(r'key (\w+) options "(\w+)" (\w+)', listed)
-            self.assertCountEqual(values, [key for _, key, _ in options])
-            for sort, key, kind in options:
+            new = OPTION.findall("\n".join(added(release)))
+            self.assertLessEqual({key for _, key, _ in new}, set(values))
+            listed = OPTION.findall("\n".join(declared(release.kept)))
+            options = {key: (sort, kind) for sort, key, kind in listed}
+            for key in values:
+                sort, kind = options[key]
                 with self.subTest(release.version, option=key):
                     words = shlex.join([sort, kind, key, *map(str, values[key])])
                     self.succeeds(f"./probe option tiny {words}", folder)
@@ -62,8 +66,9 @@ class HeaderTest(ReleaseTest):
             with self.subTest(release.version):
                 facts = {line for line in declared(release.kept) if ' facts "' in line}
                 given = self.succeeds("./probe facts tiny", self.with_probe(release))
+                absent = facts - set(given.splitlines())
                 self.assertLessEqual(
-                    facts - set(given.splitlines()),
+                    absent & added(release),
                     set(release.table("header")["only_for_a_gpu"]),
                 )
                 self.assertTrue(facts)

@@ -4,6 +4,10 @@
  *   probe codes MODEL                         fails unless mistakes give the header's error codes
  *   probe option MODEL SORT TYPE KEY VALUE... sets each value, and makes a call with the first
  *   probe restore MODEL FILE COUNT            prints a saved sequence's tokens, and then COUNT more
+ *   probe chat MODEL FILE                     prints a saved chat's count of tokens, and its
+ * request
+ *
+ * RELEASE is that release's number, such as 200 for 0.2.0.
  */
 #include <glyd.h>
 #include <stdio.h>
@@ -31,11 +35,13 @@ static glyd_options* with(const char* key, int64_t value) {
   return options;
 }
 
-static glyd_model* load(const char* name) {
+static glyd_model* load_with(const char* name, const glyd_options* options) {
   glyd_model* model;
-  MUST(glyd_model_load(name, with("context", CONTEXT), &model));
+  MUST(glyd_model_load(name, options, &model));
   return model;
 }
+
+static glyd_model* load(const char* name) { return load_with(name, with("context", CONTEXT)); }
 
 static void list(const char* group, const glyd_facts* facts) {
   const char* names[] = {
@@ -77,6 +83,24 @@ static void list_facts(const char* name) {
   MUST(glyd_complete(sequence, "a", 1, with("max_tokens", 1), &stream));
   MUST(glyd_stream_facts(stream, &facts));
   list("stream", facts);
+
+#if RELEASE >= 200
+  model = load(name);
+  const char* text = "\xff";
+  float vector[1024];
+  glyd_options* pooled = with("normalize", 1);
+  MUST(glyd_options_set_text(pooled, "pooling", "mean"));
+  list("error",
+       glyd_error_facts(glyd_embed(model, &text, NULL, 1, NULL, pooled, vector, 1024, &count)));
+  MUST(glyd_model_estimate(name, with("measure_speed", 1), &facts));
+  list("estimate", facts);
+  MUST(glyd_model_files(name, &facts));
+  list("file", facts);
+  MUST(glyd_sequence_new(model, &sequence));
+  MUST(glyd_chat_save(sequence, "{\"messages\": []}", "chat", NULL));
+  MUST(glyd_chat_restore(model, "chat", NULL, &sequence, &facts));
+  list("chat", facts);
+#endif
 }
 
 static void check_codes(const char* name) {
@@ -109,6 +133,16 @@ static void check_codes(const char* name) {
   MUST(glyd_complete(sequence, "ab", 2, options, &stream));
   EXPECT(GLYD_ERROR_BUSY, glyd_sequence_rewind(sequence, 0));
   glyd_stream_free(stream);
+
+#if RELEASE >= 200
+  const char* text = "a";
+  MUST(glyd_sequence_save(sequence, "sequence", NULL));
+  EXPECT(GLYD_ERROR_ARGUMENT, glyd_chat_restore(model, "sequence", NULL, &restored, &facts));
+  EXPECT(GLYD_ERROR_DAMAGED, glyd_chat_restore(model, "probe", NULL, &restored, &facts));
+  EXPECT(GLYD_ERROR_FILE, glyd_chat_save(sequence, "{\"messages\": []}", "sequence", NULL));
+  EXPECT(GLYD_ERROR_NOT_FOUND, glyd_model_files("./no_such_model", &facts));
+  EXPECT(GLYD_ERROR_ARGUMENT, glyd_embed(model, &text, NULL, 1, NULL, NULL, NULL, 0, &count));
+#endif
 
   MUST(glyd_cancel_new(&cancel));
   MUST(glyd_options_set_cancel(options, cancel));
@@ -149,11 +183,24 @@ static void restore(const char* name, const char* path, int more) {
   int32_t tokens[CONTEXT];
   size_t count;
   MUST(glyd_options_set_float(greedy, "presence_penalty", 100));
-  MUST(glyd_sequence_restore(load(name), path, NULL, &sequence));
+  MUST(glyd_sequence_restore(load_with(name, NULL), path, NULL, &sequence));
   while (more-- > 0) MUST(glyd_sequence_sample(sequence, NULL, 0, greedy, tokens));
   MUST(glyd_sequence_tokens(sequence, tokens, CONTEXT, &count));
   for (size_t i = 0; i < count; ++i) printf("%d\n", (int)tokens[i]);
 }
+
+#if RELEASE >= 200
+static void restore_chat(const char* name, const char* path) {
+  glyd_sequence* sequence;
+  glyd_facts* facts;
+  const char* request;
+  size_t count;
+  MUST(glyd_chat_restore(load_with(name, NULL), path, NULL, &sequence, &facts));
+  MUST(glyd_sequence_tokens(sequence, NULL, 0, &count));
+  MUST(glyd_facts_text(facts, "request", &request));
+  printf("%zu\n%s", count, request);
+}
+#endif
 
 int main(int argc, char** argv) {
   if (argc == 3 && !strcmp(argv[1], "facts")) {
@@ -164,6 +211,10 @@ int main(int argc, char** argv) {
     try_option(argv[2], argv + 3, argc - 3);
   } else if (argc == 5 && !strcmp(argv[1], "restore")) {
     restore(argv[2], argv[3], atoi(argv[4]));
+#if RELEASE >= 200
+  } else if (argc == 4 && !strcmp(argv[1], "chat")) {
+    restore_chat(argv[2], argv[3]);
+#endif
   } else {
     return 2;
   }

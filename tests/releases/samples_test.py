@@ -14,6 +14,12 @@ class ExampleTest(ReleaseTest):
             folder = self.checkout_of(release)
             examples = release.table("header")["examples"]
             sources = list(release.kept.glob("bindings/c/*.c"))
+            old = {
+                source.read_bytes()
+                for other in release.earlier
+                for source in other.kept.glob("bindings/c/*.c")
+            }
+            sources = [source for source in sources if source.read_bytes() not in old]
             self.assertCountEqual(examples, [source.stem for source in sources])
             for source in sources:
                 with self.subTest(release.version, example=source.name):
@@ -26,7 +32,7 @@ class ExampleTest(ReleaseTest):
 @needs_model
 class ManualTest(ReleaseTest):
     def samples(self, fence: str) -> list[tuple[Release, Block]]:
-        found = [(r, b) for r in RELEASES for b in r.samples() if b.fence == fence]
+        found = [(r, b) for r in RELEASES for b in r.new_samples() if b.fence == fence]
         self.assertTrue(found)
         return found
 
@@ -44,8 +50,7 @@ class ManualTest(ReleaseTest):
         for release, block in self.samples("console tested"):
             with self.subTest(block.place):
                 folder = self.checkout_of(release)
-                if "Qwen3-8B" in block.text:
-                    self.add_published_config("Qwen3-8B", folder)
+                self.add_published_configs(block.text, folder)
                 for command, shown in block.commands():
                     self.assert_ends_alike(command, shown, folder)
 
@@ -61,6 +66,8 @@ class ManualTest(ReleaseTest):
 
     def test_an_installed_library_is_found_by_pkg_config_and_by_cmake(self) -> None:
         for release in RELEASES:
+            if not any(block.mark for block in release.new_samples()):
+                continue
             marked = {block.mark: block.text for block in release.samples()}
             programs = [block for block in release.samples() if block.fence == "c"]
             folder = self.checkout_of(release)

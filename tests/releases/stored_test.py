@@ -2,13 +2,26 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 from bench.harness.record import read_record
 from tests.docs.pages import ROOT
-from tests.releases.release import HERE, RELEASES, ReleaseTest
+from tests.releases.release import RELEASES, ReleaseTest
 
 
 class StoredTest(ReleaseTest):
+    def plain_and_packed(self, saved: dict[str, Any], folder: Path) -> list[str]:
+        """A saved file's model, with its other `config` if it has one, in both forms."""
+        config = saved.get("config", f"{saved['model']}/config.json")
+        script = f"""
+            rm -rf plain packed
+            cp -r {saved["model"]} plain
+            cp {config} plain/config.json
+            build/glyd pack plain packed"""
+        self.succeeds(script, folder)
+        return ["plain", "packed"]
+
     def test_the_files_are_still_those_of_the_release(self) -> None:
         for release in RELEASES:
             with self.subTest(release.version):
@@ -34,18 +47,28 @@ class StoredTest(ReleaseTest):
 
     def test_saved_sequences_give_their_tokens_and_go_on_as_they_did(self) -> None:
         for release in RELEASES:
-            folder = self.checkout_of(release)
-            self.compile(HERE / "probe.c", folder)
+            folder = self.with_probe(release)
             for saved in release.table("stored")["sequences"]:
-                self.succeeds(
-                    f"build/glyd pack {saved['model']} packed --overwrite", folder
-                )
-                for model in (saved["model"], "packed"):
+                for model in self.plain_and_packed(saved, folder):
                     with self.subTest(release.version, file=saved["file"], model=model):
-                        more = len(saved["next"])
-                        line = f"./probe restore {model} {saved['file']} {more}"
+                        more = saved.get("next", [])
+                        line = f"./probe restore {model} {saved['file']} {len(more)}"
                         tokens = list(map(int, self.succeeds(line, folder).split()))
-                        self.assertEqual(tokens, saved["tokens"] + saved["next"])
+                        self.assertEqual(tokens, saved["tokens"] + more)
+
+    def test_saved_chats_give_their_request_and_tokens(self) -> None:
+        chats = [(r, c) for r in RELEASES for c in r.table("stored").get("chats", [])]
+        self.assertTrue(chats)
+        folders = {release: self.with_probe(release) for release in dict(chats)}
+        for release, saved in chats:
+            for model in self.plain_and_packed(saved, folders[release]):
+                with self.subTest(release.version, file=saved["file"], model=model):
+                    line = f"./probe chat {model} {saved['file']}"
+                    count, request = self.succeeds(line, folders[release]).split(
+                        "\n", 1
+                    )
+                    self.assertEqual(int(count), saved["token_count"])
+                    self.assertEqual(request, saved["request"])
 
     def test_benchmark_records_are_read_with_every_field(self) -> None:
         for release in RELEASES:
