@@ -13,9 +13,6 @@
 
 namespace glyd {
 
-// Where no context is asked for, the arrangement is the fastest with room for this much.
-inline constexpr int kModestContext = 4096;
-
 // The failure, with its figures, for more tokens than a context holds.
 absl::Status PastContext(size_t tokens, int context);
 

@@ -4,6 +4,7 @@
 #include "core/families/config.h"
 #include "core/families/decoder.h"
 #include "core/planning/device_choice.h"
+#include "core/planning/fitter.h"
 #include "core/planning/load_plan.h"
 #include "tests/support/testing.h"
 
