@@ -1,12 +1,16 @@
 glyd_library(glyd_synthetic FOLDERS synthetic LINKS glyd_checkpoint)
+glyd_library(glyd_witness FOLDERS witness LINKS glyd_cpu_kernels)
 glyd_library(glyd_bench_support FOLDERS support LINKS glyd_client glyd_api glyd_synthetic)
 # glyd_api is objects, which reach only the targets that name it.
 target_link_libraries(glyd_bench_support INTERFACE $<TARGET_OBJECTS:glyd_api>)
 
 find_package(CLI11 REQUIRED)
 glyd_sources(sources engine)
-add_executable(glyd-bench ${sources})
-target_link_libraries(glyd-bench PRIVATE glyd_bench_support CLI11::CLI11)
+list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+add_library(glyd_bench_engine STATIC ${sources})
+target_link_libraries(glyd_bench_engine PUBLIC glyd_bench_support glyd_witness)
+add_executable(glyd-bench engine/main.cc)
+target_link_libraries(glyd-bench PRIVATE glyd_bench_engine CLI11::CLI11)
 set_source_files_properties(engine/main.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 glyd_sources(sources generate)

@@ -17,7 +17,10 @@ namespace glyd::bench {
 // What a case measures, and where its records go.
 struct Bench {
   explicit Bench(const Plan& plan)
-      : plan(plan), subject(plan), report(plan.json), reference(plan.reference) {}
+      : plan(plan),
+        subject(plan),
+        report(plan.json),
+        reference(subject.spec, plan.reference, std::bind_front(&Subject::OpenWeights, &subject)) {}
 
   bool Add(const char* name, const std::string& label,
            const std::function<void(Record&)>& measure) {

@@ -82,7 +82,7 @@ JsonObject Open(const Bench& bench) {
                               plan.synthetic ? " with synthetic weights" : "",
                               cli::TextFact(device, "device"), cli::TextFact(device, "name")));
   bench.report.Line(
-      StrFormat("Wall time through the C ABI, sampling at temperature %g and top-p %g.\n"
+      StrFormat("Wall time through the C API, sampling at temperature %g and top-p %g.\n"
                 "Medians after a warm-up, with the 10th and 90th percentiles.\n",
                 kTemperature, kTopP));
   return JsonObject()
@@ -120,7 +120,7 @@ void AddBusRate(Bench& bench, int gpu) {
 // `entropy` is worked out once, since every configuration has the same weights.
 void DescribeWeights(Bench& bench, const cli::Model& model, std::optional<double>& entropy,
                      Record& record) {
-  const double error = bench.timer->Probe();
+  const Checker::Errors errors = bench.timer->Probe();
   const cli::Facts& facts = bench.facts = cli::Make<cli::Facts>(glyd_model_facts, model.get());
   const int64_t bytes = cli::IntFact(facts, "weight_bytes");
   const int64_t host_bytes = cli::IntFact(facts, "host_weight_bytes");
@@ -128,14 +128,21 @@ void DescribeWeights(Bench& bench, const cli::Model& model, std::optional<double
   if (!entropy) entropy = bench.subject.Entropy();
   record.fields.Int("weight_bytes", bytes).Int("host_weight_bytes", host_bytes);
   record.fields.Float("bits_per_weight", bits).Float("entropy", *entropy);
-  record.fields.Float("logits_error", error).Object("facts", cli::ToJson(facts));
+  record.fields.Float("logits_error", errors.from_first)
+      .Float("witness_error", errors.from_witness);
+  record.fields.Float("most_error", bench.reference.most_error())
+      .Object("facts", cli::ToJson(facts));
   record.Say(StrFormat("%.3f GB, %.3f bits each for an entropy of %.3f, %d fallbacks", bytes / 1e9,
                        bits, *entropy, cli::IntFact(facts, "fallbacks")));
   if (host_bytes > 0) record.Say(StrFormat("and %.3f GB on the host", host_bytes / 1e9));
   if (const int64_t cache = cli::IntFact(facts, "expert_cache_bytes")) {
     record.Say(StrFormat("%.3f GB of the first being the expert cache", cache / 1e9));
   }
-  if (error > 0) record.Say(StrFormat("logits differ by %.2f%%", 100 * error));
+  record.Say(StrFormat("logits differ by %.2f%% from the plain pass's (%.0f%% is allowed)",
+                       100 * errors.from_witness, 100 * bench.reference.most_error()));
+  if (errors.from_first > 0) {
+    record.Say(StrFormat("and by %.2f%% from the first's", 100 * errors.from_first));
+  }
   const std::string no_graph = cli::TextFact(facts, "no_graph_reason");
   if (!no_graph.empty()) record.Say("no graph: " + no_graph);
 }
@@ -169,6 +176,12 @@ int RunPlan(const Plan& plan) {
   const Subject& subject = bench.subject;
   const std::string asked_for = bench.configuration = NameOf(subject, plan.load);
   const JsonObject opening = Open(bench);
+  const std::vector<Configuration> configurations = ListConfigurations(plan, subject);
+  // A model that does not fit gets loading's own refusal, before any time is spent on it.
+  if (!configurations.empty() && configurations[0].load == plan.load &&
+      !cli::IntFact(subject.Estimate(plan.load), "fits")) {
+    subject.Load(plan.load);
+  }
   RunCases(bench, Case::kBeforeLoading, plan.cases);
   if (subject.synthetic && !subject.synthetic->UntidyTensors().empty()) AddMissRate(bench);
   if (subject.gpu) AddCeiling(bench, *subject.gpu);
@@ -177,7 +190,7 @@ int RunPlan(const Plan& plan) {
               [](Record&) { throw cli::Failure(GLYD_ERROR_UNAVAILABLE, "they need a GPU"); });
   }
   std::optional<double> entropy;
-  for (const Configuration& each : ListConfigurations(plan, subject)) Measure(bench, each, entropy);
+  for (const Configuration& each : configurations) Measure(bench, each, entropy);
   bench.configuration = asked_for;
   RunCases(bench, Case::kAfterUnloading, plan.cases);
   return bench.report.Finish(opening);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <future>
 #include <vector>
 
 #include "core/api/model_from_source.h"
@@ -11,6 +10,7 @@
 #include "core/checkpoint/locate.h"
 #include "core/families/config.h"
 #include "core/planning/memory_estimate.h"
+#include "kernels/cpu/thread_pool.h"
 #include "tools/client/console.h"
 #include "tools/client/scratch.h"
 
@@ -70,6 +70,12 @@ Subject::Subject(const Plan& plan)
   if (name != "cpu") gpu = std::stoi(name.substr(name.find(':') + 1));
 }
 
+std::unique_ptr<WeightSource> Subject::OpenWeights() const {
+  if (synthetic) return std::make_unique<SyntheticWeights>(*synthetic);
+  // Loading refuses any rounding that was not asked for.
+  return Require(Checkpoint::Open(config_file.parent_path(), {.round_to_bf16 = true}));
+}
+
 cli::Model Subject::Load(const cli::Settings& settings) const {
   const auto load = [this](const glyd_options* options, glyd_model** model) {
     const std::filesystem::path folder = config_file.parent_path();
@@ -114,11 +120,7 @@ int Subject::MixtureLayers() const {
   return static_cast<int>(std::ranges::count_if(spec.layers, has_experts));
 }
 
-double Subject::Entropy() const {
-  if (synthetic) return SampleEntropy(spec, *synthetic);
-  return SampleEntropy(
-      spec, *Require(Checkpoint::Open(config_file.parent_path(), {.round_to_bf16 = true})));
-}
+double Subject::Entropy() const { return SampleEntropy(spec, *OpenWeights()); }
 
 double Subject::StepBytes(const cli::Facts& model, int sequences, int context,
                           double experts) const {
@@ -136,16 +138,22 @@ double Subject::StepBytes(const cli::Facts& model, int sequences, int context,
 }
 
 double Subject::UntidyMissRate() const {
-  // The matrices are all of one size, so the mean of their rates is the rate of the whole.
-  std::vector<std::future<double>> rates;
-  for (const TensorInfo& tensor : synthetic->UntidyTensors()) {
-    rates.push_back(std::async(std::launch::async, [this, tensor] {
-      return Require(MeasureMissRate(*synthetic, {tensor}));
-    }));
+  constexpr size_t kMostMatrices = 32;
+  const std::vector<TensorInfo> all = synthetic->UntidyTensors();
+  const size_t count = std::min(all.size(), kMostMatrices);
+  const auto sampled = [&](size_t index) { return all[index * all.size() / count]; };
+  std::vector<double> rates(count);
+  const auto measure = [&](int index) -> absl::Status {
+    GLYD_ASSIGN_OR_RETURN(rates[index], MeasureMissRate(*synthetic, {sampled(index)}));
+    return absl::OkStatus();
+  };
+  Require(Require(cpu::ThreadPool::Start(0))->TryRun(static_cast<int>(count), measure));
+  double misses = 0, weights = 0;
+  for (size_t index = 0; index < count; ++index) {
+    misses += rates[index] * sampled(index).size();
+    weights += sampled(index).size();
   }
-  double mean = 0;
-  for (std::future<double>& rate : rates) mean += rate.get() / std::ssize(rates);
-  return mean;
+  return misses / weights;
 }
 
 }  // namespace glyd::bench

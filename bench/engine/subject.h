@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -15,6 +16,7 @@ namespace glyd::bench {
 struct Subject {
   explicit Subject(const Plan& plan);
 
+  std::unique_ptr<WeightSource> OpenWeights() const;
   cli::Model Load(const cli::Settings& settings) const;
   cli::Facts Estimate(const cli::Settings& settings) const;
   cli::Facts Verify(const cli::Settings& settings) const;
@@ -32,7 +34,8 @@ struct Subject {
   // `experts` is how many it reads in all layers together, or 0 for those of one token.
   double StepBytes(const cli::Facts& model, int sequences, int context, double experts) const;
 
-  // The measured share of the untidy matrices' weights that miss the exponent window.
+  // The measured share of the untidy matrices' weights that miss the exponent window. A
+  // mixture's many matrices are sampled evenly.
   double UntidyMissRate() const;
 
   const Plan& plan;

@@ -18,15 +18,18 @@ constexpr int kSamplesPerRound = 4;
 constexpr int kRoundSteps = (1 + kSamplesPerRound) * kStepsPerSample;
 
 // Whatever the model's generation_config.json says.
+cli::Settings ReplySettings(bool greedy) {
+  return {{"temperature", greedy ? 0.0 : kTemperature},
+          {"top_p", greedy ? 1.0 : kTopP},
+          {"top_k", 0},
+          {"min_p", 0.0},
+          {"repetition_penalty", 1.0},
+          {"ignore_end", 1},
+          {"seed", 1}};
+}
+
 cli::Options ReplyOptions(bool greedy, const cli::Settings& more = {}) {
-  return cli::MakeOptions(cli::With({{"temperature", greedy ? 0.0 : kTemperature},
-                                     {"top_p", greedy ? 1.0 : kTopP},
-                                     {"top_k", 0},
-                                     {"min_p", 0.0},
-                                     {"repetition_penalty", 1.0},
-                                     {"ignore_end", 1},
-                                     {"seed", 1}},
-                                    more));
+  return cli::MakeOptions(cli::With(ReplySettings(greedy), more));
 }
 
 cli::Stream Generate(const cli::Sequence& sequence, const cli::Options& options) {
@@ -61,7 +64,7 @@ Timer::Timer(glyd_model* model, int64_t allowed_context, double seconds, Referen
     : model_(model),
       allowed_context_(allowed_context),
       seconds_(seconds),
-      reference_(reference),
+      checker_(model, reference),
       vocabulary_(ModelFact("vocabulary")),
       context_(ModelFact("context")) {}
 
@@ -87,35 +90,15 @@ cli::Sequence Timer::Cached(const cli::Tokens& tokens) {
   return sequence;
 }
 
-std::vector<float> Timer::Logits(const cli::Sequence& sequence) const {
-  return cli::Fill<std::vector<float>>(vocabulary_, glyd_sequence_logits, sequence.get(), nullptr);
-}
-
-// The logits after the sequence's first `tokens`, with the last of them as a decode step.
-std::vector<float> Timer::StepAgain(const cli::Sequence& sequence, size_t tokens) const {
-  const auto held = cli::Fill<cli::Tokens>(tokens, glyd_sequence_tokens, sequence.get());
-  Check(glyd_sequence_rewind(sequence.get(), tokens - 1));
-  Check(glyd_sequence_append(sequence.get(), &held[tokens - 1], 1));
-  return Logits(sequence);
-}
-
-double Timer::Probe() {
-  constexpr int kTokens = 8;
-  const cli::Sequence sequence = Cached(SyntheticTokens(vocabulary_, 0, kTokens));
-  return reference_.Check(kTokens, StepAgain(sequence, kTokens));
-}
-
-// No call gives a batch's logits, so this checks a token of the stream that joins last.
-void Timer::CheckBatch(const std::vector<cli::Sequence>& batch, int context) const {
+// It checks the stream that joins last, since all of that one's steps are the whole batch's.
+void Timer::CheckBatch(const std::vector<cli::Sequence>& batch, int context) {
   {
     const cli::Options greedy = ReplyOptions(/*greedy=*/true);
     std::vector<cli::Stream> streams(batch.size());
     for (size_t i = 0; i < batch.size(); ++i) streams[i] = Generate(batch[i], greedy);
     ReadSteps(streams, kStepsPerSample);
   }
-  const size_t place = context + kStepsPerSample - 1;
-  const int32_t token = cli::Fill<cli::Tokens>(0, glyd_sequence_tokens, batch.back().get())[place];
-  RequireLikeliest(token, StepAgain(batch.back(), place));
+  checker_.Choices(batch.back(), context, kStepsPerSample, ReplySettings(/*greedy=*/true));
 }
 
 std::vector<double> Timer::Steps(int sequences, int context, bool greedy) {
@@ -124,8 +107,9 @@ std::vector<double> Timer::Steps(int sequences, int context, bool greedy) {
   // Each has a text of its own: shared cache pages would be read from L2.
   std::vector<cli::Sequence> batch(sequences);
   text_position_ = 0;
-  for (cli::Sequence& sequence : batch) sequence = Cached(NextTokens(context));
-  reference_.Check(context, StepAgain(batch[0], context));
+  Set(batch[0] = Cached({}), NextTokens(context));
+  checker_.PromptAndStep(batch[0]);
+  for (int i = 1; i < sequences; ++i) batch[i] = Cached(NextTokens(context));
   if (sequences > 1) CheckBatch(batch, context);
   const cli::Options options = ReplyOptions(greedy);
 
@@ -188,7 +172,7 @@ std::vector<double> Timer::FirstToken(int history, int fresh) {
   const cli::Sequence sequence = Cached(NextTokens(history));
   const cli::Tokens checked = NextTokens(fresh);
   Check(glyd_sequence_append(sequence.get(), checked.data(), checked.size()));
-  reference_.Check(history + fresh, Logits(sequence));
+  checker_.Prompt(sequence, history);
   const cli::Options options = ReplyOptions(/*greedy=*/false, {{"max_tokens", 1}});
   const auto measure = [&] {
     Check(glyd_sequence_rewind(sequence.get(), history));
@@ -222,8 +206,7 @@ std::vector<double> Timer::Together(int count, int shared, int own) {
     ReadSteps(streams, 1);
     const double milliseconds = stopwatch.milliseconds();
     streams.clear();
-    const auto held = cli::Fill<cli::Tokens>(0, glyd_sequence_tokens, batch.back().get());
-    RequireLikeliest(held.back(), StepAgain(batch.back(), shared + own));
+    checker_.Choices(batch.back(), shared + own, 1, ReplySettings(/*greedy=*/true));
     return milliseconds;
   };
   measure();

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/engine/reference_logits.h"
+#include "bench/engine/checker.h"
 #include "bench/support/stopwatch.h"
 #include "tools/client/handles.h"
 
@@ -16,7 +16,7 @@ inline constexpr double kTemperature = 0.8;
 inline constexpr double kTopP = 0.95;
 
 // Each function warms up, and then takes samples for about `seconds`. Steps and prompts are first
-// checked against the reference logits.
+// checked.
 class Timer {
  public:
   // `allowed_context` is what the model would have had, given the memory.
@@ -24,8 +24,7 @@ class Timer {
 
   int64_t ModelFact(const char* key) const;
 
-  // The logits' relative error in a decode step after a short prompt.
-  double Probe();
+  Checker::Errors Probe() { return checker_.Probe(); }
 
   // Time per step, as means over a few steps in a row, from `context` tokens in each sequence on.
   std::vector<double> Steps(int sequences, int context, bool greedy);
@@ -80,14 +79,12 @@ class Timer {
   void RequireRoom(int64_t tokens) const;
   cli::Tokens NextTokens(int count);
   cli::Sequence Cached(const cli::Tokens& tokens);
-  std::vector<float> Logits(const cli::Sequence& sequence) const;
-  std::vector<float> StepAgain(const cli::Sequence& sequence, size_t tokens) const;
-  void CheckBatch(const std::vector<cli::Sequence>& batch, int context) const;
+  void CheckBatch(const std::vector<cli::Sequence>& batch, int context);
 
   glyd_model* model_;
   int64_t allowed_context_;
   double seconds_;
-  ReferenceLogits& reference_;
+  Checker checker_;
   int64_t vocabulary_;
   int64_t context_;
   int64_t text_position_ = 0;

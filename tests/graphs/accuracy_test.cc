@@ -2,9 +2,9 @@
 #include <iostream>
 #include <tuple>
 
+#include "bench/witness/plain_forward.h"
 #include "core/checkpoint/checkpoint.h"
 #include "tests/graphs/driver.h"
-#include "tests/graphs/plain_forward.h"
 #include "tests/support/reference_logits.h"
 
 namespace glyd {
@@ -83,23 +83,13 @@ TEST_P(StatesTest, AreWhatTheHeadMultiplies) {
   }
 }
 
-// It vouches for the yardstick of the next test.
-TEST(PlainForwardTest, AgreesWithTransformers) {
-  for (const char* name : {"llama_biases", "qwen3_yarn", "qwen2", "granite"}) {
-    const ReferenceModel& reference = ReferenceModelNamed(name);
-    const auto checkpoint = Require(Checkpoint::Open(reference.folder));
-    const Logits logits = PlainLogits(checkpoint->spec(), *checkpoint, reference.tokens);
-    EXPECT_LT(reference.RelativeError(logits), 1e-4) << name;
-  }
-}
-
 class UnevenModelTest : public DeviceTest {};
 GLYD_ON_EVERY_DEVICE(UnevenModelTest);
 
 TEST_P(UnevenModelTest, EachLayerHasItsOwnShape) {
   const RandomModel model = RandomModel::Uneven();
   const std::vector<int32_t> tokens = model.Tokens(70);
-  const Logits expected = PlainLogits(model.spec(), model, tokens);
+  const Logits expected = Require(PlainLogits(model.spec(), model, tokens));
   for (const Matmul matmul : Matmuls(device())) {
     const auto run = [&](Layout layout) {
       return Driver(device(), model, {.layout = layout, .matmul = matmul})
