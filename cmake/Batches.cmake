@@ -1,10 +1,12 @@
 # Most of a file's time in the compiler or the linter goes to its headers and their templates. CI's
-# checks pay that once for a batch of files. What is shipped is always compiled file by file.
+# checks and tools/run pay that once for a batch of files. What is shipped is compiled file by file.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 function(glyd_batch_target target)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "^/.*\\.cc$")
+  # An edit may add a name that clashes with another in its batch.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
   execute_process(
     COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/batch_sources.py ${sources}
     OUTPUT_VARIABLE batches COMMAND_ERROR_IS_FATAL ANY)

@@ -60,6 +60,27 @@ configure() {
   fi
 }
 
+# Batches (cmake/Batches.cmake) take a third off a first build. These are all targets but the tests.
+first_batches='^glyd'
+
+# Only a new build/ gets batches, so that nothing which is built already is built again.
+configure_for_a_first_run() {
+  if [[ ! -f $build/cmake_install.cmake ]] && command -v python3 > /dev/null; then
+    configure "$build" -DGLYD_BATCH="$first_batches"
+  else
+    configure "$build"
+  fi
+}
+
+# What is shipped or measured is compiled file by file.
+configure_for_release() {
+  if grep -qsxF "GLYD_BATCH:STRING=$first_batches" "$build/CMakeCache.txt"; then
+    configure "$build" -UGLYD_BATCH
+  else
+    configure "$build"
+  fi
+}
+
 # compile FOLDER [TARGET...]
 compile() {
   cmake --build "$1" --parallel "$(nproc)" ${2:+--target "${@:2}"} >&2 < /dev/null
