@@ -192,7 +192,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_load_tokenizer(const char* name,
  *   "parameters"       int    the model's parameter count
  *   "weight_bytes"     int    device memory for the weights
  *   "offloaded_bytes"  int    the matrices that the option "offload" would keep in host memory
- *   "host_expert_bytes"   int  the experts that would be kept there, if not all fit on a GPU
+ *   "host_expert_bytes"   int  the experts that would be in host memory, if not all fit
  *   "expert_cache_bytes"  int  the part of "weight_bytes" that would cache those experts
  *   "working_bytes"    int    device memory for everything but the weights and the KV cache
  *   "cache_bytes"      int    device memory for the KV cache of one sequence that fills the context
@@ -352,10 +352,10 @@ GLYD_API glyd_error* GLYD_CALL glyd_model_pack(const char* name, const char* fol
 GLYD_API glyd_error* GLYD_CALL glyd_model_unpack(const char* name, const char* folder,
                                                  const glyd_options* options, glyd_facts** facts);
 
-/* Checks two things on the device: that every weight unpacks to its original bits, and that for
- * each value of "matmul" the logits are identical in every layout, with and without a CUDA Graph.
- * It takes load options, blocks until it is done, and needs memory for only one layer. The caller
- * frees the facts. Finding a difference is not an error: the check stops there, and "ok" is 0.
+/* Checks on the device that every weight unpacks to its original bits. For each "matmul", it checks
+ * that neither the layout nor a CUDA Graph changes a logit, and for "glyd", that prefill and decode
+ * agree. It takes load options, blocks, and needs memory for only one layer. The caller frees the
+ * facts. Finding a difference is not an error: the check stops there, and "ok" is 0.
  *
  * Verification facts:
  *   "ok"      int   0 or 1
@@ -580,7 +580,7 @@ GLYD_API glyd_error* GLYD_CALL glyd_sequence_compute(glyd_sequence* sequence,
 
 /* Creates a copy of the sequence, which the caller frees. The copy continues exactly as the
  * original would, and the two share the KV cache of their common tokens. If memory runs short and
- * some of that cache is discarded, it is recomputed, as with "reuse" 0. Several threads may fork
+ * some of that cache is discarded, it is recomputed when it is needed. Several threads may fork
  * the same sequence at once, while no other call or stream is using it. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_fork(glyd_sequence* sequence, glyd_sequence** fork);
 
@@ -596,9 +596,9 @@ GLYD_API glyd_error* GLYD_CALL glyd_sequence_save(glyd_sequence* sequence, const
                                                   const glyd_options* options);
 
 /* Creates a sequence, which the caller frees, from a file that glyd_sequence_save wrote. The layout
- * and the device may differ from those at the time of saving. A damaged file is GLYD_ERROR_DAMAGED.
- * A file from a model that differs in any weight or token id is GLYD_ERROR_ARGUMENT. It uses the
- * cancellation in `options`. */
+ * may differ, and so may the device or the build, though the KV cache is then computed again. A
+ * damaged file is GLYD_ERROR_DAMAGED, and one from a model that differs in any weight or token id
+ * is GLYD_ERROR_ARGUMENT. It uses the cancellation in `options`. */
 GLYD_API glyd_error* GLYD_CALL glyd_sequence_restore(glyd_model* model, const char* path,
                                                      const glyd_options* options,
                                                      glyd_sequence** sequence);
