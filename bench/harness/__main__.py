@@ -10,10 +10,10 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from .compare import compare
+from .compare import TOLERANCE, compare
 from .errors import Refusal
 from .pages import Pages, folder_for, write_record
-from .record import FAULTS, read_record
+from .record import FAULTS, Record, read_record
 from .run import Runner
 from .suite_file import ROOT, find_suite
 
@@ -74,7 +74,14 @@ def parser() -> argparse.ArgumentParser:
         metavar="NAME=FOLDER",
         help="your own files for a model",
     )
-    add("--scratch", type=Path, help="where synthetic checkpoints are written")
+    add(
+        "--only",
+        action="append",
+        default=[],
+        metavar="MODEL",
+        help="run only this model, and add its cells to the record that is there",
+    )
+    add("--scratch", type=Path, help="where checkpoints and GGUF files are written")
     add = run.add_mutually_exclusive_group().add_argument
     add("--out", type=Path, help="by default reports/ in the build")
     add(
@@ -88,7 +95,10 @@ def parser() -> argparse.ArgumentParser:
     two.add_argument("old", type=Path)
     two.add_argument("new", type=Path)
     two.add_argument(
-        "--tolerance", type=percent, default="5", help="in percent; by default 5"
+        "--tolerance",
+        type=percent,
+        default=TOLERANCE,
+        help=f"in percent; by default {100 * TOLERANCE:g}",
     )
 
     pages = commands.add_parser(
@@ -99,6 +109,20 @@ def parser() -> argparse.ArgumentParser:
         "--check", action="store_true", help="only name those that are stale"
     )
     return top
+
+
+def earlier_piece(blank: Record, folder: Path) -> Record | None:
+    path = folder / f"{blank.suite}.json"
+    if not path.exists():
+        return None
+    earlier = read_record(path)
+    for name, value in earlier.conditions().items():
+        if value != blank.conditions()[name]:
+            raise Refusal(
+                f"--only cannot add to {path}, which is of another {name}; "
+                "remove it, or name another folder with --out"
+            )
+    return earlier
 
 
 def run_suites(call: argparse.Namespace) -> bool:
@@ -112,17 +136,20 @@ def run_suites(call: argparse.Namespace) -> bool:
     sound = True
     with tempfile.TemporaryDirectory(prefix="glyd-bench-", dir=call.scratch) as scratch:
         runner = Runner(build, Path(scratch).resolve(), call.python, dict(call.model))
-        runs = [runner.plan(path, call.profile) for path in paths]
+        plans = [runner.plan(path, call.profile, call.only) for path in paths]
         if unused := dict(call.model).keys() - runner.models_in_use:
             raise Refusal(
                 f'--model names "{min(unused)}", which these suites do not use'
             )
         out.mkdir(parents=True, exist_ok=True)
-        for run in runs:
-            record = run()
-            path = write_record(
-                record, out / folder_for(record) if call.publish else out
-            )
+        pieces = []
+        for plan in plans:
+            folder = out / folder_for(plan.blank) if call.publish else out
+            earlier = earlier_piece(plan.blank, folder) if call.only else None
+            pieces.append((plan, folder, earlier))
+        for plan, folder, earlier in pieces:
+            record = plan.run()
+            path = write_record(earlier.joined(record) if earlier else record, folder)
             counts = Counter(cell.status for cell in record.cells)
             tally = ", ".join(f"{n} {status}" for status, n in counts.items())
             print(f"{path.with_suffix('.md')}: {record.seconds} s; {tally}", flush=True)

@@ -85,7 +85,10 @@ TITLES = {
 } | {name: case.title for name, case in ENGINE_CASES.items()}
 
 PYTORCH = peer("torch_kernels", "torch")
-TRANSFORMERS = peer("transformers_engine", "torch", "transformers", "accelerate")
+TRANSFORMERS = replace(
+    peer("transformers_engine", "torch", "transformers", "accelerate"),
+    reads_checkpoint=True,
+)
 # Each of its contenders has a process, so that one GGUF file at a time is on the disk.
 LLAMA_CPP = replace(
     peer(

@@ -3,6 +3,8 @@
 Programs run in a scratch folder and know a model by its name, so no record names a real path.
 """
 
+import math
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,7 +17,7 @@ from pathlib import Path
 from .record import Cell, distinct
 from .setting import REFERENCE_LOGITS, Setting
 from .tables import FIGURES
-from .workers import Answer, Command, Task, miss
+from .workers import Answer, Command, Task, call, miss
 
 Answers = dict[Task, Answer]
 
@@ -34,12 +36,25 @@ def groups(tasks: list[Task], key: Callable[[Task], object]) -> list[list[Task]]
 
 
 def measure_model(tasks: list[Task], setting: Setting) -> Answers:
-    if trouble := lay_out(tasks, setting):
-        return dict.fromkeys(tasks, trouble)
+    model = setting.model(tasks[0].cell.model) if tasks[0].reads else None
+    if model and not model.config:
+        reason = f"it needs --model {model.name}=FOLDER"
+        return dict.fromkeys(tasks, miss("unsupported", reason))
     answers: Answers = {}
+    readers = []  # of a synthetic checkpoint
+    if model:
+        model.lay_out(setting.scratch / model.name)
+        (setting.scratch / REFERENCE_LOGITS).mkdir()
+        readers = [t for t in tasks if model.synthetic and t.reads == "checkpoint"]
+        readers = [t for t in readers if set(t.worker.packages) <= set(setting.peers)]
+        if readers and (trouble := write_checkpoint(model.name, setting)):
+            answers = dict.fromkeys(readers, trouble)
     # Peers come last, since Glyd's contenders leave the logits that they are checked against.
     in_order = sorted(tasks, key=lambda task: bool(task.worker.packages))
-    for own in groups(in_order, lambda task: task.worker):
+    for own in groups([t for t in in_order if t not in answers], lambda t: t.worker):
+        if readers and all(task in answers for task in readers):
+            for shard in (setting.scratch / own[0].cell.model).glob("*.safetensors*"):
+                shard.unlink()
         start = time.monotonic()
         answers |= take_turns(own, setting)
         models = ", ".join(distinct(t.cell.model for t in own if t.cell.model))
@@ -48,24 +63,24 @@ def measure_model(tasks: list[Task], setting: Setting) -> Answers:
     return answers
 
 
-def lay_out(tasks: list[Task], setting: Setting) -> Answer | None:
-    """Puts the files that the tasks read in the scratch folder, or says why it cannot."""
-    if not tasks[0].reads:
-        return None
-    model = setting.model(tasks[0].cell.model)
-    if not model.config:
-        return miss("unsupported", f"it needs --model {model.name}=FOLDER")
-    model.lay_out(setting.scratch / model.name)
-    (setting.scratch / REFERENCE_LOGITS).mkdir()
-    if model.synthetic and any(task.reads == "checkpoint" for task in tasks):
-        words = ["checkpoint", f"{model.name}/config.json", model.name]
-        command: Command = [setting.build / "glyd-generate", *words]
-        ended = subprocess.run(
-            command, cwd=setting.scratch, capture_output=True, text=True, check=False
+def write_checkpoint(model: str, setting: Setting) -> Answer | None:
+    """Writes a model's synthetic weights to its scratch folder, or says why it cannot."""
+    generate, config = setting.build / "glyd-generate", f"{model}/config.json"
+    listed, otherwise = call([generate, "shapes", config], setting.scratch)
+    if not listed:
+        return otherwise
+    needed = 2 * sum(map(math.prod, listed[0].values()))
+    if needed > (free := shutil.disk_usage(setting.scratch).free):
+        return miss(
+            "unsupported",
+            f"the checkpoint takes {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB "
+            "are free; --scratch names another folder",
         )
-        if ended.returncode:
-            return miss("failed", ended.stderr.strip())
-    return None
+    command: Command = [generate, "checkpoint", config, model]
+    ended = subprocess.run(
+        command, cwd=setting.scratch, capture_output=True, text=True, check=False
+    )
+    return miss("failed", ended.stderr.strip()) if ended.returncode else None
 
 
 def take_turns(tasks: list[Task], setting: Setting) -> Answers:

@@ -61,6 +61,11 @@ def answer_for(cell: Cell, records: list[Answer]) -> Answer:
 
 
 def ask(tasks: list[Task], setting: Setting) -> list[Answer]:
+    if all(task.job["resident"] for task in tasks):
+        estimate = glyd("inspect", tasks[0], setting)
+        if estimate.get("host_expert_bytes"):
+            reason = "the GPU has no room for all the experts"
+            return [miss("out_of_memory", reason)] * len(tasks)
     report = glyd("bench", tasks[0], setting, *flags_for(tasks, setting))
     return [answer_for(task.cell, report.get("records", [report])) for task in tasks]
 

@@ -102,6 +102,27 @@ class Record:
             if cell.case == case and fields.items() <= (vars(cell) | cell.sizes).items()
         ]
 
+    def conditions(self) -> dict[str, object]:
+        """What the pieces of one record must share."""
+        return {
+            "commit": self.commit,
+            "profile": self.profile,
+            "device": self.device,
+            "GPU": self.gpu and self.gpu["uuid"],
+            "method": self.method,
+        }
+
+    def joined(self, later: Self) -> Self:
+        """With the later one's models in place of its own."""
+        kept = [cell for cell in self.cells if cell.model not in later.synthetic]
+        return replace(
+            self,
+            seconds=self.seconds + later.seconds,
+            peers=self.peers | later.peers,
+            synthetic=self.synthetic | later.synthetic,
+            cells=kept + later.cells,
+        )
+
     def text(self) -> str:
         """JSON, with a line for each cell."""
         opening: dict[str, Any] = {"format": FORMAT} | asdict(self)

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,7 +12,13 @@ from .cases import PEER_PACKAGES
 from .errors import Refusal
 from .record import Record
 from .setting import Setting, list_models
-from .suite_file import ROOT, KernelProfile, read_suite
+from .suite_file import ROOT, KernelProfile, read_suite, require_among
+
+
+@dataclass(frozen=True)
+class Plan:
+    blank: Record  # without its cells and times
+    run: Callable[[], Record]
 
 
 class Runner:
@@ -32,8 +39,8 @@ class Runner:
         *gpus, self.cpu = self.doctor["devices"]
         self.gpu = next((gpu for gpu in gpus if gpu["supported"]), None)
 
-    def plan(self, path: Path, profile_name: str | None) -> Callable[[], Record]:
-        """Refuses a wrong suite at once, and gives what runs a right one."""
+    def plan(self, path: Path, profile_name: str | None, only: list[str]) -> Plan:
+        """Refuses a wrong suite at once. `only` names the models to run, if not all."""
         name = profile_name or ("gpu" if self.gpu else "cpu")
         suite, profile = read_suite(path, name)
         device = self.cpu if profile.device == "cpu" else self.gpu
@@ -48,14 +55,21 @@ class Runner:
             peers=self.peers,
             models=self.models,
             threads=self.cpu["processors"],
+            memory=device.get("total_bytes", 0),
         )
         names = sorted(profile.model_names())
         self.models_in_use.update(names)
+        for model in only:
+            require_among(model, names, f"--only: in the suite {path.stem}, the model")
         if isinstance(profile, KernelProfile):
+            if only:
+                raise Refusal(f"--only cannot divide {path.stem}, a suite of kernels")
             tasks = kernel_suite.plan(profile, setting)
             synthetic = dict.fromkeys(names, True)
         else:
             tasks = engine_suite.plan(profile, suite.contenders, setting)
+            names = only or names
+            tasks = [task for task in tasks if task.cell.model in names]
             synthetic = {model: self.models[model].synthetic for model in names}
 
         commit, _, toolkit = (self.build / "origin").read_text().strip().partition(" ")
@@ -66,6 +80,22 @@ class Runner:
             else machine.describe_gpu(self.doctor, device, toolkit)
         )
         inside = path.resolve().is_relative_to(ROOT)
+        blank = Record(
+            profile=name,
+            suite=path.stem,
+            suite_file=str(path.resolve().relative_to(ROOT)) if inside else path.name,
+            method=suite.method.strip(),
+            time="",
+            seconds=0,
+            release=self.doctor["version"],
+            commit=commit,
+            path=device["path"],
+            gpu=gpu,
+            cpu=cpu,
+            peers=self.peers,
+            synthetic=synthetic,
+            cells=[],
+        )
 
         def run() -> Record:
             began, start = datetime.now(UTC), time.monotonic()
@@ -74,23 +104,11 @@ class Runner:
                 cells = kernel_suite.cells_of(answers, setting)
             else:
                 cells = [driver.answered(t.cell, each) for t, each in answers.items()]
-            return Record(
-                profile=name,
-                suite=path.stem,
-                suite_file=str(path.resolve().relative_to(ROOT))
-                if inside
-                else path.name,
-                method=suite.method.strip(),
+            return replace(
+                blank,
                 time=began.isoformat(timespec="seconds"),
                 seconds=round(time.monotonic() - start),
-                release=self.doctor["version"],
-                commit=commit,
-                path=device["path"],
-                gpu=gpu,
-                cpu=cpu,
-                peers=self.peers,
-                synthetic=synthetic,
                 cells=cells,
             )
 
-        return run
+        return Plan(blank, run)

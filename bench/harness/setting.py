@@ -76,6 +76,7 @@ class Setting:
     peers: dict[str, str]  # the versions of those that `python` has
     models: dict[str, Model]
     threads: int  # that Glyd uses by default
+    memory: int  # the GPU's, in bytes
 
     def model(self, name: str) -> Model:
         require_among(name, self.models, "the model")

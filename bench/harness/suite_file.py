@@ -41,6 +41,9 @@ class Run:
     models: list[str]
     cases: list[str]
     contenders: list[str]
+    resident: bool = (
+        False  # whether a model with experts on the host counts as not fitting
+    )
 
 
 @dataclass(frozen=True)

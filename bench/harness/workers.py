@@ -46,6 +46,7 @@ class Worker:
     rounds: int = 1  # the contenders take this many turns, and their samples are pooled
     by_contender: bool = False  # whether it takes only one contender's tasks at a time
     packages: Sequence[str] = ()  # a peer's, by their names on PyPI
+    reads_checkpoint: bool = False  # a peer that cannot take weights from the seed
 
 
 def miss(status: str, reason: str) -> Answer:

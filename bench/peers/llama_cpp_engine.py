@@ -1,33 +1,39 @@
-"""llama.cpp through its C API, in bf16 or Q8_0, on the checkpoint that Glyd loads."""
+"""llama.cpp through its C API, in bf16 or Q8_0, on the weights that Glyd loads."""
 
 import ctypes
 import os
+import shutil
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from functools import cache
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import llama_cpp as llama
 import numpy as np
 
-from .gguf_file import Config, read_config, write_gguf
+from .gguf_file import GgufFile
+from .gguf_layout import Config, read_config
 from .peer import (
     Answer,
     Job,
     Miss,
     device_name,
     generate_into,
+    generator,
     reference_file,
     require_room,
     require_small,
     sample,
     serve,
 )
+from .stored_tensors import Safetensors, Synthetic
 
 MOST_LOGITS_ERROR = {"BF16": 0.1, "Q8_0": 0.25}
+# Near a tie, rounding changes which experts are chosen. The suite's method has the figures.
+MOST_MIXTURE_ERROR = 0.35
 
 # As in bench/engine/timer.cc: a round is a warm-up and its samples, from the stated context.
 STEPS_PER_SAMPLE = 8
@@ -37,7 +43,7 @@ ROUND_STEPS = (1 + SAMPLES_PER_ROUND) * STEPS_PER_SAMPLE
 # The tokens that it computes at once: its default, and a size that suits a large GPU.
 CHUNKS = (512, 2048)
 
-GGUF_FILE = Path(".llama.gguf")  # in the model's scratch folder
+GGUF_FOLDER = Path(".gguf")  # in the model's scratch folder
 ON_GPU = device_name() != "cpu"
 
 log: list[str] = []
@@ -68,28 +74,55 @@ def milliseconds(work: Callable[[], object]) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
-@cache
-def convert(folder: Path, matrices: str) -> None:
-    GGUF_FILE.unlink(missing_ok=True)
-    write_gguf(folder, GGUF_FILE, matrices)
-    # Or else the system would write it out while llama.cpp is timed.
-    with GGUF_FILE.open("rb") as file:
-        os.fsync(file)
+class Model:
+    """A contender's GGUF file, which stays loaded for all its jobs."""
+
+    def __init__(self, job: Job, config: Config) -> None:
+        folder = Path(job["folder"])
+        checkpoint = (
+            Synthetic(folder, generator()) if job["synthetic"] else Safetensors(folder)
+        )
+        file = GgufFile(config, checkpoint, type_of(job))
+        if ON_GPU and (needed := file.device_bytes()) > job["memory"]:
+            raise Miss(
+                "out_of_memory",
+                f"its weights take {needed / 1e9:.1f} GB, "
+                f"and the GPU has {job['memory'] / 1e9:.1f} GB",
+            )
+        shutil.rmtree(GGUF_FOLDER, ignore_errors=True)
+        GGUF_FOLDER.mkdir()
+        self.path = file.write(GGUF_FOLDER, job["threads"])
+        self.handle = None
+        # Or else the system would write it out on the cores that are being timed.
+        for part in () if ON_GPU else GGUF_FOLDER.iterdir():
+            with part.open("rb") as written:
+                os.fsync(written)
+
+    def loaded(self) -> Any:
+        if not self.handle:
+            settings = llama.llama_model_default_params()
+            settings.split_mode = llama.LLAMA_SPLIT_MODE_NONE
+            settings.main_gpu = int(device_name().partition(":")[2]) if ON_GPU else -1
+            settings.n_gpu_layers = -1 if ON_GPU else 0
+            self.handle = llama.llama_model_load_from_file(bytes(self.path), settings)
+        if not self.handle:
+            raise failure("loading")
+        return self.handle
+
+    def time_loading(self) -> float:
+        if self.handle:
+            llama.llama_model_free(self.handle)
+        self.handle = None
+        return milliseconds(self.loaded)
 
 
-@contextmanager
-def loaded() -> Iterator[Any]:
-    settings = llama.llama_model_default_params()
-    settings.split_mode = llama.LLAMA_SPLIT_MODE_NONE
-    settings.main_gpu = int(device_name().partition(":")[2]) if ON_GPU else -1
-    settings.n_gpu_layers = -1 if ON_GPU else 0
-    model = llama.llama_model_load_from_file(bytes(GGUF_FILE), settings)
-    if not model:
-        raise failure("loading")
-    try:
-        yield model
-    finally:
-        llama.llama_model_free(model)
+models: dict[str, Model] = {}
+
+
+def model_of(job: Job, config: Config) -> Model:
+    if job["contender"] not in models:
+        models[job["contender"]] = Model(job, config)
+    return models[job["contender"]]
 
 
 class Context:
@@ -99,10 +132,12 @@ class Context:
         self, model: Any, job: Job, sequences: int, length: int, chunk: int
     ) -> None:
         settings = llama.llama_context_default_params()
+        # As by default, each sequence has its own part of the cache, which attention reads alone.
+        settings.kv_unified = False
         # It shares n_ctx out among the sequences, in multiples of 256.
         settings.n_ctx = sequences * (length + -length % 256)
         settings.n_seq_max = settings.n_outputs_max = sequences
-        settings.n_batch = room = max(length, chunk)
+        settings.n_batch = room = max(sequences * length, chunk)
         settings.n_ubatch = chunk
         settings.n_threads = settings.n_threads_batch = job["threads"]
         settings.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
@@ -121,25 +156,24 @@ class Context:
         llama.llama_batch_free(self.batch)
         llama.llama_free(self.handle)
 
-    def rewind(self, length: int) -> None:
-        llama.llama_memory_seq_rm(llama.llama_get_memory(self.handle), -1, length, -1)
+    def clear(self) -> None:
+        llama.llama_memory_clear(llama.llama_get_memory(self.handle), False)
 
-    def set_prompt(self, sequence: int, tokens: Any) -> None:
-        self.batch.n_tokens = count = len(tokens)
-        self.tokens[:count] = tokens
-        self.positions[:count] = np.arange(count)
-        self.outputs[:count] = np.arange(count) == count - 1
-        for place in range(count):
-            self.batch.seq_id[place][0] = sequence
+    def rewind(self, length: int) -> bool:
+        """A recurrent model cannot."""
+        memory = llama.llama_get_memory(self.handle)
+        sequences = range(llama.llama_n_seq_max(self.handle))
+        return all(llama.llama_memory_seq_rm(memory, s, length, -1) for s in sequences)
 
-    def set_step(self, tokens: Any, position: int) -> None:
-        """One token for each sequence."""
-        self.batch.n_tokens = count = len(tokens)
-        self.tokens[:count] = tokens
-        self.positions[:count] = position
-        self.outputs[:count] = 1
-        for sequence in range(count):
-            self.batch.seq_id[sequence][0] = sequence
+    def set_batch(self, tokens: Any, position: int) -> None:
+        """A row of tokens for each sequence, which wants the logits after its last."""
+        self.batch.n_tokens = count = tokens.size
+        sequences, places = np.divmod(np.arange(count), tokens.shape[1])
+        self.tokens[:count] = tokens.ravel()
+        self.positions[:count] = position + places
+        self.outputs[:count] = places == tokens.shape[1] - 1
+        for ids, sequence in zip(self.batch.seq_id[:count], sequences.tolist()):
+            ids[0] = sequence
 
     def logits(self, rows: int) -> Any:
         """Computes the batch, and waits for the device."""
@@ -148,80 +182,88 @@ class Context:
         first = llama.llama_get_logits(self.handle)
         return np.ctypeslib.as_array(first, (rows, self.vocabulary))
 
-    def step(self) -> None:
-        count = self.batch.n_tokens
-        self.tokens[:count] = self.logits(count).argmax(-1)
-        self.positions[:count] += 1
+    def step(self, tokens: Any) -> None:
+        """The batch again, one position later, with these tokens."""
+        self.tokens[: len(tokens)] = tokens
+        self.positions[: len(tokens)] += 1
+        self.logits(len(tokens))
 
 
-def text(config: Config, sequences: int, length: int) -> Any:
-    tokens = np.empty((sequences, length), np.int32)
+def text(config: Config, length: int) -> Any:
+    tokens = np.empty(length, np.int32)
     generate_into(tokens, "tokens", config["vocab_size"], tokens.size)
     return tokens
 
 
-def check(job: Job, reference: Path, logits: Any) -> float:
+def check(job: Job, config: Config, reference: Path, logits: Any) -> float:
     expected = np.fromfile(reference, np.float32).astype(np.float64)
     # A trained model's logits share a large offset, beside which a wrong conversion looks small.
     error = np.std(logits - expected) / np.std(expected)
-    return require_small(float(error), MOST_LOGITS_ERROR[type_of(job)])
+    mixture = "num_experts_per_tok" in config
+    most = MOST_MIXTURE_ERROR if mixture else MOST_LOGITS_ERROR[type_of(job)]
+    return require_small(float(error), most)
 
 
-def steps(job: Job, config: Config, model: Any) -> Answer:
+def steps(job: Job, config: Config) -> Answer:
     sequences, length = job["sequences"], job["context"]
     require_room(length + ROUND_STEPS, config["max_position_embeddings"])
     if sequences > (most := llama.llama_max_parallel_sequences()):
         raise Miss("unsupported", f"llama.cpp takes at most {most} sequences")
     reference = reference_file(job, length)
-    tokens = text(config, sequences, length)
-    context = Context(model, job, sequences, length + ROUND_STEPS, CHUNKS[0])
+    # As in llama.cpp's own benchmarks, a reply's tokens are given, so no time goes to sampling.
+    texts = text(config, sequences * (length + ROUND_STEPS))
+    prompts = texts[: sequences * length].reshape(sequences, length)
+    replies = texts[sequences * length :].reshape(-1, STEPS_PER_SAMPLE, sequences)
+    chunk = CHUNKS[-1 if ON_GPU else 0]
+    context = Context(
+        model_of(job, config).loaded(), job, sequences, length + ROUND_STEPS, chunk
+    )
+
+    def read_prompts() -> Any:
+        context.clear()
+        if length > 1:
+            context.set_batch(prompts[:, :-1], 0)
+            context.logits(sequences)
+        context.set_batch(prompts[:, -1:], length - 1)
+        return context.logits(sequences)
+
+    def run(steps: Any) -> None:
+        for tokens in steps:
+            context.step(tokens)
+
     with closing(context):
-        for sequence in range(sequences if length > 1 else 0):
-            context.set_prompt(sequence, tokens[sequence, :-1])
-            context.logits(1)
-        context.set_step(tokens[:, -1], length - 1)
-        logits = context.logits(sequences)
-        error, chosen = check(job, reference, logits[0]), logits.argmax(-1)
-
-        def run() -> None:
-            for _ in range(STEPS_PER_SAMPLE):
-                context.step()
-
+        error = check(job, config, reference, read_prompts()[0])
         samples: list[float] = []
         end = time.perf_counter() + job["seconds"]
         while not samples or (len(samples) < 200 and time.perf_counter() < end):
-            context.rewind(length)
-            context.set_step(chosen, length)
-            run()
-            for _ in range(SAMPLES_PER_ROUND):
-                samples.append(milliseconds(run) / STEPS_PER_SAMPLE)
+            if samples and not context.rewind(length):
+                read_prompts()
+            context.set_batch(prompts[:, -1:], length - 1)
+            # The first also lets llama.cpp capture its CUDA Graph.
+            times = [milliseconds(partial(run, steps)) for steps in replies]
+            samples += [each / STEPS_PER_SAMPLE for each in times[1:]]
     return {"samples": samples, "error": error}
 
 
-def prompt(job: Job, config: Config, model: Any) -> Answer:
+def prompt(job: Job, config: Config) -> Answer:
     length = job["tokens"]
     require_room(length + 1, config["max_position_embeddings"])
     reference = reference_file(job, length)
+    model = model_of(job, config).loaded()
 
     def in_chunks(chunk: int) -> Answer:
         with closing(Context(model, job, 1, length + 1, chunk)) as context:
-            context.set_prompt(0, text(config, 1, length)[0])
-            error = check(job, reference, context.logits(1)[0])
+            context.set_batch(text(config, length)[None], 0)
+            error = check(job, config, reference, context.logits(1)[0])
 
             def once() -> float:
-                context.rewind(0)
+                context.clear()
                 return milliseconds(lambda: context.logits(1).argmax())
 
             return {"samples": sample(job["seconds"], once), "error": error}
 
     answers = map(in_chunks, CHUNKS if length > CHUNKS[0] else CHUNKS[:1])
     return min(answers, key=lambda answer: statistics.median(answer["samples"]))
-
-
-def time_loading() -> float:
-    start = time.perf_counter()
-    with loaded():
-        return 1e3 * (time.perf_counter() - start)
 
 
 def measure(job: Job) -> Answer:
@@ -231,19 +273,19 @@ def measure(job: Job) -> Answer:
             "peer_missing",
             "this llama.cpp cannot use the GPU; run bench/peers/install_llama_cpp PYTHON",
         )
-    folder = Path(job["folder"])
-    convert(folder, type_of(job))
+    config = read_config(Path(job["folder"]))
     if job["kind"] == "load":
-        return {"samples": sample(0, time_loading)}
-    with loaded() as model:
-        if job["kind"] == "weights":
-            return {"samples": [llama.llama_model_size(model) / 1e9]}
-        timed = prompt if job["kind"] == "prompt" else steps
-        return timed(job, read_config(folder), model)
+        return {"samples": sample(0, model_of(job, config).time_loading)}
+    if job["kind"] == "weights":
+        size = llama.llama_model_size(model_of(job, config).loaded())
+        return {"samples": [size / 1e9]}
+    return (prompt if job["kind"] == "prompt" else steps)(job, config)
 
 
 if __name__ == "__main__":
+    # It then runs a step's independent kernels side by side.
+    os.environ.setdefault("GGML_CUDA_GRAPH_OPT", "1")
     llama.llama_log_set(LOG_CALLBACK, ctypes.c_void_p())
     llama.llama_backend_init()
     serve(measure)
-    GGUF_FILE.unlink(missing_ok=True)
+    shutil.rmtree(GGUF_FOLDER, ignore_errors=True)

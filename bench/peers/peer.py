@@ -24,9 +24,13 @@ def device_name() -> str:
     return sys.argv[2]
 
 
+def generator() -> str:
+    return sys.argv[1]
+
+
 def generate_into(array: Any, kind: str, first: int, second: int) -> None:
     """Fills a NumPy array from the generator that Glyd's own side uses."""
-    command = [sys.argv[1], kind, str(first), str(second)]
+    command = [generator(), kind, str(first), str(second)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
         stream: Any = child.stdout
         if stream.readinto(array) != array.nbytes:

@@ -24,7 +24,7 @@ def scripted(rounds, **answers):
 class Driving(unittest.TestCase):
     def cells(self, *tasks, python="python3", peers=None):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        setting = Setting(folder, folder, "cpu", 0, python, peers or {}, {}, 1)
+        setting = Setting(folder, folder, "cpu", 0, python, peers or {}, {}, 1, 0)
         with contextlib.redirect_stderr(io.StringIO()):
             answers = driver.measure(list(tasks), setting)
         self.assertEqual(list(answers), list(tasks))

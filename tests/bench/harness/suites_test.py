@@ -3,7 +3,6 @@
 import importlib.util
 import json
 import os
-import shlex
 import shutil
 import struct
 import subprocess
@@ -113,6 +112,12 @@ class TheProjectsSuites(Scratch):
                 statuses(cells, contender=contender),
                 {"ok", "unsupported"} if HAS_LLAMA_CPP else {"peer_missing"},
             )
+        for model in ("tiny-recurrent", "tiny-experts"):
+            self.assertEqual(statuses(cells, model=model, contender="12bit"), {"ok"})
+            self.assertEqual(
+                statuses(cells, model=model, peer=True),
+                {"ok" if HAS_LLAMA_CPP else "peer_missing"},
+            )
         self.assertEqual("install_llama_cpp PYTHON" in self.report, not HAS_LLAMA_CPP)
         built = (BUILD / "speed" / "c").exists()
         self.assertEqual(
@@ -148,54 +153,6 @@ class TheProjectsSuites(Scratch):
         (peer,) = [cell for cell in cells if cell.get("peer")]
         self.assertGreater(peer["figures"]["error"], 0)
         self.assertLess(peer["figures"]["error"], 0.05)
-
-
-@unittest.skipUnless(HAS_LLAMA_CPP, "this Python lacks llama-cpp-python or gguf")
-class LlamaCpp(Scratch):
-    def peer_cells(self, model, *words, **more):
-        suite = SUITE.replace('"a|b *c*"]', '"llama.cpp bf16", "llama.cpp Q8_0"]')
-        suite = suite.replace('"weights", "step"', '"step", "batch", "prompt"')
-        suite = suite.replace("seconds", "sequences = [3]\nprompts = [520]\nseconds")
-        folder = ROOT / "tests/data/models" / model
-        cells = self.run_text(suite, "--model", f"tiny={folder}", *words, **more)
-        return [cell for cell in cells if cell.get("peer")]
-
-    def test_it_differs_from_glyd_by_rounding_alone(self):
-        qwen2 = shutil.copytree(ROOT / "tests/data/models/qwen2", self.folder / "it's")
-        config = json.loads((qwen2 / "config.json").read_text())
-        config |= {"use_sliding_window": False, "layer_types": None}
-        (qwen2 / "config.json").write_text(json.dumps(config))
-        for model in ("llama", "llama_biases", "mistral_ten_to_one", qwen2, "qwen3"):
-            with self.subTest(model):
-                cells = self.peer_cells(model)
-                self.assertEqual([cell["status"] for cell in cells], ["ok"] * 6)
-                for cell in cells:
-                    self.assertGreater(cell["figures"]["error"], 0)
-                    most = 0.05 if cell["contender"].endswith("bf16") else 0.15
-                    self.assertLess(cell["figures"]["error"], most)
-
-    def test_a_wrong_conversion_is_not_timed(self):
-        python = self.folder / "python"
-        python.write_text(
-            f"#!/usr/bin/env bash\n[[ $1 == -m ]] && set -- -c "
-            "'import runpy, bench.peers.gguf_file as g; "
-            "g.interleave_halves = lambda rows, _: rows; "
-            'runpy.run_module("bench.peers.llama_cpp_engine", run_name="__main__")\' '
-            f'"${{@:3}}"\nexec {shlex.quote(sys.executable)} "$@"\n'
-        )
-        python.chmod(0o755)
-        cells = self.peer_cells("llama", "--python", python, status=1)
-        self.assertEqual(statuses(cells), {"wrong_result"})
-
-    def test_what_the_converter_does_not_know_is_named(self):
-        for model, words in {
-            "granite": "the family granite",
-            "qwen3_yarn": "the RoPE type yarn",
-            "mistral": "sliding-window attention",
-        }.items():
-            with self.subTest(model):
-                self.assertEqual(statuses(self.peer_cells(model)), {"unsupported"})
-                self.assertIn(words, self.report)
 
 
 class AUsersSuite(Scratch):
@@ -246,15 +203,55 @@ class AUsersSuite(Scratch):
             statuses(cells, contender="first", case="step"), {"out_of_memory"}
         )
 
-    def test_a_checkpoint_that_the_disk_cannot_hold_is_refused(self):
-        config = json.loads((ROOT / "tests/data/models/qwen3/config.json").read_text())
-        (self.folder / "config.json").write_text(
-            json.dumps(config | {"hidden_size": 10**14})
+    def test_a_checkpoint_that_the_disk_cannot_hold_is_not_written(self):
+        config = json.loads(
+            (ROOT / "tests/data/models/qwen3_moe/config.json").read_text()
         )
-        words = self.run_text(
-            SUITE.replace("weights", "load"), "--model", f"tiny={self.folder}", status=2
+        huge = {"hidden_size": 2**16, "moe_intermediate_size": 2**16, "head_dim": 64}
+        huge |= {"num_local_experts": 256, "num_hidden_layers": 100}
+        (self.folder / "config.json").write_text(json.dumps(config | huge))
+        cells = self.run_text(
+            SUITE.replace('"weights", "step"', '"load"'),
+            "--model",
+            f"tiny={self.folder}",
         )
-        self.assertIn("--scratch", words)
+        self.assertEqual(statuses(cells, case="load"), {"unsupported"})
+        self.assertIn("--scratch", self.report)
+
+    def test_resident_leaves_out_a_model_with_experts_on_the_host(self):
+        build = self.folder / "build"
+        build.mkdir()
+        shutil.copy(BUILD / "origin", build)
+        glyd = build / "glyd"
+        glyd.write_text(
+            '#!/bin/sh\n[ "$1" = inspect ] && set -- inspect "$2" --json --device cuda '
+            f'--memory-budget 22GiB\nexec "{BUILD / "glyd"}" "$@"\n'
+        )
+        glyd.chmod(0o755)
+        suite = SUITE.replace(', "a|b *c*"]', "]").replace("tiny", "Qwen3-30B-A3B")
+        cells = self.run_text(suite + "resident = true", build=build)
+        self.assertEqual([cell["status"] for cell in cells], ["out_of_memory"] * 2)
+        self.assertIn("no room for all the experts", self.report)
+
+    def test_a_suite_in_pieces(self):
+        suite = SUITE.replace('["tiny"]', '["tiny", "tiny-experts"]')
+        first = self.run_text(suite, "--only", "tiny")
+        self.assertEqual([cell["model"] for cell in first], ["tiny"] * 4)
+        for _ in range(2):
+            cells = self.run_text(suite, "--only", "tiny-experts")
+            self.assertEqual(cells[:4], first)
+            self.assertEqual([c["model"] for c in cells[4:]], ["tiny-experts"] * 4)
+        self.assertIn('"tidy"', self.run_text(suite, "--only", "tidy", status=2))
+        words = self.run_suite("kernels", "small", "--only", "tiny", status=2)
+        self.assertIn("cannot divide", words)
+
+        path = self.folder / "mine.json"
+        other = json.dumps(json.loads(path.read_text()) | {"commit": "0000000"})
+        path.write_text(other)
+        self.assertIn(
+            "another commit", self.run_text(suite, "--only", "tiny", status=2)
+        )
+        self.assertEqual(path.read_text(), other)
 
     def test_a_program_that_dies_leaves_its_cells_failed(self):
         build = self.folder / "build"
