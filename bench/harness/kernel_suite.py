@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
-from . import name_control
+from . import driver, name_control
 from .cases import PYTORCH
 from .driver import Answers, answered
 from .record import Cell, Sizes
@@ -92,14 +93,23 @@ def plan(profile: KernelProfile, setting: Setting) -> list[Task]:
     return tasks + name_control.plan(tasks, profile, setting)
 
 
+def measure(tasks: list[Task], setting: Setting) -> list[Cell]:
+    # Disassembling takes long, and needs no GPU.
+    with ThreadPoolExecutor() as pool:
+        controlled = any(task.worker is name_control.BOTH_NAMES for task in tasks)
+        code = (
+            pool.submit(name_control.compare_programs, setting) if controlled else None
+        )
+        cells = cells_of(driver.measure(tasks, setting), setting)
+        return cells + (code.result() if code else [])
+
+
 def cells_of(answers: Answers, setting: Setting) -> list[Cell]:
     (first, answer), *done = answers.items()
     reading = answered(first.cell, answer)
     multiplying = arithmetic_ceiling(done, setting)
     shares = [with_share(*each, reading.median, multiplying.median) for each in done]
-    controlled = any(task.worker is name_control.BOTH_NAMES for task in answers)
-    code = name_control.compare_programs(setting) if controlled else []
-    return [reading, multiplying, *shares, *code]
+    return [reading, multiplying, *shares]
 
 
 def arithmetic_ceiling(done: list[tuple[Task, Answer]], setting: Setting) -> Cell:

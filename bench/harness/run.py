@@ -99,10 +99,10 @@ class Runner:
 
         def run() -> Record:
             began, start = datetime.now(UTC), time.monotonic()
-            answers = driver.measure(tasks, setting)
             if isinstance(profile, KernelProfile):
-                cells = kernel_suite.cells_of(answers, setting)
+                cells = kernel_suite.measure(tasks, setting)
             else:
+                answers = driver.measure(tasks, setting)
                 cells = [driver.answered(t.cell, each) for t, each in answers.items()]
             return replace(
                 blank,

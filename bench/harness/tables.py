@@ -10,6 +10,8 @@ from .record import Cell, Sizes, distinct
 # The figures that a cell keeps beside its median, and how a table shows each.
 FIGURES: dict[str, Callable[[float], str]] = {
     "error": lambda _: "",
+    "witness_error": lambda _: "",
+    "most_error": lambda _: "",
     "share": "{:.0%}".format,
     "bits": "{:.2f} bits per weight".format,
     "entropy": "entropy {:.2f}".format,
