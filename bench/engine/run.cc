@@ -138,8 +138,11 @@ void DescribeWeights(Bench& bench, const cli::Model& model, std::optional<double
   if (const int64_t cache = cli::IntFact(facts, "expert_cache_bytes")) {
     record.Say(StrFormat("%.3f GB of the first being the expert cache", cache / 1e9));
   }
-  record.Say(StrFormat("logits differ by %.2f%% from the plain pass's (%.0f%% is allowed)",
-                       100 * errors.from_witness, 100 * bench.reference.most_error()));
+  const double most_error = bench.reference.most_error();
+  record.Say(StrFormat("logits differ by %.2f%% from the plain pass's (%s)",
+                       100 * errors.from_witness,
+                       most_error < 1 ? StrFormat("%.0f%% is allowed", 100 * most_error)
+                                      : "unchecked: these weights magnify rounding too much"));
   if (errors.from_first > 0) {
     record.Say(StrFormat("and by %.2f%% from the first's", 100 * errors.from_first));
   }
