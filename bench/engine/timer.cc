@@ -36,6 +36,15 @@ cli::Stream Generate(const cli::Sequence& sequence, const cli::Options& options)
   return Make<cli::Stream>(glyd_generate, sequence.get(), options.get());
 }
 
+// Each has its own seed. With one seed they would draw many of the same tokens, and share experts.
+std::vector<cli::Stream> GenerateAll(const std::vector<cli::Sequence>& batch, bool greedy) {
+  std::vector<cli::Stream> streams(batch.size());
+  for (int i = 0; i < std::ssize(batch); ++i) {
+    streams[i] = Generate(batch[i], ReplyOptions(greedy, {{"seed", i + 1}}));
+  }
+  return streams;
+}
+
 bool Next(const cli::Stream& stream, int64_t timeout = GLYD_FOREVER) {
   const glyd_piece* piece = nullptr;
   Check(glyd_stream_next(stream.get(), timeout, &piece));
@@ -92,12 +101,7 @@ cli::Sequence Timer::Cached(const cli::Tokens& tokens) {
 
 // It checks the stream that joins last, since all of that one's steps are the whole batch's.
 void Timer::CheckBatch(const std::vector<cli::Sequence>& batch, int context) {
-  {
-    const cli::Options greedy = ReplyOptions(/*greedy=*/true);
-    std::vector<cli::Stream> streams(batch.size());
-    for (size_t i = 0; i < batch.size(); ++i) streams[i] = Generate(batch[i], greedy);
-    ReadSteps(streams, kStepsPerSample);
-  }
+  ReadSteps(GenerateAll(batch, /*greedy=*/true), kStepsPerSample);
   checker_.Choices(batch.back(), context, kStepsPerSample, ReplySettings(/*greedy=*/true));
 }
 
@@ -111,15 +115,12 @@ std::vector<double> Timer::Steps(int sequences, int context, bool greedy) {
   checker_.PromptAndStep(batch[0]);
   for (int i = 1; i < sequences; ++i) batch[i] = Cached(NextTokens(context));
   if (sequences > 1) CheckBatch(batch, context);
-  const cli::Options options = ReplyOptions(greedy);
 
   std::vector<double> samples;
   for (const Stopwatch since_start; WantsMore(samples, since_start, seconds_);) {
-    std::vector<cli::Stream> streams;
-    for (const cli::Sequence& sequence : batch) {
+    for (const cli::Sequence& sequence : batch)
       Check(glyd_sequence_rewind(sequence.get(), context));
-      streams.push_back(Generate(sequence, options));
-    }
+    const std::vector<cli::Stream> streams = GenerateAll(batch, greedy);
     ReadSteps(streams, kStepsPerSample);
     for (int sample = 0; sample < kSamplesPerRound; ++sample) {
       const Stopwatch stopwatch;
@@ -149,9 +150,7 @@ double Timer::DeviceStep(int context, bool greedy) {
 Timer::Traffic Timer::StepTraffic(int sequences, int context, bool greedy) {
   std::vector<cli::Sequence> batch(sequences);
   for (cli::Sequence& sequence : batch) sequence = Cached(NextTokens(context));
-  const cli::Options options = ReplyOptions(greedy);
-  std::vector<cli::Stream> streams(sequences);
-  for (int i = 0; i < sequences; ++i) streams[i] = Generate(batch[i], options);
+  const std::vector<cli::Stream> streams = GenerateAll(batch, greedy);
   ReadSteps(streams, kStepsPerSample);
   const auto before = Make<cli::Facts>(glyd_model_facts, model_);
   ReadSteps(streams, kRoundSteps - 2 * kStepsPerSample);

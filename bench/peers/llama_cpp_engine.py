@@ -283,8 +283,6 @@ def measure(job: Job) -> Answer:
 
 
 if __name__ == "__main__":
-    # It then runs a step's independent kernels side by side.
-    os.environ.setdefault("GGML_CUDA_GRAPH_OPT", "1")
     llama.llama_log_set(LOG_CALLBACK, ctypes.c_void_p())
     llama.llama_backend_init()
     serve(measure)
