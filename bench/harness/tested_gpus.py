@@ -134,12 +134,12 @@ def releases(records: Records) -> str:
 
 
 def regressions(records: Records) -> str:
-    """Each of Glyd's cells that `tools/bench compare` flags."""
+    """Of Glyd's cells that both releases ran, those that `tools/bench compare` flags."""
     rows = []
     for old, new, _ in last_two(records):
         newer = {cell.key: cell for cell in new.cells}
         for cell in old.cells:
-            after = newer.get(cell.key)
+            after = newer.get(cell.key, cell)
             if not cell.peer and verdict(cell, after, TOLERANCE) == "regression":
                 subject = [literal(old.device), model_words(old, cell.model)]
                 case = [literal(cell.contender), row_words(cell, with_case=True)]

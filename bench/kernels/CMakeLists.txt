@@ -17,7 +17,7 @@ if(GLYD_HAS_CUDA)
   get_target_property(host_sources glyd_cuda_kernels SOURCES)
   list(FILTER host_sources INCLUDE REGEX "\\.cc$")
   set(names NarrowProduct MmaProduct WgmmaProduct StepAttention PromptAttention
-    WgmmaPromptAttention DraftAttention)
+    WgmmaPromptAttention WgmmaBandAttention DraftAttention)
   list(TRANSFORM names REPLACE ".+" "\\0=cutlass_\\0")
   add_executable(glyd-kernel-bench-renamed EXCLUDE_FROM_ALL main.cc ${host_sources})
   glyd_embed_kernels(glyd-kernel-bench-renamed)

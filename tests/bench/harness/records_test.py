@@ -1,5 +1,6 @@
 """What is made of records: comparisons, the control's verdict, and the docs' tables."""
 
+import re
 import tempfile
 import unittest
 from dataclasses import replace
@@ -101,6 +102,13 @@ class Figures(unittest.TestCase):
             listing("StepAttention", 5, 6), "cutlass_"
         )
         self.assertEqual(name_control.compare_code(own, unrenamed)[0].status, "failed")
+
+    def test_every_kernel_that_the_control_compares_is_renamed(self):
+        code = "".join(p.read_text() for p in (ROOT / "kernels").rglob("*.cu*"))
+        kernels = re.findall(r"__global__[^;]*?\b(\w+(?:Product|Attention))\(", code)
+        listed = (ROOT / "bench/kernels/CMakeLists.txt").read_text()
+        renamed = re.search(r"set\(names ([^)]*)\)", listed)[1].split()
+        self.assertEqual(set(kernels), set(renamed))
 
 
 class Publishing(unittest.TestCase):
