@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from . import driver, name_control
 from .cases import PYTORCH
@@ -94,14 +93,10 @@ def plan(profile: KernelProfile, setting: Setting) -> list[Task]:
 
 
 def measure(tasks: list[Task], setting: Setting) -> list[Cell]:
-    # Disassembling takes long, and needs no GPU.
-    with ThreadPoolExecutor() as pool:
-        controlled = any(task.worker is name_control.BOTH_NAMES for task in tasks)
-        code = (
-            pool.submit(name_control.compare_programs, setting) if controlled else None
-        )
-        cells = cells_of(driver.measure(tasks, setting), setting)
-        return cells + (code.result() if code else [])
+    cells = cells_of(driver.measure(tasks, setting), setting)
+    if any(task.worker is name_control.BOTH_NAMES for task in tasks):
+        cells += name_control.compare_programs(setting)
+    return cells
 
 
 def cells_of(answers: Answers, setting: Setting) -> list[Cell]:
