@@ -1,5 +1,7 @@
 #include "graphs/model_spec.h"
 
+#include <algorithm>
+
 namespace glyd {
 
 std::vector<TensorInfo> ListTensors(const ModelSpec& spec) {
@@ -34,6 +36,11 @@ std::vector<TensorInfo> ListTensors(const ModelSpec& spec) {
   }
   if (const auto& own = spec.layer_inputs) add(own->table, own->projection, own->norm);
   return tensors;
+}
+
+int CountMixtureLayers(const ModelSpec& spec) {
+  return static_cast<int>(std::ranges::count_if(
+      spec.layers, [](const LayerSpec& layer) { return layer.experts.has_value(); }));
 }
 
 int64_t CountParameters(const ModelSpec& spec) {

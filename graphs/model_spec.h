@@ -164,6 +164,7 @@ struct ModelSpec {
 // Every tensor that the forward pass reads. Saved sequences depend on the order.
 std::vector<TensorInfo> ListTensors(const ModelSpec& spec);
 
+int CountMixtureLayers(const ModelSpec& spec);
 int64_t CountParameters(const ModelSpec& spec);
 // Without the tables of which a decode step reads only one row, and the experts that a token
 // does not choose.

@@ -24,7 +24,7 @@ double AddTimes(Bench& bench, Record& record, const std::vector<double>& millise
 
 void AddTraffic(const Bench& bench, Record& record, const Timer::Traffic& step) {
   if (step.expert_reads > 0) {
-    const double in_layer = step.expert_reads / bench.subject.MixtureLayers();
+    const double in_layer = step.expert_reads / CountMixtureLayers(bench.subject.spec);
     const double hit_rate = 1 - step.expert_misses / step.expert_reads;
     record.fields.Float("experts_per_layer", in_layer).Float("expert_hit_rate", hit_rate);
     record.Say(StrFormat("%.1f distinct experts a layer", in_layer));
@@ -45,7 +45,8 @@ void AddStep(Bench& bench, int sequences, int context, bool greedy = false) {
     record.fields.Int("sequences", sequences).Int("context", context).Bool("greedy", greedy);
     const double median = AddTimes(bench, record, bench.timer->Steps(sequences, context, greedy));
     const double speed = 1e3 * sequences / median;
-    const bool counted = bench.subject.gpu && (bench.subject.MixtureLayers() > 0 || bench.bus > 0);
+    const bool counted =
+        bench.subject.gpu && (CountMixtureLayers(bench.subject.spec) > 0 || bench.bus > 0);
     const auto traffic =
         counted ? bench.timer->StepTraffic(sequences, context, greedy) : Timer::Traffic{};
     const double read =

@@ -19,10 +19,7 @@ using absl::StrFormat;
 
 // Rounding moves the logits by a few hundredths, and a wrong kernel by their own size. Where it
 // changes the choice of an expert, rounding moves them by up to two tenths.
-double MostError(const ModelSpec& spec) {
-  const auto has_experts = [](const LayerSpec& layer) { return layer.experts.has_value(); };
-  return std::ranges::any_of(spec.layers, has_experts) ? 0.35 : 0.25;
-}
+double MostError(const ModelSpec& spec) { return CountMixtureLayers(spec) > 0 ? 0.35 : 0.25; }
 
 // The same weights but for the last bit of the embedding table's, which is like one more rounding.
 class NudgedWeights : public WeightSource {

@@ -115,11 +115,6 @@ double Subject::BytesPerWeight(const cli::Facts& model) const {
   return (bytes - in_tables * sizeof(Bf16)) / (cli::IntFact(model, "parameters") - in_tables);
 }
 
-int Subject::MixtureLayers() const {
-  const auto has_experts = [](const LayerSpec& layer) { return layer.experts.has_value(); };
-  return static_cast<int>(std::ranges::count_if(spec.layers, has_experts));
-}
-
 double Subject::Entropy() const { return SampleEntropy(spec, *OpenWeights()); }
 
 double Subject::StepBytes(const cli::Facts& model, int sequences, int context,
@@ -131,7 +126,8 @@ double Subject::StepBytes(const cli::Facts& model, int sequences, int context,
     const int positions = own.window > 0 ? std::min(own.window, context) : context;
     cached += 2.0 * positions * own.kv_heads * own.head_size;
     if (const auto& mix = layer.experts; mix && experts > 0) {
-      read += (experts / MixtureLayers() - mix->chosen) * 3 * mix->each[0].down.weight.size();
+      read +=
+          (experts / CountMixtureLayers(spec) - mix->chosen) * 3 * mix->each[0].down.weight.size();
     }
   }
   return read * BytesPerWeight(model) + cached * sequences * sizeof(Bf16);

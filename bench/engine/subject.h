@@ -24,9 +24,6 @@ struct Subject {
   // By a loaded model's facts, wherever they are kept, but without the tables in host memory.
   double BytesPerWeight(const cli::Facts& model) const;
 
-  // How many layers have experts.
-  int MixtureLayers() const;
-
   // Of the weights' 16-bit values, in bits. A large model's are sampled evenly.
   double Entropy() const;
 

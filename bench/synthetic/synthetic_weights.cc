@@ -110,19 +110,23 @@ bool SyntheticWeights::IsUntidy(const TensorInfo& tensor) const {
          std::count(options_.untidy_layers.begin(), options_.untidy_layers.end(), tensor.layer) > 0;
 }
 
+const LayerSpec* SyntheticWeights::LayerOf(const TensorInfo& tensor) const {
+  const bool inside = tensor.layer >= 0 && tensor.layer < std::ssize(spec_.layers);
+  return inside ? &spec_.layers[tensor.layer] : nullptr;
+}
+
 float SyntheticWeights::ScaleOf(const TensorInfo& tensor) const {
   // A loud table that was also the head would make every reply repeat one token.
   if (tensor.name == spec_.embedding.name && !spec_.tied_embeddings) {
-    const auto has_experts = [](const LayerSpec& layer) { return layer.experts.has_value(); };
-    return std::ranges::any_of(spec_.layers, has_experts) ? kLoudScale : 1;
+    return CountMixtureLayers(spec_) > 0 ? kLoudScale : 1;
   }
-  if (tensor.layer < 0 || tensor.layer >= std::ssize(spec_.layers)) return 1;
-  const LayerSpec& layer = spec_.layers[tensor.layer];
+  const LayerSpec* layer = LayerOf(tensor);
+  if (!layer || !layer->experts) return 1;
   // The last factor of attention's output.
-  const TensorInfo& last = layer.attention_output_norm.present() ? layer.attention_output_norm
-                           : layer.recurrence                    ? layer.recurrence->output
-                                                                 : layer.attention.output.weight;
-  return layer.experts && tensor.name == last.name ? kQuietScale : 1;
+  const TensorInfo& last = layer->attention_output_norm.present() ? layer->attention_output_norm
+                           : layer->recurrence                    ? layer->recurrence->output
+                                                                  : layer->attention.output.weight;
+  return tensor.name == last.name ? kQuietScale : 1;
 }
 
 std::vector<TensorInfo> SyntheticWeights::UntidyTensors() const {
@@ -137,8 +141,10 @@ void SyntheticWeights::FillRow(const TensorInfo& tensor, int row, Bf16* values) 
   FillGaussian(Hash(tensor_key, row), tensor.columns, values);
   if (IsUntidy(tensor)) MakeUntidy(tensor_key, row, tensor.columns, options_.untidy_rate, values);
   if (tensor.name.ends_with("norm.weight")) {
-    const float middle =
-        tensor.name.ends_with("linear_attn.norm.weight") ? 1 : 1 - spec_.norm_offset;
+    const LayerSpec* layer = LayerOf(tensor);
+    const bool recurrent =
+        layer && layer->recurrence && layer->recurrence->norm.name == tensor.name;
+    const float middle = recurrent ? 1 : 1 - spec_.norm_offset;
     for (Bf16& value : absl::MakeSpan(values, tensor.columns)) {
       value = ToBf16(middle + 4 * ToFloat(value));
     }

@@ -36,6 +36,7 @@ class SyntheticWeights : public WeightSource {
 
  private:
   bool IsUntidy(const TensorInfo& tensor) const;
+  const LayerSpec* LayerOf(const TensorInfo& tensor) const;  // null outside the layers
   float ScaleOf(const TensorInfo& tensor) const;
   void FillRow(const TensorInfo& tensor, int row, Bf16* values) const;
 

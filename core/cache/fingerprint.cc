@@ -87,8 +87,7 @@ absl::StatusOr<uint64_t> HashSamples(const ModelSpec& spec, const WeightSource& 
   std::array<Bf16, kSamples * kSampleValues> values;
   uint64_t sum = 0;
   // No file of format 1 is for experts, which are too many tensors to sample quickly.
-  if (std::ranges::any_of(spec.layers, [](const auto& layer) { return layer.experts.has_value(); }))
-    return sum;
+  if (CountMixtureLayers(spec) > 0) return sum;
   for (const TensorInfo& tensor : ListTensors(spec)) {
     const int64_t count = std::min(kSampleValues, tensor.size());
     const absl::Span<Bf16> samples = absl::MakeSpan(values).first(kSamples * count);

@@ -1,6 +1,5 @@
 #include "core/families/config.h"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,8 +26,7 @@ void RefuseQuantized(const JsonField& config) {
 }
 
 void RefuseUnknownExperts(const JsonField& config, const ModelSpec& spec) {
-  const auto has_experts = [](const LayerSpec& layer) { return layer.experts.has_value(); };
-  if (std::ranges::any_of(spec.layers, has_experts)) return;
+  if (CountMixtureLayers(spec) > 0) return;
   for (const char* key : {"num_experts", "num_local_experts", "n_routed_experts"}) {
     if (config[key].Integer(0, 0) == 0) continue;
     config[key].Fail(errors::kUnsupported,

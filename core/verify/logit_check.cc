@@ -51,8 +51,7 @@ std::vector<ExecutorOptions> LogitChecker::Variants(const ModelSpec& spec, Matmu
     variant.host_embedding = true;
     variant.offloaded_matrices = 1;
     // Two layers are enough to evict each other's experts, and need little host memory.
-    const auto has_experts = [](const LayerSpec& layer) { return layer.experts.has_value(); };
-    const auto mixtures = static_cast<int>(std::ranges::count_if(spec.layers, has_experts));
+    const int mixtures = CountMixtureLayers(spec);
     if (mixtures > 0) variant.expert_cache_bytes = 0;
     variant.resident_expert_layers = std::max(mixtures - 2, 0);
     variants.push_back(variant);
