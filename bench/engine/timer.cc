@@ -131,20 +131,13 @@ std::vector<double> Timer::Steps(int sequences, int context, bool greedy) {
   return samples;
 }
 
-// The difference between a whole round and its warm-up, so that it covers the steps that Steps
-// does.
 double Timer::DeviceStep(int context, bool greedy) {
-  const cli::Sequence sequence = Cached(NextTokens(context));
-  const auto nanoseconds_for = [&](int steps) {
-    Check(glyd_sequence_rewind(sequence.get(), context));
-    const int64_t before = ModelFact("device_nanoseconds");
-    Drain(Generate(sequence, ReplyOptions(greedy, {{"max_tokens", steps}})));
-    return static_cast<double>(ModelFact("device_nanoseconds") - before);
-  };
-  // Both runs then find the first steps' experts in the cache.
-  nanoseconds_for(kStepsPerSample);
-  const double warm_up = nanoseconds_for(kStepsPerSample);
-  return (nanoseconds_for(kRoundSteps) - warm_up) / 1e6 / (kRoundSteps - kStepsPerSample);
+  const cli::Sequence sequence = Cached({});
+  Set(sequence, NextTokens(context));
+  const int64_t before = ModelFact("device_nanoseconds");
+  // The prefill gives the first token, and is not counted.
+  Drain(Generate(sequence, ReplyOptions(greedy, {{"max_tokens", 1 + kRoundSteps}})));
+  return static_cast<double>(ModelFact("device_nanoseconds") - before) / 1e6 / kRoundSteps;
 }
 
 Timer::Traffic Timer::StepTraffic(int sequences, int context, bool greedy) {

@@ -102,7 +102,8 @@ TEST_P(CommandOnDevice, BenchMeasuresEveryCaseBesideItsBaselines) {
   for (const Json& record : report["records"]) {
     const std::string name = record["case"], status = record["status"];
     cells += record["configuration"].get<std::string>() + " " + name + " " + status + "\n";
-    for (const char* figure : {"ms", "gb_per_second", "weight_bytes", "host_peak_bytes"}) {
+    for (const char* figure :
+         {"ms", "device_ms", "gb_per_second", "weight_bytes", "host_peak_bytes"}) {
       EXPECT_GT(record.value(figure, 1.0), 0) << record;
     }
     EXPECT_NEAR(record.value("miss_rate", 0.004), 0.004, 0.003);
